@@ -1,1 +1,16 @@
-//! x
+//! An end-to-end test harness for Kubernetes systems.
+
+mod api;
+mod cluster;
+mod error;
+mod exec;
+mod matching;
+mod pace;
+mod progress;
+mod suite;
+mod system;
+mod yaml;
+
+pub use cluster::{ClusterOptions, Provider, supervise_if_asked};
+pub use error::{Error, Exit, InputError};
+pub use progress::Progress;

@@ -1,2 +1,54 @@
-//! x
-fn main(){}
+//! The `seaworthy` command: arguments and exit codes.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use seaworthy::{Error, Exit, Progress};
+
+/// End-to-end tests and conformance suites for Kubernetes systems.
+#[derive(Parser)]
+#[command(name = "seaworthy", version)]
+struct Cli {
+    /// Trace what the harness does; twice for every request
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+fn main() -> ExitCode {
+    seaworthy::supervise_if_asked();
+    let cli = Cli::parse();
+    trace(cli.verbose);
+    let progress = Progress::stderr();
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::Setup(format!("cannot start threads: {error}")))
+        .and_then(|runtime| runtime.block_on(dispatch(cli.command, &progress)));
+    progress.finish();
+    let exit = outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        error.exit()
+    });
+    exit.into()
+}
+
+async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> {
+    match command {}
+}
+
+/// Only our own events: those of the libraries can hold whole objects, Secrets among them.
+fn trace(verbose: u8) {
+    use tracing_subscriber::prelude::*;
+    let level = match verbose {
+        0 => return,
+        1 => tracing::Level::DEBUG,
+        _ => tracing::Level::TRACE,
+    };
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(tracing_subscriber::filter::Targets::new().with_target("seaworthy", level))
+        .init();
+}

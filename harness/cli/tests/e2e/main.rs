@@ -1,0 +1,3 @@
+//! Tests of the `seaworthy` command against real control planes.
+
+mod support;

@@ -1,0 +1,181 @@
+//! Scratch projects, the command, and a cluster that tests share.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+pub const BIN: &str = env!("CARGO_BIN_EXE_seaworthy");
+
+/// A scratch directory in which the command runs.
+pub struct Project(tempfile::TempDir);
+
+/// What the command left.
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+    /// The JSON report of `Project::run`; null for other commands.
+    pub report: Value,
+}
+
+impl Project {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    /// The command, with no cluster of the developer's in reach.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(BIN);
+        command.args(args).current_dir(self.0.path()).env("KUBECONFIG", self.path("no-kubeconfig"));
+        for name in
+            ["SEAWORTHY_PROVIDER", "SEAWORTHY_CLUSTER", "NEXTEST_RUN_ID", "NEXTEST_EXECUTION_MODE"]
+        {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    pub fn seaworthy(&self, args: &[&str]) -> Outcome {
+        Outcome::of(&mut self.command(args))
+    }
+
+    /// `seaworthy run ARGS --json`, on a cluster of its own unless `args` name one.
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        let outcome = self.seaworthy(&[&["run", "--json", "report.json"], args].concat());
+        let report = std::fs::read(self.path("report.json"))
+            .unwrap_or_else(|_| panic!("no report\n{outcome}"));
+        Outcome { report: serde_json::from_slice(&report).unwrap(), ..outcome }
+    }
+
+    /// Like `run`, on the shared cluster.
+    pub fn run_shared(&self, args: &[&str]) -> Outcome {
+        self.run(&[&["--cluster", &shared().name], args].concat())
+    }
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            report: Value::Null,
+        }
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Self {
+        assert_eq!(self.code, code, "\n{self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        assert!(self.to_string().contains(text), "no {text:?} in\n{self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(&self, text: &str) -> &Self {
+        assert!(
+            !format!("{self}{}", self.report).contains(text),
+            "{text:?} in\n{self}\n{}",
+            self.report
+        );
+        self
+    }
+
+    pub fn cases(&self) -> &[Value] {
+        self.report["cases"].as_array().unwrap()
+    }
+
+    /// The ids of the cases with this verdict, sorted.
+    pub fn with_verdict(&self, verdict: &str) -> Vec<&str> {
+        let mut ids: Vec<_> = self
+            .cases()
+            .iter()
+            .filter(|case| case["verdict"] == verdict)
+            .map(|case| case["id"].as_str().unwrap())
+            .collect();
+        ids.sort_unstable();
+        ids
+    }
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.stderr, self.stdout)
+    }
+}
+
+/// A kept `local` cluster. It goes when this value does, or when the test process ends in any way.
+pub struct Kept {
+    pub name: String,
+    pub kubeconfig: PathBuf,
+    janitor: Child,
+}
+
+impl Kept {
+    pub fn up() -> Self {
+        let project = Project::new();
+        let unique =
+            project.0.path().file_name().unwrap().to_string_lossy().to_lowercase().replace('.', "");
+        let name = format!("test-{unique}");
+        // A static is never dropped, so a shell waits for our end of its input to close.
+        let janitor = (Command::new("sh").args([
+            "-c",
+            r#"read -r _; exec "$0" down --name "$1""#,
+            BIN,
+            &name,
+        ]))
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+        let kubeconfig = project.seaworthy(&["up", "--name", &name]).exits(0).stdout.trim().into();
+        Self { name, kubeconfig, janitor }
+    }
+
+    /// A client for the runtime of the calling test.
+    pub async fn client(&self) -> kube::Client {
+        client(&self.kubeconfig).await
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        self.janitor.wait().unwrap();
+    }
+}
+
+/// The cluster for tests that change nothing outside their own namespaces and names, and deploy no system.
+pub fn shared() -> &'static Kept {
+    static SHARED: LazyLock<Kept> = LazyLock::new(Kept::up);
+    &SHARED
+}
+
+pub async fn client(kubeconfig: &Path) -> kube::Client {
+    let kubeconfig = kube::config::Kubeconfig::read_from(kubeconfig).unwrap();
+    kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default())
+        .await
+        .unwrap()
+        .try_into()
+        .unwrap()
+}

@@ -1,0 +1,259 @@
+//! The API server, for objects of any kind. Typed callers use [`Api::client`].
+
+mod discovery;
+mod object;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Method;
+use http_body_util::BodyExt;
+use kube::client::Body;
+use kube::core::Status;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(crate) use discovery::{Resource, root};
+pub(crate) use object::Object;
+
+use crate::error::with_causes;
+use crate::pace::Pace;
+
+/// The field manager of everything that a case writes.
+pub(crate) const CASE_MANAGER: &str = "seaworthy-case";
+
+/// Longer than the server's own limit of 60 s, so that its answer comes first.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+
+/// A connection to one cluster. Clones share the connections and what discovery has found.
+#[derive(Clone)]
+pub(crate) struct Api {
+    client: kube::Client,
+    discovered: Arc<discovery::Discovered>,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum ApiError {
+    /// The server answered with an error.
+    #[error("{} (HTTP {})", .0.message, .0.code)]
+    Refused(Box<Status>),
+    /// No usable answer came, so a write may or may not have happened.
+    #[error("no answer from the API server: {0}")]
+    Unreachable(String),
+    #[error("the cluster has no kind `{kind}` in `{api_version}`{hint}")]
+    UnknownKind { api_version: String, kind: String, hint: String },
+}
+
+impl ApiError {
+    /// The HTTP status, if the server answered.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused(status) => Some(status.code),
+            _ => None,
+        }
+    }
+
+    fn unreachable(error: impl std::error::Error) -> Self {
+        Self::Unreachable(with_causes(&error))
+    }
+}
+
+/// One request. Build its `path` with [`Resource::path`].
+#[derive(Debug, Clone)]
+pub(crate) struct Request {
+    method: Method,
+    path: String,
+    query: Vec<(&'static str, String)>,
+    content_type: &'static str,
+    accept: &'static str,
+    body: Bytes,
+}
+
+impl Request {
+    pub fn get(path: impl Into<String>) -> Self {
+        let json = "application/json";
+        Self {
+            method: Method::GET,
+            path: path.into(),
+            query: Vec::new(),
+            content_type: json,
+            accept: json,
+            body: Bytes::new(),
+        }
+    }
+
+    fn write(method: Method, path: String, content_type: &'static str, body: &Value) -> Self {
+        Self { method, content_type, body: body.to_string().into(), ..Self::get(path) }
+    }
+
+    pub fn create(path: String, object: &Value) -> Self {
+        Self::write(Method::POST, path, "application/json", object)
+    }
+
+    /// A forced server-side apply.
+    pub fn apply(path: String, object: &Value, manager: &str) -> Self {
+        Self::write(Method::PATCH, path, "application/apply-patch+yaml", object)
+            .with("fieldManager", manager)
+            .with("force", "true")
+    }
+
+    pub fn merge_patch(path: String, patch: &Value) -> Self {
+        Self::write(Method::PATCH, path, "application/merge-patch+json", patch)
+    }
+
+    /// A dry run must be asked for in `options`: with a body, the server ignores the query's.
+    pub fn delete(path: String, options: &kube::api::DeleteParams) -> Self {
+        let options = serde_json::to_value(options).expect("delete options are plain data");
+        Self::write(Method::DELETE, path, "application/json", &options)
+    }
+
+    /// Sets a query parameter.
+    pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.query.retain(|(earlier, _)| *earlier != name);
+        self.query.push((name, value.to_string()));
+        self
+    }
+
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    fn build(&self) -> Result<http::Request<Body>, http::Error> {
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
+        let separator = if query.is_empty() { "" } else { "?" };
+        http::Request::builder()
+            .method(&self.method)
+            .uri(format!("{}{separator}{query}", self.path))
+            .header(http::header::CONTENT_TYPE, self.content_type)
+            .header(http::header::ACCEPT, self.accept)
+            .body(self.body.clone().into())
+    }
+}
+
+/// A successful answer.
+#[derive(Debug)]
+pub(crate) struct Reply {
+    pub code: u16,
+    pub warnings: Vec<String>,
+    pub body: Bytes,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        serde_json::from_slice(&self.body).map_err(ApiError::unreachable)
+    }
+}
+
+/// Objects as they all were at one revision.
+#[derive(Debug)]
+pub(crate) struct Listing {
+    pub revision: String,
+    pub objects: Vec<Object>,
+}
+
+/// One page of a list.
+#[derive(serde::Deserialize)]
+struct Page {
+    metadata: kube::core::ListMeta,
+    items: Option<Vec<Object>>,
+}
+
+impl Api {
+    pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
+        // kube would repeat any request on 503 and 504, which hides faults and can create twice.
+        config.default_retry = false;
+        Ok(Self { client: config.try_into()?, discovered: Arc::default() })
+    }
+
+    pub fn client(&self) -> &kube::Client {
+        &self.client
+    }
+
+    /// Sends a request. Only a 429 that asks for it is repeated: the server has not acted on that.
+    pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
+        let exchange = async {
+            let (head, body) = self.open(request).await?.into_parts();
+            let warnings = head
+                .headers
+                .get_all(http::header::WARNING)
+                .iter()
+                .map(|value| warning_text(value.as_bytes()))
+                .collect();
+            let body = body.collect().await.map_err(ApiError::unreachable)?.to_bytes();
+            Ok(Reply { code: head.status.as_u16(), warnings, body })
+        };
+        tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.map_err(ApiError::unreachable)?
+    }
+
+    /// Sends a request and leaves the body of a successful answer unread.
+    pub async fn open(&self, request: &Request) -> Result<http::Response<Body>, ApiError> {
+        let mut pace = Pace::up_to(Duration::from_secs(1));
+        loop {
+            let response = self
+                .client
+                .send(request.build().map_err(ApiError::unreachable)?)
+                .await
+                .map_err(ApiError::unreachable)?;
+            let code = response.status();
+            tracing::trace!(method = %request.method, path = request.path, %code);
+            if code.is_success() {
+                return Ok(response);
+            }
+            let overloaded =
+                code == 429 && response.headers().contains_key(http::header::RETRY_AFTER);
+            let body =
+                response.into_body().collect().await.map_err(ApiError::unreachable)?.to_bytes();
+            if !overloaded {
+                let plain = |_| Status {
+                    message: String::from_utf8_lossy(&body).trim().to_owned(),
+                    ..Status::default()
+                };
+                let status = serde_json::from_slice(&body).unwrap_or_else(plain);
+                return Err(ApiError::Refused(Box::new(Status { code: code.as_u16(), ..status })));
+            }
+            pace.pause().await;
+        }
+    }
+
+    /// The object as it is in storage now, or `None`.
+    pub async fn get(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Object>, ApiError> {
+        match self.send(&Request::get(resource.path(namespace, Some(name)))).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            reply => reply?.json().map(Some),
+        }
+    }
+
+    /// Follows a list request to its last page.
+    pub async fn list(&self, resource: &Resource, request: Request) -> Result<Listing, ApiError> {
+        let mut request = request.with("limit", 500);
+        let mut objects = Vec::new();
+        loop {
+            let page: Page = self.send(&request).await?.json()?;
+            objects
+                .extend(page.items.into_iter().flatten().map(|object| object.typed_as(resource)));
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => request = request.with("continue", token),
+                None => {
+                    return Ok(Listing {
+                        revision: page.metadata.resource_version.unwrap_or_default(),
+                        objects,
+                    });
+                }
+            }
+        }
+    }
+}
+
+/// The text of a header such as `299 - "deprecated"`.
+fn warning_text(header: &[u8]) -> String {
+    let header = String::from_utf8_lossy(header);
+    let quoted = header.find('"').map_or(&*header, |start| &header[start..]);
+    serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned())
+}

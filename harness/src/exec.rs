@@ -1,0 +1,130 @@
+//! The one way to run an outside program to its end.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+/// A command that logs itself, keeps its output, and takes its children with it when dropped.
+pub(crate) struct Command {
+    expression: duct::Expression,
+    shown: String,
+}
+
+/// What a program left when it ended.
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ExecError {
+    #[error("cannot run `{command}`: {source}")]
+    Start { command: String, source: std::io::Error },
+    #[error("`{command}` ended with {}:\n{}", output.status, tail(&output.stderr, 20))]
+    Failed { command: String, output: Output },
+}
+
+impl Command {
+    pub fn new<A: AsRef<OsStr>>(
+        program: impl AsRef<OsStr>,
+        args: impl IntoIterator<Item = A>,
+    ) -> Self {
+        let program = program.as_ref().to_owned();
+        let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
+        let shown = shell_line(std::iter::once(&program).chain(&args));
+        Self { expression: duct::cmd(program, args), shown }
+    }
+
+    pub fn dir(self, dir: &Path) -> Self {
+        Self { expression: self.expression.dir(dir), ..self }
+    }
+
+    pub fn env(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        Self { expression: self.expression.env(name, value.as_ref()), ..self }
+    }
+
+    pub fn env_remove(self, name: &str) -> Self {
+        Self { expression: self.expression.env_remove(name), ..self }
+    }
+
+    pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { expression: self.expression.stdin_bytes(bytes), ..self }
+    }
+
+    /// Runs the program and returns its standard output. Any status but 0 is an error.
+    pub async fn run(self) -> Result<String, ExecError> {
+        let command = self.shown.clone();
+        match self.output().await? {
+            output if output.status.success() => Ok(output.stdout),
+            output => Err(ExecError::Failed { command, output }),
+        }
+    }
+
+    /// Runs the program, whatever its status. Dropping the future kills its process group.
+    pub async fn output(self) -> Result<Output, ExecError> {
+        let failed = |source| ExecError::Start { command: self.shown.clone(), source };
+        tracing::debug!(command = self.shown, "running");
+        let started = Instant::now();
+        // Files, not pipes: a grandchild that keeps a pipe open would keep us waiting.
+        let capture = || tempfile::tempfile().and_then(|file| Ok((file.try_clone()?, file)));
+        let (stdout, stdout_end) = capture().map_err(failed)?;
+        let (stderr, stderr_end) = capture().map_err(failed)?;
+        let handle = (self.expression.stdin_null().stdout_file(stdout_end).stderr_file(stderr_end))
+            .unchecked()
+            .before_spawn(|command| {
+                command.process_group(0);
+                Ok(())
+            })
+            .start()
+            .map_err(failed)?;
+        let handle = Arc::new(handle);
+        let _group = Group(handle.pids());
+        let output = tokio::task::spawn_blocking(move || {
+            let status = handle.wait()?.status;
+            Ok(Output { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? })
+        });
+        let output = output.await.map_err(std::io::Error::other).flatten().map_err(failed)?;
+        tracing::debug!(command = self.shown, status = %output.status, took = ?started.elapsed(), "ended");
+        Ok(output)
+    }
+}
+
+/// Ends whatever is left of a command's process group.
+struct Group(Vec<u32>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        for pid in self.0.iter().filter_map(|&pid| Pid::from_raw(pid.cast_signed())) {
+            // Most often the group is empty already.
+            let _ = kill_process_group(pid, Signal::KILL);
+        }
+    }
+}
+
+fn read_back(mut file: std::fs::File) -> std::io::Result<String> {
+    use std::io::{Read, Seek};
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Words as a line that can be pasted into a shell.
+pub(crate) fn shell_line<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> String {
+    let words: Vec<String> =
+        words.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned()).collect();
+    shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str)).unwrap_or_default()
+}
+
+/// The last `lines` lines of a program's output.
+pub(crate) fn tail(text: &str, lines: usize) -> String {
+    let all: Vec<&str> = text.trim_end().lines().collect();
+    all[all.len().saturating_sub(lines)..].join("\n")
+}

@@ -1,0 +1,9 @@
+//! A pattern and an object: a match, or the paths that differ. No I/O.
+
+mod quantity;
+mod shape;
+mod subset;
+
+pub(crate) use quantity::Quantity;
+pub(crate) use shape::{Schemas, Shape};
+pub(crate) use subset::{Difference, differences};

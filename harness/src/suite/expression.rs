@@ -1,0 +1,251 @@
+//! CEL expressions and the variables that they see.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use cel::common::ast::{EntryExpr, Expr};
+use cel::objects::{Key, Map};
+use cel::{Context, ExecutionError, IdedExpr};
+use serde_json::Value;
+
+use crate::error::{InputError, Position, suggest};
+
+mod functions;
+
+const MAX_LENGTH: usize = 16 << 10;
+
+/// Names and their values. A clone is cheap.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Scope(BTreeMap<String, Option<cel::Value>>);
+
+impl Scope {
+    pub fn set(&mut self, name: &str, value: &Value) {
+        self.0.insert(name.to_owned(), Some(to_cel(value)));
+    }
+
+    /// Declares a name whose value only a run can give.
+    pub fn declare(&mut self, name: &str) {
+        self.0.insert(name.to_owned(), None);
+    }
+
+    pub fn with(&self, name: &str, value: &Value) -> Self {
+        let mut scope = self.clone();
+        scope.set(name, value);
+        scope
+    }
+
+    /// Binds `name` to the list of these values.
+    pub fn set_list<'a>(&mut self, name: &str, values: impl Iterator<Item = &'a Value>) {
+        self.0.insert(
+            name.to_owned(),
+            Some(cel::Value::List(Arc::new(values.map(to_cel).collect()))),
+        );
+    }
+
+    /// Takes over what `other` has under `name`.
+    pub fn copy(&mut self, name: &str, other: &Scope) {
+        self.0.extend(other.0.get(name).map(|value| (name.to_owned(), value.clone())));
+    }
+}
+
+/// A parsed expression and the place where it was written.
+#[derive(Debug, Clone)]
+pub(crate) struct Expression {
+    parsed: Arc<Parsed>,
+    at: Position,
+}
+
+#[derive(Debug)]
+struct Parsed {
+    source: String,
+    tree: IdedExpr,
+    variables: BTreeSet<String>,
+}
+
+impl Expression {
+    pub fn compile(source: &str, at: &Position) -> Result<Self, InputError> {
+        // Parsing is slow, and every row of a table has the same expressions.
+        static PARSED: LazyLock<Mutex<HashMap<String, Arc<Parsed>>>> =
+            LazyLock::new(Mutex::default);
+        if source.len() > MAX_LENGTH {
+            return Err(at.error(format_args!(
+                "this expression is longer than the limit of {} KiB",
+                MAX_LENGTH >> 10
+            )));
+        }
+        let mut known = PARSED.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(parsed) = known.get(source) {
+            return Ok(Self { parsed: parsed.clone(), at: at.clone() });
+        }
+        let tree = functions::ENV.parser().parse(source).map_err(|errors| {
+            let cause = errors.errors.first().map(|error| error.msg.as_str()).unwrap_or_default();
+            at.error(format_args!("`{source}` is not valid CEL: {cause}"))
+        })?;
+        let mut variables = BTreeSet::new();
+        free_variables(&tree, &mut Vec::new(), &mut variables);
+        let parsed = Arc::new(Parsed { source: source.to_owned(), tree, variables });
+        known.insert(source.to_owned(), parsed.clone());
+        Ok(Self { parsed, at: at.clone() })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.parsed.source
+    }
+
+    pub fn uses(&self, variable: &str) -> bool {
+        self.parsed.variables.contains(variable)
+    }
+
+    /// Refuses a variable that is neither in `scope` nor among `also`.
+    pub fn check(&self, scope: &Scope, also: &[&str]) -> Result<(), InputError> {
+        let known = || scope.0.keys().map(String::as_str).chain(also.iter().copied());
+        match self.parsed.variables.iter().find(|name| !known().any(|known| known == *name)) {
+            Some(name) => Err(self.at.error(format_args!(
+                "unknown variable `{name}` in `{}`{}",
+                self.source(),
+                suggest(name, known())
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// The value, or `None` if it needs one that only a run can give.
+    pub fn settle(&self, scope: &Scope) -> Result<Option<Value>, InputError> {
+        self.check(scope, &[])?;
+        if self.parsed.variables.iter().any(|name| matches!(scope.0.get(name), Some(None))) {
+            return Ok(None);
+        }
+        self.evaluate(scope).map(Some).map_err(|cause| self.at.error(cause))
+    }
+
+    /// Whether it is true. Any result but a boolean is an error.
+    pub fn test(&self, scope: &Scope) -> Result<bool, String> {
+        self.evaluate(scope)?
+            .as_bool()
+            .ok_or_else(|| format!("`{}` gives neither true nor false", self.source()))
+    }
+
+    fn evaluate(&self, scope: &Scope) -> Result<Value, String> {
+        let value = self.resolve(&self.parsed.tree, scope).map_err(|error| match error {
+            ExecutionError::NoSuchKey(key) => {
+                format!("`{}`: there is no field `{key}`; test for it with has()", self.source())
+            }
+            error => format!("`{}`: {:.200}", self.source(), error.to_string()),
+        })?;
+        value.json().map_err(|_| format!("`{}` gives a value that JSON cannot hold", self.source()))
+    }
+
+    fn resolve(&self, tree: &IdedExpr, scope: &Scope) -> Result<cel::Value, ExecutionError> {
+        let root: &Context = &functions::ROOT;
+        let mut context = root.new_inner_scope();
+        for name in &self.parsed.variables {
+            if let Some(Some(value)) = scope.0.get(name) {
+                context.add_variable_from_value(name, value.clone());
+            }
+        }
+        context.resolve(tree)
+    }
+
+    /// For an expression that is false: the two sides of the first comparison in it that is.
+    pub fn false_comparison(&self, scope: &Scope) -> Option<String> {
+        let mut tree = &self.parsed.tree;
+        loop {
+            let Expr::Call(call) = &tree.expr else { return None };
+            let value = |side| self.resolve(side, scope).ok()?.json().ok();
+            match (call.func_name.trim_matches(['_', '@']), call.args.as_slice()) {
+                ("&&", sides) => {
+                    tree = sides.iter().find(|side| value(side) == Some(false.into()))?
+                }
+                (sign @ ("==" | "!=" | "<" | "<=" | ">" | ">=" | "in"), [left, right]) => {
+                    return Some(format!("{} {sign} {}", value(left)?, value(right)?));
+                }
+                _ => return None,
+            }
+        }
+    }
+}
+
+/// Names that CEL itself defines: types, and the namespaces of its functions.
+const BUILT_IN: &[&str] = &[
+    "base64",
+    "bool",
+    "bytes",
+    "double",
+    "google",
+    "int",
+    "list",
+    "lists",
+    "map",
+    "math",
+    "null_type",
+    "optional",
+    "string",
+    "strings",
+    "type",
+    "uint",
+];
+
+fn free_variables<'a>(tree: &'a IdedExpr, bound: &mut Vec<&'a str>, free: &mut BTreeSet<String>) {
+    let children: Vec<&IdedExpr> = match &tree.expr {
+        Expr::Ident(name) => {
+            if !name.starts_with('@') && !bound.contains(&name.as_str()) && !is_built_in(name) {
+                free.insert(name.clone());
+            }
+            return;
+        }
+        Expr::Comprehension(each) => {
+            free_variables(&each.iter_range, bound, free);
+            free_variables(&each.accu_init, bound, free);
+            let outer = bound.len();
+            bound.extend(
+                [&each.iter_var, &each.accu_var]
+                    .into_iter()
+                    .chain(&each.iter_var2)
+                    .map(String::as_str),
+            );
+            for part in [&each.loop_cond, &each.loop_step, &each.result] {
+                free_variables(part, bound, free);
+            }
+            return bound.truncate(outer);
+        }
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Map(map) => (map.entries.iter())
+            .flat_map(|entry| match &entry.expr {
+                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+                EntryExpr::StructField(field) => vec![&field.value],
+            })
+            .collect(),
+        Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => return,
+    };
+    for child in children {
+        free_variables(child, bound, free);
+    }
+}
+
+pub(crate) fn is_built_in(name: &str) -> bool {
+    BUILT_IN.contains(&name)
+}
+
+/// Whole numbers become `int`, as in Kubernetes' CEL; serde would make them `uint`.
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(value) => cel::Value::Bool(*value),
+        Value::Number(number) => number.as_i64().map_or_else(
+            || cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)),
+            cel::Value::Int,
+        ),
+        Value::String(text) => cel::Value::String(Arc::new(text.clone())),
+        Value::Array(items) => cel::Value::List(Arc::new(items.iter().map(to_cel).collect())),
+        Value::Object(fields) => cel::Value::Map(Map {
+            map: Arc::new(
+                fields
+                    .iter()
+                    .map(|(key, value)| (Key::String(Arc::new(key.clone())), to_cel(value)))
+                    .collect(),
+            ),
+        }),
+    }
+}

@@ -1,0 +1,4 @@
+//! From files to a checked plan.
+
+pub(crate) mod expression;
+pub(crate) mod template;

@@ -1,0 +1,100 @@
+//! `${{ }}` in the keys and values of parsed YAML.
+
+use serde_json::Value;
+
+use super::expression::{Expression, Scope};
+use crate::error::{InputError, Position};
+use crate::yaml::{Content, Entry, Node};
+
+const OPEN: &str = "${{";
+
+/// `node` with its templates filled. One that needs a value which only a run can give stays as written.
+pub(crate) fn fill(node: &Node, scope: &Scope) -> Result<Node, InputError> {
+    let content = match &node.content {
+        Content::Scalar(Value::String(text)) if text.contains(OPEN) => {
+            return Ok(Node::from_json(fill_text(text, &node.at, scope)?, &node.at));
+        }
+        Content::Scalar(value) => Content::Scalar(value.clone()),
+        Content::List(items) => {
+            Content::List(items.iter().map(|item| fill(item, scope)).collect::<Result<_, _>>()?)
+        }
+        Content::Map(entries) => {
+            let mut filled: Vec<Entry> = Vec::with_capacity(entries.len());
+            for entry in entries {
+                let key = match entry.key.contains(OPEN) {
+                    true => {
+                        as_text(fill_text(&entry.key, &entry.at, scope)?, &entry.key, &entry.at)?
+                    }
+                    false => entry.key.clone(),
+                };
+                if key != entry.key && (filled.iter().chain(entries)).any(|other| other.key == key)
+                {
+                    return Err(entry.at.error(format_args!(
+                        "this key becomes `{key}`, which the map has already"
+                    )));
+                }
+                filled.push(Entry { key, at: entry.at.clone(), value: fill(&entry.value, scope)? });
+            }
+            Content::Map(filled)
+        }
+    };
+    Ok(Node { at: node.at.clone(), content })
+}
+
+fn fill_text(text: &str, at: &Position, scope: &Scope) -> Result<Value, InputError> {
+    let mut filled = String::new();
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once(OPEN) {
+        if let Some(before) = before.strip_suffix('$') {
+            filled.extend([before, OPEN]);
+            rest = after;
+            continue;
+        }
+        let end = closing(after)
+            .ok_or_else(|| at.error("this `${{` has no `}}`; write `$${{` for the text itself"))?;
+        let source = after[..end].trim();
+        let Some(value) = Expression::compile(source, at)?.settle(scope)? else {
+            return Ok(text.into());
+        };
+        if text.len() == OPEN.len() + end + 2 {
+            return Ok(value);
+        }
+        filled.extend([before, &as_text(value, source, at)?]);
+        rest = &after[end + 2..];
+    }
+    Ok((filled + rest).into())
+}
+
+/// Where the `}}` is that ends an expression, past its own braces and strings.
+fn closing(text: &str) -> Option<usize> {
+    let (mut depth, mut quote, mut escaped) = (0usize, None, false);
+    for (index, char) in text.char_indices() {
+        match (quote, char) {
+            (Some(_), _) if escaped => escaped = false,
+            (Some(_), '\\') => escaped = true,
+            (Some(open), _) if open == char => quote = None,
+            (Some(_), _) => {}
+            (None, '"' | '\'') => quote = Some(char),
+            (None, '{') => depth += 1,
+            (None, '}') if depth > 0 => depth -= 1,
+            (None, '}') if text[index..].starts_with("}}") => return Some(index),
+            (None, _) => {}
+        }
+    }
+    None
+}
+
+fn as_text(value: Value, source: &str, at: &Position) -> Result<String, InputError> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        _ => Err(at.error(format_args!(
+            "`{source}` is null, a list or a map, so it cannot be part of a text"
+        ))),
+    }
+}
+
+/// Whether a filled text still waits for a value that only a run can give.
+pub(crate) fn is_open(text: &str) -> bool {
+    text.contains(OPEN)
+}
