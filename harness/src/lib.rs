@@ -7,6 +7,7 @@ mod exec;
 mod matching;
 mod pace;
 mod progress;
+mod secrets;
 mod suite;
 mod system;
 mod yaml;

@@ -130,7 +130,7 @@ impl Expression {
             ExecutionError::NoSuchKey(key) => {
                 format!("`{}`: there is no field `{key}`; test for it with has()", self.source())
             }
-            error => format!("`{}`: {:.200}", self.source(), error.to_string()),
+            error => format!("`{}`: {error}", self.source()),
         })?;
         value.json().map_err(|_| format!("`{}` gives a value that JSON cannot hold", self.source()))
     }

@@ -70,13 +70,13 @@ pub(super) fn documents(
                 });
                 continue;
             }
-            Event::SequenceEnd | Event::MappingEnd => {
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(closed) = open.pop() else { continue };
                 let (size, anchor) = (closed.size, closed.anchor);
                 (close(closed, repeats, text)?, size, anchor)
             }
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                if let (Some(parent), "<<", ScalarStyle::Plain) =
+                if let (Some(parent), "<<", ScalarStyle::Plain { .. }) =
                     (open.last_mut(), value.as_ref(), style)
                 {
                     parent.merges.insert(parent.children.len());
@@ -137,7 +137,7 @@ fn resolve(
     at: &Position,
 ) -> Result<Value, InputError> {
     match (tag.map(Tag::core_suffix), style) {
-        (Some(Some("int" | "float" | "bool" | "null")), _) | (None, ScalarStyle::Plain) => {
+        (Some(Some("int" | "float" | "bool" | "null")), _) | (None, ScalarStyle::Plain { .. }) => {
             scalar::resolve(text).ok_or_else(|| {
                 at.error(format_args!("JSON has no number {text}; quote it if it is text"))
             })
