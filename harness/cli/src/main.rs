@@ -17,11 +17,22 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run a built-in reference system
+    #[command(hide = true)]
+    Reference {
+        name: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+}
 
 fn main() -> ExitCode {
     seaworthy::supervise_if_asked();
     let cli = Cli::parse();
+    if let Command::Reference { name, args } = &cli.command {
+        return seaworthy_fixtures::main(name, args);
+    }
     trace(cli.verbose);
     let progress = Progress::stderr();
     let outcome = tokio::runtime::Runtime::new()
@@ -36,7 +47,9 @@ fn main() -> ExitCode {
 }
 
 async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> {
-    match command {}
+    match command {
+        Command::Reference { .. } => unreachable!("it runs on a runtime of its own"),
+    }
 }
 
 /// Only our own events: those of the libraries can hold whole objects, Secrets among them.
