@@ -9,9 +9,11 @@ mod pace;
 mod progress;
 mod secrets;
 mod suite;
+mod supervisor;
 mod system;
 mod yaml;
 
-pub use cluster::{ClusterOptions, Provider, supervise_if_asked};
+pub use cluster::{ClusterOptions, Provider, down, up};
 pub use error::{Error, Exit, InputError};
 pub use progress::Progress;
+pub use supervisor::supervise_if_asked;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use seaworthy::{Error, Exit, Progress};
+use seaworthy::{ClusterOptions, Error, Exit, Progress};
 
 /// End-to-end tests and conformance suites for Kubernetes systems.
 #[derive(Parser)]
@@ -24,6 +24,24 @@ enum Command {
         name: String,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
+    },
+    /// Start a cluster that stays until `down`, and print the path of its kubeconfig
+    #[command(mut_args(|arg| match arg.get_id().as_str() {
+        "kubeconfig" | "context" | "cluster" | "keep" => arg.hide(true),
+        _ => arg,
+    }))]
+    Up {
+        /// What `--cluster` and `down` will call it
+        #[arg(long)]
+        name: String,
+        #[command(flatten)]
+        cluster: ClusterOptions,
+    },
+    /// Remove a kept cluster
+    Down {
+        /// The name that it is kept under
+        #[arg(long)]
+        name: String,
     },
 }
 
@@ -49,6 +67,17 @@ fn main() -> ExitCode {
 async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> {
     match command {
         Command::Reference { .. } => unreachable!("it runs on a runtime of its own"),
+        Command::Up { name, cluster } => {
+            let kubeconfig = seaworthy::up(&name, &cluster, progress).await?;
+            progress.above(|| println!("{}", kubeconfig.display()));
+            Ok(Exit::Passed)
+        }
+        Command::Down { name } => {
+            if !seaworthy::down(&name).await? {
+                progress.above(|| eprintln!("no cluster is kept as `{name}`"));
+            }
+            Ok(Exit::Passed)
+        }
     }
 }
 

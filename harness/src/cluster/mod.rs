@@ -1,16 +1,29 @@
 //! Clusters: where they come from, and a run's lease on one.
 
+mod acquire;
+pub(crate) mod backend;
 pub(crate) mod binaries;
+pub(crate) mod child;
+pub(crate) mod existing;
+mod kept;
+pub(crate) mod kubeconfig;
+mod local;
 pub(crate) mod nodes;
+pub(crate) mod ports;
+pub(crate) mod tunnel;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::kept::{down, up};
 use crate::api::Api;
+use crate::supervisor::client::{self, Exited, Found, Supervisor};
+use crate::supervisor::rpc::{Connection, Request};
+use crate::supervisor::state::StateDir;
 use crate::system::{System, spec::SystemSpec};
-use crate::{Error, Progress};
+use crate::{Error, InputError, Progress};
 
 /// Where a cluster comes from.
 #[derive(
@@ -45,6 +58,31 @@ pub struct ClusterOptions {
     /// Keep the cluster, the system and the objects of cases that did not pass
     #[arg(long)]
     pub keep: bool,
+    #[command(flatten)]
+    pub(crate) local: local::Settings,
+}
+
+impl ClusterOptions {
+    /// The provider that the options ask for, if they agree. A kept cluster has its own.
+    fn chosen_provider(&self) -> Result<Option<Provider>, InputError> {
+        let refuse = |why| Err(InputError::new(why));
+        let provider = match self.provider {
+            provider if self.kubeconfig.is_none() && self.context.is_none() => provider,
+            None | Some(Provider::Existing) if self.cluster.is_none() => Some(Provider::Existing),
+            _ => {
+                return refuse(
+                    "--kubeconfig and --context name a cluster that is already there, so they go \
+                     neither with a kept cluster nor with another provider",
+                );
+            }
+        };
+        if provider.is_some_and(|provider| provider != Provider::Local)
+            && self.local != Default::default()
+        {
+            return refuse("--kubernetes and --api-server-flag are for the provider `local`");
+        }
+        Ok(provider)
+    }
 }
 
 /// Something that a case may `need` and a provider may lack.
@@ -74,29 +112,43 @@ pub(crate) struct ClusterInfo {
 }
 
 /// A lease on a cluster. Dropping it, or dying, ends the lease.
-pub(crate) struct Cluster {}
+pub(crate) struct Cluster {
+    api: Api,
+    info: ClusterInfo,
+    supervisor: Supervisor,
+    lease: Connection,
+    exited: Option<Exited>,
+}
 
 /// The right to run a case. Dropping it, or dying, gives it back.
-pub(crate) struct Turn {}
+pub(crate) struct Turn {
+    _held: Connection,
+}
 
 impl Cluster {
     /// Boots, joins or connects. Cancel-safe.
     pub async fn acquire(options: &ClusterOptions, progress: &Progress) -> Result<Self, Error> {
-        todo!()
+        acquire::acquire(options, progress).await
     }
 
     pub fn api(&self) -> &Api {
-        todo!()
+        &self.api
     }
 
     pub fn info(&self) -> &ClusterInfo {
-        todo!()
+        &self.info
     }
 
     /// Waits, first come first served and across processes, until a case may run: beside others, or `alone`.
     /// The engine calls this only where `info().shared`.
     pub async fn turn(&self, alone: bool) -> Result<Turn, Error> {
-        todo!()
+        let ((), held) = self.supervisor.ask(&Request::Turn { alone }, &Progress::hidden()).await?;
+        Ok(Turn { _held: held })
+    }
+
+    /// Returns when a part of the control plane, or the supervisor, has stopped.
+    pub async fn broken(&self) -> Error {
+        self.supervisor.failure(&Request::Broken).await
     }
 
     /// Installs the system and proves it ready. Cancel-safe.
@@ -106,9 +158,23 @@ impl Cluster {
 
     /// Ends the lease. If it was the last and the cluster is not kept, returns when all is gone.
     pub async fn release(self) -> Result<(), Error> {
-        todo!()
+        match client::leave(self.lease, &Request::Release, self.exited).await {
+            Ok(outcome) => outcome,
+            Err(error) => {
+                let gone = self.supervisor.gone(&error);
+                if self.info.kept_as.is_none() {
+                    clear(self.supervisor.dir()).await?;
+                }
+                Err(gone)
+            }
+        }
     }
 }
 
-/// Becomes the supervisor and never returns, if this process was started as one. Call it first in `main`.
-pub fn supervise_if_asked() {}
+/// Removes what a killed supervisor has left.
+async fn clear(dir: &StateDir) -> Result<(), Error> {
+    match client::find(dir, false).await? {
+        Found::Stale(vacancy, _) => vacancy.remove(),
+        Found::Running(..) | Found::Nothing => Ok(()),
+    }
+}

@@ -1,5 +1,6 @@
 //! The system under test: installed, started and proved ready.
 
+pub(crate) mod process;
 pub(crate) mod spec;
 
 use std::time::Duration;

@@ -1,0 +1,77 @@
+//! The cluster that `--kubeconfig` or `--context` names.
+
+use std::path::{Path, PathBuf};
+
+use kube::config::Kubeconfig;
+
+use super::kubeconfig;
+use crate::api::{Api, Request};
+use crate::error::{Doing, Position, suggest, with_causes};
+use crate::{Error, InputError, Progress};
+
+/// The chosen context alone, with every path in it absolute.
+pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubeconfig, InputError> {
+    let files = file.map_or_else(default_files, |file| vec![file.to_owned()]);
+    let mut merged = Kubeconfig::default();
+    for file in &files {
+        let at = Position::whole(file);
+        let absolute = std::path::absolute(file).map_err(|error| at.error(error))?;
+        merged = Kubeconfig::read_from(absolute).and_then(|next| merged.merge(next)).map_err(
+            |error| {
+                // Further lines quote the file, credentials and all.
+                at.error(with_causes(&error).lines().next().unwrap_or_default())
+            },
+        )?;
+    }
+    let fault = |message: String| match files.as_slice() {
+        [file] => Position::whole(file).error(message),
+        _ => InputError::new(format_args!("in the kubeconfig: {message}")),
+    };
+
+    let name = context.or(merged.current_context.as_deref()).filter(|name| !name.is_empty());
+    let name =
+        name.ok_or_else(|| fault("no context is current; name one with --context".into()))?;
+    let context = merged.contexts.iter().find(|context| context.name == name);
+    let context = context.and_then(|named| named.context.as_ref()).ok_or_else(|| {
+        let hint = suggest(name, merged.contexts.iter().map(|context| context.name.as_str()));
+        fault(format!("there is no context `{name}`{hint}"))
+    })?;
+    // With no server, kubectl would turn to the cluster in whose pod it runs.
+    let cluster = (merged.clusters.iter().find(|cluster| cluster.name == context.cluster))
+        .and_then(|named| named.cluster.clone())
+        .filter(|cluster| cluster.server.as_ref().is_some_and(|server| !server.is_empty()))
+        .ok_or_else(|| fault(format!("there is no server for cluster `{}`", context.cluster)))?;
+    let user = match context.user.as_deref().filter(|user| !user.is_empty()) {
+        None => None,
+        Some(user) => (merged.auth_infos.iter().find(|named| named.name == user))
+            .ok_or_else(|| fault(format!("there is no user `{user}`")))?
+            .auth_info
+            .clone(),
+    };
+    let namespace = context.namespace.as_deref().unwrap_or("default");
+    Ok(kubeconfig::single(name, cluster, user.unwrap_or_default(), namespace))
+}
+
+/// Where kubectl looks. Like it, we pass over files that are not there.
+fn default_files() -> Vec<PathBuf> {
+    let files = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => std::env::split_paths(&list).collect(),
+        None => Vec::from_iter(dirs::home_dir().map(|home| home.join(".kube/config"))),
+    };
+    files.into_iter().filter(|file| file.exists()).collect()
+}
+
+/// Signs in from the user's own process, where a credential plugin can reach the terminal.
+pub(super) async fn connect(selected: &Kubeconfig, progress: &Progress) -> Result<Api, Error> {
+    let context = selected.current_context.as_deref().unwrap_or_default();
+    let config = kube::Config::from_custom_kubeconfig(selected.clone(), &Default::default()).await;
+    let config = config.map_err(|error| {
+        InputError::new(format_args!("context `{context}`: {}", with_causes(&error)))
+    })?;
+    let target = format!("{} (context `{context}`)", config.cluster_url);
+    progress.stage(format_args!("connecting to {target}"));
+    let api = Api::new(config).doing(format_args!("sign in to {target}"))?;
+    // Unlike `/version`, this is closed to a caller who has not signed in.
+    api.send(&Request::get("/api")).await.doing(format_args!("use {target}"))?;
+    Ok(api)
+}

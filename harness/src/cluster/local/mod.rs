@@ -1,0 +1,240 @@
+//! A real control plane, as processes on loopback.
+
+mod flags;
+mod pki;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::backend::Site;
+use super::binaries::ControlPlane;
+use super::child::Child;
+use super::ports::Claim;
+use super::tunnel::Routes;
+use super::{Capability, Provider, kubeconfig, nodes};
+use crate::Error;
+use crate::api::{Api, Request};
+use crate::error::Doing;
+use crate::exec::{shell_line, tail};
+use crate::pace::Pace;
+
+const BOOT_TIMEOUT: Duration = Duration::from_secs(180);
+/// For the pods of cases that have no nodes of their own.
+const SHARED_NODE: &str = "shared";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub programs: ControlPlane,
+    pub settings: Settings,
+}
+
+/// How a `local` control plane is made.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
+#[group(id = "local")]
+#[non_exhaustive]
+pub struct Settings {
+    /// The minor version of a local control plane, such as 1.34
+    #[arg(long, value_name = "VERSION", env = "SEAWORTHY_KUBERNETES")]
+    pub kubernetes: Option<String>,
+    /// One more flag for a local API server, such as --feature-gates=A=true; may be repeated
+    #[arg(
+        long = "api-server-flag",
+        value_name = "FLAG",
+        env = "SEAWORTHY_API_SERVER_FLAGS",
+        value_delimiter = ' ',
+        allow_hyphen_values = true
+    )]
+    pub api_server_flags: Vec<String>,
+}
+
+/// Dropping this kills the control plane.
+pub(crate) struct Local {
+    programs: ControlPlane,
+    dir: PathBuf,
+    api: Api,
+    new_kinds: Arc<Notify>,
+    servers: Vec<Server>,
+    collector: Option<Server>,
+    tunnel: AbortOnDropHandle<std::io::Error>,
+    _port: Claim,
+}
+
+impl Local {
+    /// Returns when the API server is ready. The controllers start with [`Self::run`].
+    pub async fn boot(plan: &Plan, dir: &Path) -> Result<(Self, Site), Error> {
+        let etcd = Server::start("etcd", &plan.programs.etcd, flags::etcd(), dir)?;
+        let port = Claim::port().doing("find a free port")?;
+        write_files(dir, &port)?;
+        let routes = Routes::default();
+        let tunnel = UnixListener::bind(dir.join(flags::TUNNEL_SOCKET)).doing("open the tunnel")?;
+        let tunnel = AbortOnDropHandle::new(tokio::spawn(routes.clone().serve(tunnel)));
+
+        // An API server that finds no etcd waits a whole second before it tries again.
+        let socket = dir.join(flags::ETCD_SOCKET);
+        etcd.until(|| async { UnixStream::connect(&socket).await.map(drop).doing("connect") })
+            .await?;
+        let mut flags = flags::api_server(port.address.port());
+        flags
+            .extend(plan.settings.api_server_flags.iter().filter(|flag| !flag.is_empty()).cloned());
+        let server = Server::start("kube-apiserver", &plan.programs.api_server, flags, dir)?;
+
+        let capabilities = [Capability::SimulatedNodes, Capability::Proxy];
+        let site =
+            Site { routes: Some(routes), ..Site::new(Provider::Local, dir, capabilities).await? };
+        let ready = server.until(|| async {
+            // The built-in namespaces are made in the background, and may come last.
+            for path in ["/readyz", "/api/v1/namespaces/default"] {
+                site.api.send(&Request::get(path)).await.doing(format_args!("get {path}"))?;
+            }
+            Ok(())
+        });
+        tokio::select! {
+            ready = ready => ready?,
+            failure = etcd.failure() => return Err(failure),
+        }
+        nodes::add(&site.api, SHARED_NODE, None).await?;
+        let local = Self {
+            programs: plan.programs.clone(),
+            dir: dir.to_owned(),
+            api: site.api.clone(),
+            new_kinds: site.new_kinds.clone(),
+            servers: vec![server, etcd],
+            collector: None,
+            tunnel,
+            _port: port,
+        };
+        Ok((local, site))
+    }
+
+    /// Runs the controllers and the simulated nodes, until any part of the control plane stops.
+    pub async fn run(&mut self) -> Error {
+        let Err(failure) = self.tend().await;
+        failure
+    }
+
+    async fn tend(&mut self) -> Result<std::convert::Infallible, Error> {
+        let ControlPlane { controller_manager: manager, scheduler, .. } = &self.programs;
+        for (name, program, flags) in [
+            (flags::CONTROLLER_MANAGER, manager, flags::controller_manager()),
+            (flags::SCHEDULER, scheduler, flags::scheduler()),
+        ] {
+            self.servers.push(Server::start(name, program, flags, &self.dir)?);
+        }
+        let _nodes = AbortOnDropHandle::new(tokio::spawn(nodes::simulate(self.api.clone())));
+        loop {
+            // The collector looks for new kinds only every 30 s, and until then leaves their
+            // dependents alone. As a process of its own it can be restarted to look at once.
+            self.collector = None;
+            let collector =
+                Server::start("garbage-collector", manager, flags::garbage_collector(), &self.dir)?;
+            let all = self.servers.iter().chain([&*self.collector.insert(collector)]);
+            let failures =
+                futures::future::select_all(all.map(|server| Box::pin(server.failure())));
+            tokio::select! {
+                (failure, ..) = failures => return Err(failure),
+                error = &mut self.tunnel => return Err(error.unwrap_or_else(Into::into)).doing("keep the tunnel open"),
+                () = self.new_kinds.notified() => {}
+            }
+        }
+    }
+}
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        self.servers.iter().chain(&self.collector).for_each(|server| server.child.kill());
+    }
+}
+
+fn write_files(dir: &Path, port: &Claim) -> Result<(), Error> {
+    let mut files = pki::generate().doing("make certificates")?;
+    let authority = files.iter().find(|(name, _)| *name == "ca.crt").map(|(_, pem)| pem.as_str());
+    let server = kubeconfig::server(format!("https://{}", port.address), authority.unwrap_or(""));
+    let mut tokens = String::new();
+    for (user, file) in [
+        ("seaworthy-admin".to_owned(), kubeconfig::FILE.to_owned()),
+        controller(flags::CONTROLLER_MANAGER),
+        controller(flags::SCHEDULER),
+    ] {
+        let token = pki::token().doing("make a token")?;
+        tokens += &format!("{token},{user},{user},system:masters\n");
+        let config =
+            kubeconfig::single("seaworthy", server.clone(), kubeconfig::bearer(&token), "default");
+        kubeconfig::write(&dir.join(file), &config)?;
+    }
+    files.push((flags::TOKEN_FILE, tokens));
+    let egress = serde_yaml::to_string(&flags::egress(dir)).doing("describe the tunnel")?;
+    files.push((flags::EGRESS_FILE, egress));
+    (files.iter()).try_for_each(|(name, text)| {
+        fs::write(dir.join(name), text).doing(format_args!("write {name} in {}", dir.display()))
+    })
+}
+
+fn controller(name: &str) -> (String, String) {
+    (format!("system:{name}"), format!("{name}.kubeconfig"))
+}
+
+/// One program of the control plane.
+struct Server {
+    name: &'static str,
+    child: Child,
+    log: PathBuf,
+}
+
+impl Server {
+    fn start(
+        name: &'static str,
+        program: &Path,
+        flags: Vec<String>,
+        dir: &Path,
+    ) -> Result<Self, Error> {
+        tracing::debug!(?program, flags = shell_line(&flags), "starting {name}");
+        let log = dir.join(format!("{name}.log"));
+        // The user's `HTTPS_PROXY` would draw webhook calls out of the tunnel, and `ETCD_*` would
+        // clash with our flags. Collecting garbage less often shortens the boot.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let env = [("PATH", path), ("GOGC", "200".into())];
+        let command = duct::cmd(program, flags).dir(dir).full_env(env);
+        let child = (File::options().create(true).append(true).open(&log))
+            .and_then(|file| Child::start(&command, file.into()))
+            .doing(format_args!("start {}", program.display()))?;
+        Ok(Self { name, child, log })
+    }
+
+    /// Repeats `check` until it passes.
+    async fn until<F>(&self, check: impl Fn() -> F) -> Result<(), Error>
+    where
+        F: Future<Output = Result<(), Error>>,
+    {
+        let mut last = "no answer".to_owned();
+        let checks = async {
+            let mut pace = Pace::up_to(Duration::from_millis(20));
+            while let Err(error) = check().await {
+                last = error.to_string();
+                pace.pause().await;
+            }
+        };
+        let passed = tokio::select! {
+            passed = tokio::time::timeout(BOOT_TIMEOUT, checks) => passed,
+            failure = self.failure() => return Err(failure),
+        };
+        passed.map_err(|_| self.explain(&format!("was not ready after {BOOT_TIMEOUT:?} ({last})")))
+    }
+
+    async fn failure(&self) -> Error {
+        let status = self.child.exited().await;
+        self.explain(&format!("stopped ({status})"))
+    }
+
+    fn explain(&self, what: &str) -> Error {
+        let log = fs::read(&self.log).unwrap_or_default();
+        let log = tail(&String::from_utf8_lossy(&log), 15);
+        Error::Setup(format!("{} {what}; its log ends:\n{log}", self.name))
+    }
+}

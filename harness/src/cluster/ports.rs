@@ -1,0 +1,90 @@
+//! Loopback ports and addresses that no other run will choose.
+//!
+//! A server that we start binds its TCP port itself, some time after we have chosen it. Holding the
+//! UDP port of the same number closes that window: it does not hinder the server, every run honours
+//! it, it is scoped to the network namespace, and the kernel frees it however we end.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
+use std::ops::Range;
+
+use tokio::net::TcpSocket;
+
+/// Below the range from which the kernel gives ports to outgoing connections.
+const PORTS: Range<u16> = 20_000..30_000;
+/// Whoever holds this port of an address owns the whole address.
+const DEED: u16 = 19_999;
+const ATTEMPTS: usize = 1_000;
+
+/// Keeps other runs off a port, or an address, until it is dropped.
+#[derive(Debug)]
+pub(crate) struct Claim {
+    pub(crate) address: SocketAddrV4,
+    _held: UdpSocket,
+}
+
+impl Claim {
+    /// This very port, if no run has claimed it.
+    pub(crate) fn exactly(address: SocketAddrV4) -> io::Result<Self> {
+        UdpSocket::bind(address).map(|held| Self { address, _held: held })
+    }
+
+    /// Any port of 127.0.0.1 on which nothing listens.
+    pub(crate) fn port() -> io::Result<Self> {
+        first_free(|| Self::unused(SocketAddrV4::new(Ipv4Addr::LOCALHOST, fastrand::u16(PORTS))))
+    }
+
+    fn unused(address: SocketAddrV4) -> io::Result<Self> {
+        let claim = Self::exactly(address)?;
+        // Never listening, this cannot hinder the server even while a concurrent fork holds a copy.
+        let trial = TcpSocket::new_v4()?;
+        trial.set_reuseaddr(true)?;
+        trial.bind(address.into()).map(|()| claim)
+    }
+
+    /// A loopback address, with all its ports.
+    pub(crate) fn address() -> io::Result<Self> {
+        first_free(|| {
+            let ip =
+                Ipv4Addr::new(127, fastrand::u8(64..128), fastrand::u8(..), fastrand::u8(1..255));
+            Self::exactly(SocketAddrV4::new(ip, DEED))
+        })
+    }
+}
+
+fn first_free(attempt: impl Fn() -> io::Result<Claim>) -> io::Result<Claim> {
+    (0..ATTEMPTS)
+        .map(|_| attempt())
+        .find(|claim| !matches!(claim, Err(error) if error.kind() == io::ErrorKind::AddrInUse))
+        .unwrap_or_else(|| Err(io::ErrorKind::AddrInUse.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn claimed_ports_are_distinct() {
+        // Unclaimed, 500 draws from 10,000 would repeat about 12 times.
+        let claims: Vec<_> = (0..500).map(|_| Claim::port().unwrap()).collect();
+        let distinct: HashSet<_> = claims.iter().map(|claim| claim.address).collect();
+        assert_eq!(distinct.len(), claims.len());
+    }
+
+    #[test]
+    fn a_claim_keeps_out_other_claims_but_not_the_server() {
+        let claim = Claim::port().unwrap();
+        assert_eq!(Claim::exactly(claim.address).unwrap_err().kind(), io::ErrorKind::AddrInUse);
+        TcpListener::bind(claim.address).unwrap();
+    }
+
+    #[test]
+    fn a_port_with_a_listener_is_not_free() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = SocketAddrV4::new(Ipv4Addr::LOCALHOST, listener.local_addr().unwrap().port());
+        assert_eq!(Claim::unused(address).unwrap_err().kind(), io::ErrorKind::AddrInUse);
+    }
+}

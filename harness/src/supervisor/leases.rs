@@ -1,0 +1,98 @@
+//! Who still wants the cluster.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio_util::sync::CancellationToken;
+
+use super::rpc::Connection;
+
+#[derive(Default)]
+pub(super) struct Leases {
+    holders: Mutex<Holders>,
+    /// Fires once nobody wants the cluster, or somebody has asked for its end.
+    pub closing: CancellationToken,
+}
+
+#[derive(Default)]
+struct Holders {
+    count: usize,
+    kept: bool,
+    broken: bool,
+    /// Those who wait to hear how the teardown went.
+    waiting: Vec<Connection>,
+}
+
+/// Keeps the cluster up until it is dropped.
+pub(super) struct Lease(Option<Arc<Leases>>);
+
+impl Leases {
+    /// `None` if it is too late.
+    pub fn take(self: &Arc<Self>) -> Option<Lease> {
+        let mut holders = self.holders();
+        holders.count += 1;
+        (!self.closing.is_cancelled()).then(|| Lease(Some(self.clone())))
+    }
+
+    pub fn keep(&self) {
+        self.holders().kept = true;
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.holders().kept
+    }
+
+    /// A broken cluster is not worth keeping.
+    pub fn broke(&self) {
+        let mut holders = self.holders();
+        holders.broken = true;
+        self.close_if_unwanted(&holders);
+    }
+
+    /// Ends the cluster whoever wants it. `asker` is told when that is done.
+    pub fn down(&self, asker: Option<Connection>) {
+        let mut holders = self.holders();
+        holders.kept = false;
+        holders.waiting.extend(asker);
+        self.closing.cancel();
+    }
+
+    pub fn waiting(&self) -> Vec<Connection> {
+        std::mem::take(&mut self.holders().waiting)
+    }
+
+    fn end(&self, holder: Option<Connection>) -> Option<Connection> {
+        let mut holders = self.holders();
+        holders.count -= 1;
+        self.close_if_unwanted(&holders);
+        if !self.closing.is_cancelled() {
+            return holder;
+        }
+        holders.waiting.extend(holder);
+        None
+    }
+
+    fn close_if_unwanted(&self, holders: &Holders) {
+        if holders.count == 0 && (!holders.kept || holders.broken) {
+            self.closing.cancel();
+        }
+    }
+
+    fn holders(&self) -> MutexGuard<'_, Holders> {
+        self.holders.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Lease {
+    /// Gives `holder` back if the cluster stays. If not, it gets its answer after the teardown.
+    pub fn release(mut self, holder: Connection) -> Option<Connection> {
+        self.0.take()?.end(Some(holder))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(leases) = self.0.take() {
+            leases.end(None);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The process that owns a cluster and the system on it, so that both can outlive one command and
+//! are still undone when that command is killed.
+
+pub(crate) mod client;
+mod leases;
+pub(crate) mod rpc;
+mod serve;
+pub(crate) mod state;
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rustix::process::{Pid, test_kill_process};
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::task::TaskTracker;
+
+use self::leases::{Lease, Leases};
+use self::rpc::{Connection, Left};
+use self::serve::Server;
+use self::state::{State, StateDir};
+use crate::Error;
+use crate::cluster::backend::Backend;
+use crate::error::Doing;
+use crate::pace::Pace;
+
+/// An argument rather than a variable, which the supervisor's own children would inherit.
+const MARKER: &str = "--seaworthy-supervisor";
+
+static HOOKED: AtomicBool = AtomicBool::new(false);
+
+/// Becomes the supervisor and never returns, if this process was started as one. Call it first in `main`.
+pub fn supervise_if_asked() {
+    HOOKED.store(true, Ordering::Relaxed);
+    let mut args = std::env::args_os().skip(1);
+    let (Some(true), Some(dir)) = (args.next().map(|arg| arg == MARKER), args.next()) else {
+        return;
+    };
+    let outcome = start(StateDir::at(dir.into()));
+    if let Err(error) = &outcome {
+        eprintln!("{error}");
+    }
+    std::process::exit(outcome.is_err().into());
+}
+
+/// The run that starts us passes our socket as standard input and the directory's lock as output.
+fn start(dir: StateDir) -> Result<(), Error> {
+    // Out of reach of the terminal's signals, and of a test runner that kills its process group.
+    rustix::process::setsid().doing("start a session")?;
+    trace();
+    let runtime = tokio::runtime::Runtime::new().doing("start threads")?;
+    let outcome = runtime.block_on(async {
+        let listener = (std::io::stdin().as_fd().try_clone_to_owned())
+            .map(std::os::unix::net::UnixListener::from)
+            .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
+            .and_then(UnixListener::from_std)
+            .doing("take over the socket")?;
+        let mut state = dir.read()?;
+        state.supervisor = Some(std::process::id());
+        dir.write(&state)?;
+        supervise(listener, dir, state).await
+    });
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> Result<(), Error> {
+    let leases = Arc::new(Leases::default());
+    let server = Arc::new(Server::new(leases.clone()));
+    let handlers = TaskTracker::new();
+    if let Some((runner, lease)) = state.outlasts.and_then(Pid::from_raw).zip(leases.take()) {
+        tokio::spawn(outlast(runner, lease));
+    }
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+        let (mut signals, leases) = (signal(kind).doing("handle signals")?, leases.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            leases.down(None);
+        });
+    }
+
+    let accept = async {
+        let mut pace = Pace::up_to(Duration::from_secs(1));
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    let Some(lease) = leases.take() else { continue };
+                    handlers.spawn(server.clone().attend(Connection::new(stream), lease));
+                }
+                // Out of descriptors, which those who leave will free.
+                Err(_) => pace.pause().await,
+            }
+        }
+    };
+    let mut backend = None;
+    let live = async {
+        let failure = match Backend::boot(&state.plan, dir.path(), &server.progress()).await {
+            Ok((booted, site)) => {
+                server.booted(site);
+                backend.insert(booted).run().await
+            }
+            Err(failure) => failure,
+        };
+        tracing::warn!("{failure}");
+        server.broke(failure);
+    };
+    // The first run is connected already. Accepting it first keeps a quick failure from being missed.
+    let first = listener.accept().await.doing("accept the first run")?.0;
+    if let Some(lease) = leases.take() {
+        handlers.spawn(server.clone().attend(Connection::new(first), lease));
+    }
+    leases.closing.run_until_cancelled(futures::future::join(accept, live)).await;
+
+    handlers.close();
+    handlers.wait().await;
+    let mut outcome = Ok(());
+    if let Some(backend) = backend {
+        outcome = outcome.and(backend.stop().await);
+    }
+    let cleared = match server.failure() {
+        // The record tells the next run what became of its cluster.
+        Some(failure) if leases.is_kept() => {
+            state.failure = Some(failure.to_string());
+            dir.write(&state)
+        }
+        _ => dir.remove(),
+    };
+    let outcome = outcome.and(cleared);
+    for mut connection in leases.waiting() {
+        connection
+            .answer(Ok(Left { last: true, broken: server.failure(), teardown: outcome.clone() }))
+            .await;
+        // Closed by our exit, which is how the peer learns of that.
+        std::mem::forget(connection);
+    }
+    outcome
+}
+
+/// Holds a lease for as long as `runner` lives.
+async fn outlast(runner: Pid, _lease: Lease) {
+    let mut pace = Pace::up_to(Duration::from_millis(100));
+    while test_kill_process(runner).is_ok() {
+        pace.pause().await;
+    }
+}
+
+/// Only our own events: those of the libraries can hold whole objects, Secrets among them.
+fn trace() {
+    use tracing_subscriber::prelude::*;
+    let ours = tracing_subscriber::filter::Targets::new();
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(ours.with_target("seaworthy", tracing::Level::DEBUG))
+        .init();
+}

@@ -1,0 +1,115 @@
+//! What runs and their supervisor say to each other: lines of JSON, one request a connection.
+//!
+//! A request that takes hold of something holds it until the connection ends, or until
+//! [`Request::Release`] follows, whose answer comes when all that it set off is done.
+
+use std::io;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+
+use crate::{Error, Progress};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// Holds the cluster. Answered with [`Leased`].
+    Lease {
+        keep: bool,
+    },
+    /// Holds the right to run a case.
+    Turn {
+        alone: bool,
+    },
+    /// Answered, with the error, only when the cluster breaks.
+    Broken,
+    Release,
+    /// Answered when the cluster is gone. Every version must understand this one.
+    Down,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Leased {
+    pub provider: crate::Provider,
+    pub capabilities: std::collections::BTreeSet<crate::cluster::Capability>,
+}
+
+/// What became of the cluster when a lease ended.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Left {
+    /// It is gone, and the supervisor is about to exit.
+    pub last: bool,
+    /// Why the cluster had stopped, if it had.
+    pub broken: Option<Error>,
+    pub teardown: Result<(), Error>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Reply<T> {
+    /// Progress, ahead of the answer.
+    Stage(String),
+    Answer(Result<T, Error>),
+}
+
+pub(crate) struct Connection {
+    pub(super) incoming: Incoming,
+    pub(super) outgoing: Outgoing,
+}
+
+pub(crate) struct Incoming(Lines<BufReader<OwnedReadHalf>>);
+
+pub(crate) struct Outgoing(OwnedWriteHalf);
+
+impl Connection {
+    pub fn new(stream: UnixStream) -> Self {
+        let (read, write) = stream.into_split();
+        Self { incoming: Incoming(BufReader::new(read).lines()), outgoing: Outgoing(write) }
+    }
+
+    /// The outer error means that the supervisor has gone.
+    pub async fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        progress: &Progress,
+    ) -> io::Result<Result<T, Error>> {
+        self.outgoing.send(request).await?;
+        loop {
+            match self.incoming.receive().await? {
+                Reply::Stage(text) => progress.stage(text),
+                Reply::Answer(answer) => return Ok(answer),
+            }
+        }
+    }
+
+    /// A peer that has gone needs no answer.
+    pub(super) async fn answer<T: Serialize>(&mut self, answer: Result<T, Error>) {
+        _ = self.outgoing.send(&Reply::Answer(answer)).await;
+    }
+
+    /// Waits until the peer lets go, and tells whether it waits for an answer. Cancel-safe.
+    pub(super) async fn released(&mut self) -> bool {
+        matches!(self.incoming.receive().await, Ok(Request::Release))
+    }
+}
+
+impl Incoming {
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        let line = self.0.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(serde_json::from_str(&line)?)
+    }
+
+    /// Waits for the end of the connection.
+    pub async fn closed(&mut self) {
+        while let Ok(Some(_)) = self.0.next_line().await {}
+    }
+}
+
+impl Outgoing {
+    pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        self.0.write_all(&line).await
+    }
+}

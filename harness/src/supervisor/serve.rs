@@ -1,0 +1,143 @@
+//! The supervisor's side of each request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{RwLock, broadcast, watch};
+
+use super::leases::{Lease, Leases};
+use super::rpc::{Connection, Leased, Left, Reply, Request};
+use crate::api;
+use crate::cluster::backend::Site;
+use crate::error::Doing;
+use crate::{Error, Progress};
+
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) struct Server {
+    leases: Arc<Leases>,
+    /// Nothing while the cluster boots.
+    site: watch::Sender<Option<Result<Arc<Site>, Error>>>,
+    stages: broadcast::Sender<String>,
+    /// Fair, so a case that must run alone is not starved.
+    turns: RwLock<()>,
+}
+
+impl Server {
+    pub fn new(leases: Arc<Leases>) -> Self {
+        let stages = broadcast::Sender::new(64);
+        Self { leases, site: watch::Sender::new(None), stages, turns: RwLock::new(()) }
+    }
+
+    /// Reaches every run that is waiting for the cluster or for a system.
+    pub fn progress(&self) -> Progress {
+        let stages = self.stages.clone();
+        Progress::lines(move |text| drop(stages.send(text.to_owned())))
+    }
+
+    pub fn booted(&self, site: Site) {
+        self.site.send_replace(Some(Ok(Arc::new(site))));
+    }
+
+    pub fn broke(&self, failure: Error) {
+        self.site.send_replace(Some(Err(failure)));
+        self.leases.broke();
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        self.site.borrow().clone()?.err()
+    }
+
+    async fn broken(&self) -> Error {
+        _ = self.site.subscribe().wait_for(|site| matches!(site, Some(Err(_)))).await;
+        self.failure().expect("a broken cluster stays broken")
+    }
+
+    /// A connection counts as a lease until its request shows that it is something else.
+    pub async fn attend(self: Arc<Self>, mut peer: Connection, lease: Lease) {
+        let closing = &self.leases.closing;
+        let Some(Ok(request)) = closing.run_until_cancelled(peer.incoming.receive()).await else {
+            return;
+        };
+        match request {
+            Request::Lease { keep } => return self.lease(peer, lease, keep).await,
+            Request::Down => return self.leases.down(Some(peer)),
+            _ => drop(lease),
+        }
+        match request {
+            Request::Turn { alone } => {
+                _ = closing.run_until_cancelled(self.turn(peer, alone)).await
+            }
+            Request::Broken => {
+                if let Some(failure) = self.while_wanted(&mut peer, self.broken()).await {
+                    peer.answer::<()>(Err(failure)).await;
+                }
+            }
+            Request::Lease { .. } | Request::Down | Request::Release => {}
+        }
+    }
+
+    async fn lease(&self, mut peer: Connection, lease: Lease, keep: bool) {
+        let Some(site) = self.while_wanted(&mut peer, self.working_site()).await else { return };
+        if keep && site.is_ok() {
+            self.leases.keep();
+        }
+        let leased = |site: Arc<Site>| Leased {
+            provider: site.provider,
+            capabilities: site.capabilities.clone(),
+        };
+        peer.answer(site.map(leased)).await;
+        if self.leases.closing.run_until_cancelled(peer.released()).await == Some(true)
+            && let Some(mut peer) = lease.release(peer)
+        {
+            peer.answer(Ok(Left { last: false, broken: self.failure(), teardown: Ok(()) })).await;
+        }
+    }
+
+    /// Waits for the boot. A cluster that was up already may have stopped behind our back.
+    async fn working_site(&self) -> Result<Arc<Site>, Error> {
+        let mut changes = self.site.subscribe();
+        let was_up = changes.borrow().is_some();
+        let site = changes.wait_for(Option::is_some).await.map(|site| site.clone());
+        let site = site.ok().flatten().expect("we hold the sender")?;
+        if was_up {
+            let version = api::Request::get("/version");
+            let answer = tokio::time::timeout(HEALTH_TIMEOUT, site.api.send(&version)).await;
+            answer.doing("reach the cluster")?.doing("reach the cluster")?;
+        }
+        Ok(site)
+    }
+
+    async fn turn(&self, mut peer: Connection, alone: bool) {
+        let taken = async {
+            match alone {
+                true => (None, Some(self.turns.write().await)),
+                false => (Some(self.turns.read().await), None),
+            }
+        };
+        let _turn = tokio::select! {
+            turn = taken => turn,
+            () = peer.incoming.closed() => return,
+        };
+        peer.answer(Ok(())).await;
+        peer.released().await;
+    }
+
+    /// Does `work` and passes on its progress. `None` if the peer left, or the cluster is closing.
+    async fn while_wanted<T>(
+        &self,
+        peer: &mut Connection,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let mut stages = self.stages.subscribe();
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                done = &mut work => return Some(done),
+                Ok(stage) = stages.recv() => drop(peer.outgoing.send(&Reply::<()>::Stage(stage)).await),
+                () = peer.incoming.closed() => return None,
+                () = self.leases.closing.cancelled() => return None,
+            }
+        }
+    }
+}

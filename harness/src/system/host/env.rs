@@ -1,0 +1,73 @@
+//! A container's environment, worked out as a kubelet does.
+
+use k8s_openapi::api::core::v1::{Container, EnvFromSource, EnvVarSource};
+
+use super::downward::Downward;
+use super::sources::{Contents, Missing, Source};
+use super::variables::{Variables, expand};
+
+pub(super) fn sources(container: &Container) -> impl Iterator<Item = Source> {
+    let whole = container.env_from.iter().flatten().filter_map(whole).map(|(source, _)| source);
+    let keyed = references(container).filter_map(keyed).map(|(source, ..)| source);
+    whole.chain(keyed)
+}
+
+pub(super) fn asks_for_pod_ip(container: &Container) -> bool {
+    references(container)
+        .filter_map(|from| from.field_ref.as_ref())
+        .any(|field| field.field_path.starts_with("status.podIP"))
+}
+
+/// Variables that come from a container's resources are left out: a host process has no limits.
+pub(super) fn resolve(
+    container: &Container,
+    contents: &Contents,
+    downward: &Downward,
+) -> Result<Variables, Missing> {
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    let mut variables = Variables::new();
+    for from in container.env_from.iter().flatten() {
+        let Some((source, optional)) = whole(from) else { continue };
+        let prefix = from.prefix.as_deref().unwrap_or_default();
+        for (key, value) in contents.all(&source, optional)? {
+            variables.insert(format!("{prefix}{key}"), text(value));
+        }
+    }
+    for variable in container.env.iter().flatten() {
+        let value = match &variable.value_from {
+            None => Some(expand(variable.value.as_deref().unwrap_or_default(), &variables)),
+            Some(from) => match keyed(from) {
+                Some((source, key, optional)) => contents.key(&source, key, optional)?.map(text),
+                None => from.field_ref.as_ref().map(|field| downward.field(&field.field_path)),
+            },
+        };
+        variables.extend(value.map(|value| (variable.name.clone(), value)));
+    }
+    Ok(variables)
+}
+
+fn references(container: &Container) -> impl Iterator<Item = &EnvVarSource> {
+    container.env.iter().flatten().filter_map(|variable| variable.value_from.as_ref())
+}
+
+fn whole(from: &EnvFromSource) -> Option<(Source, bool)> {
+    match (&from.secret_ref, &from.config_map_ref) {
+        (Some(from), _) => Some((Source::Secret(from.name.clone()), from.optional == Some(true))),
+        (_, Some(from)) => {
+            Some((Source::ConfigMap(from.name.clone()), from.optional == Some(true)))
+        }
+        _ => None,
+    }
+}
+
+fn keyed(from: &EnvVarSource) -> Option<(Source, &str, bool)> {
+    match (&from.secret_key_ref, &from.config_map_key_ref) {
+        (Some(from), _) => {
+            Some((Source::Secret(from.name.clone()), &from.key, from.optional == Some(true)))
+        }
+        (_, Some(from)) => {
+            Some((Source::ConfigMap(from.name.clone()), &from.key, from.optional == Some(true)))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,209 @@
+//! A container's volumes, as directories under a root of its own.
+
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use k8s_openapi::api::core::v1::{
+    Container, DownwardAPIVolumeFile, KeyToPath, PodSpec, Volume, VolumeProjection,
+};
+
+use super::downward::Downward;
+use super::sources::{Contents, Data, Missing, Source};
+
+/// Names the directory that holds the current files, as in a kubelet's volumes.
+const CURRENT: &str = "..data";
+
+pub(super) struct Mount {
+    path: PathBuf,
+    sub_path: Option<String>,
+    /// Empty for a volume that starts empty, or that only a real node could supply.
+    parts: Vec<Part>,
+    written: Option<Data>,
+}
+
+enum Part {
+    Object { source: Source, items: Vec<KeyToPath>, optional: bool },
+    Fields(Vec<DownwardAPIVolumeFile>),
+    Token(String),
+}
+
+impl Mount {
+    pub(super) fn all(pod: &PodSpec, container: &Container, root: &Path) -> Vec<Self> {
+        let mounts = container.volume_mounts.iter().flatten().map(|mount| {
+            let volume = pod.volumes.iter().flatten().find(|volume| volume.name == mount.name);
+            Self {
+                path: beneath(root, &mount.mount_path),
+                sub_path: mount.sub_path.clone().filter(|path| !path.is_empty()),
+                parts: volume.map(parts).unwrap_or_default(),
+                written: None,
+            }
+        });
+        mounts.collect()
+    }
+
+    pub(super) fn sources(&self) -> impl Iterator<Item = Source> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Object { source, .. } => Some(source.clone()),
+            _ => None,
+        })
+    }
+
+    pub(super) fn files(&self, contents: &Contents, downward: &Downward) -> Result<Data, Missing> {
+        let mut files = Data::new();
+        for part in &self.parts {
+            match part {
+                Part::Object { source, items, optional } if items.is_empty() => {
+                    files.extend(contents.all(source, *optional)?);
+                }
+                Part::Object { source, items, optional } => {
+                    for item in items {
+                        let value = contents.key(source, &item.key, *optional)?;
+                        files.extend(value.map(|value| (item.path.clone(), value)));
+                    }
+                }
+                Part::Fields(items) => files.extend(items.iter().filter_map(|item| {
+                    let value = downward.field(&item.field_ref.as_ref()?.field_path);
+                    Some((item.path.clone(), value.into_bytes()))
+                })),
+                Part::Token(path) => drop(files.insert(path.clone(), downward.token.into())),
+            }
+        }
+        Ok(files)
+    }
+
+    /// Brings the directory up to date.
+    pub(super) fn write(&mut self, files: Data) -> io::Result<()> {
+        match (&self.sub_path, &self.written) {
+            (_, Some(written)) if *written == files => {}
+            // A kubelet never updates a mount with a sub-path either.
+            (Some(_), Some(_)) => {}
+            _ if self.parts.is_empty() => fs::create_dir_all(&self.path)?,
+            (Some(sub_path), None) => {
+                for (name, bytes) in &files {
+                    if let Ok(rest) = Path::new(name).strip_prefix(sub_path) {
+                        write_file(&self.path.join(rest).components().collect::<PathBuf>(), bytes)?;
+                    }
+                }
+            }
+            (None, _) => self.swap(&files)?,
+        }
+        self.written = Some(files);
+        Ok(())
+    }
+
+    /// Replaces all files in one rename, so that a key never shows beside another's certificate.
+    fn swap(&self, files: &Data) -> io::Result<()> {
+        let revision = format!("..{:016x}", fastrand::u64(..));
+        fs::create_dir_all(self.path.join(&revision))?;
+        for (name, bytes) in files {
+            write_file(&beneath(&self.path.join(&revision), name), bytes)?;
+        }
+        let (current, next) = (self.path.join(CURRENT), self.path.join("..next"));
+        let previous = fs::read_link(&current);
+        std::os::unix::fs::symlink(&revision, &next)?;
+        fs::rename(next, current)?;
+
+        let top = |name: &String| name.split('/').next().unwrap_or_default().to_owned();
+        for name in files.keys().map(top) {
+            let link = self.path.join(&name);
+            if fs::symlink_metadata(&link).is_err() {
+                std::os::unix::fs::symlink(Path::new(CURRENT).join(name), link)?;
+            }
+        }
+        for name in self.written.iter().flat_map(Data::keys).map(top) {
+            let link = self.path.join(name);
+            if link.is_symlink() && !link.exists() {
+                fs::remove_file(link)?;
+            }
+        }
+        previous.map_or(Ok(()), |previous| fs::remove_dir_all(self.path.join(previous)))
+    }
+}
+
+fn parts(volume: &Volume) -> Vec<Part> {
+    if let Some(from) = &volume.secret {
+        let source = Source::Secret(from.secret_name.clone().unwrap_or_default());
+        vec![object(source, &from.items, from.optional)]
+    } else if let Some(from) = &volume.config_map {
+        vec![object(Source::ConfigMap(from.name.clone()), &from.items, from.optional)]
+    } else if let Some(from) = &volume.downward_api {
+        vec![Part::Fields(from.items.clone().unwrap_or_default())]
+    } else {
+        let sources = volume.projected.iter().flat_map(|from| from.sources.iter().flatten());
+        sources.filter_map(projected).collect()
+    }
+}
+
+fn projected(projection: &VolumeProjection) -> Option<Part> {
+    if let Some(from) = &projection.secret {
+        Some(object(Source::Secret(from.name.clone()), &from.items, from.optional))
+    } else if let Some(from) = &projection.config_map {
+        Some(object(Source::ConfigMap(from.name.clone()), &from.items, from.optional))
+    } else if let Some(from) = &projection.downward_api {
+        Some(Part::Fields(from.items.clone().unwrap_or_default()))
+    } else {
+        projection.service_account_token.as_ref().map(|token| Part::Token(token.path.clone()))
+    }
+}
+
+fn object(source: Source, items: &Option<Vec<KeyToPath>>, optional: Option<bool>) -> Part {
+    let items = items.clone().unwrap_or_default();
+    Part::Object { source, items, optional: optional == Some(true) }
+}
+
+/// `path` as it would resolve if `root` were `/`. The API server lets a mount path contain `..`.
+fn beneath(root: &Path, path: &str) -> PathBuf {
+    let mut resolved = root.to_owned();
+    for component in Path::new(path).components() {
+        match component {
+            Component::Normal(name) => resolved.push(name),
+            Component::ParentDir if resolved != root => _ = resolved.pop(),
+            _ => {}
+        }
+    }
+    resolved
+}
+
+fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::write(path, bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn data(files: &[(&str, &str)]) -> Data {
+        files.iter().map(|(name, text)| (name.to_string(), text.as_bytes().to_vec())).collect()
+    }
+
+    fn mount(path: PathBuf, sub_path: Option<&str>) -> Mount {
+        let parts = vec![Part::Token(String::new())];
+        Mount { path, sub_path: sub_path.map(str::to_owned), parts, written: None }
+    }
+
+    #[test]
+    fn an_update_changes_adds_and_removes_files() {
+        let root = tempfile::tempdir().unwrap();
+        let mut mount = mount(root.path().join("certs"), None);
+        mount.write(data(&[("a", "1"), ("gone", "1")])).unwrap();
+        mount.write(data(&[("a", "2"), ("deep/b", "3")])).unwrap();
+        assert_eq!(fs::read_to_string(mount.path.join("a")).unwrap(), "2");
+        assert_eq!(fs::read_to_string(mount.path.join("deep/b")).unwrap(), "3");
+        // Two links, `..data` and one revision.
+        assert_eq!(fs::read_dir(&mount.path).unwrap().count(), 4);
+    }
+
+    #[test]
+    fn a_sub_path_mounts_one_file() {
+        let root = tempfile::tempdir().unwrap();
+        let mut mount = mount(root.path().join("etc/config.yaml"), Some("b"));
+        mount.write(data(&[("a", "1"), ("b", "2")])).unwrap();
+        assert_eq!(fs::read_to_string(&mount.path).unwrap(), "2");
+    }
+
+    #[test]
+    fn no_mount_path_leaves_the_root() {
+        assert_eq!(beneath(Path::new("/r"), "/a/../../../etc/x"), Path::new("/r/etc/x"));
+    }
+}
