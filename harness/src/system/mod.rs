@@ -1,6 +1,8 @@
 //! The system under test: installed, started and proved ready.
 
+pub(crate) mod install;
 pub(crate) mod process;
+pub(crate) mod ready;
 pub(crate) mod spec;
 
 use std::time::Duration;

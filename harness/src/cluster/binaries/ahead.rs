@@ -1,0 +1,60 @@
+//! Ahead of a run: what it would find, and filling the cache for it.
+
+use std::path::PathBuf;
+
+use super::{BinariesError, Sources, Tool, pins, version};
+use crate::{Error, Progress};
+
+/// Whether a run could have some programs.
+pub(crate) enum Availability {
+    Present(Vec<PathBuf>),
+    Downloadable,
+    /// With the reason, and what to do.
+    Lacking(String),
+}
+
+/// Looks for a tool, or else for the control plane, without downloading.
+pub(crate) fn survey(tool: Option<Tool>, kubernetes: Option<&str>) -> Result<Availability, Error> {
+    let packages = match tool {
+        Some(tool) => vec![tool.package()],
+        None => vec![pins::ETCD, version(kubernetes)?.server()],
+    };
+    let sources = Sources::from_env(kubernetes)?;
+    if let Some(paths) = sources.installed(&packages) {
+        return Ok(Availability::Present(paths));
+    }
+    let cached = sources.cache(&packages).and_then(|cache| {
+        match packages.iter().all(|package| cache.has(package)) {
+            true => Ok(Availability::Present(cache.programs(&packages))),
+            false => cache.check_writable().map(|()| Availability::Downloadable),
+        }
+    });
+    Ok(cached.unwrap_or_else(|error| Availability::Lacking(error.to_string())))
+}
+
+/// Downloads into the cache all that runs can need, so that they work with no network. Returns the
+/// cache's directory, which can be copied to another machine.
+///
+/// `kubernetes` lists minor versions such as `1.34`; none means the default. `kind` adds kind and
+/// the programs of its nodes.
+pub async fn fetch(
+    kubernetes: &[String],
+    kind: bool,
+    progress: &Progress,
+) -> Result<PathBuf, Error> {
+    let asked = kubernetes.iter().map(|minor| version(Some(minor)));
+    let mut versions = asked.collect::<Result<Vec<_>, BinariesError>>()?;
+    if versions.is_empty() {
+        versions.push(version(None)?);
+    }
+    let mut packages = vec![pins::ETCD];
+    packages.extend([Tool::Kubectl, Tool::Helm, Tool::Kustomize].map(Tool::package));
+    packages.extend(versions.iter().map(|version| version.server()));
+    if kind {
+        packages.push(Tool::Kind.package());
+        packages.extend(versions.iter().flat_map(|version| [version.node(), version.client()]));
+    }
+    let sources = Sources::from_env(None)?;
+    sources.cached(&packages, progress).await?;
+    Ok(sources.cache(&packages)?.root.clone())
+}

@@ -1,0 +1,244 @@
+//! Finds the programs that a cluster needs, or downloads them.
+
+mod ahead;
+mod cache;
+mod pins;
+#[cfg(test)]
+mod tests;
+
+use std::env;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+
+use futures::future::try_join_all;
+
+use crate::{Error, InputError, Progress};
+pub use ahead::fetch;
+pub(crate) use ahead::{Availability, survey};
+use cache::Cache;
+use pins::{KubernetesVersion, Package};
+
+/// Why a program could not be had.
+#[derive(Debug, thiserror::Error)]
+enum BinariesError {
+    #[error("no binaries are pinned for Kubernetes `{0}`; choose from {all}", all = pins::minors().join(", "))]
+    Version(String),
+    #[error("SEAWORTHY_BINARIES names {}, which is not a directory", .0.display())]
+    Setting(PathBuf),
+    #[error("SEAWORTHY_MIRROR must be an http or https address")]
+    Mirror,
+    #[error("there is no home directory for the cache; set SEAWORTHY_CACHE")]
+    NoCache,
+    #[error(
+        "{programs} not found, and packages are pinned for Linux on x86-64 only; put them on PATH or in the directory that SEAWORTHY_BINARIES names"
+    )]
+    Platform { programs: String },
+    #[error("cannot write to the cache {} (SEAWORTHY_CACHE names another): {source}", path.display())]
+    Cache { path: PathBuf, source: io::Error },
+    #[error(
+        "cannot download {file} from {origin}: {source}; without a network, set SEAWORTHY_BINARIES, SEAWORTHY_CACHE or SEAWORTHY_MIRROR"
+    )]
+    Download { file: &'static str, origin: &'static str, source: ureq::Error },
+    #[error("{file} from {origin} has the SHA-256 {found}, not the pinned {expected}")]
+    Checksum { file: &'static str, origin: &'static str, expected: &'static str, found: String },
+    #[error("cannot unpack {file}: {source}")]
+    Unpack { file: &'static str, source: io::Error },
+}
+
+impl From<BinariesError> for Error {
+    fn from(error: BinariesError) -> Self {
+        match error {
+            BinariesError::Version(_) | BinariesError::Setting(_) | BinariesError::Mirror => {
+                InputError::new(error).into()
+            }
+            _ => Self::Setup(error.to_string()),
+        }
+    }
+}
+
+/// The programs of a control plane, as absolute paths.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct ControlPlane {
+    pub etcd: PathBuf,
+    pub api_server: PathBuf,
+    pub controller_manager: PathBuf,
+    pub scheduler: PathBuf,
+}
+
+/// The programs of a real node, as absolute paths.
+#[derive(Clone, Debug)]
+pub(crate) struct NodePrograms {
+    pub kubeadm: PathBuf,
+    pub kubelet: PathBuf,
+    pub kube_proxy: PathBuf,
+    pub kubectl: PathBuf,
+}
+
+/// A program that is needed by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tool {
+    Kubectl,
+    Helm,
+    Kustomize,
+    Kind,
+}
+
+impl Tool {
+    fn package(self) -> Package {
+        match self {
+            Self::Kubectl => KubernetesVersion::DEFAULT.client(),
+            Self::Helm => pins::HELM,
+            Self::Kustomize => pins::KUSTOMIZE,
+            Self::Kind => pins::KIND,
+        }
+    }
+}
+
+/// etcd and the three servers, all from one source.
+///
+/// `kubernetes` is a minor version such as `1.34`. If it is given, only the pinned packages will do.
+pub(crate) async fn control_plane(
+    kubernetes: Option<&str>,
+    progress: &Progress,
+) -> Result<ControlPlane, Error> {
+    let packages = [pins::ETCD, version(kubernetes)?.server()];
+    let [etcd, api_server, controller_manager, scheduler] =
+        Sources::from_env(kubernetes)?.get(&packages, progress).await?;
+    Ok(ControlPlane { etcd, api_server, controller_manager, scheduler })
+}
+
+/// kubeadm, kubelet, kube-proxy and kubectl, chosen as for [`control_plane`].
+pub(crate) async fn node(
+    kubernetes: Option<&str>,
+    progress: &Progress,
+) -> Result<NodePrograms, Error> {
+    let version = version(kubernetes)?;
+    let packages = [version.node(), version.client()];
+    let [kubeadm, kubelet, kube_proxy, kubectl] =
+        Sources::from_env(kubernetes)?.get(&packages, progress).await?;
+    Ok(NodePrograms { kubeadm, kubelet, kube_proxy, kubectl })
+}
+
+/// The path of the program; its file has the program's usual name.
+pub(crate) async fn tool(tool: Tool, progress: &Progress) -> Result<PathBuf, Error> {
+    let [path] = Sources::from_env(None)?.get(&[tool.package()], progress).await?;
+    Ok(path)
+}
+
+/// The pinned patch release of a minor version, such as `1.34.3`.
+pub(crate) fn release(kubernetes: Option<&str>) -> Result<&'static str, Error> {
+    Ok(version(kubernetes)?.full())
+}
+
+fn version(kubernetes: Option<&str>) -> Result<KubernetesVersion, BinariesError> {
+    kubernetes.map_or(Ok(KubernetesVersion::DEFAULT), |text| {
+        KubernetesVersion::parse(text).ok_or_else(|| BinariesError::Version(text.to_owned()))
+    })
+}
+
+/// The places to look for programs, in order.
+struct Sources {
+    /// Each is a list of directories, because `PATH` is one source.
+    installed: Vec<Vec<PathBuf>>,
+    cache: Option<Cache>,
+}
+
+impl Sources {
+    fn from_env(kubernetes: Option<&str>) -> Result<Self, BinariesError> {
+        let setting = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let directory = |name| setting(name).and_then(|value| path::absolute(value).ok());
+
+        let own = directory("SEAWORTHY_BINARIES");
+        if let Some(own) = own.as_ref().filter(|own| !own.is_dir()) {
+            return Err(BinariesError::Setting(own.clone()));
+        }
+        let mirror = setting("SEAWORTHY_MIRROR").map(|value| value.to_string_lossy().into_owned());
+        if mirror.as_deref().is_some_and(|mirror| !is_web_address(mirror)) {
+            return Err(BinariesError::Mirror);
+        }
+        let path = env::var_os("PATH").unwrap_or_default();
+        let installed = match kubernetes {
+            Some(_) => Vec::new(),
+            None => vec![
+                own.into_iter().collect(),
+                directory("KUBEBUILDER_ASSETS").into_iter().collect(),
+                env::split_paths(&path).filter_map(|entry| path::absolute(entry).ok()).collect(),
+            ],
+        };
+        let cache = directory("SEAWORTHY_CACHE")
+            .or_else(|| Some(dirs::cache_dir()?.join("seaworthy")))
+            .map(|root| Cache { root, mirror });
+        Ok(Self { installed, cache })
+    }
+
+    async fn get<const N: usize>(
+        &self,
+        packages: &[Package],
+        progress: &Progress,
+    ) -> Result<[PathBuf; N], BinariesError> {
+        let paths = match self.installed(packages) {
+            Some(paths) => paths,
+            None => self.cached(packages, progress).await?,
+        };
+        Ok(paths.try_into().expect("the pins list one program for each field"))
+    }
+
+    /// The programs from the first source that has all of them. Mixing sources would mix versions.
+    fn installed(&self, packages: &[Package]) -> Option<Vec<PathBuf>> {
+        self.installed.iter().find_map(|directories| {
+            programs(packages)
+                .map(|name| {
+                    directories
+                        .iter()
+                        .map(|directory| directory.join(name))
+                        .find(|path| is_executable(path))
+                })
+                .collect()
+        })
+    }
+
+    /// The cache, if it can hold these packages for this machine.
+    fn cache(&self, packages: &[Package]) -> Result<&Cache, BinariesError> {
+        if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+            let programs = programs(packages).collect::<Vec<_>>().join(", ");
+            return Err(BinariesError::Platform { programs });
+        }
+        self.cache.as_ref().ok_or(BinariesError::NoCache)
+    }
+
+    async fn cached(
+        &self,
+        packages: &[Package],
+        progress: &Progress,
+    ) -> Result<Vec<PathBuf>, BinariesError> {
+        let cache = self.cache(packages)?;
+        let missing = packages.iter().filter(|package| !cache.has(package));
+        try_join_all(missing.map(|package| fill(cache.clone(), *package, progress))).await?;
+        Ok(cache.programs(packages))
+    }
+}
+
+async fn fill(cache: Cache, package: Package, progress: &Progress) -> Result<(), BinariesError> {
+    let bar = progress.download(package.stem(), 0);
+    let (done, result) = tokio::sync::oneshot::channel();
+    // Not `spawn_blocking`: a runtime waits for those, and Ctrl-C should not wait for a download.
+    std::thread::spawn(move || {
+        let outcome = cache.fill(&package, &bar);
+        bar.finish_and_clear();
+        done.send(outcome).ok();
+    });
+    result.await.expect("the download thread panicked")
+}
+
+fn programs(packages: &[Package]) -> impl Iterator<Item = &'static str> {
+    packages.iter().flat_map(|package| package.programs).copied()
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+fn is_web_address(text: &str) -> bool {
+    text.parse::<http::Uri>().is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
+}

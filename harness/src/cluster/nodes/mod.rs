@@ -1,0 +1,172 @@
+//! Simulated nodes, and the pods on them.
+
+mod heartbeat;
+mod pods;
+mod status;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{
+    Node, NodeCondition, NodeSpec, NodeStatus, NodeSystemInfo, Taint, Toleration,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::{ObjectMeta, PatchParams, PostParams};
+use kube::runtime::controller::{Action, Controller};
+use kube::runtime::watcher;
+
+use crate::Error;
+use crate::api::{Api, Object};
+use crate::error::Doing;
+
+/// On a pod, or else on its namespace: what a simulated node does with the pod.
+pub(crate) const POD_OUTCOME: &str = "seaworthy.dev/pod-outcome";
+
+/// On a pod that stands for a host process, whose status follows that process.
+pub(crate) const HOST_PROCESS: &str = "seaworthy.dev/host-process";
+
+/// The label, with the value `true`, of every node that the simulator tends.
+const SIMULATED: &str = "seaworthy.dev/simulated";
+
+/// The label and the taint that reserve a node for the namespace that is their value.
+const RESERVED: &str = "seaworthy.dev/namespace";
+
+const MANAGER: &str = "seaworthy-nodes";
+
+/// Tends every simulated node of the cluster and the pods on them, until it is dropped.
+pub(crate) async fn simulate(api: Api) {
+    let client = api.client().clone();
+    let simulated = watcher::Config::default().labels(&format!("{SIMULATED}=true"));
+    let nodes = Controller::new(kube::Api::<Node>::all(client.clone()), simulated);
+    let pods = pods::run(client.clone(), nodes.store());
+    let nodes = nodes.run(heartbeat::reconcile, retry, Arc::new(client)).for_each(|_| async {});
+    tokio::join!(nodes, pods);
+}
+
+/// Adds a node on which pods can be scheduled at once: shared, or for the case in `namespace` alone.
+pub(crate) async fn add(api: &Api, name: &str, namespace: Option<&str>) -> Result<Object, Error> {
+    let nodes = kube::Api::<Node>::all(api.client().clone());
+    let add = async {
+        let params = PostParams { field_manager: Some(MANAGER.to_owned()), dry_run: false };
+        let mut node = nodes.create(&params, &node(name, namespace)).await?;
+        // The simulator would do this too, but a case's first pod should not be refused meanwhile.
+        loop {
+            match heartbeat::untaint(&nodes, &node).await {
+                Err(kube::Error::Api(status)) if status.code == 409 => {
+                    node = nodes.get(name).await?
+                }
+                outcome => return outcome.map(|()| node),
+            }
+        }
+    };
+    let node = add.await.doing(format_args!("add the node {name}"))?;
+    Ok(Object(serde_json::to_value(node).expect("a node is plain data")))
+}
+
+/// The annotations that steer a namespace's pods to its own nodes.
+///
+/// They need the admission plugins PodNodeSelector and PodTolerationRestriction.
+pub(crate) fn steering(namespace: &str) -> BTreeMap<String, String> {
+    let tolerations = [Toleration {
+        key: Some(RESERVED.to_owned()),
+        operator: Some("Equal".to_owned()),
+        value: Some(namespace.to_owned()),
+        effect: Some("NoSchedule".to_owned()),
+        ..Toleration::default()
+    }];
+    let tolerations = serde_json::to_string(&tolerations).expect("a toleration is plain data");
+    BTreeMap::from([
+        (
+            "scheduler.alpha.kubernetes.io/node-selector".to_owned(),
+            format!("{RESERVED}={namespace}"),
+        ),
+        ("scheduler.alpha.kubernetes.io/defaultTolerations".to_owned(), tolerations),
+    ])
+}
+
+/// The node has no address, so that the API server has nothing to dial for logs or `exec`.
+fn node(name: &str, namespace: Option<&str>) -> Node {
+    let labels = [
+        (SIMULATED, "true"),
+        ("kubernetes.io/hostname", name),
+        ("kubernetes.io/os", "linux"),
+        ("kubernetes.io/arch", "amd64"),
+    ];
+    let labels = labels.into_iter().chain(namespace.map(|namespace| (RESERVED, namespace)));
+    let taint = namespace.map(|namespace| Taint {
+        key: RESERVED.to_owned(),
+        value: Some(namespace.to_owned()),
+        effect: "NoSchedule".to_owned(),
+        time_added: None,
+    });
+    // Enough that cases which share a node never compete for it.
+    let room =
+        [("cpu", "1000"), ("memory", "4Ti"), ("ephemeral-storage", "100Ti"), ("pods", "10000")];
+    let room =
+        BTreeMap::from(room.map(|(name, amount)| (name.to_owned(), Quantity(amount.to_owned()))));
+    Node {
+        metadata: ObjectMeta {
+            name: Some(name.to_owned()),
+            labels: Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()),
+            ..ObjectMeta::default()
+        },
+        spec: Some(NodeSpec { taints: taint.map(|taint| vec![taint]), ..NodeSpec::default() }),
+        status: Some(NodeStatus {
+            capacity: Some(room.clone()),
+            allocatable: Some(room),
+            conditions: Some(healthy_conditions()),
+            node_info: Some(NodeSystemInfo {
+                architecture: "amd64".to_owned(),
+                operating_system: "linux".to_owned(),
+                ..NodeSystemInfo::default()
+            }),
+            ..NodeStatus::default()
+        }),
+    }
+}
+
+fn healthy_conditions() -> Vec<NodeCondition> {
+    [
+        ("MemoryPressure", "False", "KubeletHasSufficientMemory"),
+        ("DiskPressure", "False", "KubeletHasNoDiskPressure"),
+        ("PIDPressure", "False", "KubeletHasSufficientPID"),
+        ("Ready", "True", "KubeletReady"),
+    ]
+    .map(|(type_, status, reason)| NodeCondition {
+        type_: type_.to_owned(),
+        status: status.to_owned(),
+        reason: Some(reason.to_owned()),
+        message: Some("simulated".to_owned()),
+        last_heartbeat_time: Some(now()),
+        last_transition_time: Some(now()),
+    })
+    .into()
+}
+
+fn is_simulated(node: &Node) -> bool {
+    node.labels().get(SIMULATED).is_some_and(|value| value == "true")
+}
+
+/// In whole seconds, as the server stores it.
+fn now() -> Time {
+    Time(Timestamp::from_second(Timestamp::now().as_second()).expect("the present is in range"))
+}
+
+/// Metadata that makes a patch fail if anyone has written the object since it was read.
+fn unchanged_since(read: &ObjectMeta) -> ObjectMeta {
+    ObjectMeta { resource_version: read.resource_version.clone(), ..ObjectMeta::default() }
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams::apply(MANAGER)
+}
+
+fn retry<K, C>(_: Arc<K>, error: &kube::Error, _: Arc<C>) -> Action {
+    tracing::debug!(%error, "the node simulator will try again");
+    Action::requeue(Duration::from_millis(250))
+}

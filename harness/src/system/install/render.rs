@@ -1,0 +1,149 @@
+//! From `install` to the objects that it stands for. No cluster is needed.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::ObjectMeta;
+
+use super::tools::{Helm, Kustomize, Release};
+use super::{Manifest, Rank, rank};
+use crate::api::Object;
+use crate::cluster::binaries;
+use crate::error::Position;
+use crate::exec::ExecError;
+use crate::system::spec::{self, Source, Step, SystemSpec};
+use crate::yaml::{self, Repeats};
+use crate::{Error, Progress};
+
+/// Every object of the system, in the order of its files. Each has a namespace, even if its kind has none.
+///
+/// `kubernetes` is the version that charts are told; by default the pinned one.
+pub(crate) async fn render(
+    spec: &SystemSpec,
+    kubernetes: Option<&str>,
+    progress: &Progress,
+) -> Result<Vec<Manifest>, Error> {
+    let mut steps = Vec::new();
+    let mut defaults = Vec::new();
+    for step in &spec.install {
+        let namespace = match &step.source {
+            Source::Helm(spec::Helm { namespace: Some(namespace), .. }) => namespace,
+            _ => &spec.namespace,
+        };
+        let mut manifests = objects(spec, step, namespace, kubernetes, progress).await?;
+        for manifest in
+            manifests.iter_mut().filter(|manifest| manifest.object.namespace().is_none())
+        {
+            manifest.object.0["metadata"]["namespace"] = namespace.as_str().into();
+        }
+        defaults.push((namespace, &step.at));
+        steps.push(manifests);
+    }
+    mark_late(&mut steps);
+
+    let mut manifests: Vec<Manifest> = steps.into_iter().flatten().collect();
+    for (namespace, at) in defaults {
+        let listed = |manifest: &Manifest| {
+            rank(manifest) == Rank::Namespace && manifest.object.name() == namespace
+        };
+        if namespace != "default" && !manifests.iter().any(listed) {
+            manifests.push(bare_namespace(namespace, at));
+        }
+    }
+    spec.check_replaced(&manifests)?;
+    Ok(manifests)
+}
+
+async fn objects(
+    spec: &SystemSpec,
+    step: &Step,
+    namespace: &str,
+    kubernetes: Option<&str>,
+    progress: &Progress,
+) -> Result<Vec<Manifest>, Error> {
+    match &step.source {
+        Source::Manifests { read: Some(read), .. } => Ok(read.to_vec()),
+        Source::Manifests { files, read: None } => {
+            let mut manifests = Vec::new();
+            for file in files {
+                manifests.extend(spec::objects(&yaml::read(file, Repeats::LastWins)?)?);
+            }
+            Ok(manifests)
+        }
+        Source::Kustomize(directory) => {
+            printed("kustomize", Kustomize::find(progress).await?.build(directory).await, &step.at)
+        }
+        Source::Helm(chart) => {
+            let name = chart.release.as_deref().unwrap_or(&spec.name);
+            let release = Release {
+                name,
+                namespace,
+                kubernetes: kubernetes.unwrap_or(binaries::release(None)?),
+            };
+            let output = Helm::find(progress).await?.template(chart, &release).await;
+            let mut manifests = printed("helm", output, &step.at)?;
+            manifests.retain(|manifest| is_for_install(&manifest.object));
+            Ok(manifests)
+        }
+    }
+}
+
+/// The objects that a program printed. They have no file, so they are placed at the entry that ran it.
+fn printed(
+    program: &str,
+    output: Result<String, ExecError>,
+    at: &Position,
+) -> Result<Vec<Manifest>, Error> {
+    let text = output.map_err(|error| match error {
+        ExecError::Failed { .. } => at.error(error).into(),
+        ExecError::Start { .. } => Error::Setup(error.to_string()),
+    })?;
+    let origin = format!("the output of {program}");
+    let manifests = yaml::parse(&text, Path::new(&origin), Repeats::LastWins)
+        .and_then(|documents| spec::objects(&documents))
+        .map_err(|error| at.error(error))?;
+    if manifests.is_empty() {
+        return Err(at.error(format_args!("{origin} holds no object")).into());
+    }
+    Ok(manifests.into_iter().map(|manifest| Manifest { at: at.clone(), ..manifest }).collect())
+}
+
+/// `helm template` also prints the hooks for an upgrade or a deletion, which would undo the system.
+fn is_for_install(object: &Object) -> bool {
+    let hooks = object.0["metadata"]["annotations"]["helm.sh/hook"].as_str();
+    hooks.is_none_or(|hooks| {
+        hooks.split(',').any(|hook| matches!(hook.trim(), "pre-install" | "post-install"))
+    })
+}
+
+/// Custom resources in entries after the operator's own are meant to pass through its webhooks.
+fn mark_late(steps: &mut [Vec<Manifest>]) {
+    let all = || steps.iter().flatten();
+    let converts =
+        |manifest: &Manifest| manifest.object.0["spec"]["conversion"]["strategy"] == "Webhook";
+    if !all().any(|manifest| rank(manifest) == Rank::Admission || converts(manifest)) {
+        return;
+    }
+    let groups: HashSet<String> = all()
+        .filter(|manifest| rank(manifest) == Rank::Definition)
+        .filter_map(|manifest| Some(manifest.object.0["spec"]["group"].as_str()?.to_owned()))
+        .collect();
+    let trailing = steps.iter_mut().rev().take_while(|step| {
+        step.iter().all(|manifest| matches!(rank(manifest), Rank::Namespace | Rank::Plain))
+    });
+    for manifest in trailing.flatten() {
+        manifest.late = manifest
+            .object
+            .api_version()
+            .split_once('/')
+            .is_some_and(|(group, _)| groups.contains(group));
+    }
+}
+
+fn bare_namespace(name: &str, at: &Position) -> Manifest {
+    let metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
+    let object = serde_json::to_value(Namespace { metadata, ..Namespace::default() })
+        .expect("a namespace is plain data");
+    Manifest { object: Object(object), at: at.clone(), late: false }
+}

@@ -1,0 +1,132 @@
+//! Deletes what an installation created, in an order in which nothing blocks the rest.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use kube::api::{DeleteParams, Preconditions};
+use tokio::time::Instant;
+
+use super::{AT_ONCE, Created, Installed, LABEL, METADATA_ONLY, Rank};
+use crate::Error;
+use crate::api::{Api, ApiError, Object, Request};
+use crate::pace::Pace;
+
+/// Deletes the objects and waits until they are gone. Finalizers are never stripped.
+///
+/// `stop` ends the system's host processes. It is awaited once nothing needs the operator any more.
+pub(crate) async fn uninstall(
+    api: &Api,
+    installed: &Installed,
+    timeout: Duration,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let mut remover =
+        Remover { api, id: &installed.id, deadline: Instant::now() + timeout, left: Vec::new() };
+    let ranked = |rank: Rank| -> Vec<&Created> {
+        let newest_first = installed.created.iter().rev();
+        newest_first
+            .filter(|created| {
+                Rank::of(&created.resource.api_version, &created.resource.kind) == rank
+            })
+            .collect()
+    };
+
+    // A webhook whose backend has died would refuse every other deletion.
+    remover.remove(ranked(Rank::Admission)).await;
+    let (finalized, plain) = remover.split_off_finalized(ranked(Rank::Plain)).await;
+    remover.remove(finalized).await;
+    // An APIService that is down keeps every namespace from going.
+    remover.remove(ranked(Rank::ApiService)).await;
+    // These take their instances along, whose finalizers and conversions need the operator too.
+    remover.remove(ranked(Rank::Definition)).await;
+    stop.await;
+    for rest in [ranked(Rank::Workload), plain, ranked(Rank::Namespace)] {
+        remover.remove(rest).await;
+    }
+    api.forget_resources().await;
+
+    match remover.left.is_empty() {
+        true => Ok(()),
+        false => Err(Error::Setup(format!(
+            "the system was not removed within {timeout:?}:\n  {}",
+            remover.left.join("\n  ")
+        ))),
+    }
+}
+
+struct Remover<'a> {
+    api: &'a Api,
+    id: &'a str,
+    /// Past it, each object is still asked to go, but not waited for.
+    deadline: Instant,
+    /// What stayed, and why.
+    left: Vec<String>,
+}
+
+impl Remover<'_> {
+    /// The object's metadata, unless it has gone or another has taken its name.
+    async fn find_ours(&self, created: &Created) -> Result<Option<Object>, ApiError> {
+        Ok(created.find(self.api).await?.filter(|found| match &created.uid {
+            Some(uid) => found.uid() == uid,
+            None => found.label(LABEL) == Some(self.id),
+        }))
+    }
+
+    /// The objects that have a finalizer which is not Kubernetes' own, and the others.
+    async fn split_off_finalized<'c>(
+        &self,
+        objects: Vec<&'c Created>,
+    ) -> (Vec<&'c Created>, Vec<&'c Created>) {
+        let (mut finalized, mut others) = (Vec::new(), Vec::new());
+        for created in objects {
+            match self.find_ours(created).await {
+                Ok(None) => {}
+                Ok(Some(found))
+                    if found.finalizers().any(|name| !name.contains("kubernetes.io/")) =>
+                {
+                    finalized.push(created)
+                }
+                _ => others.push(created),
+            }
+        }
+        (finalized, others)
+    }
+
+    async fn remove(&mut self, objects: Vec<&Created>) {
+        let mut objects = objects;
+        let mut pace = Pace::up_to(Duration::from_millis(250));
+        let mut first = true;
+        // In rounds, because one object's finalizer may wait for another object to go.
+        while !objects.is_empty() {
+            let last = !first && Instant::now() > self.deadline;
+            let tries: Vec<_> = objects.iter().map(|created| self.try_remove(created)).collect();
+            let outcomes: Vec<_> = stream::iter(tries).buffered(AT_ONCE).collect().await;
+            let staying = objects.into_iter().zip(outcomes).filter_map(|(created, outcome)| {
+                Some((created, outcome.unwrap_or_else(|error| Some(error.to_string()))?))
+            });
+            if last {
+                self.left.extend(staying.map(|(created, why)| format!("{created}: {why}")));
+                return;
+            }
+            objects = staying.map(|(created, _)| created).collect();
+            first = false;
+            pace.pause().await;
+        }
+    }
+
+    /// Asks for the object's deletion if nobody has. Returns why it may still be there.
+    async fn try_remove(&self, created: &Created) -> Result<Option<String>, ApiError> {
+        let Some(found) = self.find_ours(created).await? else { return Ok(None) };
+        if found.0["metadata"]["deletionTimestamp"].is_null() {
+            let this_one =
+                Preconditions { uid: Some(found.uid().to_owned()), resource_version: None };
+            let options = DeleteParams::background().preconditions(this_one);
+            self.api.send(&Request::delete(created.path(), &options).accept(METADATA_ONLY)).await?;
+        }
+        let finalizers: Vec<&str> = found.finalizers().collect();
+        Ok(Some(match finalizers.is_empty() {
+            true => "it is still being deleted".to_owned(),
+            false => format!("it is held by the finalizers {}", finalizers.join(", ")),
+        }))
+    }
+}
