@@ -70,7 +70,9 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
     let leases = Arc::new(Leases::default());
     let server = Arc::new(Server::new(leases.clone()));
     let handlers = TaskTracker::new();
-    if let Some((runner, lease)) = state.outlasts.and_then(Pid::from_raw).zip(leases.take()) {
+    if let Some(runner) = state.outlasts.and_then(Pid::from_raw)
+        && let Some(lease) = leases.take()
+    {
         tokio::spawn(outlast(runner, lease));
     }
     for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
