@@ -54,7 +54,7 @@ impl ApiError {
         }
     }
 
-    fn unreachable(error: impl std::error::Error) -> Self {
+    pub fn unreachable(error: impl std::error::Error) -> Self {
         Self::Unreachable(with_causes(&error))
     }
 }
@@ -228,6 +228,12 @@ impl Api {
             Err(error) if error.code() == Some(404) => Ok(None),
             reply => reply?.json().map(Some),
         }
+    }
+
+    /// The revision that storage has reached for the collection of a list request.
+    pub async fn revision(&self, list: Request) -> Result<String, ApiError> {
+        let page: Page = self.send(&list.with("limit", 1)).await?.json()?;
+        Ok(page.metadata.resource_version.unwrap_or_default())
     }
 
     /// Follows a list request to its last page.

@@ -42,9 +42,22 @@ impl Scope {
         );
     }
 
-    /// Takes over what `other` has under `name`.
-    pub fn copy(&mut self, name: &str, other: &Scope) {
-        self.0.extend(other.0.get(name).map(|value| (name.to_owned(), value.clone())));
+    /// Takes over the names that the steps of a used file made.
+    pub fn adopt(&mut self, mut inner: Scope) {
+        inner.0.remove("args");
+        self.0.extend(inner.0);
+    }
+
+    /// Whether some value is still to come.
+    pub fn is_partial(&self) -> bool {
+        self.0.values().any(Option::is_none)
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        match self.0.get(name) {
+            Some(Some(cel::Value::String(text))) => Some(text.to_string()),
+            _ => None,
+        }
     }
 }
 
@@ -146,15 +159,15 @@ impl Expression {
         context.resolve(tree)
     }
 
-    /// For an expression that is false: the two sides of the first comparison in it that is.
-    pub fn false_comparison(&self, scope: &Scope) -> Option<String> {
+    /// The two sides of the first comparison that gives the whole expression its `result`.
+    pub fn comparison(&self, scope: &Scope, result: bool) -> Option<String> {
         let mut tree = &self.parsed.tree;
         loop {
             let Expr::Call(call) = &tree.expr else { return None };
             let value = |side| self.resolve(side, scope).ok()?.json().ok();
             match (call.func_name.trim_matches(['_', '@']), call.args.as_slice()) {
-                ("&&", sides) => {
-                    tree = sides.iter().find(|side| value(side) == Some(false.into()))?
+                ("&&" | "||", sides) => {
+                    tree = sides.iter().find(|side| value(side) == Some(result.into()))?
                 }
                 (sign @ ("==" | "!=" | "<" | "<=" | ">" | ">=" | "in"), [left, right]) => {
                     return Some(format!("{} {sign} {}", value(left)?, value(right)?));

@@ -1,4 +1,16 @@
 //! From files to a checked plan.
 
+pub(crate) mod case;
 pub(crate) mod expression;
+pub(crate) mod files;
+mod find;
+pub(crate) mod invariant;
+pub(crate) mod pattern;
+pub(crate) mod plan;
+pub(crate) mod reader;
+pub(crate) mod settings;
+pub(crate) mod step;
+pub(crate) mod survey;
+pub(crate) mod system_steps;
 pub(crate) mod template;
+pub(crate) mod write;

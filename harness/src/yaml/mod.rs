@@ -196,13 +196,22 @@ impl Node {
         })
     }
 
+    /// Like [`Self::parse`], for the value of `key`, which an error names.
+    pub fn parse_as<T: DeserializeOwned>(&self, key: &str) -> Result<T, InputError> {
+        self.parse().map_err(|error| InputError { message: format!("`{key}`: {}", error.message), ..error })
+    }
+
     /// The value of `key` as a `T`, if the key is there.
     pub fn field<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, InputError> {
-        let named = |error: InputError| InputError {
-            message: format!("`{key}`: {}", error.message),
-            ..error
-        };
-        self.get(key).map(|value| value.parse().map_err(named)).transpose()
+        self.get(key).map(|value| value.parse_as(key)).transpose()
+    }
+
+    /// The items of a list, or else this value alone.
+    pub fn into_list(self) -> Vec<Node> {
+        match self.content {
+            Content::List(items) => items,
+            _ => vec![self],
+        }
     }
 }
 
@@ -210,19 +219,21 @@ impl Node {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Period(pub std::time::Duration);
 
+impl Period {
+    pub fn parse(text: &str) -> Result<std::time::Duration, String> {
+        match humantime::parse_duration(text) {
+            Ok(period) if period.as_secs() <= 24 * 3600 => Ok(period),
+            Ok(_) => Err(format!("{text} is longer than the limit of 24h")),
+            Err(_) => Err(format!("`{text}` is no length of time; write it with a unit, as in 500ms, 20s or 2m")),
+        }
+    }
+}
+
 impl<'de> serde::Deserialize<'de> for Period {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        const LONGEST: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
         let written = Value::deserialize(deserializer)?;
-        match written.as_str().map(humantime::parse_duration) {
-            Some(Ok(period)) if period <= LONGEST => Ok(Self(period)),
-            Some(Ok(_)) => Err(serde::de::Error::custom(format_args!(
-                "{written} is longer than the limit of 24h"
-            ))),
-            _ => Err(serde::de::Error::custom(format_args!(
-                "{written} is no length of time; write it with a unit, as in 500ms, 20s or 2m"
-            ))),
-        }
+        let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
+        Self::parse(&text).map(Self).map_err(serde::de::Error::custom)
     }
 }
 

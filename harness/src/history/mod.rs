@@ -1,0 +1,106 @@
+//! Shared watches, turned into each case's record of revisions with the gaps marked.
+
+mod feed;
+mod record;
+mod view;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
+use tokio::sync::Mutex;
+
+use crate::api::{Api, ApiError, Object, Request, Resource};
+use feed::Feed;
+pub(crate) use record::{Change, Record, selecting};
+pub(crate) use view::{Advance, View};
+
+/// A `resourceVersion`. Those of one kind are ordered; those of two only if one etcd counts both.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Revision(u128);
+
+impl Revision {
+    pub fn of(object: &Object) -> Result<Self, ApiError> {
+        Self::parse(object.resource_version())
+    }
+
+    fn parse(text: &str) -> Result<Self, ApiError> {
+        text.parse().map(Self).map_err(|_| ApiError::Unreachable(format!("its resourceVersion {text:?} cannot be ordered")))
+    }
+}
+
+impl std::fmt::Display for Revision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The watches of a run.
+pub(crate) struct History {
+    api: Api,
+    /// On a cluster of our own, one watch serves all namespaces and one etcd counts all revisions.
+    own_cluster: bool,
+    feeds: Mutex<Feeds>,
+    /// By `apiVersion`.
+    aggregated: Mutex<HashMap<String, bool>>,
+}
+
+#[derive(Default)]
+struct Feeds {
+    open: HashMap<(Arc<Resource>, Option<String>), Weak<Feed>>,
+    /// Those that later cases can use too.
+    lasting: Vec<Arc<Feed>>,
+}
+
+impl History {
+    pub fn new(api: Api, own_cluster: bool) -> Self {
+        Self { api, own_cluster, feeds: Mutex::default(), aggregated: Mutex::default() }
+    }
+
+    /// Starts to record a kind in one namespace, or in all. `from_start` also keeps what is there now.
+    pub async fn record(&self, resource: &Arc<Resource>, namespace: Option<&str>, from_start: bool) -> Result<Arc<Record>, ApiError> {
+        let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
+        let key = (resource.clone(), namespace.clone().filter(|_| !self.own_cluster));
+        let mut feeds = self.feeds.lock().await;
+        let feed = match feeds.open.get(&key).and_then(Weak::upgrade) {
+            Some(feed) => feed,
+            None => {
+                let common_clock = self.has_common_clock(resource).await?;
+                let feed = Arc::new(Feed::start(&self.api, resource, key.1.as_deref(), common_clock).await?);
+                feeds.lasting.extend(key.1.is_none().then(|| feed.clone()));
+                feeds.open.retain(|_, feed| feed.strong_count() > 0);
+                feeds.open.insert(key, Arc::downgrade(&feed));
+                feed
+            }
+        };
+        drop(feeds);
+        Record::start(feed, namespace, from_start).await
+    }
+
+    /// Lets later cases start new watches, for when kinds have gone. Running cases keep theirs.
+    pub async fn forget(&self) {
+        *self.feeds.lock().await = Feeds::default();
+        self.aggregated.lock().await.clear();
+    }
+
+    /// Whether this kind's revisions can be compared with those of other kinds of which this is true.
+    pub async fn has_common_clock(&self, resource: &Resource) -> Result<bool, ApiError> {
+        Ok(self.own_cluster && !self.is_aggregated(resource).await?)
+    }
+
+    /// Whether another server, which may have a store of its own, serves this kind.
+    pub async fn is_aggregated(&self, resource: &Resource) -> Result<bool, ApiError> {
+        let Some((group, version)) = resource.api_version.split_once('/') else { return Ok(false) };
+        let mut known = self.aggregated.lock().await;
+        if let Some(aggregated) = known.get(&resource.api_version) {
+            return Ok(*aggregated);
+        }
+        let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{version}.{group}");
+        let aggregated = match self.api.send(&Request::get(path)).await {
+            // A new CRD is served a moment before it is registered.
+            Err(error) if error.code() == Some(404) => false,
+            reply => reply?.json::<APIService>()?.spec.is_some_and(|spec| spec.service.is_some()),
+        };
+        Ok(*known.entry(resource.api_version.clone()).or_insert(aggregated))
+    }
+}

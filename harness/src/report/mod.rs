@@ -1,0 +1,245 @@
+//! The one value that a run gives, and the forms in which it is shown. No cluster.
+
+mod console;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::Provider;
+use crate::error::Doing;
+use crate::secrets::scrub;
+use crate::{Error, Exit};
+
+pub use console::plain;
+
+/// The version of the JSON form.
+const VERSION: u32 = 1;
+
+/// Everything that a run found.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// The version of this format.
+    pub(crate) version: u32,
+    /// The version of Seaworthy.
+    pub(crate) seaworthy: String,
+    /// The value of the label `seaworthy.dev/run` on the run's namespaces.
+    pub(crate) run: String,
+    /// RFC 3339.
+    pub(crate) started: String,
+    pub(crate) seconds: f64,
+    pub(crate) exit_code: u8,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cluster: Option<ClusterReport>,
+    /// One for each row and repetition.
+    pub(crate) cases: Vec<CaseReport>,
+    /// What went wrong outside the cases.
+    pub(crate) problems: Vec<Problem>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ClusterReport {
+    pub provider: Provider,
+    pub server_version: String,
+    /// Where `--keep` left it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<Kept>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Kept {
+    pub name: String,
+    pub kubeconfig: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Verdict {
+    Passed,
+    Failed,
+    Skipped,
+    Inconclusive,
+    KnownFailure,
+}
+
+/// What became of one run of one row.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CaseReport {
+    pub(crate) id: String,
+    pub(crate) verdict: Verdict,
+    /// Without cleanup.
+    pub(crate) seconds: f64,
+    /// Counted from 1.
+    pub(crate) repetition: usize,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) description: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) system: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) namespace: Option<String>,
+    /// Why it was skipped or not run, or why its failure is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+    /// Whether it passed though the system lists it as a known failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unexpected_pass: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) finding: Option<Box<Finding>>,
+}
+
+/// The check that decided a verdict other than `passed`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Finding {
+    /// The name of the step or invariant, or else its verb.
+    pub check: String,
+    pub file: PathBuf,
+    pub line: usize,
+    pub message: String,
+    pub differences: Vec<Mismatch>,
+    /// Warning events in the case's namespace.
+    pub events: Vec<String>,
+    pub logs: Vec<String>,
+    /// The command that runs this row again.
+    pub rerun: String,
+}
+
+/// One way in which an object was not as expected.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Mismatch {
+    pub object: String,
+    pub path: String,
+    pub expected: String,
+    /// The last value seen.
+    pub actual: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Problem {
+    pub kind: ProblemKind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ProblemKind {
+    Input,
+    /// A webhook did not answer in time.
+    Webhook,
+    Setup,
+    Cleanup,
+    Interrupted,
+    /// A report could not be written.
+    Output,
+}
+
+impl Problem {
+    pub(crate) fn new(kind: ProblemKind, message: impl std::fmt::Display) -> Self {
+        Self { kind, message: scrub(&message.to_string()) }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let kind = match error.exit() {
+            Exit::BadInput => ProblemKind::Input,
+            Exit::Failed => ProblemKind::Webhook,
+            _ => ProblemKind::Setup,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl Finding {
+    /// Hides Secrets' values, and only then shortens what is long.
+    pub(crate) fn scrubbed(mut self) -> Self {
+        let values = self.differences.iter_mut().flat_map(|it| [&mut it.path, &mut it.expected, &mut it.actual]);
+        let lines = values.chain(&mut self.events).chain(&mut self.logs).map(|text| (text, 400));
+        for (text, longest) in lines.chain([(&mut self.message, 4000)]) {
+            *text = scrub(text);
+            if text.len() > longest {
+                text.truncate(text.floor_char_boundary(longest));
+                text.push_str("...");
+            }
+        }
+        self
+    }
+}
+
+impl Report {
+    pub(crate) fn begin() -> Self {
+        Self {
+            version: VERSION,
+            seaworthy: env!("CARGO_PKG_VERSION").to_owned(),
+            run: crate::run::random_word(),
+            started: humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string(),
+            seconds: 0.0,
+            exit_code: Exit::NoJudgement as u8,
+            cluster: None,
+            cases: Vec::new(),
+            problems: Vec::new(),
+        }
+    }
+
+    /// The report of a run that could not begin.
+    pub fn refused(error: Error) -> Self {
+        let mut report = Self::begin();
+        report.add_problem(error.into());
+        report
+    }
+
+    pub(crate) fn add_problem(&mut self, problem: Problem) {
+        // Every row of a table tends to meet the same one.
+        if !self.problems.iter().any(|known| known.message == problem.message) {
+            self.problems.push(problem);
+        }
+        self.exit_code = self.exit() as u8;
+    }
+
+    pub(crate) fn count(&self, verdict: Verdict) -> usize {
+        self.cases.iter().filter(|case| case.verdict == verdict).count()
+    }
+
+    /// The exit code that this report gives.
+    pub fn exit(&self) -> Exit {
+        let has = |kind| self.problems.iter().any(|problem| problem.kind == kind);
+        if self.count(Verdict::Failed) > 0 || has(ProblemKind::Webhook) {
+            Exit::Failed
+        } else if has(ProblemKind::Input) {
+            Exit::BadInput
+        } else if !self.problems.is_empty() || self.count(Verdict::Inconclusive) > 0 || self.count(Verdict::Passed) == 0 {
+            Exit::NoJudgement
+        } else {
+            Exit::Passed
+        }
+    }
+
+    /// Writes the JSON form. If that fails, the report itself says so and gives no pass.
+    pub fn save_json(&mut self, path: &Path) {
+        let json = serde_json::to_vec_pretty(self).map_err(std::io::Error::from);
+        if let Err(error) = json.and_then(|json| write_whole(path, &json)).doing(format_args!("write {}", path.display())) {
+            self.add_problem(Problem::new(ProblemKind::Output, error));
+        }
+    }
+}
+
+/// Writes a file whole or not at all.
+pub(crate) fn write_whole(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    // A rename would replace a link, a pipe or a device such as /dev/stdout.
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        return std::fs::write(path, content);
+    }
+    let path = std::path::absolute(path)?;
+    let dir = path.parent().unwrap_or(&path);
+    std::fs::create_dir_all(dir)?;
+    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(dir)?;
+    file.write_all(content)?;
+    file.persist(&path)?;
+    Ok(())
+}

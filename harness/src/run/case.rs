@@ -1,0 +1,169 @@
+//! One row from its namespace to its verdict.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::sync::mpsc;
+
+use super::cleanup::Belongings;
+use super::context::{Context, Frame, Vigil};
+use super::fault::{Blame, Fault, Origin};
+use super::stage::Stage;
+use super::steps::{self, Counters};
+use super::{evidence, namespace, vigil};
+use crate::report::{CaseReport, Finding, Verdict};
+use crate::suite::case::Case;
+use crate::system::spec::KnownFailure;
+
+/// A verdict, and the fault in the case's own files if that is why there is none.
+pub(super) struct Outcome {
+    pub report: CaseReport,
+    pub bad_input: Option<String>,
+}
+
+impl CaseReport {
+    /// The report of a row that has not run.
+    pub(super) fn unrun(case: &Case, repetition: usize, verdict: Verdict, reason: impl Into<String>) -> Self {
+        Self {
+            id: case.id.clone(),
+            verdict,
+            seconds: 0.0,
+            repetition,
+            description: case.settings.description.clone(),
+            system: case.suite.system.as_ref().map(|system| system.name.clone()),
+            namespace: None,
+            reason: Some(reason.into()).filter(|reason| !reason.is_empty()),
+            unexpected_pass: false,
+            finding: None,
+        }
+    }
+}
+
+/// Runs a row. `stop` ends it early, with the fault that it gives. Cleanup is the caller's.
+pub(super) async fn run(
+    stage: &Arc<Stage>,
+    case: &Arc<Case>,
+    belongings: &Arc<Belongings>,
+    stop: impl Future<Output = Fault>,
+) -> Outcome {
+    let started = Instant::now();
+    let known = case.suite.system.as_ref().map(|system| system.known_failures(&case.id)).unwrap_or_default();
+    let mut attempt = Attempt { known, faults: Vec::new(), context: None };
+    let ended = tokio::select! {
+        biased;
+        fault = stop => Err(fault),
+        ended = AssertUnwindSafe(attempt.run(stage, case, belongings)).catch_unwind() => {
+            ended.unwrap_or_else(|_| Err(Fault::inconclusive("the harness panicked; its message is on standard error")))
+        }
+    };
+    attempt.faults.extend(ended.err());
+    let mut report = CaseReport {
+        seconds: started.elapsed().as_secs_f64(),
+        namespace: Some(belongings.namespace.clone()),
+        ..CaseReport::unrun(case, 1, Verdict::Passed, "")
+    };
+    let rank = |fault: &Fault| match fault.blame {
+        Blame::System if attempt.excuse(fault).is_none() => (0, Verdict::Failed),
+        Blame::Case => (1, Verdict::Inconclusive),
+        Blame::Nobody => (2, Verdict::Inconclusive),
+        Blame::System => (3, Verdict::KnownFailure),
+    };
+    let Some(fault) = attempt.faults.iter().min_by_key(|fault| rank(fault).0) else {
+        report.unexpected_pass = !attempt.known.is_empty();
+        return Outcome { report, bad_input: None };
+    };
+    report.verdict = rank(fault).1;
+    report.reason = attempt.excuse(fault).map(|known| known.reason.clone());
+    let at = fault.origin.as_ref().map_or(&case.at, |origin| &origin.at);
+    let mut finding = Finding {
+        check: fault.origin.as_ref().map_or("the case".to_owned(), |origin| match origin.names.as_slice() {
+            [] => origin.verb.to_owned(),
+            names => format!("{} ({})", names.join(" > "), origin.verb),
+        }),
+        file: at.file.to_path_buf(),
+        line: at.line,
+        message: fault.message.clone(),
+        differences: fault.differences.clone(),
+        ..Finding::default()
+    };
+    if let Some(context) = &attempt.context {
+        evidence::gather(context, &mut finding).await;
+    }
+    report.finding = Some(Box::new(finding.scrubbed()));
+    Outcome { report, bad_input: (fault.blame == Blame::Case).then(|| fault.message.clone()) }
+}
+
+struct Attempt {
+    known: Vec<KnownFailure>,
+    /// Those that did not end the case.
+    faults: Vec<Fault>,
+    context: Option<Arc<Context>>,
+}
+
+impl Attempt {
+    fn excuse(&self, fault: &Fault) -> Option<&KnownFailure> {
+        let names = &fault.origin.as_ref().filter(|_| fault.blame == Blame::System)?.names;
+        self.known.iter().find(|known| names.contains(&known.at))
+    }
+
+    /// Ends the case on a fault that nothing else could outweigh. After any other, a failure may still show.
+    fn weigh(&mut self, result: Result<(), Fault>) -> Result<(), Fault> {
+        match result {
+            Err(fault) if fault.blame == Blame::Nobody || self.excuse(&fault).is_some() => self.faults.push(fault),
+            result => result?,
+        }
+        Ok(())
+    }
+
+    async fn run(&mut self, stage: &Arc<Stage>, case: &Arc<Case>, belongings: &Arc<Belongings>) -> Result<(), Fault> {
+        let scope = case.scope(&belongings.namespace)?;
+        let survey = crate::suite::survey::Survey::of(case, &scope)?;
+        let log_start = match &stage.system {
+            Some(system) => system.log_end().await?,
+            None => Default::default(),
+        };
+        let (sender, mut added) = mpsc::unbounded_channel();
+        let context = Arc::new(Context::new(stage, case, belongings, &survey, log_start, sender));
+        self.context = Some(context.clone());
+        if survey.reads_counters {
+            Counters::start(&context).await?;
+        }
+        context.open_records(true).await?;
+        namespace::prepare(stage, case, belongings).await?;
+
+        let mut vigils: FuturesUnordered<Vigil> = FuturesUnordered::new();
+        for invariant in survey.invariants {
+            let origin = Origin { at: invariant.at, verb: invariant.verb, names: invariant.name.into_iter().collect() };
+            vigils.push(vigil::keep(context.clone(), invariant.rule).map(move |kept| kept.map_err(|fault| fault.from_origin(&origin))).boxed());
+            context.checked.store(true, Ordering::Relaxed);
+        }
+        let mut frame = Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
+        let mut steps = steps::run_all(&context, case.list("steps")?, &mut frame);
+        let stepped = loop {
+            tokio::select! {
+                Some(vigil) = added.recv() => vigils.push(vigil),
+                Some(kept) = vigils.next() => self.weigh(kept)?,
+                stepped = &mut steps => break stepped,
+            }
+        };
+        let finished = stepped.is_ok();
+        self.weigh(stepped)?;
+        context.ending.cancel();
+        vigils.extend(std::iter::from_fn(|| added.try_recv().ok()));
+        while let Some(kept) = vigils.next().await {
+            match kept {
+                // The steps that would have given it something to judge never ran.
+                Err(fault) if !finished && fault.message.ends_with(vigil::VACUOUS) => {}
+                kept => self.weigh(kept)?,
+            }
+        }
+        match finished && !case.is_setup && !context.checked.load(Ordering::Relaxed) {
+            true => Err(Fault::inconclusive("every check was left out by its `if` or `each`, so the case checked nothing")),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What a row needs to itself, so that no other can change its verdict.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
+
+use super::stage::Stage;
+use crate::suite::case::Case;
+
+/// The locks on the objects that lie outside any row's namespace.
+#[derive(Default)]
+pub(super) struct Names(HashMap<Name, Arc<RwLock<()>>>);
+
+/// Group, resource, namespace and name.
+type Name = [String; 4];
+
+#[derive(Clone, Default)]
+pub(super) struct Claims {
+    pub alone: bool,
+    /// In the order of their names, so that two rows cannot wait for each other; `true` to write.
+    locks: Vec<(Arc<RwLock<()>>, bool)>,
+}
+
+#[derive(Default)]
+pub(super) struct Held(Vec<OwnedRwLockReadGuard<()>>, Vec<OwnedRwLockWriteGuard<()>>);
+
+impl Names {
+    pub async fn claims(&mut self, stage: &Stage, case: &Case) -> Claims {
+        let mut alone = case.settings.alone || stage.options.namespace.is_some();
+        let mut wanted: BTreeMap<Name, bool> = BTreeMap::new();
+        for reach in &case.settings.reaches {
+            // The row itself reports an unknown kind, or is about to add it.
+            let resource = stage.api.resource(&reach.source.api_version, &reach.source.kind).await.ok();
+            let namespaced = resource.as_ref().map_or(reach.in_own_namespace, |resource| resource.namespaced);
+            let namespace = reach.source.namespace.clone().filter(|_| namespaced);
+            match &reach.name {
+                _ if namespaced && reach.in_own_namespace => {}
+                Some(name) if !namespaced || namespace.is_some() => {
+                    let group = reach.source.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+                    *wanted.entry([group.to_owned(), reach.source.kind.clone(), namespace.unwrap_or_default(), name.clone()]).or_default() |= reach.writes;
+                }
+                // It selects whatever other rows make.
+                _ => alone = true,
+            }
+        }
+        Claims { alone, locks: wanted.into_iter().map(|(name, writes)| (self.0.entry(name).or_default().clone(), writes)).collect() }
+    }
+}
+
+impl Claims {
+    /// Another process does not see our locks, so there a writer must run alone.
+    pub fn excludes_other_processes(&self) -> bool {
+        self.alone || self.locks.iter().any(|(_, writes)| *writes)
+    }
+
+    pub async fn take(&self) -> Held {
+        let mut held = Held::default();
+        for (lock, writes) in &self.locks {
+            match writes {
+                true => held.1.push(lock.clone().write_owned().await),
+                false => held.0.push(lock.clone().read_owned().await),
+            }
+        }
+        held
+    }
+}

@@ -1,0 +1,192 @@
+//! What the steps of one running case share.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::cleanup::Belongings;
+use super::fault::Fault;
+use super::stage::Stage;
+use super::steps::Counters;
+use crate::api::{ApiError, Object, Resource};
+use crate::error::Position;
+use crate::history::{Record, Revision};
+use crate::pace::Pace;
+use crate::suite::case::Case;
+use crate::suite::expression::Scope;
+use crate::suite::pattern::{Pattern, Source};
+use crate::suite::survey::Survey;
+use crate::system::{LogCursor, System};
+
+/// A check that goes on beside the steps until the case ends.
+pub(super) type Vigil = BoxFuture<'static, Result<(), Fault>>;
+
+pub(crate) struct Context {
+    pub stage: Arc<Stage>,
+    pub case: Arc<Case>,
+    pub namespace: String,
+    pub belongings: Arc<Belongings>,
+    /// Where the system's log stood when the case began.
+    pub log_start: LogCursor,
+    /// Whether any check has run.
+    pub checked: AtomicBool,
+    pub counters: Mutex<Counters>,
+    /// The UIDs that the case has deleted.
+    pub deleted: Mutex<HashSet<String>>,
+    /// Cancelled when the steps are over, so that vigils come to their verdicts.
+    pub ending: CancellationToken,
+    pub vigils: mpsc::UnboundedSender<Vigil>,
+    adds_kinds: bool,
+    sources: BTreeMap<Source, Watch>,
+}
+
+struct Watch {
+    at: Position,
+    from_start: bool,
+    /// `None` while the cluster lacks the kind.
+    opened: watch::Sender<Option<Opened>>,
+}
+
+#[derive(Clone)]
+struct Opened {
+    record: Arc<Record>,
+    /// False if objects of the kind may have come and gone before the record began.
+    whole: bool,
+}
+
+/// What one line of steps carries from each step to the next.
+#[derive(Clone)]
+pub(crate) struct Frame {
+    pub scope: Scope,
+    pub floor: Option<Floor>,
+    /// The names of the `use` steps around it.
+    pub names: Vec<String>,
+    pub timeout: Duration,
+}
+
+/// The case's logical present: revisions from here on are no older than its last write. With no
+/// floor, only a consistent list can tell what is.
+#[derive(Clone)]
+pub(crate) struct Floor {
+    pub revision: Revision,
+    pub resource: Arc<Resource>,
+    pub common_clock: bool,
+    /// The reply to the write that set the floor.
+    pub written: Option<Arc<Object>>,
+}
+
+impl Floor {
+    /// The floor as a revision of `record`, if the two can be compared.
+    pub fn in_record(&self, record: &Record) -> Option<Revision> {
+        (self.resource == *record.resource() || (self.common_clock && record.has_common_clock())).then_some(self.revision)
+    }
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Context {
+    pub(super) fn new(
+        stage: &Arc<Stage>,
+        case: &Arc<Case>,
+        belongings: &Arc<Belongings>,
+        survey: &Survey,
+        log_start: LogCursor,
+        vigils: mpsc::UnboundedSender<Vigil>,
+    ) -> Self {
+        let sources = survey.watched.iter().map(|(source, watched)| {
+            (source.clone(), Watch { at: watched.at.clone(), from_start: watched.from_start, opened: watch::Sender::default() })
+        });
+        Self {
+            stage: stage.clone(),
+            case: case.clone(),
+            namespace: belongings.namespace.clone(),
+            belongings: belongings.clone(),
+            log_start,
+            checked: AtomicBool::new(false),
+            counters: Mutex::default(),
+            deleted: Mutex::default(),
+            ending: CancellationToken::new(),
+            vigils,
+            adds_kinds: survey.adds_kinds,
+            sources: sources.collect(),
+        }
+    }
+
+    pub fn system(&self) -> Result<&System, Fault> {
+        self.stage.system.as_deref().ok_or_else(|| Fault::inconclusive("this needs a system; name one with --system"))
+    }
+
+    /// Starts the record of each kind that has none yet and that the cluster has by now.
+    /// `whole` says that no object of such a kind can have come and gone.
+    pub async fn open_records(&self, whole: bool) -> Result<(), Fault> {
+        let unopened = self.sources.iter().filter(|(_, watch)| watch.opened.borrow().is_none());
+        let opening = unopened.map(async |(source, watch)| {
+            let resource = match self.stage.api.resource(&source.api_version, &source.kind).await {
+                Err(ApiError::UnknownKind { .. }) if self.adds_kinds => return Ok(()),
+                found => found.map_err(|error| Fault::of_api(error, &watch.at))?,
+            };
+            let record = self.stage.history.record(&resource, source.namespace.as_deref(), watch.from_start).await?;
+            watch.opened.send_modify(|opened| _ = opened.get_or_insert(Opened { record, whole }));
+            Ok::<(), Fault>(())
+        });
+        futures::future::try_join_all(opening.collect::<Vec<_>>()).await.map(drop)
+    }
+
+    /// The resource of a kind. One that the case may be adding is awaited.
+    pub async fn resource(&self, source: &Source, at: &Position, deadline: Instant) -> Result<Arc<Resource>, Fault> {
+        let mut pace = Pace::up_to(Duration::from_millis(100));
+        loop {
+            match self.stage.api.resource(&source.api_version, &source.kind).await {
+                Err(ApiError::UnknownKind { .. }) if self.adds_kinds && Instant::now() < deadline => pace.pause().await,
+                found => return found.map_err(|error| Fault::of_api(error, at)),
+            }
+        }
+    }
+
+    fn watch_of(&self, pattern: &Pattern) -> Result<&Watch, Fault> {
+        let source = &pattern.selector.source;
+        // A namespace that only the run could tell is covered by a record of all.
+        let all = Source { namespace: None, ..source.clone() };
+        let watch = self.sources.get(source).into_iter().chain(self.sources.get(&all)).max_by_key(|watch| watch.from_start);
+        watch.ok_or_else(|| pattern.at.error("what this pattern selects was not known before the first step, so it has no watch").into())
+    }
+
+    /// The record of a pattern's kind.
+    pub async fn record(&self, pattern: &Pattern, deadline: Instant) -> Result<Arc<Record>, Fault> {
+        let watch = self.watch_of(pattern)?;
+        if watch.opened.borrow().is_none() {
+            self.resource(&pattern.selector.source, &pattern.at, deadline).await?;
+            self.open_records(false).await?;
+        }
+        let opened = watch.opened.borrow().clone();
+        opened.map(|opened| opened.record).ok_or_else(|| Fault::inconclusive("the kind went away before its watch could start"))
+    }
+
+    /// The record of a pattern's kind from the case's start on, once the cluster has the kind.
+    pub async fn whole_record(&self, pattern: &Pattern) -> Result<Arc<Record>, Fault> {
+        let mut opened = self.watch_of(pattern)?.opened.subscribe();
+        tokio::select! {
+            biased;
+            _ = opened.wait_for(Option::is_some) => {}
+            () = self.ending.cancelled() => {}
+        }
+        let kind = &pattern.selector.source.kind;
+        match opened.borrow().clone() {
+            Some(Opened { record, whole: true }) => Ok(record),
+            Some(_) => Err(Fault::inconclusive(format_args!("the kind {kind} appeared unseen, so its history is not whole; add its CRD in a step of its own"))),
+            None => Err(pattern.at.error(format_args!("the cluster has no kind `{kind}` in `{}`", pattern.selector.source.api_version)).into()),
+        }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Arc<Record>> {
+        self.sources.values().filter_map(|watch| Some(watch.opened.borrow().as_ref()?.record.clone()))
+    }
+}

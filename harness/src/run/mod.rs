@@ -1,0 +1,240 @@
+//! From a plan to a report: the cluster, each system in turn, and its suites.
+
+mod case;
+mod claims;
+mod cleanup;
+mod context;
+mod evidence;
+mod fault;
+mod judge;
+mod ledger;
+pub(crate) mod namespace;
+mod schedule;
+mod stage;
+mod steps;
+mod vigil;
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use indexmap::IndexMap;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::cluster::binaries::{self, Tool};
+use crate::cluster::{Capability, Cluster, ClusterOptions};
+use crate::error::{Doing, suggest};
+use crate::report::{CaseReport, ClusterReport, Kept, Problem, ProblemKind, Report, Verdict};
+use crate::suite::case::Case;
+use crate::suite::plan::{Plan, Planned};
+use crate::system::System;
+use crate::{Error, Progress};
+use fault::Fault;
+use ledger::Ledger;
+use schedule::Runner;
+use stage::Stage;
+
+/// Where and how a plan is run.
+#[derive(Debug, Clone, clap::Args)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// Which cluster.
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
+    /// Run every row in this namespace, which must exist, one at a time
+    #[arg(long, value_name = "NAME")]
+    pub namespace: Option<String>,
+    /// How many rows run at once
+    #[arg(long, short, value_name = "N", default_value = "8")]
+    pub jobs: NonZeroUsize,
+    /// How often each row runs
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub repeat: NonZeroUsize,
+    /// How long a case's objects get to go away
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = crate::yaml::Period::parse)]
+    pub cleanup_timeout: Duration,
+}
+
+/// Ten letters and digits, which two runs will not both draw.
+pub(crate) fn random_word() -> String {
+    std::iter::repeat_with(|| fastrand::digit(36)).take(10).collect()
+}
+
+impl Plan {
+    /// Runs every case. `observer` gets each verdict as it is reached. When `interrupt` returns,
+    /// the run cleans up and ends. There is a report however it ends.
+    pub async fn run(
+        &self,
+        options: &RunOptions,
+        progress: &Progress,
+        observer: impl Fn(&CaseReport) + Send + Sync + 'static,
+        interrupt: impl Future<Output = ()> + Send + 'static,
+    ) -> Report {
+        let ledger = Arc::new(Ledger::new(self, options, progress, Box::new(observer)));
+        let token = ledger.interrupt.clone();
+        let _listening = AbortOnDropHandle::new(tokio::spawn(interrupt.map(move |()| token.cancel())));
+        let run = Run { plan: self, options, progress, ledger: &ledger };
+        match AssertUnwindSafe(run.all()).catch_unwind().await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => ledger.problem(error.into()),
+            Err(_) => ledger.problem(Problem::new(ProblemKind::Setup, "the harness panicked; its message is on standard error")),
+        }
+        ledger.close(self)
+    }
+}
+
+struct Run<'a> {
+    plan: &'a Plan,
+    options: &'a RunOptions,
+    progress: &'a Progress,
+    ledger: &'a Arc<Ledger>,
+}
+
+/// Suites on one system, each with the rows that are not skipped.
+type Group<'a> = Vec<(&'a Planned, Vec<Arc<Case>>)>;
+
+impl Run<'_> {
+    async fn all(&self) -> Result<(), Error> {
+        if self.plan.suites.is_empty() {
+            return Err(Error::Setup("no case is selected, so nothing ran".into()));
+        }
+        if let Some(at) = self.plan.cases().filter(|case| case.suite.system.is_none()).find_map(|case| case.settings.system_uses.first()) {
+            return Err(at.0.error("this needs a system; name one in suite.yaml or with --system").into());
+        }
+        let Some(path) = self.unless_interrupted(self.path()).await? else { return Ok(()) };
+        let Some(cluster) = self.unless_interrupted(Cluster::acquire(&self.options.cluster, self.progress)).await? else { return Ok(()) };
+        let cluster = Arc::new(cluster);
+        let ran = self.on(&cluster, &path).await;
+        if let Some(cluster) = Arc::into_inner(cluster) {
+            self.cleaned(cluster.release().await);
+        }
+        ran
+    }
+
+    async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<Option<T>, Error> {
+        self.ledger.interrupt.run_until_cancelled(work).await.transpose()
+    }
+
+    fn cleaned(&self, result: Result<(), Error>) {
+        if let Err(error) = result {
+            self.ledger.problem(Problem::new(ProblemKind::Cleanup, error));
+        }
+    }
+
+    /// `PATH`, followed by the directories of the tools that commands name.
+    async fn path(&self) -> Result<OsString, Error> {
+        let mut dirs: Vec<_> = std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
+        let cases = || self.plan.cases().chain(self.plan.suites.iter().flat_map(|planned| &planned.setup));
+        for (name, tool) in [("kubectl", Tool::Kubectl), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize)] {
+            if cases().flat_map(|case| case.settings.commands.iter().flatten()).any(|word| word.contains(name)) {
+                dirs.extend(binaries::tool(tool, self.progress).await?.parent().map(Into::into));
+            }
+        }
+        std::env::join_paths(dirs).doing("extend PATH")
+    }
+
+    async fn on(&self, cluster: &Arc<Cluster>, path: &OsString) -> Result<(), Error> {
+        let info = cluster.info();
+        let version = cluster.api().client().apiserver_version().await.doing("reach the cluster")?;
+        let kept = info.kept_as.clone().filter(|_| self.options.cluster.keep).map(|name| Kept { name, kubeconfig: info.kubeconfig.clone() });
+        self.ledger.set_cluster(ClusterReport { provider: info.provider, server_version: version.git_version, kept });
+
+        let mut groups: IndexMap<_, Group> = IndexMap::new();
+        for planned in &self.plan.suites {
+            let mut cases = Vec::new();
+            for case in &planned.cases {
+                match self.skip_reason(case, cluster) {
+                    None => cases.push(case.clone()),
+                    Some(reason) => (1..=self.options.repeat.get()).for_each(|it| self.ledger.finished(case, CaseReport::unrun(case, it, Verdict::Skipped, &reason))),
+                }
+            }
+            if !cases.is_empty() {
+                groups.entry(planned.suite.system.as_ref().map(|system| &system.file)).or_default().push((planned, cases));
+            }
+        }
+        // One system at a time, so that none can change another's verdicts.
+        for group in groups.values().take_while(|_| !self.ledger.is_over()) {
+            if let Err(error) = self.group(cluster, group, path).await {
+                self.ledger.problem(error.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn skip_reason(&self, case: &Case, cluster: &Cluster) -> Option<String> {
+        let settings = &case.settings;
+        if let Some(feature) = case.unclaimed() {
+            return Some(format!("the system does not claim feature/{feature}"));
+        }
+        if let Some(lacking) = settings.capabilities.iter().find(|needed| !cluster.info().capabilities.contains(needed)) {
+            let name = serde_json::to_value(lacking).ok()?;
+            return Some(format!("needs {}, which this provider lacks", name.as_str()?));
+        }
+        let shapes_namespace = settings.capabilities.contains(&Capability::SimulatedNodes) || !settings.namespace_labels.is_empty();
+        (shapes_namespace && self.options.namespace.is_some()).then(|| "needs a namespace of its own, and --namespace is given".to_owned())
+    }
+
+    async fn group(&self, cluster: &Arc<Cluster>, group: &Group<'_>, path: &OsString) -> Result<(), Error> {
+        let system = match &group[0].0.suite.system {
+            None => None,
+            Some(spec) => match self.unless_interrupted(cluster.deploy(spec, self.progress)).await? {
+                None => return Ok(()),
+                Some(system) => Some(Arc::new(system)),
+            },
+        };
+        cluster.api().forget_resources().await;
+        let stage = Arc::new(Stage::new(cluster.api(), cluster.info(), system.clone(), self.options, &self.ledger.run_id(), path.clone()));
+        let runner = Runner { cluster: cluster.clone(), stage, ledger: self.ledger.clone() };
+        let suites = async {
+            system.iter().try_for_each(|system| check_process_names(system, group))?;
+            for (planned, cases) in group {
+                runner.suite(planned, cases).await;
+            }
+            Ok(())
+        };
+        let ran = tokio::select! {
+            biased;
+            never = mourn(&runner) => match never {},
+            ran = suites => ran,
+        };
+        drop(runner);
+        if let Some(system) = system.and_then(Arc::into_inner) {
+            self.cleaned(system.release().await);
+        }
+        ran
+    }
+}
+
+/// Ends the running cases when the system dies.
+async fn mourn(runner: &Runner) -> std::convert::Infallible {
+    if let Some(system) = &runner.stage.system {
+        let cause = system.died().await;
+        runner.ledger.problem(Problem::new(ProblemKind::Setup, &cause));
+        // A system whose cluster has gone is not to blame.
+        let fault = match runner.stage.api.send(&crate::api::Request::get("/readyz")).await {
+            Ok(_) => Fault::failed(cause),
+            Err(_) => Fault::inconclusive(cause),
+        };
+        runner.stage.death.send_replace(Some(fault));
+    }
+    std::future::pending().await
+}
+
+/// A misspelt process logs nothing, which would satisfy `never`.
+fn check_process_names(system: &System, group: &Group) -> Result<(), Error> {
+    let known = system.processes();
+    for (at, process) in group.iter().flat_map(|(_, cases)| cases).flat_map(|case| &case.settings.system_uses) {
+        match process {
+            _ if known.is_empty() => return Err(at.error("the system has no process or workload").into()),
+            Some(name) if !known.contains(name) => {
+                let hint = suggest(name, known.iter().map(String::as_str));
+                return Err(at.error(format_args!("the system has no process `{name}`, only {}{hint}", known.join(", "))).into());
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! Runs a suite's rows: side by side where they can, each cleaned up while later ones run.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use super::claims::{Claims, Names};
+use super::cleanup::Belongings;
+use super::fault::Fault;
+use super::ledger::Ledger;
+use super::stage::Stage;
+use super::{case, random_word};
+use crate::cluster::Cluster;
+use crate::report::{Problem, ProblemKind, Verdict};
+use crate::suite::case::Case;
+use crate::suite::plan::Planned;
+
+/// How many rows may wait for a name or be in cleanup, for each that runs.
+const BACKLOG: usize = 16;
+
+#[derive(Clone)]
+pub(super) struct Runner {
+    pub cluster: Arc<Cluster>,
+    pub stage: Arc<Stage>,
+    pub ledger: Arc<Ledger>,
+}
+
+impl Runner {
+    pub async fn suite(&self, planned: &Planned, cases: &[Arc<Case>]) {
+        let shared = self.stage.cluster.shared;
+        let Some(setup) = &planned.setup else { return self.rows(cases, shared).await };
+        // Another process would undo the same setup while we still need it.
+        let Some(_turn) = self.turn(shared, true).await else { return };
+        let belongings = self.belongings();
+        let outcome = case::run(&self.stage, setup, &belongings, self.stopped()).await;
+        match outcome.report.finding {
+            None => self.rows(cases, false).await,
+            Some(finding) => {
+                let kind = if outcome.bad_input.is_some() { ProblemKind::Input } else { ProblemKind::Setup };
+                let place = format!("{}:{}", finding.file.display(), finding.line);
+                self.ledger.problem(Problem::new(kind, format_args!("{place}: the setup of {} broke: {}", planned.suite.name, finding.message)));
+            }
+        }
+        if !self.ledger.is_keeping() {
+            self.clear(&setup.id, &belongings).await;
+        }
+    }
+
+    async fn rows(&self, cases: &[Arc<Case>], shared: bool) {
+        let mut names = Names::default();
+        let mut claimed = Vec::new();
+        for case in cases {
+            claimed.push((case, names.claims(&self.stage, case).await));
+        }
+        let jobs = self.stage.options.jobs.get().min(Semaphore::MAX_PERMITS / BACKLOG);
+        let (running, backlog) = (Arc::new(Semaphore::new(jobs)), Arc::new(Semaphore::new(jobs * BACKLOG)));
+        let tasks = TaskTracker::new();
+        tasks.close();
+        for alone in [false, true] {
+            for repetition in 1..=self.stage.options.repeat.get() {
+                for (case, claims) in claimed.iter().filter(|(_, claims)| claims.alone == alone) {
+                    if alone {
+                        tasks.wait().await;
+                    }
+                    let place = backlog.clone().acquire_owned().await;
+                    let (this, case, claims, running) = (self.clone(), Arc::clone(case), claims.clone(), running.clone());
+                    let span = tracing::debug_span!("case", id = case.id);
+                    let row = async move {
+                        this.row(&case, repetition, &claims, &running, shared).await;
+                        drop(place);
+                    };
+                    tasks.spawn(row.instrument(span).boxed());
+                }
+            }
+        }
+        tasks.wait().await;
+    }
+
+    async fn row(&self, case: &Arc<Case>, repetition: usize, claims: &Claims, running: &Semaphore, shared: bool) {
+        let _names = claims.take().await;
+        let job = running.acquire().await;
+        let Some(_turn) = self.turn(shared, claims.excludes_other_processes()).await else { return };
+        let belongings = self.belongings();
+        self.ledger.starting(&case.id);
+        let mut outcome = case::run(&self.stage, case, &belongings, self.stopped()).boxed().await;
+        outcome.report.repetition = repetition;
+        let keep = self.stage.options.cluster.keep && matches!(outcome.report.verdict, Verdict::Failed | Verdict::Inconclusive);
+        if keep {
+            self.ledger.keep();
+        }
+        if let Some(message) = outcome.bad_input {
+            self.ledger.problem(Problem::new(ProblemKind::Input, message));
+        }
+        self.ledger.finished(case, outcome.report);
+        drop(job);
+        if !keep {
+            self.clear(&case.id, &belongings).await;
+        }
+    }
+
+    /// `None` if no more cases are to start.
+    async fn turn(&self, shared: bool, alone: bool) -> Option<Option<crate::cluster::Turn>> {
+        let turn = match shared {
+            false => None,
+            true => {
+                let turn = self.ledger.interrupt.run_until_cancelled(self.cluster.turn(alone)).await?;
+                Some(turn.map_err(|error| self.ledger.problem(error.into())).ok()?)
+            }
+        };
+        let died = self.stage.death.borrow().is_some();
+        (!self.ledger.is_over() && !died).then_some(turn)
+    }
+
+    fn belongings(&self) -> Arc<Belongings> {
+        Belongings::new(self.stage.options.namespace.clone().unwrap_or_else(|| format!("sw-{}", random_word())))
+    }
+
+    /// Returns when running cases must end.
+    async fn stopped(&self) -> Fault {
+        let mut death = self.stage.death.subscribe();
+        tokio::select! {
+            () = self.ledger.interrupt.cancelled() => Fault::inconclusive("the run was interrupted"),
+            Some(fault) = death.wait_for(Option::is_some).map(|death| death.ok().and_then(|death| death.clone())) => fault,
+        }
+    }
+
+    async fn clear(&self, id: &str, belongings: &Belongings) {
+        let pointless = async {
+            // With no system, its finalizers would hold us for nothing, and the cluster is about to go.
+            match self.stage.is_throwaway() {
+                true => drop(self.stopped().await),
+                false => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            () = pointless => {}
+            blocked = belongings.clear(&self.stage) => for cause in blocked {
+                self.ledger.problem(Problem::new(ProblemKind::Cleanup, format_args!("{id}: {cause}")));
+            },
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What the cases on one system share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, OnceCell, watch};
+
+use super::RunOptions;
+use super::fault::Fault;
+use crate::api::{Api, ApiError, Request, Resource, root};
+use crate::cluster::{ClusterInfo, Provider};
+use crate::history::History;
+use crate::matching::Schemas;
+use crate::pace::Pace;
+use crate::system::System;
+
+/// A CRD's schema is published a moment after its kind is served.
+const SCHEMA_DELAY: Duration = Duration::from_secs(10);
+
+pub(crate) struct Stage {
+    pub api: Api,
+    pub cluster: ClusterInfo,
+    pub system: Option<Arc<System>>,
+    pub history: History,
+    pub options: RunOptions,
+    pub run: String,
+    /// `PATH` for commands.
+    pub path: std::ffi::OsString,
+    /// Set when the system has died.
+    pub death: watch::Sender<Option<Fault>>,
+    /// By `apiVersion`.
+    schemas: Mutex<HashMap<String, Arc<Schemas>>>,
+    namespaced: Mutex<Arc<OnceCell<Vec<Arc<Resource>>>>>,
+}
+
+impl Stage {
+    pub fn new(api: &Api, cluster: &ClusterInfo, system: Option<Arc<System>>, options: &RunOptions, run: &str, path: std::ffi::OsString) -> Self {
+        Self {
+            api: api.clone(),
+            cluster: cluster.clone(),
+            system,
+            history: History::new(api.clone(), cluster.provider != Provider::Existing),
+            options: options.clone(),
+            run: run.to_owned(),
+            path,
+            death: watch::Sender::default(),
+            schemas: Mutex::default(),
+            namespaced: Mutex::default(),
+        }
+    }
+
+    pub fn is_own_cluster(&self) -> bool {
+        self.cluster.provider != Provider::Existing
+    }
+
+    /// Whether the cluster goes when this run ends.
+    pub fn is_throwaway(&self) -> bool {
+        self.is_own_cluster() && self.cluster.kept_as.is_none() && !self.cluster.shared
+    }
+
+    /// The schemas that hold this kind's; `None` for an aggregated API that publishes none.
+    pub async fn schemas(&self, resource: &Resource) -> Result<Option<Arc<Schemas>>, ApiError> {
+        let has_it = |schemas: &Arc<Schemas>| schemas.shape_of(&resource.api_version, &resource.kind).is_some();
+        let mut known = self.schemas.lock().await;
+        let (started, mut pace) = (Instant::now(), Pace::up_to(Duration::from_millis(250)));
+        loop {
+            if let Some(schemas) = known.get(&resource.api_version).filter(|schemas| has_it(schemas)) {
+                return Ok(Some(schemas.clone()));
+            }
+            match self.api.send(&Request::get(format!("/openapi/v3{}", root(&resource.api_version)))).await {
+                Err(error) if matches!(error.code(), Some(404 | 503)) => {}
+                reply => {
+                    let schemas = Arc::new(reply?.json()?);
+                    let found = has_it(&schemas);
+                    known.insert(resource.api_version.clone(), schemas);
+                    if found {
+                        continue;
+                    }
+                }
+            }
+            if self.history.is_aggregated(resource).await? {
+                return Ok(None);
+            }
+            if started.elapsed() > SCHEMA_DELAY {
+                return Err(ApiError::Unreachable(format!("it publishes no schema for {}", resource.kind)));
+            }
+            pace.pause().await;
+        }
+    }
+
+    /// Every kind that a namespace can hold and that can be deleted.
+    pub async fn namespaced_resources(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let cell = self.namespaced.lock().await.clone();
+        let find = async || {
+            let mut all = self.api.all_resources().await?;
+            all.retain(|it| it.namespaced && it.allows("list") && it.allows("delete") && it.plural != "events");
+            Ok::<_, ApiError>(all)
+        };
+        cell.get_or_try_init(find).await.cloned()
+    }
+
+    /// Drops all that is known about kinds, for when a case has added or removed some.
+    pub async fn forget_kinds(&self) {
+        self.api.forget_resources().await;
+        self.history.forget().await;
+        self.schemas.lock().await.clear();
+        *self.namespaced.lock().await = Arc::default();
+    }
+}

@@ -1,0 +1,198 @@
+//! One row of a case file: the unit that gets a verdict.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::expression::Scope;
+use super::reader::Reader;
+use super::settings::Suite;
+use super::survey::{Reach, Survey};
+use super::template;
+use crate::cluster::Capability;
+use crate::error::{InputError, Position, suggest};
+use crate::yaml::{self, Content, Entry, Node, Period};
+
+const MAX_ROWS: usize = 100_000;
+const MAX_NODES: usize = 1_000;
+const FIELDS: &[&str] = &["description", "needs", "nodes", "pods", "namespaceLabels", "timeout", "alone", "rows", "invariants", "steps"];
+
+/// Stands for a row's namespace until it has one.
+const SOME_NAMESPACE: &str = "sw-0000000000";
+
+#[derive(Debug)]
+pub(crate) struct Case {
+    pub id: String,
+    pub suite: Arc<Suite>,
+    /// The row, or the file's start.
+    pub at: Position,
+    pub settings: Settings,
+    /// Whether it is a suite's `setup`, which needs no check.
+    pub is_setup: bool,
+    file: Arc<Node>,
+    row: Option<Node>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Settings {
+    pub description: String,
+    pub capabilities: Vec<Capability>,
+    /// The features that it needs.
+    pub features: Vec<String>,
+    pub nodes: usize,
+    pub pods: Option<PodOutcome>,
+    pub namespace_labels: BTreeMap<String, String>,
+    pub timeout: Duration,
+    pub alone: bool,
+    pub reaches: Vec<Reach>,
+    /// Each place where it needs a system, with the process that it names.
+    pub system_uses: Vec<(Position, Option<String>)>,
+    pub commands: Vec<Vec<String>>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum PodOutcome {
+    Running,
+    Pending,
+    Succeeded,
+    Failed,
+}
+
+impl Case {
+    /// The rows of a file, each with its id. [`Self::check`] does the rest.
+    pub fn rows(path: &Path, id: &str, suite: &Arc<Suite>) -> Result<Vec<Self>, InputError> {
+        let file = Arc::new(yaml::read_one(path)?);
+        file.only_keys(FIELDS)?;
+        let case = |id, row: Option<&Node>| Self {
+            id,
+            suite: suite.clone(),
+            at: row.unwrap_or(&file).at.clone(),
+            settings: Settings::default(),
+            is_setup: false,
+            file: file.clone(),
+            row: row.cloned(),
+        };
+        let Some(rows) = file.get("rows") else { return Ok(vec![case(id.to_owned(), None)]) };
+        match rows.items()?.len() {
+            0 => return Err(rows.at.error("`rows` is empty, so nothing would run")),
+            count if count > MAX_ROWS => return Err(rows.at.error(format_args!("{count} rows are past the limit of {MAX_ROWS}"))),
+            _ => {}
+        }
+        let mut lines = HashMap::new();
+        let mut cases = Vec::new();
+        for row in rows.items()? {
+            row.entries()?;
+            let name = match row.get("name").map(Node::to_json) {
+                Some(Value::String(name)) if !name.trim().is_empty() && !name.contains(char::is_control) => name,
+                Some(Value::Number(number)) => number.to_string(),
+                Some(Value::Bool(_)) => return Err(row.at.error("YAML reads this row's name as true or false; put it in quotes")),
+                _ => return Err(row.at.error("each row needs a `name` of one line")),
+            };
+            if let Some(line) = lines.insert(name.clone(), row.at.line) {
+                return Err(row.at.error(format_args!("the row on line {line} is also named `{name}`")));
+            }
+            cases.push(case(format!("{id}/{name}"), Some(row)));
+        }
+        Ok(cases)
+    }
+
+    /// A suite's `setup`, as a case that needs no check.
+    pub fn setup(suite: &Arc<Suite>) -> Result<Option<Self>, InputError> {
+        let Some(steps) = suite.setup.clone() else { return Ok(None) };
+        let at = steps.at.clone();
+        let file = Node { at: at.clone(), content: Content::Map(vec![Entry { key: "steps".into(), at: at.clone(), value: steps }]) };
+        let settings = Settings { timeout: suite.timeout, ..Settings::default() };
+        let mut setup = Self { id: format!("{}/setup", suite.name), suite: suite.clone(), at, settings, is_setup: true, file: Arc::new(file), row: None };
+        setup.settings.commands = setup.survey()?.commands;
+        Ok(Some(setup))
+    }
+
+    /// Reads the settings and finds every fault that can be found without a cluster.
+    pub fn check(mut self) -> Result<Self, InputError> {
+        self.settings = self.read_settings()?;
+        // Its steps may use values that only a system with the feature has.
+        if self.unclaimed().is_some() {
+            for step in self.list("steps")? {
+                super::step::Step::read(step, &self.suite.files)?;
+            }
+            return Ok(self);
+        }
+        let survey = self.survey()?;
+        if !survey.checks {
+            return Err(self.at.error(format_args!("{} checks nothing; add a step such as `expect`, or an invariant", self.id)));
+        }
+        self.settings.alone |= survey.alone;
+        self.settings.reaches = survey.reaches.into_iter().collect();
+        self.settings.system_uses = survey.system_uses;
+        self.settings.commands = survey.commands;
+        Ok(self)
+    }
+
+    /// What the case would do in some namespace.
+    pub fn survey(&self) -> Result<Survey, InputError> {
+        Survey::of(self, &self.scope(SOME_NAMESPACE)?)
+    }
+
+    fn read_settings(&self) -> Result<Settings, InputError> {
+        let scope = self.scope(SOME_NAMESPACE)?;
+        let reader = Reader { node: &self.file, scope: &scope, files: &self.suite.files };
+        let mut settings = Settings {
+            description: reader.value("description")?.unwrap_or_default(),
+            nodes: reader.value("nodes")?.unwrap_or(0),
+            pods: reader.value("pods")?,
+            namespace_labels: reader.value("namespaceLabels")?.unwrap_or_default(),
+            timeout: reader.value::<Period>("timeout")?.map_or(self.suite.timeout, |period| period.0),
+            alone: reader.flag("alone")?,
+            ..Settings::default()
+        };
+        if settings.nodes > MAX_NODES {
+            return Err(reader.error("nodes", format_args!("`nodes` is past the limit of {MAX_NODES}")));
+        }
+        if settings.nodes > 0 || settings.pods.is_some() {
+            settings.capabilities.push(Capability::SimulatedNodes);
+        }
+        let declared = || self.suite.features.names();
+        for need in reader.filled("needs")?.into_iter().flat_map(Node::into_list) {
+            match need.as_str().and_then(|text| text.strip_prefix("feature/")) {
+                None => settings.capabilities.push(need.parse().map_err(|error| need.at.error(format_args!("{}; a feature is `feature/NAME`", error.message)))?),
+                Some(feature) if declared().next().is_some() && !declared().any(|name| name == feature) => {
+                    return Err(need.at.error(format_args!("suite.yaml has no feature `{feature}`{}", suggest(feature, declared()))));
+                }
+                Some(feature) => settings.features.push(feature.to_owned()),
+            }
+        }
+        Ok(settings)
+    }
+
+    /// A feature that the case needs and the system does not claim.
+    pub fn unclaimed(&self) -> Option<&str> {
+        self.settings.features.iter().map(String::as_str).find(|needed| !self.suite.claimed().any(|claimed| claimed == *needed))
+    }
+
+    /// The variables of this row in `namespace`.
+    pub fn scope(&self, namespace: &str) -> Result<Scope, InputError> {
+        let mut scope = Scope::default();
+        scope.set("namespace", &namespace.into());
+        scope.set("values", &Value::Object(self.suite.values.clone()));
+        scope.set("features", &self.suite.claimed().collect());
+        let row = self.row.as_ref().map(|row| template::fill(row, &scope)).transpose()?;
+        scope.set("row", &row.map_or_else(|| json!({}), |row| row.to_json()));
+        scope.set("nodes", &self.nodes(namespace).collect());
+        Ok(scope)
+    }
+
+    /// The names of its own nodes.
+    pub fn nodes(&self, namespace: &str) -> impl Iterator<Item = String> {
+        (0..self.settings.nodes).map(move |index| format!("{namespace}-{index}"))
+    }
+
+    /// `steps` or `invariants`.
+    pub fn list(&self, key: &str) -> Result<&[Node], InputError> {
+        self.file.get(key).map_or(Ok(&[]), Node::items)
+    }
+}

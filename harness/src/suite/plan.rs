@@ -1,0 +1,175 @@
+//! The checked list of what a run will do.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::map::{Entry, IndexMap};
+
+use super::case::Case;
+use super::find;
+use super::settings::Suite;
+use crate::error::{InputError, Position, suggest};
+use crate::system::spec::SystemSpec;
+
+/// Which cases to take, and on which system.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Selection {
+    /// Case files, directories of them, or built-in suites [default: all built-in suites]
+    #[arg(value_name = "PATH or SUITE")]
+    pub targets: Vec<String>,
+    /// A system.yaml or a built-in system, in place of each suite's own
+    #[arg(long, value_name = "FILE")]
+    pub system: Option<String>,
+    /// Switch on a defect that the system lists
+    #[arg(long, value_name = "NAME")]
+    pub defect: Option<String>,
+    /// Only cases whose id is this, starts with it, matches it as a glob, or else holds it
+    #[arg(long, value_name = "ID")]
+    pub filter: Vec<String>,
+    /// Only the I-th of N parts, counted from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(usize, usize)>,
+    /// Where suites that are given by name lie.
+    #[arg(skip)]
+    pub built_in_suites: Option<PathBuf>,
+    /// Where systems that are given by name lie.
+    #[arg(skip)]
+    pub built_in_systems: Option<PathBuf>,
+}
+
+impl Selection {
+    /// Every case at a path.
+    pub fn of(path: impl Into<String>) -> Self {
+        Self { targets: vec![path.into()], ..Self::default() }
+    }
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let parts = text.split_once('/').and_then(|(part, of)| part.parse().ok().zip(of.parse().ok()));
+    parts.filter(|(part, of)| (1..=*of).contains(part)).ok_or("write I/N, with I from 1 to N")
+}
+
+/// Cases that have been read and checked.
+#[derive(Debug)]
+pub struct Plan {
+    pub(crate) suites: Vec<Planned>,
+    pub(crate) selection: Selection,
+}
+
+#[derive(Debug)]
+pub(crate) struct Planned {
+    pub suite: Arc<Suite>,
+    pub setup: Option<Arc<Case>>,
+    pub cases: Vec<Arc<Case>>,
+}
+
+impl Plan {
+    /// Reads every file of the selection and finds each fault that can be found without a cluster.
+    pub fn load(selection: &Selection) -> Result<Self, InputError> {
+        let built_in = selection.built_in_suites.as_deref();
+        let targets = if selection.targets.is_empty() { find::names_in(built_in) } else { selection.targets.clone() };
+        let mut systems = Systems { selection, loaded: HashMap::new() };
+        let mut suites: IndexMap<PathBuf, Planned> = IndexMap::new();
+        let (mut files, mut ids) = (HashSet::new(), HashMap::new());
+        for target in &targets {
+            let given = if selection.targets.is_empty() { "" } else { target };
+            let path = find::locate(target, Path::new(given), built_in, "suite").map_err(InputError::new)?;
+            for found in find::cases(&path)?.into_iter().filter(|found| files.insert(found.path.clone())) {
+                let planned = match suites.entry(found.suite) {
+                    Entry::Occupied(entry) => entry.into_mut(),
+                    Entry::Vacant(entry) => {
+                        let suite = Arc::new(Suite::load(entry.key(), |own| systems.choose(own))?);
+                        entry.insert(Planned { setup: Case::setup(&suite)?.map(Arc::new), suite, cases: Vec::new() })
+                    }
+                };
+                let suite = planned.suite.clone();
+                for case in Case::rows(&found.path, &format!("{}/{}", suite.name, found.name), &suite)? {
+                    if let Some(other) = ids.insert(case.id.clone(), case.at.clone()) {
+                        return Err(case.at.error(format_args!("{other} also has the id {}", case.id)));
+                    }
+                    planned.cases.push(Arc::new(case.check()?));
+                }
+            }
+        }
+        systems.check_defect()?;
+        let mut plan = Self { suites: suites.into_values().collect(), selection: selection.clone() };
+        plan.filter(&selection.filter)?;
+        if let Some((part, of)) = selection.shard {
+            let mut ids: Vec<String> = plan.cases().map(|case| case.id.clone()).collect();
+            ids.sort_unstable();
+            let ours: HashSet<String> = ids.into_iter().skip(part - 1).step_by(of).collect();
+            plan.retain(|id| ours.contains(id));
+        }
+        Ok(plan)
+    }
+
+    /// The id and the description of each case.
+    pub fn list(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.cases().map(|case| (case.id.as_str(), case.settings.description.as_str()))
+    }
+
+    pub(crate) fn cases(&self) -> impl Iterator<Item = &Arc<Case>> {
+        self.suites.iter().flat_map(|planned| &planned.cases)
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.suites.retain_mut(|planned| {
+            planned.cases.retain(|case| keep(&case.id));
+            !planned.cases.is_empty()
+        });
+    }
+
+    fn filter(&mut self, filters: &[String]) -> Result<(), InputError> {
+        let mut chosen = HashSet::new();
+        for filter in filters {
+            let matching = |test: &dyn Fn(&str) -> bool| self.cases().map(|case| case.id.clone()).filter(|id| test(id)).collect::<Vec<_>>();
+            let mut ids = matching(&|id| id.strip_prefix(filter).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')));
+            if ids.is_empty() && filter.contains(['*', '?', '[', '{']) {
+                let glob = globset::Glob::new(filter).map_err(|error| InputError::new(format_args!("--filter: {error}")))?.compile_matcher();
+                ids = matching(&|id| glob.is_match(id));
+            }
+            chosen.extend(if ids.is_empty() { matching(&|id| id.contains(filter)) } else { ids });
+        }
+        self.retain(|id| filters.is_empty() || chosen.contains(id));
+        Ok(())
+    }
+}
+
+/// The systems of a plan, each read once.
+struct Systems<'a> {
+    selection: &'a Selection,
+    loaded: HashMap<PathBuf, Arc<SystemSpec>>,
+}
+
+impl Systems<'_> {
+    fn choose(&mut self, own: Option<(&str, &Position)>) -> Result<Option<Arc<SystemSpec>>, InputError> {
+        let built_in = self.selection.built_in_systems.as_deref();
+        let path = match (&self.selection.system, own) {
+            (Some(name), _) => find::locate(name, Path::new(name), built_in, "system").map_err(InputError::new)?,
+            (None, Some((name, at))) => find::locate(name, &at.beside(name), built_in, "system").map_err(|cause| at.error(cause))?,
+            (None, None) => return Ok(None),
+        };
+        if !self.loaded.contains_key(&path) {
+            let mut spec = SystemSpec::load(&path)?;
+            spec.defect = self.selection.defect.clone().filter(|defect| spec.defects.contains_key(defect));
+            self.loaded.insert(path.clone(), Arc::new(spec));
+        }
+        Ok(self.loaded.get(&path).cloned())
+    }
+
+    /// A defect that nothing switches on would give a pass that means nothing.
+    fn check_defect(&self) -> Result<(), InputError> {
+        let mut known: Vec<&str> = self.loaded.values().flat_map(|spec| spec.defects.keys()).map(String::as_str).collect();
+        known.sort_unstable();
+        match self.selection.defect.as_deref() {
+            Some(defect) if !known.contains(&defect) => Err(InputError::new(format_args!(
+                "no system of this run has the defect `{defect}`; they have: {}{}",
+                if known.is_empty() { "none".to_owned() } else { known.join(", ") },
+                suggest(defect, known.iter().copied()),
+            ))),
+            _ => Ok(()),
+        }
+    }
+}

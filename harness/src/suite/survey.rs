@@ -1,0 +1,150 @@
+//! A walk through a case without a cluster: it finds faults, and what must be ready before the first step.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::case::Case;
+use super::expression::Scope;
+use super::files::Files;
+use super::invariant::{Invariant, Rule};
+use super::pattern::{Pattern, Selector, Source};
+use super::reader::Reader;
+use super::step::{Action, Span, Step};
+use super::write::WriteVerb;
+use crate::error::{InputError, Position};
+use crate::yaml::Node;
+
+const MAX_USE_DEPTH: usize = 16;
+const MAX_STEPS: usize = 100_000;
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub invariants: Vec<Invariant>,
+    pub watched: BTreeMap<Source, Watched>,
+    /// What it writes and looks at, where other rows could too.
+    pub reaches: BTreeSet<Reach>,
+    /// Whether a kind that is unknown at its start may be known later.
+    pub adds_kinds: bool,
+    pub checks: bool,
+    pub reads_counters: bool,
+    /// Whether it sees or disturbs the whole system.
+    pub alone: bool,
+    /// Each place where it needs a system, with the process that it names.
+    pub system_uses: Vec<(Position, Option<String>)>,
+    pub commands: Vec<Vec<String>>,
+    steps: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Reach {
+    pub source: Source,
+    /// Whether it stays in the row's namespace, should its kind turn out to be namespaced.
+    pub in_own_namespace: bool,
+    pub name: Option<String>,
+    pub writes: bool,
+}
+
+pub(crate) struct Watched {
+    pub at: Position,
+    /// Whether something judges it from the case's start.
+    pub from_start: bool,
+}
+
+impl Survey {
+    pub fn of(case: &Case, scope: &Scope) -> Result<Self, InputError> {
+        let files = &case.suite.files;
+        let mut survey = Self::default();
+        for node in case.list("invariants")? {
+            let Some(invariant) = Invariant::read(&Reader { node, scope, files })? else { continue };
+            match &invariant.rule {
+                Rule::Objects(patterns, _) | Rule::Order(patterns) => survey.watch(patterns, true),
+                Rule::NeverLogs(query) => survey.uses_system(&invariant.at, query.process.as_deref()),
+            }
+            survey.checks = true;
+            survey.invariants.push(invariant);
+        }
+        survey.walk(case.list("steps")?, &mut scope.clone(), files, 0)?;
+        Ok(survey)
+    }
+
+    fn walk(&mut self, steps: &[Node], scope: &mut Scope, files: &Files, depth: usize) -> Result<(), InputError> {
+        for node in steps {
+            let step = Step::read(node, files)?;
+            match step.each(scope)? {
+                None => self.visit(&step, scope, files, depth)?,
+                Some(scopes) => scopes.into_iter().try_for_each(|mut scope| self.visit(&step, &mut scope, files, depth))?,
+            }
+            if let Some(name) = &step.keep {
+                scope.declare(name);
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, step: &Step, scope: &mut Scope, files: &Files, depth: usize) -> Result<(), InputError> {
+        self.steps += 1;
+        if self.steps > MAX_STEPS {
+            return Err(step.at().error(format_args!("one row has more steps than the limit of {MAX_STEPS}")));
+        }
+        let Some(mut resolved) = step.resolve(scope)? else { return Ok(()) };
+        self.checks |= resolved.is_check;
+        let is_open = |text: &str| resolved.scope.is_partial() && super::template::is_open(text);
+        match &resolved.action {
+            Action::Write(write) => {
+                for selector in write.objects.iter().map(|written| &written.selector) {
+                    self.adds_kinds |= adds_kinds(&selector.source);
+                    // A create with no name gets one that is unique.
+                    if selector.name.is_some() || write.verb != WriteVerb::Create {
+                        self.reach(selector, &resolved.scope, !write.dry_run);
+                    }
+                }
+            }
+            Action::Check(check) => self.watch(&check.patterns, check.span == Span::Ever),
+            Action::Use(_) if depth == MAX_USE_DEPTH => {
+                return Err(step.at().error(format_args!("`use` is nested past the limit of {MAX_USE_DEPTH}; does a file use itself?")));
+            }
+            Action::Use(steps) => {
+                self.walk(steps, &mut resolved.scope, files, depth + 1)?;
+                scope.adopt(resolved.scope);
+            }
+            Action::Run(command) => {
+                self.adds_kinds = true;
+                self.commands.push(command.clone());
+            }
+            Action::Logs(query) => self.uses_system(step.at(), query.process.as_deref().filter(|it| !is_open(it))),
+            Action::Metrics(query) => {
+                self.reads_counters = true;
+                self.uses_system(step.at(), query.series.process.as_deref().filter(|it| !is_open(it)));
+            }
+            Action::Restart { process, .. } => self.uses_system(step.at(), Some(process.as_str()).filter(|it| !is_open(it))),
+        }
+        Ok(())
+    }
+
+    fn watch(&mut self, patterns: &[Pattern], from_start: bool) {
+        for pattern in patterns {
+            let source = &pattern.selector.source;
+            self.adds_kinds |= adds_kinds(source);
+            self.reach(&pattern.selector, &pattern.scope, false);
+            self.watched.entry(source.clone()).or_insert_with(|| Watched { at: pattern.at.clone(), from_start }).from_start |= from_start;
+        }
+    }
+
+    fn reach(&mut self, selector: &Selector, scope: &Scope, writes: bool) {
+        let own = scope.text("namespace").unwrap_or_default();
+        let is_own = |text: &String| text.contains(&own) || (scope.is_partial() && super::template::is_open(text));
+        let labels = selector.labels.iter().flat_map(|(key, value)| [key, value]).filter(|_| selector.name.is_none());
+        if !selector.name.iter().chain(labels).any(is_own) {
+            let in_own_namespace = selector.source.namespace.as_ref().is_some_and(is_own);
+            self.reaches.insert(Reach { source: selector.source.clone(), in_own_namespace, name: selector.name.clone(), writes });
+        }
+    }
+
+    fn uses_system(&mut self, at: &Position, process: Option<&str>) {
+        self.alone = true;
+        self.system_uses.push((at.clone(), process.map(str::to_owned)));
+    }
+}
+
+fn adds_kinds(source: &Source) -> bool {
+    matches!(source.kind.as_str(), "CustomResourceDefinition" | "APIService")
+}
