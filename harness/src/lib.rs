@@ -1,19 +1,32 @@
 //! An end-to-end test harness for Kubernetes systems.
 
 mod api;
+mod cache;
 mod cluster;
 mod error;
 mod exec;
+mod history;
 mod matching;
 mod pace;
 mod progress;
+mod prometheus;
+mod report;
+mod run;
 mod secrets;
+mod signals;
 mod suite;
 mod supervisor;
 mod system;
+mod trials;
 mod yaml;
 
+pub use cache::cache_dir;
 pub use cluster::{ClusterOptions, Provider, down, up};
 pub use error::{Error, Exit, InputError};
 pub use progress::Progress;
+pub use report::{CaseReport, Report, plain};
+pub use run::RunOptions;
+pub use signals::interrupted;
+pub use suite::plan::{Plan, Selection};
 pub use supervisor::supervise_if_asked;
+pub use trials::test_main;

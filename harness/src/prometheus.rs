@@ -13,11 +13,17 @@ pub(crate) struct Key {
 }
 
 pub(crate) fn samples(text: &str) -> impl Iterator<Item = (Key, f64)> {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"([\w.]+)=("(?:[^"\\]|\\.)*")"#).expect("a constant"));
+    static LABEL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"([\w.]+)=("(?:[^"\\]|\\.)*")"#).expect("a constant"));
     text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
         let (name, rest) = line.split_at(line.find(['{', ' ', '\t'])?);
         let (labels, rest) = rest.rsplit_once('}').unwrap_or(("", rest));
-        let labels = LABEL.captures_iter(labels).filter_map(|label| Some((label[1].to_owned(), serde_json::from_str(&label[2]).ok()?)));
-        Some((Key { name: name.to_owned(), labels: labels.collect() }, rest.split_whitespace().next()?.parse().ok()?))
+        let labels = LABEL
+            .captures_iter(labels)
+            .filter_map(|label| Some((label[1].to_owned(), serde_json::from_str(&label[2]).ok()?)));
+        Some((
+            Key { name: name.to_owned(), labels: labels.collect() },
+            rest.split_whitespace().next()?.parse().ok()?,
+        ))
     })
 }

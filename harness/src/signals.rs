@@ -10,7 +10,8 @@ pub async fn interrupted() {
     async fn next() {
         let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
         let signals = kinds.into_iter().filter_map(|kind| signal(kind).ok());
-        let mut any: futures::stream::FuturesUnordered<_> = signals.map(async |mut signal| signal.recv().await).collect();
+        let mut any: futures::stream::FuturesUnordered<_> =
+            signals.map(async |mut signal| signal.recv().await).collect();
         if futures::StreamExt::next(&mut any).await.is_none() {
             std::future::pending::<()>().await;
         }

@@ -33,15 +33,19 @@ pub fn test_main(selection: Selection) -> ExitCode {
 
 fn run(selection: &Selection) -> Result<ExitCode, Error> {
     let arguments = Arguments::from_args();
-    let defaults = RunOptions::augment_args(clap::Command::new("seaworthy")).try_get_matches_from([""]);
-    let options = defaults.and_then(|matches| RunOptions::from_arg_matches(&matches)).map_err(InputError::new)?;
+    let defaults =
+        RunOptions::augment_args(clap::Command::new("seaworthy")).try_get_matches_from([""]);
+    let options = defaults
+        .and_then(|matches| RunOptions::from_arg_matches(&matches))
+        .map_err(InputError::new)?;
     let mut plan = Plan::load(selection)?;
 
     let (mut trials, mut senders, mut chosen) = (Vec::new(), HashMap::new(), HashSet::new());
     for case in plan.cases() {
         let (sender, verdict) = mpsc::channel();
         let id = case.id.clone();
-        let trial = Trial::ignorable_test(&case.id, move || conclude(&id, verdict.recv().ok())).with_ignored_flag(is_surely_skipped(case, &options));
+        let trial = Trial::ignorable_test(&case.id, move || conclude(&id, verdict.recv().ok()))
+            .with_ignored_flag(is_surely_skipped(case, &options));
         if !arguments.list && !arguments.is_filtered_out(&trial) && !arguments.is_ignored(&trial) {
             senders.insert(case.id.clone(), sender);
             chosen.insert(case.id.clone());
@@ -57,7 +61,9 @@ fn run(selection: &Selection) -> Result<ExitCode, Error> {
     let running = std::thread::spawn(move || {
         let senders = Arc::new(Mutex::new(senders));
         let observer = move |case: &CaseReport| {
-            if let Some(sender) = senders.lock().ok().and_then(|mut senders| senders.remove(&case.id)) {
+            if let Some(sender) =
+                senders.lock().ok().and_then(|mut senders| senders.remove(&case.id))
+            {
                 let _ = sender.send(case.clone());
             }
         };
@@ -67,7 +73,9 @@ fn run(selection: &Selection) -> Result<ExitCode, Error> {
     let report = running.join().map_err(|_| Error::Setup("the harness panicked".into()))?;
     report.problems().for_each(|problem| eprintln!("{problem}"));
     // Under nextest a process has one row, and a known failure alone is no fault.
-    let only_known = report.problems.is_empty() && report.count(Verdict::KnownFailure) > 0 && report.count(Verdict::Inconclusive) == 0;
+    let only_known = report.problems.is_empty()
+        && report.count(Verdict::KnownFailure) > 0
+        && report.count(Verdict::Inconclusive) == 0;
     Ok(match report.exit() {
         _ if conclusion.has_failed() => conclusion.exit_code(),
         Exit::NoJudgement if only_known => ExitCode::SUCCESS,
@@ -77,8 +85,13 @@ fn run(selection: &Selection) -> Result<ExitCode, Error> {
 
 /// A skip that is known when tests are listed is the only kind that nextest shows as one.
 fn is_surely_skipped(case: &Case, options: &RunOptions) -> bool {
-    let local = options.cluster.cluster.is_none() && options.cluster.provider.is_none_or(|provider| provider == Provider::Local);
-    let needs_nodes = case.settings.capabilities.iter().any(|it| matches!(it, Capability::Kubelet | Capability::FuseDevice));
+    let local = options.cluster.cluster.is_none()
+        && options.cluster.provider.is_none_or(|provider| provider == Provider::Local);
+    let needs_nodes = case
+        .settings
+        .capabilities
+        .iter()
+        .any(|it| matches!(it, Capability::Kubelet | Capability::FuseDevice));
     case.unclaimed().is_some() || (local && needs_nodes)
 }
 
@@ -87,7 +100,8 @@ fn conclude(id: &str, case: Option<CaseReport>) -> Result<Completion, Failed> {
     if let Some(finding) = &mut case.finding {
         finding.rerun = crate::exec::shell_line(["cargo", "test", "--", "--exact", id]);
     }
-    let reason = || format!("{}: {}", case.verdict.word(), case.reason.as_deref().unwrap_or_default());
+    let reason =
+        || format!("{}: {}", case.verdict.word(), case.reason.as_deref().unwrap_or_default());
     match case.verdict {
         Verdict::Passed if case.unexpected_pass => {
             eprintln!("{case}");

@@ -1,9 +1,12 @@
 //! The `seaworthy` command: arguments and exit codes.
 
+mod built_in;
+mod run;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use seaworthy::{ClusterOptions, Error, Exit, Progress};
+use seaworthy::{ClusterOptions, Error, Exit, Progress, Selection};
 
 /// End-to-end tests and conformance suites for Kubernetes systems.
 #[derive(Parser)]
@@ -18,6 +21,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run cases; with no argument, the built-in suites on their reference systems
+    Run(Box<run::Run>),
+    /// Find the faults in cases and systems that show without a cluster
+    Check(Selection),
+    /// Show the id of each case
+    List(Selection),
     /// Run a built-in reference system
     #[command(hide = true)]
     Reference {
@@ -58,7 +67,7 @@ fn main() -> ExitCode {
         .and_then(|runtime| runtime.block_on(dispatch(cli.command, &progress)));
     progress.finish();
     let exit = outcome.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        eprintln!("error: {}", seaworthy::plain(&error.to_string()));
         error.exit()
     });
     exit.into()
@@ -66,6 +75,9 @@ fn main() -> ExitCode {
 
 async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> {
     match command {
+        Command::Run(run) => Ok(run.run(progress).await),
+        Command::Check(selection) => run::check(selection),
+        Command::List(selection) => run::list(selection),
         Command::Reference { .. } => unreachable!("it runs on a runtime of its own"),
         Command::Up { name, cluster } => {
             let kubeconfig = seaworthy::up(&name, &cluster, progress).await?;

@@ -53,9 +53,20 @@ enum EventType {
 }
 
 impl Feed {
-    pub async fn start(api: &Api, resource: &Arc<Resource>, namespace: Option<&str>, common_clock: bool) -> Result<Self, ApiError> {
+    pub async fn start(
+        api: &Api,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        common_clock: bool,
+    ) -> Result<Self, ApiError> {
         let path = resource.path(namespace, None);
-        let shared = Shared { api: api.clone(), resource: resource.clone(), path, position: watch::Sender::default(), logs: Mutex::default() };
+        let shared = Shared {
+            api: api.clone(),
+            resource: resource.clone(),
+            path,
+            position: watch::Sender::default(),
+            logs: Mutex::default(),
+        };
         shared.position.send_replace(shared.stored_revision().await?);
         // Opened here, so that a missing right shows at once.
         let first = shared.watch(WATCH_SECONDS).await?.boxed();
@@ -85,12 +96,17 @@ impl Shared {
     /// there was none. Most often the cache's own revision settles it. Where that has moved
     /// without an event, a watch that the server ends after a second does.
     pub async fn drain(&self) -> Result<(), ApiError> {
-        let nothing = Request::get(&self.path).with("resourceVersion", 0).with("fieldSelector", "metadata.name=-");
+        let nothing = Request::get(&self.path)
+            .with("resourceVersion", 0)
+            .with("fieldSelector", "metadata.name=-");
         let cached = Revision::parse(&self.api.list(&self.resource, nothing).await?.revision)?;
         let short_watch = async {
-            let last = self.watch(1).await?.try_fold(Revision::default(), async |last, (revision, event)| {
-                Ok(if event.r#type == EventType::Bookmark { last } else { revision })
-            });
+            let last = self.watch(1).await?.try_fold(
+                Revision::default(),
+                async |last, (revision, event)| {
+                    Ok(if event.r#type == EventType::Bookmark { last } else { revision })
+                },
+            );
             self.reach(last.await?).await;
             Ok(())
         };
@@ -105,24 +121,41 @@ impl Shared {
         Revision::parse(&self.api.revision(Request::get(&self.path)).await?)
     }
 
-    async fn watch(&self, seconds: u64) -> Result<impl Stream<Item = Result<(Revision, Event), ApiError>> + use<>, ApiError> {
-        let request = (Request::get(&self.path).with("watch", true).with("allowWatchBookmarks", true))
-            .with("resourceVersion", self.position())
-            .with("timeoutSeconds", seconds);
-        let bytes = self.api.open(&request).await?.into_body().into_data_stream().map_err(std::io::Error::other);
-        let lines = futures::stream::try_unfold(StreamReader::new(bytes).lines(), async |mut lines| {
-            Ok::<_, std::io::Error>(lines.next_line().await?.map(|line| (line, lines)))
-        });
+    async fn watch(
+        &self,
+        seconds: u64,
+    ) -> Result<impl Stream<Item = Result<(Revision, Event), ApiError>> + use<>, ApiError> {
+        let request =
+            (Request::get(&self.path).with("watch", true).with("allowWatchBookmarks", true))
+                .with("resourceVersion", self.position())
+                .with("timeoutSeconds", seconds);
+        let bytes = self
+            .api
+            .open(&request)
+            .await?
+            .into_body()
+            .into_data_stream()
+            .map_err(std::io::Error::other);
+        let lines =
+            futures::stream::try_unfold(StreamReader::new(bytes).lines(), async |mut lines| {
+                Ok::<_, std::io::Error>(lines.next_line().await?.map(|line| (line, lines)))
+            });
         Ok(lines.map(|line| {
-            let event: Event = serde_json::from_str(&line.map_err(ApiError::unreachable)?).map_err(ApiError::unreachable)?;
+            let event: Event = serde_json::from_str(&line.map_err(ApiError::unreachable)?)
+                .map_err(ApiError::unreachable)?;
             match event.r#type {
-                EventType::Error => Err(ApiError::Refused(Box::new(Status::deserialize(event.object.0).map_err(ApiError::unreachable)?))),
+                EventType::Error => Err(ApiError::Refused(Box::new(
+                    Status::deserialize(event.object.0).map_err(ApiError::unreachable)?,
+                ))),
                 _ => Ok((Revision::of(&event.object)?, event)),
             }
         }))
     }
 
-    async fn follow(self: Arc<Self>, first: futures::stream::BoxStream<'static, Result<(Revision, Event), ApiError>>) {
+    async fn follow(
+        self: Arc<Self>,
+        first: futures::stream::BoxStream<'static, Result<(Revision, Event), ApiError>>,
+    ) {
         let mut pace = Pace::up_to(Duration::from_millis(500));
         let mut events = Ok(first);
         loop {

@@ -25,7 +25,9 @@ impl Revision {
     }
 
     fn parse(text: &str) -> Result<Self, ApiError> {
-        text.parse().map(Self).map_err(|_| ApiError::Unreachable(format!("its resourceVersion {text:?} cannot be ordered")))
+        text.parse().map(Self).map_err(|_| {
+            ApiError::Unreachable(format!("its resourceVersion {text:?} cannot be ordered"))
+        })
     }
 }
 
@@ -58,7 +60,12 @@ impl History {
     }
 
     /// Starts to record a kind in one namespace, or in all. `from_start` also keeps what is there now.
-    pub async fn record(&self, resource: &Arc<Resource>, namespace: Option<&str>, from_start: bool) -> Result<Arc<Record>, ApiError> {
+    pub async fn record(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        from_start: bool,
+    ) -> Result<Arc<Record>, ApiError> {
         let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
         let key = (resource.clone(), namespace.clone().filter(|_| !self.own_cluster));
         let mut feeds = self.feeds.lock().await;
@@ -66,7 +73,9 @@ impl History {
             Some(feed) => feed,
             None => {
                 let common_clock = self.has_common_clock(resource).await?;
-                let feed = Arc::new(Feed::start(&self.api, resource, key.1.as_deref(), common_clock).await?);
+                let feed = Arc::new(
+                    Feed::start(&self.api, resource, key.1.as_deref(), common_clock).await?,
+                );
                 feeds.lasting.extend(key.1.is_none().then(|| feed.clone()));
                 feeds.open.retain(|_, feed| feed.strong_count() > 0);
                 feeds.open.insert(key, Arc::downgrade(&feed));

@@ -46,7 +46,9 @@ impl Log {
             Change::Gap => true,
         };
         if wanted {
-            self.entries.send_modify(|entries| entries.push(Entry { revision, time: SystemTime::now(), change: change.clone() }));
+            self.entries.send_modify(|entries| {
+                entries.push(Entry { revision, time: SystemTime::now(), change: change.clone() })
+            });
         }
     }
 
@@ -66,7 +68,11 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub(super) async fn start(feed: Arc<Feed>, namespace: Option<String>, from_start: bool) -> Result<Arc<Self>, ApiError> {
+    pub(super) async fn start(
+        feed: Arc<Feed>,
+        namespace: Option<String>,
+        from_start: bool,
+    ) -> Result<Arc<Self>, ApiError> {
         let log = Arc::new(Log { namespace, entries: watch::Sender::default() });
         // First, so that every change after the list is in the log.
         feed.shared.subscribe(&log);
@@ -114,9 +120,24 @@ impl Record {
 
     /// A consistent list.
     pub(super) async fn list(&self, selector: Option<&Selector>) -> Result<Snapshot, ApiError> {
-        let namespace = self.log.namespace.as_deref().or(selector.and_then(|selector| selector.source.namespace.as_deref()));
-        let listing = self.feed.shared.api.list(self.resource(), selecting(Request::get(self.resource().path(namespace, None)), selector)).await?;
-        Ok(Snapshot { revision: Revision::parse(&listing.revision)?, objects: listing.objects.into_iter().map(Arc::new).collect() })
+        let namespace = self
+            .log
+            .namespace
+            .as_deref()
+            .or(selector.and_then(|selector| selector.source.namespace.as_deref()));
+        let listing = self
+            .feed
+            .shared
+            .api
+            .list(
+                self.resource(),
+                selecting(Request::get(self.resource().path(namespace, None)), selector),
+            )
+            .await?;
+        Ok(Snapshot {
+            revision: Revision::parse(&listing.revision)?,
+            objects: listing.objects.into_iter().map(Arc::new).collect(),
+        })
     }
 }
 

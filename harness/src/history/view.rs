@@ -73,10 +73,12 @@ impl View {
                     self.objects.insert(key(&object), object.clone());
                     Advance::Put(object)
                 }
-                Change::Put(object) | Change::Gone(object) => match self.objects.remove(&key(&object)) {
-                    Some(_) => Advance::Left,
-                    None => continue,
-                },
+                Change::Put(object) | Change::Gone(object) => {
+                    match self.objects.remove(&key(&object)) {
+                        Some(_) => Advance::Left,
+                        None => continue,
+                    }
+                }
             };
             self.revision = entry.revision;
             return Some(advance);
@@ -103,7 +105,8 @@ impl View {
         loop {
             // Read first: the entries up to a position are in the record before it is published.
             let passed = feed.position() >= stored.revision;
-            let gap = std::iter::from_fn(|| ahead.advance()).any(|advance| matches!(advance, Advance::Gap));
+            let gap = std::iter::from_fn(|| ahead.advance())
+                .any(|advance| matches!(advance, Advance::Gap));
             if passed || gap {
                 return Ok(());
             }

@@ -6,4 +6,4 @@ mod subset;
 
 pub(crate) use quantity::Quantity;
 pub(crate) use shape::{Schemas, Shape};
-pub(crate) use subset::{Difference, differences};
+pub(crate) use subset::differences;

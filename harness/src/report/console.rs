@@ -46,7 +46,9 @@ impl Display for CaseReport {
         } else if let Some(reason) = &self.reason {
             write!(text, ": {reason}")?;
         }
-        if let Some(finding) = self.finding.as_ref().filter(|_| self.verdict != Verdict::KnownFailure) {
+        if let Some(finding) =
+            self.finding.as_ref().filter(|_| self.verdict != Verdict::KnownFailure)
+        {
             write!(text, "\n{}\n", indent(&finding.screen(self.namespace.as_deref())))?;
         }
         f.write_str(&plain(&text))
@@ -64,7 +66,10 @@ impl Finding {
                 object = &mismatch.object;
                 lines.push(format!("{object}:"));
             }
-            lines.push(format!("  {}\n    expected:  {}\n    last seen: {}", mismatch.path, mismatch.expected, mismatch.actual));
+            lines.push(format!(
+                "  {}\n    expected:  {}\n    last seen: {}",
+                mismatch.path, mismatch.expected, mismatch.actual
+            ));
         }
         for (title, entries) in [("warning events:", &self.events), ("log:", &self.logs)] {
             if !entries.is_empty() {
@@ -85,7 +90,9 @@ impl Report {
     /// What went wrong outside the cases, for standard error.
     pub fn problems(&self) -> impl Iterator<Item = String> {
         self.problems.iter().map(|problem| match problem.kind {
-            ProblemKind::Cleanup => plain(&format!("error: cleanup was blocked: {}", problem.message)),
+            ProblemKind::Cleanup => {
+                plain(&format!("error: cleanup was blocked: {}", problem.message))
+            }
             _ => plain(&format!("error: {}", problem.message)),
         })
     }
@@ -95,16 +102,31 @@ impl Report {
         let mut lines = Vec::new();
         if let Some(kept) = self.cluster.as_ref().and_then(|cluster| cluster.kept.as_ref()) {
             let kubeconfig = crate::exec::shell_line([&kept.kubeconfig]);
-            lines.push(format!("kept: export KUBECONFIG={kubeconfig}\n      seaworthy down --name {}", kept.name));
+            lines.push(format!(
+                "kept: export KUBECONFIG={kubeconfig}\n      seaworthy down --name {}",
+                kept.name
+            ));
         }
-        let rare = [Verdict::Skipped, Verdict::Inconclusive, Verdict::KnownFailure].into_iter().filter(|verdict| self.count(*verdict) > 0);
-        let counts: Vec<String> = [Verdict::Passed, Verdict::Failed].into_iter().chain(rare).map(|it| format!("{} {}", self.count(it), it.word())).collect();
+        let rare = [Verdict::Skipped, Verdict::Inconclusive, Verdict::KnownFailure]
+            .into_iter()
+            .filter(|verdict| self.count(*verdict) > 0);
+        let counts: Vec<String> = [Verdict::Passed, Verdict::Failed]
+            .into_iter()
+            .chain(rare)
+            .map(|it| format!("{} {}", self.count(it), it.word()))
+            .collect();
         let outcome = match self.exit() {
             Exit::Passed => "ok",
             Exit::Failed => "FAILED",
             Exit::BadInput => "BAD INPUT",
-            Exit::NoJudgement if self.problems.iter().any(|it| it.kind == ProblemKind::Cleanup) => "NOT CLEAN",
-            Exit::NoJudgement if self.problems.is_empty() && self.count(Verdict::Inconclusive) == 0 => "NO JUDGEMENT, since no case passed",
+            Exit::NoJudgement if self.problems.iter().any(|it| it.kind == ProblemKind::Cleanup) => {
+                "NOT CLEAN"
+            }
+            Exit::NoJudgement
+                if self.problems.is_empty() && self.count(Verdict::Inconclusive) == 0 =>
+            {
+                "NO JUDGEMENT, since no case passed"
+            }
             Exit::NoJudgement => "NO JUDGEMENT",
         };
         lines.push(format!("{outcome}: {} in {:.1}s", counts.join(", "), self.seconds));

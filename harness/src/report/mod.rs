@@ -158,7 +158,10 @@ impl From<Error> for Problem {
 impl Finding {
     /// Hides Secrets' values, and only then shortens what is long.
     pub(crate) fn scrubbed(mut self) -> Self {
-        let values = self.differences.iter_mut().flat_map(|it| [&mut it.path, &mut it.expected, &mut it.actual]);
+        let values = self
+            .differences
+            .iter_mut()
+            .flat_map(|it| [&mut it.path, &mut it.expected, &mut it.actual]);
         let lines = values.chain(&mut self.events).chain(&mut self.logs).map(|text| (text, 400));
         for (text, longest) in lines.chain([(&mut self.message, 4000)]) {
             *text = scrub(text);
@@ -212,7 +215,10 @@ impl Report {
             Exit::Failed
         } else if has(ProblemKind::Input) {
             Exit::BadInput
-        } else if !self.problems.is_empty() || self.count(Verdict::Inconclusive) > 0 || self.count(Verdict::Passed) == 0 {
+        } else if !self.problems.is_empty()
+            || self.count(Verdict::Inconclusive) > 0
+            || self.count(Verdict::Passed) == 0
+        {
             Exit::NoJudgement
         } else {
             Exit::Passed
@@ -222,7 +228,10 @@ impl Report {
     /// Writes the JSON form. If that fails, the report itself says so and gives no pass.
     pub fn save_json(&mut self, path: &Path) {
         let json = serde_json::to_vec_pretty(self).map_err(std::io::Error::from);
-        if let Err(error) = json.and_then(|json| write_whole(path, &json)).doing(format_args!("write {}", path.display())) {
+        if let Err(error) = json
+            .and_then(|json| write_whole(path, &json))
+            .doing(format_args!("write {}", path.display()))
+        {
             self.add_problem(Problem::new(ProblemKind::Output, error));
         }
     }

@@ -27,7 +27,12 @@ pub(super) struct Outcome {
 
 impl CaseReport {
     /// The report of a row that has not run.
-    pub(super) fn unrun(case: &Case, repetition: usize, verdict: Verdict, reason: impl Into<String>) -> Self {
+    pub(super) fn unrun(
+        case: &Case,
+        repetition: usize,
+        verdict: Verdict,
+        reason: impl Into<String>,
+    ) -> Self {
         Self {
             id: case.id.clone(),
             verdict,
@@ -51,7 +56,12 @@ pub(super) async fn run(
     stop: impl Future<Output = Fault>,
 ) -> Outcome {
     let started = Instant::now();
-    let known = case.suite.system.as_ref().map(|system| system.known_failures(&case.id)).unwrap_or_default();
+    let known = case
+        .suite
+        .system
+        .as_ref()
+        .map(|system| system.known_failures(&case.id))
+        .unwrap_or_default();
     let mut attempt = Attempt { known, faults: Vec::new(), context: None };
     let ended = tokio::select! {
         biased;
@@ -80,9 +90,11 @@ pub(super) async fn run(
     report.reason = attempt.excuse(fault).map(|known| known.reason.clone());
     let at = fault.origin.as_ref().map_or(&case.at, |origin| &origin.at);
     let mut finding = Finding {
-        check: fault.origin.as_ref().map_or("the case".to_owned(), |origin| match origin.names.as_slice() {
-            [] => origin.verb.to_owned(),
-            names => format!("{} ({})", names.join(" > "), origin.verb),
+        check: fault.origin.as_ref().map_or("the case".to_owned(), |origin| {
+            match origin.names.as_slice() {
+                [] => origin.verb.to_owned(),
+                names => format!("{} ({})", names.join(" > "), origin.verb),
+            }
         }),
         file: at.file.to_path_buf(),
         line: at.line,
@@ -113,13 +125,20 @@ impl Attempt {
     /// Ends the case on a fault that nothing else could outweigh. After any other, a failure may still show.
     fn weigh(&mut self, result: Result<(), Fault>) -> Result<(), Fault> {
         match result {
-            Err(fault) if fault.blame == Blame::Nobody || self.excuse(&fault).is_some() => self.faults.push(fault),
+            Err(fault) if fault.blame == Blame::Nobody || self.excuse(&fault).is_some() => {
+                self.faults.push(fault)
+            }
             result => result?,
         }
         Ok(())
     }
 
-    async fn run(&mut self, stage: &Arc<Stage>, case: &Arc<Case>, belongings: &Arc<Belongings>) -> Result<(), Fault> {
+    async fn run(
+        &mut self,
+        stage: &Arc<Stage>,
+        case: &Arc<Case>,
+        belongings: &Arc<Belongings>,
+    ) -> Result<(), Fault> {
         let scope = case.scope(&belongings.namespace)?;
         let survey = crate::suite::survey::Survey::of(case, &scope)?;
         let log_start = match &stage.system {
@@ -137,11 +156,20 @@ impl Attempt {
 
         let mut vigils: FuturesUnordered<Vigil> = FuturesUnordered::new();
         for invariant in survey.invariants {
-            let origin = Origin { at: invariant.at, verb: invariant.verb, names: invariant.name.into_iter().collect() };
-            vigils.push(vigil::keep(context.clone(), invariant.rule).map(move |kept| kept.map_err(|fault| fault.from_origin(&origin))).boxed());
+            let origin = Origin {
+                at: invariant.at,
+                verb: invariant.verb,
+                names: invariant.name.into_iter().collect(),
+            };
+            vigils.push(
+                vigil::keep(context.clone(), invariant.rule)
+                    .map(move |kept| kept.map_err(|fault| fault.at_origin(&origin)))
+                    .boxed(),
+            );
             context.checked.store(true, Ordering::Relaxed);
         }
-        let mut frame = Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
+        let mut frame =
+            Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
         let mut steps = steps::run_all(&context, case.list("steps")?, &mut frame);
         let stepped = loop {
             tokio::select! {
@@ -162,7 +190,9 @@ impl Attempt {
             }
         }
         match finished && !case.is_setup && !context.checked.load(Ordering::Relaxed) {
-            true => Err(Fault::inconclusive("every check was left out by its `if` or `each`, so the case checked nothing")),
+            true => Err(Fault::inconclusive(
+                "every check was left out by its `if` or `each`, so the case checked nothing",
+            )),
             false => Ok(()),
         }
     }

@@ -31,20 +31,36 @@ impl Names {
         let mut wanted: BTreeMap<Name, bool> = BTreeMap::new();
         for reach in &case.settings.reaches {
             // The row itself reports an unknown kind, or is about to add it.
-            let resource = stage.api.resource(&reach.source.api_version, &reach.source.kind).await.ok();
-            let namespaced = resource.as_ref().map_or(reach.in_own_namespace, |resource| resource.namespaced);
+            let resource =
+                stage.api.resource(&reach.source.api_version, &reach.source.kind).await.ok();
+            let namespaced =
+                resource.as_ref().map_or(reach.in_own_namespace, |resource| resource.namespaced);
             let namespace = reach.source.namespace.clone().filter(|_| namespaced);
             match &reach.name {
                 _ if namespaced && reach.in_own_namespace => {}
                 Some(name) if !namespaced || namespace.is_some() => {
-                    let group = reach.source.api_version.rsplit_once('/').map_or("", |(group, _)| group);
-                    *wanted.entry([group.to_owned(), reach.source.kind.clone(), namespace.unwrap_or_default(), name.clone()]).or_default() |= reach.writes;
+                    let group =
+                        reach.source.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+                    *wanted
+                        .entry([
+                            group.to_owned(),
+                            reach.source.kind.clone(),
+                            namespace.unwrap_or_default(),
+                            name.clone(),
+                        ])
+                        .or_default() |= reach.writes;
                 }
                 // It selects whatever other rows make.
                 _ => alone = true,
             }
         }
-        Claims { alone, locks: wanted.into_iter().map(|(name, writes)| (self.0.entry(name).or_default().clone(), writes)).collect() }
+        Claims {
+            alone,
+            locks: wanted
+                .into_iter()
+                .map(|(name, writes)| (self.0.entry(name).or_default().clone(), writes))
+                .collect(),
+        }
     }
 }
 

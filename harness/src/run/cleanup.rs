@@ -13,7 +13,8 @@ use super::stage::Stage;
 use crate::api::{Api, ApiError, Object, Reply, Request, Resource};
 use crate::pace::Pace;
 
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 /// The objects that one case created, in order.
 pub(crate) struct Belongings {
@@ -34,31 +35,57 @@ struct Created {
 
 impl Created {
     fn of(resource: &Arc<Resource>, object: &Object) -> Self {
-        Self { resource: resource.clone(), namespace: object.namespace().map(str::to_owned), name: object.name().to_owned(), uid: object.uid().to_owned() }
+        Self {
+            resource: resource.clone(),
+            namespace: object.namespace().map(str::to_owned),
+            name: object.name().to_owned(),
+            uid: object.uid().to_owned(),
+        }
     }
 
     /// Asks for its deletion. Returns whether it is known to be gone.
     async fn delete(&self, api: &Api, propagation: PropagationPolicy) -> Result<bool, ApiError> {
         let options = DeleteParams {
-            preconditions: Some(Preconditions { uid: Some(self.uid.clone()), resource_version: None }),
+            preconditions: Some(Preconditions {
+                uid: Some(self.uid.clone()),
+                resource_version: None,
+            }),
             propagation_policy: Some(propagation),
             // Nothing is left to judge, so a container need not get its 30 s.
             grace_period_seconds: (self.resource.kind == "Pod").then_some(1),
             ..DeleteParams::default()
         };
-        match api.send(&Request::delete(self.resource.path(self.namespace.as_deref(), Some(&self.name)), &options)).await {
+        match api
+            .send(&Request::delete(
+                self.resource.path(self.namespace.as_deref(), Some(&self.name)),
+                &options,
+            ))
+            .await
+        {
             // 409: the name is now another object's.
-            Err(error) if matches!(error.code(), Some(404 | 409)) && self.left(api).await?.is_none() => Ok(true),
+            Err(error)
+                if matches!(error.code(), Some(404 | 409)) && self.left(api).await?.is_none() =>
+            {
+                Ok(true)
+            }
             reply => Ok(reply?.json::<Object>()?.kind() == "Status"),
         }
     }
 
     async fn left(&self, api: &Api) -> Result<Option<Object>, ApiError> {
-        Ok(api.get(&self.resource, self.namespace.as_deref(), &self.name).await?.filter(|object| object.uid() == self.uid))
+        Ok(api
+            .get(&self.resource, self.namespace.as_deref(), &self.name)
+            .await?
+            .filter(|object| object.uid() == self.uid))
     }
 
     /// Deletes it and waits until it has gone. The error says what holds it.
-    async fn remove(&self, api: &Api, propagation: &PropagationPolicy, deadline: Instant) -> Result<(), String> {
+    async fn remove(
+        &self,
+        api: &Api,
+        propagation: &PropagationPolicy,
+        deadline: Instant,
+    ) -> Result<(), String> {
         let mut pace = Pace::up_to(Duration::from_millis(200));
         let mut asked = false;
         loop {
@@ -72,8 +99,15 @@ impl Created {
             let cause = match looked.await {
                 Ok(None) => return Ok(()),
                 Ok(Some(object)) => holder(&object),
-                Err(error @ ApiError::Unreachable(_)) => return Err(format!("{} {} was not deleted: {error}", self.resource.kind, self.name)),
-                Err(error) => format!("{} {} was not deleted: {error}", self.resource.kind, self.name),
+                Err(error @ ApiError::Unreachable(_)) => {
+                    return Err(format!(
+                        "{} {} was not deleted: {error}",
+                        self.resource.kind, self.name
+                    ));
+                }
+                Err(error) => {
+                    format!("{} {} was not deleted: {error}", self.resource.kind, self.name)
+                }
             };
             if Instant::now() >= deadline {
                 return Err(cause);
@@ -86,11 +120,16 @@ impl Created {
 fn holder(object: &Object) -> String {
     let conditions = object.0["status"]["conditions"].as_array().into_iter().flatten();
     let causes: Vec<&str> = match object.kind() {
-        "Namespace" => conditions.filter(|it| it["status"] == "True").filter_map(|it| it["message"].as_str()).collect(),
+        "Namespace" => conditions
+            .filter(|it| it["status"] == "True")
+            .filter_map(|it| it["message"].as_str())
+            .collect(),
         _ => Vec::new(),
     };
     match object.finalizers().collect::<Vec<_>>().join(", ") {
-        finalizers if !finalizers.is_empty() => format!("{object} is held by the finalizer {finalizers}"),
+        finalizers if !finalizers.is_empty() => {
+            format!("{object} is held by the finalizer {finalizers}")
+        }
         _ if causes.is_empty() => format!("{object} is still there"),
         _ => format!("{object} is still there: {}", causes.join("; ")),
     }
@@ -98,11 +137,22 @@ fn holder(object: &Object) -> String {
 
 impl Belongings {
     pub fn new(namespace: String) -> Arc<Self> {
-        Arc::new(Self { namespace, created: Mutex::default(), in_flight: TaskTracker::new(), strays: AtomicBool::new(false) })
+        Arc::new(Self {
+            namespace,
+            created: Mutex::default(),
+            in_flight: TaskTracker::new(),
+            strays: AtomicBool::new(false),
+        })
     }
 
     /// Sends a write, and notes the object if that `stores` a new one. Both happen even if the caller stops waiting.
-    pub async fn send(self: &Arc<Self>, api: &Api, resource: &Arc<Resource>, request: Request, stores: bool) -> Result<Reply, ApiError> {
+    pub async fn send(
+        self: &Arc<Self>,
+        api: &Api,
+        resource: &Arc<Resource>,
+        request: Request,
+        stores: bool,
+    ) -> Result<Reply, ApiError> {
         let (this, api, resource) = (self.clone(), api.clone(), resource.clone());
         let sent = self.in_flight.spawn(async move {
             let reply = api.send(&request).await?;
@@ -142,11 +192,22 @@ impl Belongings {
         let is_home = |it: &Created| it.resource.kind == "Namespace" && it.name == self.namespace;
         let home = created.iter().position(is_home).map(|index| created.remove(index));
         // In a namespace that is not ours, the next case must not meet this one's dependents.
-        let propagation = if home.is_some() { PropagationPolicy::Background } else { PropagationPolicy::Foreground };
+        let propagation = if home.is_some() {
+            PropagationPolicy::Background
+        } else {
+            PropagationPolicy::Foreground
+        };
         let mut slow = Vec::new();
         for object in created.iter().rev() {
             // An object can be held by an older one, as a claim is by its pod, so none is awaited for long.
-            let patience = deadline.min(Instant::now() + if object.resource.kind.starts_with("PersistentVolume") { Duration::ZERO } else { limit / 6 });
+            let patience = deadline.min(
+                Instant::now()
+                    + if object.resource.kind.starts_with("PersistentVolume") {
+                        Duration::ZERO
+                    } else {
+                        limit / 6
+                    },
+            );
             if object.remove(api, &propagation, patience).await.is_err() {
                 slow.push(object.clone());
             }
@@ -156,22 +217,40 @@ impl Belongings {
             // The namespace controller starts after a fixed 5 s and is costly, so on a cluster of
             // our own we empty the namespace ourselves and do not wait for it.
             if !stage.is_throwaway() {
-                blocked.extend(home.delete(api, propagation.clone()).await.err().map(|error| format!("Namespace {} was not deleted: {error}", home.name)));
+                blocked.extend(
+                    home.delete(api, propagation.clone())
+                        .await
+                        .err()
+                        .map(|error| format!("Namespace {} was not deleted: {error}", home.name)),
+                );
             }
-            if stage.is_own_cluster() && (stage.system.is_some() || !slow.is_empty() || self.strays.load(Ordering::Relaxed)) {
+            if stage.is_own_cluster()
+                && (stage.system.is_some()
+                    || !slow.is_empty()
+                    || self.strays.load(Ordering::Relaxed))
+            {
                 match self.strays(stage).await {
-                    Ok(strays) => slow.extend(strays.into_iter().filter(|stray| !created.iter().any(|it| it.uid == stray.uid))),
-                    Err(error) => blocked.push(format!("cannot look into the namespace {}: {error}", home.name)),
+                    Ok(strays) => slow.extend(
+                        strays
+                            .into_iter()
+                            .filter(|stray| !created.iter().any(|it| it.uid == stray.uid)),
+                    ),
+                    Err(error) => blocked
+                        .push(format!("cannot look into the namespace {}: {error}", home.name)),
                 }
             }
         }
-        let removing: Vec<_> = slow.iter().map(|object| object.remove(api, &propagation, deadline)).collect();
-        blocked.extend(futures::future::join_all(removing).await.into_iter().filter_map(Result::err));
+        let removing: Vec<_> =
+            slow.iter().map(|object| object.remove(api, &propagation, deadline)).collect();
+        blocked
+            .extend(futures::future::join_all(removing).await.into_iter().filter_map(Result::err));
         if let Some(home) = home.filter(|_| blocked.is_empty() && !stage.is_own_cluster()) {
             // Its own time: the controller takes one namespace after another.
             blocked.extend(home.remove(api, &propagation, Instant::now() + 4 * limit).await.err());
         }
-        if created.iter().any(|it| matches!(it.resource.kind.as_str(), "CustomResourceDefinition" | "APIService")) {
+        if created.iter().any(|it| {
+            matches!(it.resource.kind.as_str(), "CustomResourceDefinition" | "APIService")
+        }) {
             stage.forget_kinds().await;
         }
         blocked
@@ -181,14 +260,25 @@ impl Belongings {
     async fn strays(&self, stage: &Stage) -> Result<Vec<Created>, ApiError> {
         let mut strays = Vec::new();
         for resource in stage.namespaced_resources().await? {
-            let request = Request::get(resource.path(Some(&self.namespace), None)).accept(METADATA_LIST);
+            let request =
+                Request::get(resource.path(Some(&self.namespace), None)).accept(METADATA_LIST);
             let objects = match stage.api.list(&resource, request).await {
                 // Another case's CRD has gone.
                 Err(error) if matches!(error.code(), Some(404 | 405)) => continue,
                 listing => listing?.objects,
             };
-            let standard = |it: &&Object| matches!((it.kind(), it.name()), ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"));
-            strays.extend(objects.iter().filter(|it| !standard(it)).map(|object| Created::of(&resource, object)));
+            let standard = |it: &&Object| {
+                matches!(
+                    (it.kind(), it.name()),
+                    ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt")
+                )
+            };
+            strays.extend(
+                objects
+                    .iter()
+                    .filter(|it| !standard(it))
+                    .map(|object| Created::of(&resource, object)),
+            );
         }
         Ok(strays)
     }

@@ -84,7 +84,8 @@ pub(crate) struct Floor {
 impl Floor {
     /// The floor as a revision of `record`, if the two can be compared.
     pub fn in_record(&self, record: &Record) -> Option<Revision> {
-        (self.resource == *record.resource() || (self.common_clock && record.has_common_clock())).then_some(self.revision)
+        (self.resource == *record.resource() || (self.common_clock && record.has_common_clock()))
+            .then_some(self.revision)
     }
 }
 
@@ -102,7 +103,14 @@ impl Context {
         vigils: mpsc::UnboundedSender<Vigil>,
     ) -> Self {
         let sources = survey.watched.iter().map(|(source, watched)| {
-            (source.clone(), Watch { at: watched.at.clone(), from_start: watched.from_start, opened: watch::Sender::default() })
+            (
+                source.clone(),
+                Watch {
+                    at: watched.at.clone(),
+                    from_start: watched.from_start,
+                    opened: watch::Sender::default(),
+                },
+            )
         });
         Self {
             stage: stage.clone(),
@@ -121,7 +129,10 @@ impl Context {
     }
 
     pub fn system(&self) -> Result<&System, Fault> {
-        self.stage.system.as_deref().ok_or_else(|| Fault::inconclusive("this needs a system; name one with --system"))
+        self.stage
+            .system
+            .as_deref()
+            .ok_or_else(|| Fault::inconclusive("this needs a system; name one with --system"))
     }
 
     /// Starts the record of each kind that has none yet and that the cluster has by now.
@@ -133,7 +144,11 @@ impl Context {
                 Err(ApiError::UnknownKind { .. }) if self.adds_kinds => return Ok(()),
                 found => found.map_err(|error| Fault::of_api(error, &watch.at))?,
             };
-            let record = self.stage.history.record(&resource, source.namespace.as_deref(), watch.from_start).await?;
+            let record = self
+                .stage
+                .history
+                .record(&resource, source.namespace.as_deref(), watch.from_start)
+                .await?;
             watch.opened.send_modify(|opened| _ = opened.get_or_insert(Opened { record, whole }));
             Ok::<(), Fault>(())
         });
@@ -141,11 +156,20 @@ impl Context {
     }
 
     /// The resource of a kind. One that the case may be adding is awaited.
-    pub async fn resource(&self, source: &Source, at: &Position, deadline: Instant) -> Result<Arc<Resource>, Fault> {
+    pub async fn resource(
+        &self,
+        source: &Source,
+        at: &Position,
+        deadline: Instant,
+    ) -> Result<Arc<Resource>, Fault> {
         let mut pace = Pace::up_to(Duration::from_millis(100));
         loop {
             match self.stage.api.resource(&source.api_version, &source.kind).await {
-                Err(ApiError::UnknownKind { .. }) if self.adds_kinds && Instant::now() < deadline => pace.pause().await,
+                Err(ApiError::UnknownKind { .. })
+                    if self.adds_kinds && Instant::now() < deadline =>
+                {
+                    pace.pause().await
+                }
                 found => return found.map_err(|error| Fault::of_api(error, at)),
             }
         }
@@ -155,7 +179,12 @@ impl Context {
         let source = &pattern.selector.source;
         // A namespace that only the run could tell is covered by a record of all.
         let all = Source { namespace: None, ..source.clone() };
-        let watch = self.sources.get(source).into_iter().chain(self.sources.get(&all)).max_by_key(|watch| watch.from_start);
+        let watch = self
+            .sources
+            .get(source)
+            .into_iter()
+            .chain(self.sources.get(&all))
+            .max_by_key(|watch| watch.from_start);
         watch.ok_or_else(|| pattern.at.error("what this pattern selects was not known before the first step, so it has no watch").into())
     }
 
@@ -167,7 +196,9 @@ impl Context {
             self.open_records(false).await?;
         }
         let opened = watch.opened.borrow().clone();
-        opened.map(|opened| opened.record).ok_or_else(|| Fault::inconclusive("the kind went away before its watch could start"))
+        opened
+            .map(|opened| opened.record)
+            .ok_or_else(|| Fault::inconclusive("the kind went away before its watch could start"))
     }
 
     /// The record of a pattern's kind from the case's start on, once the cluster has the kind.
@@ -181,12 +212,22 @@ impl Context {
         let kind = &pattern.selector.source.kind;
         match opened.borrow().clone() {
             Some(Opened { record, whole: true }) => Ok(record),
-            Some(_) => Err(Fault::inconclusive(format_args!("the kind {kind} appeared unseen, so its history is not whole; add its CRD in a step of its own"))),
-            None => Err(pattern.at.error(format_args!("the cluster has no kind `{kind}` in `{}`", pattern.selector.source.api_version)).into()),
+            Some(_) => Err(Fault::inconclusive(format_args!(
+                "the kind {kind} appeared unseen, so its history is not whole; add its CRD in a step of its own"
+            ))),
+            None => Err(pattern
+                .at
+                .error(format_args!(
+                    "the cluster has no kind `{kind}` in `{}`",
+                    pattern.selector.source.api_version
+                ))
+                .into()),
         }
     }
 
     pub fn records(&self) -> impl Iterator<Item = Arc<Record>> {
-        self.sources.values().filter_map(|watch| Some(watch.opened.borrow().as_ref()?.record.clone()))
+        self.sources
+            .values()
+            .filter_map(|watch| Some(watch.opened.borrow().as_ref()?.record.clone()))
     }
 }

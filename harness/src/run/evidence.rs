@@ -17,7 +17,10 @@ const LOG_LINES: usize = 8;
 /// Adds what can be had quickly. The verdict stands without it.
 pub(super) async fn gather(context: &Context, finding: &mut Finding) {
     let quickly = Duration::from_secs(10);
-    let (events, logs) = tokio::join!(tokio::time::timeout(quickly, events(context)), tokio::time::timeout(quickly, logs(context)));
+    let (events, logs) = tokio::join!(
+        tokio::time::timeout(quickly, events(context)),
+        tokio::time::timeout(quickly, logs(context))
+    );
     finding.events = events.ok().flatten().unwrap_or_default();
     finding.logs = logs.ok().flatten().unwrap_or_default();
     for entry in context.records().flat_map(|record| record.entries()) {
@@ -33,16 +36,28 @@ async fn learn_secrets(stage: &Stage, namespace: &str) -> Option<()> {
     let secrets = stage.api.resource("v1", "Secret").await.ok()?;
     // On another's cluster, we read no Secret outside our own namespace.
     let path = secrets.path(Some(namespace).filter(|_| !stage.is_own_cluster()), None);
-    stage.api.list(&secrets, Request::get(path)).await.ok()?.objects.iter().for_each(crate::secrets::learn);
+    stage
+        .api
+        .list(&secrets, Request::get(path))
+        .await
+        .ok()?
+        .objects
+        .iter()
+        .for_each(crate::secrets::learn);
     Some(())
 }
 
 async fn events(context: &Context) -> Option<Vec<String>> {
-    let api = kube::Api::<Event>::namespaced(context.stage.api.client().clone(), &context.namespace);
-    let mut events = api.list(&ListParams::default().fields("type=Warning").limit(500)).await.ok()?.items;
-    events.sort_by_key(|event| event.metadata.resource_version.as_ref().and_then(|version| version.parse::<u128>().ok()));
+    let api =
+        kube::Api::<Event>::namespaced(context.stage.api.client().clone(), &context.namespace);
+    let mut events =
+        api.list(&ListParams::default().fields("type=Warning").limit(500)).await.ok()?.items;
+    events.sort_by_key(|event| {
+        event.metadata.resource_version.as_ref().and_then(|version| version.parse::<u128>().ok())
+    });
     let lines = events.into_iter().map(|event| {
-        let parts = [event.involved_object.kind, event.involved_object.name, event.reason, event.message];
+        let parts =
+            [event.involved_object.kind, event.involved_object.name, event.reason, event.message];
         let [kind, name, reason, message] = parts.map(Option::unwrap_or_default);
         format!("{kind} {name}: {reason}: {message}")
     });
@@ -52,7 +67,9 @@ async fn events(context: &Context) -> Option<Vec<String>> {
 /// A case that ran alone owns the whole log. Beside others, its lines are those that name its namespace.
 async fn logs(context: &Context) -> Option<Vec<String>> {
     let (lines, _) = context.stage.system.as_ref()?.log(context.log_start, false).await.ok()?;
-    let own = lines.iter().filter(|line| context.case.settings.alone || line.text.contains(&context.namespace));
+    let own = lines
+        .iter()
+        .filter(|line| context.case.settings.alone || line.text.contains(&context.namespace));
     Some(last(own.map(|line| format!("{}: {}", line.process, line.text)).collect(), LOG_LINES))
 }
 

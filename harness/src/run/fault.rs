@@ -51,7 +51,7 @@ impl Fault {
     }
 
     /// The innermost origin is the one that counts.
-    pub fn from_origin(mut self, origin: &Origin) -> Self {
+    pub fn at_origin(mut self, origin: &Origin) -> Self {
         self.origin.get_or_insert_with(|| origin.clone());
         self
     }

@@ -50,13 +50,17 @@ impl Judge {
     pub fn new(pattern: Pattern, schemas: Option<Arc<Schemas>>) -> Result<Self, InputError> {
         let judge = Self { pattern, schemas };
         let kind = &judge.pattern.selector.source.kind;
-        (judge.shape().check(&judge.pattern.body, "")).map_err(|cause| judge.pattern.at.error(format_args!("in a {kind}, {cause}")))?;
+        (judge.shape().check(&judge.pattern.body, ""))
+            .map_err(|cause| judge.pattern.at.error(format_args!("in a {kind}, {cause}")))?;
         Ok(judge)
     }
 
     fn shape(&self) -> Shape<'_> {
         let source = &self.pattern.selector.source;
-        self.schemas.as_ref().and_then(|schemas| schemas.shape_of(&source.api_version, &source.kind)).unwrap_or(Shape::unknown())
+        self.schemas
+            .as_ref()
+            .and_then(|schemas| schemas.shape_of(&source.api_version, &source.kind))
+            .unwrap_or(Shape::unknown())
     }
 
     /// Whether an object's fit depends on the others.
@@ -75,13 +79,20 @@ impl Judge {
     /// The fit of one object among those that are selected.
     pub fn fit(&self, object: &Object, selected: &[Arc<Object>], counting: Counting) -> Fit {
         match self.fit_in(object, &self.scope(selected), &mut None) {
-            Fit::Matches => self.discount(object, selected, counting).map_or(Fit::Matches, |why| Fit::Differs(vec![why])),
+            Fit::Matches => self
+                .discount(object, selected, counting)
+                .map_or(Fit::Matches, |why| Fit::Differs(vec![why])),
             other => other,
         }
     }
 
     /// `common` keeps the result of a test that is the same for every object.
-    fn fit_in(&self, object: &Object, scope: &Scope, common: &mut Option<Result<bool, String>>) -> Fit {
+    fn fit_in(
+        &self,
+        object: &Object,
+        scope: &Scope,
+        common: &mut Option<Result<bool, String>>,
+    ) -> Fit {
         let found = differences(&self.pattern.body, &object.0, self.shape());
         if !found.is_empty() {
             let show = |value: &Value, path: &str| match value {
@@ -89,7 +100,9 @@ impl Judge {
                 _ if object.is_secret() && path != "type" => HIDDEN.to_owned(),
                 value => value.to_string(),
             };
-            let mismatches = found.iter().map(|it| mismatch(object, &it.path, show(&it.expected, &it.path), show(&it.actual, &it.path)));
+            let mismatches = found.iter().map(|it| {
+                mismatch(object, &it.path, show(&it.expected, &it.path), show(&it.actual, &it.path))
+            });
             return Fit::Differs(mismatches.collect());
         }
         let Some(test) = &self.pattern.test else { return Fit::Matches };
@@ -108,12 +121,24 @@ impl Judge {
     }
 
     /// Why an object that matches does not count.
-    fn discount(&self, object: &Object, selected: &[Arc<Object>], counting: Counting) -> Option<Mismatch> {
+    fn discount(
+        &self,
+        object: &Object,
+        selected: &[Arc<Object>],
+        counting: Counting,
+    ) -> Option<Mismatch> {
         let Counting::Current(deleted) = counting else { return None };
         if deleted.contains(object.uid()) {
-            return Some(mismatch(object, "metadata.deletionTimestamp", "absent".into(), "the case has deleted it".into()));
+            return Some(mismatch(
+                object,
+                "metadata.deletionTimestamp",
+                "absent".into(),
+                "the case has deleted it".into(),
+            ));
         }
-        self.stale(object).or_else(|| selected.iter().filter(|_| self.needs_all()).find_map(|other| self.stale(other)))
+        self.stale(object).or_else(|| {
+            selected.iter().filter(|_| self.needs_all()).find_map(|other| self.stale(other))
+        })
     }
 
     /// The part of a status that the pattern relies on and that is for an older generation.
@@ -126,18 +151,29 @@ impl Judge {
         let generation = object.0["metadata"]["generation"].as_i64()?;
         let status = &object.0["status"];
         let conditions = || status["conditions"].as_array().into_iter().flatten();
-        let in_test = |condition: &Value| condition["type"].as_str().is_some_and(|name| test.contains(name));
+        let in_test =
+            |condition: &Value| condition["type"].as_str().is_some_and(|name| test.contains(name));
         let all_in_test = test.contains("conditions") && !conditions().any(in_test);
         let in_pattern = |condition: &Value| {
-            let mut elements = wanted.and_then(|status| status["conditions"].as_array()).into_iter().flatten();
-            elements.any(|element| element["type"].is_null() || element["type"] == condition["type"])
+            let mut elements =
+                wanted.and_then(|status| status["conditions"].as_array()).into_iter().flatten();
+            elements
+                .any(|element| element["type"].is_null() || element["type"] == condition["type"])
         };
         let relied_on = conditions().filter(|it| all_in_test || in_test(it) || in_pattern(it));
-        let named = relied_on.map(|it| (format!("status.conditions[type={}]", it["type"].as_str().unwrap_or_default()), it));
+        let named = relied_on.map(|it| {
+            (format!("status.conditions[type={}]", it["type"].as_str().unwrap_or_default()), it)
+        });
         [("status".to_owned(), status)].into_iter().chain(named).find_map(|(path, part)| {
-            let observed = part["observedGeneration"].as_i64().filter(|observed| *observed < generation)?;
+            let observed =
+                part["observedGeneration"].as_i64().filter(|observed| *observed < generation)?;
             let expected = format!("{generation}, the object's generation");
-            Some(mismatch(object, &format!("{path}.observedGeneration"), expected, format!("{observed}, so the status is stale")))
+            Some(mismatch(
+                object,
+                &format!("{path}.observedGeneration"),
+                expected,
+                format!("{observed}, so the status is stale"),
+            ))
         })
     }
 
@@ -147,9 +183,11 @@ impl Judge {
         if let (Counting::Current(deleted), Goal::All | Goal::Exactly(_)) = (counting, goal) {
             selected.retain(|object| !deleted.contains(object.uid()));
         }
-        let counting = if matches!(goal, Goal::None | Goal::Always) { Counting::Everything } else { counting };
+        let counting =
+            if matches!(goal, Goal::None | Goal::Always) { Counting::Everything } else { counting };
         let (scope, mut common) = (self.scope(&selected), None);
-        let (mut matched, mut misses, mut discounted, mut unknown) = (Vec::new(), Vec::new(), 0, None);
+        let (mut matched, mut misses, mut discounted, mut unknown) =
+            (Vec::new(), Vec::new(), 0, None);
         for object in &selected {
             match self.fit_in(object, &scope, &mut common) {
                 Fit::Matches => match self.discount(object, &selected, counting) {
@@ -166,18 +204,38 @@ impl Judge {
         let (found, total) = (matched.len(), selected.len());
         let unmet = match goal {
             Goal::Some if found > 0 => None,
-            Goal::None if found > 0 => return Reading::Unmet(format!("{} matches", names(&matched)), self.evidence(&matched[0], &scope)),
-            Goal::Exactly(count) if found > count => return Reading::Unmet(format!("{found} match: {}", names(&matched)), Vec::new()),
-            Goal::All | Goal::Always if !misses.is_empty() => Some(format!("{} of {total} differ", misses.len())),
+            Goal::None if found > 0 => {
+                return Reading::Unmet(
+                    format!("{} matches", names(&matched)),
+                    self.evidence(&matched[0], &scope),
+                );
+            }
+            Goal::Exactly(count) if found > count => {
+                return Reading::Unmet(format!("{found} match: {}", names(&matched)), Vec::new());
+            }
+            Goal::All | Goal::Always if !misses.is_empty() => {
+                Some(format!("{} of {total} differ", misses.len()))
+            }
             _ if unknown.is_some() => return Reading::Unknown(unknown.unwrap_or_default()),
-            Goal::Some | Goal::All | Goal::Exactly(_) if total == 0 => Some(format!("there is no {selector}")),
-            Goal::Some => Some(if total == 1 { "it differs".to_owned() } else { format!("all {total} differ") }),
+            Goal::Some | Goal::All | Goal::Exactly(_) if total == 0 => {
+                Some(format!("there is no {selector}"))
+            }
+            Goal::Some => Some(if total == 1 {
+                "it differs".to_owned()
+            } else {
+                format!("all {total} differ")
+            }),
             // One whose status is stale may yet turn out to match, and be one too many.
-            Goal::Exactly(count) if found < count || discounted > 0 => Some(format!("{found} of {total} match")),
+            Goal::Exactly(count) if found < count || discounted > 0 => {
+                Some(format!("{found} of {total} match"))
+            }
             _ => None,
         };
         misses.sort_by_key(Vec::len);
-        let shown = misses.into_iter().take(SHOWN.0).flat_map(|mismatches| mismatches.into_iter().take(SHOWN.1));
+        let shown = misses
+            .into_iter()
+            .take(SHOWN.0)
+            .flat_map(|mismatches| mismatches.into_iter().take(SHOWN.1));
         match unmet {
             Some(summary) => Reading::Unmet(summary, shown.collect()),
             None => Reading::Met(matched),
@@ -186,7 +244,11 @@ impl Judge {
 
     /// For a test of `objects` alone, its result where there are none.
     pub fn on_nothing(&self) -> Option<Result<bool, String>> {
-        let test = self.pattern.test.as_ref().filter(|test| test.uses("objects") && !test.uses("object"))?;
+        let test = self
+            .pattern
+            .test
+            .as_ref()
+            .filter(|test| test.uses("objects") && !test.uses("object"))?;
         Some(test.test(&self.scope(&[])))
     }
 
@@ -198,11 +260,21 @@ impl Judge {
         });
         let body = body.map(|body| mismatch(object, "(pattern)", "no match".into(), body));
         let test = self.pattern.test.as_ref().map(|test| {
-            let sides = test.comparison(&scope.with("object", &object.0), true).filter(|_| !object.is_secret());
+            let sides = test
+                .comparison(&scope.with("object", &object.0), true)
+                .filter(|_| !object.is_secret());
             mismatch(object, test.source(), "false".into(), sides.unwrap_or_else(|| "true".into()))
         });
-        let held = object.0["metadata"]["deletionTimestamp"].is_string() && object.finalizers().next().is_some();
-        let held = held.then(|| mismatch(object, "metadata.finalizers", "absent".into(), object.0["metadata"]["finalizers"].to_string()));
+        let held = object.0["metadata"]["deletionTimestamp"].is_string()
+            && object.finalizers().next().is_some();
+        let held = held.then(|| {
+            mismatch(
+                object,
+                "metadata.finalizers",
+                "absent".into(),
+                object.0["metadata"]["finalizers"].to_string(),
+            )
+        });
         [body, test, held].into_iter().flatten().collect()
     }
 }

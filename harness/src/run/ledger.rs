@@ -30,7 +30,12 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(plan: &Plan, options: &RunOptions, progress: &Progress, observer: Box<dyn Fn(&CaseReport) + Send + Sync>) -> Self {
+    pub fn new(
+        plan: &Plan,
+        options: &RunOptions,
+        progress: &Progress,
+        observer: Box<dyn Fn(&CaseReport) + Send + Sync>,
+    ) -> Self {
         Self {
             interrupt: CancellationToken::new(),
             report: Mutex::new(Report::begin()),
@@ -85,10 +90,17 @@ impl Ledger {
     fn rerun(&self, case: &Case) -> String {
         let here = std::env::current_dir().unwrap_or_default();
         let file: &Path = case.at.file.strip_prefix(here).unwrap_or(&case.at.file);
-        let built_in = self.selection.built_in_suites.as_ref().is_some_and(|dir| case.suite.dir.starts_with(dir));
+        let built_in = self
+            .selection
+            .built_in_suites
+            .as_ref()
+            .is_some_and(|dir| case.suite.dir.starts_with(dir));
         let target = if built_in { case.suite.name.clone() } else { file.display().to_string() };
         let cluster = &self.options.cluster;
-        let provider = cluster.provider.and_then(|it| clap::ValueEnum::to_possible_value(&it)).map(|it| it.get_name().to_owned());
+        let provider = cluster
+            .provider
+            .and_then(|it| clap::ValueEnum::to_possible_value(&it))
+            .map(|it| it.get_name().to_owned());
         let flags = [
             ("--filter", Some(case.id.clone())),
             ("--system", self.selection.system.clone()),
@@ -99,7 +111,8 @@ impl Ledger {
             ("--cluster", cluster.cluster.clone()),
             ("--namespace", self.options.namespace.clone()),
         ];
-        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        let flags =
+            flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
         shell_line(["seaworthy".to_owned(), "run".to_owned(), target].into_iter().chain(flags))
     }
 
@@ -114,7 +127,8 @@ impl Ledger {
             () => "not run: setup broke, or the system died",
         };
         let mut report = locked(&self.report).clone();
-        let mut ran: HashMap<_, _> = report.cases.drain(..).map(|case| ((case.id.clone(), case.repetition), case)).collect();
+        let mut ran: HashMap<_, _> =
+            report.cases.drain(..).map(|case| ((case.id.clone(), case.repetition), case)).collect();
         for case in plan.cases() {
             for repetition in 1..=self.options.repeat.get() {
                 let unrun = || CaseReport::unrun(case, repetition, Verdict::Inconclusive, why);

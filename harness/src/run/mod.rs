@@ -75,12 +75,16 @@ impl Plan {
     ) -> Report {
         let ledger = Arc::new(Ledger::new(self, options, progress, Box::new(observer)));
         let token = ledger.interrupt.clone();
-        let _listening = AbortOnDropHandle::new(tokio::spawn(interrupt.map(move |()| token.cancel())));
+        let _listening =
+            AbortOnDropHandle::new(tokio::spawn(interrupt.map(move |()| token.cancel())));
         let run = Run { plan: self, options, progress, ledger: &ledger };
         match AssertUnwindSafe(run.all()).catch_unwind().await {
             Ok(Ok(())) => {}
             Ok(Err(error)) => ledger.problem(error.into()),
-            Err(_) => ledger.problem(Problem::new(ProblemKind::Setup, "the harness panicked; its message is on standard error")),
+            Err(_) => ledger.problem(Problem::new(
+                ProblemKind::Setup,
+                "the harness panicked; its message is on standard error",
+            )),
         }
         ledger.close(self)
     }
@@ -101,11 +105,23 @@ impl Run<'_> {
         if self.plan.suites.is_empty() {
             return Err(Error::Setup("no case is selected, so nothing ran".into()));
         }
-        if let Some(at) = self.plan.cases().filter(|case| case.suite.system.is_none()).find_map(|case| case.settings.system_uses.first()) {
-            return Err(at.0.error("this needs a system; name one in suite.yaml or with --system").into());
+        if let Some(at) = self
+            .plan
+            .cases()
+            .filter(|case| case.suite.system.is_none())
+            .find_map(|case| case.settings.system_uses.first())
+        {
+            return Err(at
+                .0
+                .error("this needs a system; name one in suite.yaml or with --system")
+                .into());
         }
         let Some(path) = self.unless_interrupted(self.path()).await? else { return Ok(()) };
-        let Some(cluster) = self.unless_interrupted(Cluster::acquire(&self.options.cluster, self.progress)).await? else { return Ok(()) };
+        let Some(cluster) =
+            self.unless_interrupted(Cluster::acquire(&self.options.cluster, self.progress)).await?
+        else {
+            return Ok(());
+        };
         let cluster = Arc::new(cluster);
         let ran = self.on(&cluster, &path).await;
         if let Some(cluster) = Arc::into_inner(cluster) {
@@ -114,7 +130,10 @@ impl Run<'_> {
         ran
     }
 
-    async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<Option<T>, Error> {
+    async fn unless_interrupted<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<Option<T>, Error> {
         self.ledger.interrupt.run_until_cancelled(work).await.transpose()
     }
 
@@ -126,10 +145,17 @@ impl Run<'_> {
 
     /// `PATH`, followed by the directories of the tools that commands name.
     async fn path(&self) -> Result<OsString, Error> {
-        let mut dirs: Vec<_> = std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
-        let cases = || self.plan.cases().chain(self.plan.suites.iter().flat_map(|planned| &planned.setup));
-        for (name, tool) in [("kubectl", Tool::Kubectl), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize)] {
-            if cases().flat_map(|case| case.settings.commands.iter().flatten()).any(|word| word.contains(name)) {
+        let mut dirs: Vec<_> =
+            std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
+        let cases =
+            || self.plan.cases().chain(self.plan.suites.iter().flat_map(|planned| &planned.setup));
+        for (name, tool) in
+            [("kubectl", Tool::Kubectl), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize)]
+        {
+            if cases()
+                .flat_map(|case| case.settings.commands.iter().flatten())
+                .any(|word| word.contains(name))
+            {
                 dirs.extend(binaries::tool(tool, self.progress).await?.parent().map(Into::into));
             }
         }
@@ -138,9 +164,18 @@ impl Run<'_> {
 
     async fn on(&self, cluster: &Arc<Cluster>, path: &OsString) -> Result<(), Error> {
         let info = cluster.info();
-        let version = cluster.api().client().apiserver_version().await.doing("reach the cluster")?;
-        let kept = info.kept_as.clone().filter(|_| self.options.cluster.keep).map(|name| Kept { name, kubeconfig: info.kubeconfig.clone() });
-        self.ledger.set_cluster(ClusterReport { provider: info.provider, server_version: version.git_version, kept });
+        let version =
+            cluster.api().client().apiserver_version().await.doing("reach the cluster")?;
+        let kept = info
+            .kept_as
+            .clone()
+            .filter(|_| self.options.cluster.keep)
+            .map(|name| Kept { name, kubeconfig: info.kubeconfig.clone() });
+        self.ledger.set_cluster(ClusterReport {
+            provider: info.provider,
+            server_version: version.git_version,
+            kept,
+        });
 
         let mut groups: IndexMap<_, Group> = IndexMap::new();
         for planned in &self.plan.suites {
@@ -148,11 +183,17 @@ impl Run<'_> {
             for case in &planned.cases {
                 match self.skip_reason(case, cluster) {
                     None => cases.push(case.clone()),
-                    Some(reason) => (1..=self.options.repeat.get()).for_each(|it| self.ledger.finished(case, CaseReport::unrun(case, it, Verdict::Skipped, &reason))),
+                    Some(reason) => (1..=self.options.repeat.get()).for_each(|it| {
+                        self.ledger
+                            .finished(case, CaseReport::unrun(case, it, Verdict::Skipped, &reason))
+                    }),
                 }
             }
             if !cases.is_empty() {
-                groups.entry(planned.suite.system.as_ref().map(|system| &system.file)).or_default().push((planned, cases));
+                groups
+                    .entry(planned.suite.system.as_ref().map(|system| &system.file))
+                    .or_default()
+                    .push((planned, cases));
             }
         }
         // One system at a time, so that none can change another's verdicts.
@@ -169,24 +210,43 @@ impl Run<'_> {
         if let Some(feature) = case.unclaimed() {
             return Some(format!("the system does not claim feature/{feature}"));
         }
-        if let Some(lacking) = settings.capabilities.iter().find(|needed| !cluster.info().capabilities.contains(needed)) {
+        if let Some(lacking) = settings
+            .capabilities
+            .iter()
+            .find(|needed| !cluster.info().capabilities.contains(needed))
+        {
             let name = serde_json::to_value(lacking).ok()?;
             return Some(format!("needs {}, which this provider lacks", name.as_str()?));
         }
-        let shapes_namespace = settings.capabilities.contains(&Capability::SimulatedNodes) || !settings.namespace_labels.is_empty();
-        (shapes_namespace && self.options.namespace.is_some()).then(|| "needs a namespace of its own, and --namespace is given".to_owned())
+        let shapes_namespace = settings.capabilities.contains(&Capability::SimulatedNodes)
+            || !settings.namespace_labels.is_empty();
+        (shapes_namespace && self.options.namespace.is_some())
+            .then(|| "needs a namespace of its own, and --namespace is given".to_owned())
     }
 
-    async fn group(&self, cluster: &Arc<Cluster>, group: &Group<'_>, path: &OsString) -> Result<(), Error> {
+    async fn group(
+        &self,
+        cluster: &Arc<Cluster>,
+        group: &Group<'_>,
+        path: &OsString,
+    ) -> Result<(), Error> {
         let system = match &group[0].0.suite.system {
             None => None,
-            Some(spec) => match self.unless_interrupted(cluster.deploy(spec, self.progress)).await? {
+            Some(spec) => match self.unless_interrupted(cluster.deploy(spec, self.progress)).await?
+            {
                 None => return Ok(()),
                 Some(system) => Some(Arc::new(system)),
             },
         };
         cluster.api().forget_resources().await;
-        let stage = Arc::new(Stage::new(cluster.api(), cluster.info(), system.clone(), self.options, &self.ledger.run_id(), path.clone()));
+        let stage = Arc::new(Stage::new(
+            cluster.api(),
+            cluster.info(),
+            system.clone(),
+            self.options,
+            &self.ledger.run_id(),
+            path.clone(),
+        ));
         let runner = Runner { cluster: cluster.clone(), stage, ledger: self.ledger.clone() };
         let suites = async {
             system.iter().try_for_each(|system| check_process_names(system, group))?;
@@ -226,12 +286,21 @@ async fn mourn(runner: &Runner) -> std::convert::Infallible {
 /// A misspelt process logs nothing, which would satisfy `never`.
 fn check_process_names(system: &System, group: &Group) -> Result<(), Error> {
     let known = system.processes();
-    for (at, process) in group.iter().flat_map(|(_, cases)| cases).flat_map(|case| &case.settings.system_uses) {
+    for (at, process) in
+        group.iter().flat_map(|(_, cases)| cases).flat_map(|case| &case.settings.system_uses)
+    {
         match process {
-            _ if known.is_empty() => return Err(at.error("the system has no process or workload").into()),
+            _ if known.is_empty() => {
+                return Err(at.error("the system has no process or workload").into());
+            }
             Some(name) if !known.contains(name) => {
                 let hint = suggest(name, known.iter().map(String::as_str));
-                return Err(at.error(format_args!("the system has no process `{name}`, only {}{hint}", known.join(", "))).into());
+                return Err(at
+                    .error(format_args!(
+                        "the system has no process `{name}`, only {}{hint}",
+                        known.join(", ")
+                    ))
+                    .into());
             }
             _ => {}
         }

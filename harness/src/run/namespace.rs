@@ -17,34 +17,56 @@ use crate::suite::case::Case;
 /// On every namespace that a run makes: the run's id.
 pub(crate) const RUN_LABEL: &str = "seaworthy.dev/run";
 
-pub(super) async fn prepare(stage: &Stage, case: &Case, belongings: &Arc<Belongings>) -> Result<(), Fault> {
+pub(super) async fn prepare(
+    stage: &Stage,
+    case: &Case,
+    belongings: &Arc<Belongings>,
+) -> Result<(), Fault> {
     if stage.options.namespace.is_some() {
         return Ok(());
     }
     let (api, name, settings) = (&stage.api, &belongings.namespace, &case.settings);
     let mut annotations = BTreeMap::from([("seaworthy.dev/case".to_owned(), case.id.clone())]);
-    annotations.extend(settings.pods.map(|outcome| (nodes::POD_OUTCOME.to_owned(), format!("{outcome:?}").to_lowercase())));
+    annotations.extend(
+        settings
+            .pods
+            .map(|outcome| (nodes::POD_OUTCOME.to_owned(), format!("{outcome:?}").to_lowercase())),
+    );
     if settings.nodes > 0 {
         annotations.extend(nodes::steering(name));
     }
     let mut labels = settings.namespace_labels.clone();
     labels.insert(RUN_LABEL.to_owned(), stage.run.clone());
-    let metadata = ObjectMeta { name: Some(name.clone()), labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() };
+    let metadata = ObjectMeta {
+        name: Some(name.clone()),
+        labels: Some(labels),
+        annotations: Some(annotations),
+        ..ObjectMeta::default()
+    };
     let namespaces = api.resource("v1", "Namespace").await?;
     // A create, so that a name which is taken is an error and is never adopted.
-    let request = Request::create(namespaces.path(None, None), &json!(Namespace { metadata, ..Namespace::default() }));
+    let request = Request::create(
+        namespaces.path(None, None),
+        &json!(Namespace { metadata, ..Namespace::default() }),
+    );
     let created = belongings.send(api, &namespaces, request, true).await;
-    created.map_err(|error| Fault::inconclusive(format_args!("cannot create the row's namespace: {error}")))?;
+    created.map_err(|error| {
+        Fault::inconclusive(format_args!("cannot create the row's namespace: {error}"))
+    })?;
 
     // Pods are refused until it exists, and its controller may be slow or still starting.
-    let account = ServiceAccount { metadata: ObjectMeta { name: Some("default".into()), ..ObjectMeta::default() }, ..ServiceAccount::default() };
+    let account = ServiceAccount {
+        metadata: ObjectMeta { name: Some("default".into()), ..ObjectMeta::default() },
+        ..ServiceAccount::default()
+    };
     let accounts = api.resource("v1", "ServiceAccount").await?;
     match api.send(&Request::create(accounts.path(Some(name), None), &json!(account))).await {
         Err(error) if error.code() != Some(409) => return Err(error.into()),
         _ => {}
     }
     for node in case.nodes(name) {
-        belongings.add(&api.resource("v1", "Node").await?, &nodes::add(api, &node, Some(name)).await?);
+        belongings
+            .add(&api.resource("v1", "Node").await?, &nodes::add(api, &node, Some(name)).await?);
     }
     Ok(())
 }

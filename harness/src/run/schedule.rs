@@ -39,9 +39,19 @@ impl Runner {
         match outcome.report.finding {
             None => self.rows(cases, false).await,
             Some(finding) => {
-                let kind = if outcome.bad_input.is_some() { ProblemKind::Input } else { ProblemKind::Setup };
+                let kind = if outcome.bad_input.is_some() {
+                    ProblemKind::Input
+                } else {
+                    ProblemKind::Setup
+                };
                 let place = format!("{}:{}", finding.file.display(), finding.line);
-                self.ledger.problem(Problem::new(kind, format_args!("{place}: the setup of {} broke: {}", planned.suite.name, finding.message)));
+                self.ledger.problem(Problem::new(
+                    kind,
+                    format_args!(
+                        "{place}: the setup of {} broke: {}",
+                        planned.suite.name, finding.message
+                    ),
+                ));
             }
         }
         if !self.ledger.is_keeping() {
@@ -56,7 +66,8 @@ impl Runner {
             claimed.push((case, names.claims(&self.stage, case).await));
         }
         let jobs = self.stage.options.jobs.get().min(Semaphore::MAX_PERMITS / BACKLOG);
-        let (running, backlog) = (Arc::new(Semaphore::new(jobs)), Arc::new(Semaphore::new(jobs * BACKLOG)));
+        let (running, backlog) =
+            (Arc::new(Semaphore::new(jobs)), Arc::new(Semaphore::new(jobs * BACKLOG)));
         let tasks = TaskTracker::new();
         tasks.close();
         for alone in [false, true] {
@@ -66,7 +77,8 @@ impl Runner {
                         tasks.wait().await;
                     }
                     let place = backlog.clone().acquire_owned().await;
-                    let (this, case, claims, running) = (self.clone(), Arc::clone(case), claims.clone(), running.clone());
+                    let (this, case, claims, running) =
+                        (self.clone(), Arc::clone(case), claims.clone(), running.clone());
                     let span = tracing::debug_span!("case", id = case.id);
                     let row = async move {
                         this.row(&case, repetition, &claims, &running, shared).await;
@@ -79,15 +91,25 @@ impl Runner {
         tasks.wait().await;
     }
 
-    async fn row(&self, case: &Arc<Case>, repetition: usize, claims: &Claims, running: &Semaphore, shared: bool) {
+    async fn row(
+        &self,
+        case: &Arc<Case>,
+        repetition: usize,
+        claims: &Claims,
+        running: &Semaphore,
+        shared: bool,
+    ) {
         let _names = claims.take().await;
         let job = running.acquire().await;
-        let Some(_turn) = self.turn(shared, claims.excludes_other_processes()).await else { return };
+        let Some(_turn) = self.turn(shared, claims.excludes_other_processes()).await else {
+            return;
+        };
         let belongings = self.belongings();
         self.ledger.starting(&case.id);
         let mut outcome = case::run(&self.stage, case, &belongings, self.stopped()).boxed().await;
         outcome.report.repetition = repetition;
-        let keep = self.stage.options.cluster.keep && matches!(outcome.report.verdict, Verdict::Failed | Verdict::Inconclusive);
+        let keep = self.stage.options.cluster.keep
+            && matches!(outcome.report.verdict, Verdict::Failed | Verdict::Inconclusive);
         if keep {
             self.ledger.keep();
         }
@@ -106,7 +128,8 @@ impl Runner {
         let turn = match shared {
             false => None,
             true => {
-                let turn = self.ledger.interrupt.run_until_cancelled(self.cluster.turn(alone)).await?;
+                let turn =
+                    self.ledger.interrupt.run_until_cancelled(self.cluster.turn(alone)).await?;
                 Some(turn.map_err(|error| self.ledger.problem(error.into())).ok()?)
             }
         };
@@ -115,7 +138,9 @@ impl Runner {
     }
 
     fn belongings(&self) -> Arc<Belongings> {
-        Belongings::new(self.stage.options.namespace.clone().unwrap_or_else(|| format!("sw-{}", random_word())))
+        Belongings::new(
+            self.stage.options.namespace.clone().unwrap_or_else(|| format!("sw-{}", random_word())),
+        )
     }
 
     /// Returns when running cases must end.

@@ -35,7 +35,14 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
-    pub fn new(api: &Api, cluster: &ClusterInfo, system: Option<Arc<System>>, options: &RunOptions, run: &str, path: std::ffi::OsString) -> Self {
+    pub fn new(
+        api: &Api,
+        cluster: &ClusterInfo,
+        system: Option<Arc<System>>,
+        options: &RunOptions,
+        run: &str,
+        path: std::ffi::OsString,
+    ) -> Self {
         Self {
             api: api.clone(),
             cluster: cluster.clone(),
@@ -61,14 +68,22 @@ impl Stage {
 
     /// The schemas that hold this kind's; `None` for an aggregated API that publishes none.
     pub async fn schemas(&self, resource: &Resource) -> Result<Option<Arc<Schemas>>, ApiError> {
-        let has_it = |schemas: &Arc<Schemas>| schemas.shape_of(&resource.api_version, &resource.kind).is_some();
+        let has_it = |schemas: &Arc<Schemas>| {
+            schemas.shape_of(&resource.api_version, &resource.kind).is_some()
+        };
         let mut known = self.schemas.lock().await;
         let (started, mut pace) = (Instant::now(), Pace::up_to(Duration::from_millis(250)));
         loop {
-            if let Some(schemas) = known.get(&resource.api_version).filter(|schemas| has_it(schemas)) {
+            if let Some(schemas) =
+                known.get(&resource.api_version).filter(|schemas| has_it(schemas))
+            {
                 return Ok(Some(schemas.clone()));
             }
-            match self.api.send(&Request::get(format!("/openapi/v3{}", root(&resource.api_version)))).await {
+            match self
+                .api
+                .send(&Request::get(format!("/openapi/v3{}", root(&resource.api_version))))
+                .await
+            {
                 Err(error) if matches!(error.code(), Some(404 | 503)) => {}
                 reply => {
                     let schemas = Arc::new(reply?.json()?);
@@ -83,7 +98,10 @@ impl Stage {
                 return Ok(None);
             }
             if started.elapsed() > SCHEMA_DELAY {
-                return Err(ApiError::Unreachable(format!("it publishes no schema for {}", resource.kind)));
+                return Err(ApiError::Unreachable(format!(
+                    "it publishes no schema for {}",
+                    resource.kind
+                )));
             }
             pace.pause().await;
         }
@@ -94,7 +112,9 @@ impl Stage {
         let cell = self.namespaced.lock().await.clone();
         let find = async || {
             let mut all = self.api.all_resources().await?;
-            all.retain(|it| it.namespaced && it.allows("list") && it.allows("delete") && it.plural != "events");
+            all.retain(|it| {
+                it.namespaced && it.allows("list") && it.allows("delete") && it.plural != "events"
+            });
             Ok::<_, ApiError>(all)
         };
         cell.get_or_try_init(find).await.cloned()

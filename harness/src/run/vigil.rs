@@ -17,7 +17,9 @@ pub(super) const VACUOUS: &str = "so nothing was checked";
 
 pub(super) fn gap(view: &View) -> Fault {
     let kind = &view.record.resource().kind;
-    Fault::inconclusive(format_args!("the watch of {kind} had a gap, so some revisions were never seen"))
+    Fault::inconclusive(format_args!(
+        "the watch of {kind} had a gap, so some revisions were never seen"
+    ))
 }
 
 /// Waits until the record is whole up to now.
@@ -26,7 +28,9 @@ pub(super) async fn catch_up(context: &Context, view: &View) -> Result<(), Fault
     let limit = context.case.settings.timeout.max(std::time::Duration::from_secs(30));
     let kind = &view.record.resource().kind;
     let caught_up = tokio::time::timeout(limit, view.catch_up()).await;
-    Ok(caught_up.map_err(|_| Fault::inconclusive(format_args!("the watch of {kind} did not catch up with the server")))??)
+    Ok(caught_up.map_err(|_| {
+        Fault::inconclusive(format_args!("the watch of {kind} did not catch up with the server"))
+    })??)
 }
 
 /// Shows `visit` every revision from the view's own on, until `end` and a last catching up.
@@ -61,19 +65,37 @@ pub(super) async fn follow(
 }
 
 /// Passes if `goal` is met at every revision until `end`. Returns whether anything was ever selected.
-pub(super) async fn hold(context: &Context, judge: &Judge, goal: Goal, mut view: View, end: impl Future<Output = ()>) -> Result<bool, Fault> {
+pub(super) async fn hold(
+    context: &Context,
+    judge: &Judge,
+    goal: Goal,
+    mut view: View,
+    end: impl Future<Output = ()>,
+) -> Result<bool, Fault> {
     let (mut selected_any, mut unknown) = (false, None);
     let followed = follow(context, &mut view, end, |view, advance| {
         let objects = view.objects();
         selected_any |= !objects.is_empty();
-        let broke = |summary| Fault::failed(format_args!("{}, but at revision {} {summary}", demand(goal, &judge.pattern), view.revision()));
+        let broke = |summary| {
+            Fault::failed(format_args!(
+                "{}, but at revision {} {summary}",
+                demand(goal, &judge.pattern),
+                view.revision()
+            ))
+        };
         // Where objects are judged one by one, only the one that changed can have broken it.
         let changed = match (advance, goal) {
-            (Some(Advance::Put(object)), Goal::None | Goal::Always) if !judge.needs_all() => vec![object],
+            (Some(Advance::Put(object)), Goal::None | Goal::Always) if !judge.needs_all() => {
+                vec![object]
+            }
             (Some(Advance::Left), Goal::None | Goal::Always) if objects.is_empty() => {
                 match judge.on_nothing() {
-                    Some(Ok(false)) if goal == Goal::Always => return Err(broke("there is none, and `where` is false".into())),
-                    Some(Ok(true)) if goal == Goal::None && !judge.pattern.has_body() => return Err(broke("there is none, and `where` is true".into())),
+                    Some(Ok(false)) if goal == Goal::Always => {
+                        return Err(broke("there is none, and `where` is false".into()));
+                    }
+                    Some(Ok(true)) if goal == Goal::None && !judge.pattern.has_body() => {
+                        return Err(broke("there is none, and `where` is true".into()));
+                    }
                     Some(Err(cause)) => unknown = unknown.take().or(Some(cause)),
                     _ => {}
                 }
@@ -117,7 +139,10 @@ pub(super) async fn keep(context: Arc<Context>, rule: Rule) -> Result<(), Fault>
         Rule::NeverLogs(query) => never_logs(context, &query).await,
         Rule::Order(patterns) => order(context, patterns).await,
         Rule::Objects(patterns, goal) => {
-            let each: Vec<_> = patterns.into_iter().map(|pattern| at_every_revision(context, pattern, goal)).collect();
+            let each: Vec<_> = patterns
+                .into_iter()
+                .map(|pattern| at_every_revision(context, pattern, goal))
+                .collect();
             futures::future::try_join_all(each).await.map(drop)
         }
     }
@@ -126,7 +151,10 @@ pub(super) async fn keep(context: Arc<Context>, rule: Rule) -> Result<(), Fault>
 async fn at_every_revision(context: &Context, pattern: Pattern, goal: Goal) -> Result<(), Fault> {
     let (judge, view) = from_start(context, pattern).await?;
     match hold(context, &judge, goal, view, context.ending.cancelled()).await? {
-        false if goal == Goal::Always => Err(Fault::inconclusive(format_args!("there never was a {}, {VACUOUS}", judge.pattern.selector))),
+        false if goal == Goal::Always => Err(Fault::inconclusive(format_args!(
+            "there never was a {}, {VACUOUS}",
+            judge.pattern.selector
+        ))),
         _ => Ok(()),
     }
 }
@@ -145,7 +173,9 @@ async fn first_match(context: &Context, pattern: Pattern) -> Result<First, Fault
     let followed = follow(context, &mut view, context.ending.cancelled(), |view, advance| {
         if revision.is_none() {
             match judge.read(Goal::Some, &view.objects(), Counting::Everything) {
-                Reading::Met(_) => revision = Some(advance.map_or_else(Revision::default, |_| view.revision())),
+                Reading::Met(_) => {
+                    revision = Some(advance.map_or_else(Revision::default, |_| view.revision()))
+                }
                 Reading::Unmet(..) => {}
                 Reading::Unknown(cause) => return Err(Fault::inconclusive(cause)),
             }
@@ -157,23 +187,36 @@ async fn first_match(context: &Context, pattern: Pattern) -> Result<First, Fault
 }
 
 async fn order(context: &Context, patterns: Vec<Pattern>) -> Result<(), Fault> {
-    let firsts: Vec<_> = patterns.into_iter().map(|pattern| first_match(context, pattern)).collect();
+    let firsts: Vec<_> =
+        patterns.into_iter().map(|pattern| first_match(context, pattern)).collect();
     let firsts = futures::future::try_join_all(firsts).await?;
     let mut undecided = Ok(());
     for (earlier, later) in firsts.iter().zip(&firsts[1..]) {
-        let name = |first: &First| format!("{} (line {})", first.judge.pattern.selector, first.judge.pattern.at.line);
-        let (records, before, after) = ([&earlier.view.record, &later.view.record], name(earlier), name(later));
-        let comparable = records[0].resource() == records[1].resource() || records.iter().all(|record| record.has_common_clock());
-        let wrong = |why: &str| Err(Fault::failed(format_args!("expected {before} to match before {after}, but {why}")));
+        let name = |first: &First| {
+            format!("{} (line {})", first.judge.pattern.selector, first.judge.pattern.at.line)
+        };
+        let (records, before, after) =
+            ([&earlier.view.record, &later.view.record], name(earlier), name(later));
+        let comparable = records[0].resource() == records[1].resource()
+            || records.iter().all(|record| record.has_common_clock());
+        let wrong = |why: &str| {
+            Err(Fault::failed(format_args!("expected {before} to match before {after}, but {why}")))
+        };
         let cause = match (earlier.revision, later.revision) {
             (_, None) => format!("{after} never matched, {VACUOUS}"),
             (None, Some(_)) => return wrong("only the second ever matched"),
-            (Some(first), Some(second)) if first.max(second) == Revision::default() => "both matched before the case began".to_owned(),
-            (Some(first), Some(second)) if !comparable && first.min(second) != Revision::default() => {
+            (Some(first), Some(second)) if first.max(second) == Revision::default() => {
+                "both matched before the case began".to_owned()
+            }
+            (Some(first), Some(second))
+                if !comparable && first.min(second) != Revision::default() =>
+            {
                 format!("on this cluster the revisions of {before} and {after} cannot be compared")
             }
             (Some(first), Some(second)) if first < second => continue,
-            (Some(first), Some(second)) => return wrong(&format!("they first matched at revisions {first} and {second}")),
+            (Some(first), Some(second)) => {
+                return wrong(&format!("they first matched at revisions {first} and {second}"));
+            }
         };
         undecided = undecided.and(Err(Fault::inconclusive(cause)));
     }
@@ -190,7 +233,10 @@ async fn never_logs(context: &Context, query: &LogQuery) -> Result<(), Fault> {
             () = context.ending.cancelled(), if !last => continue,
         };
         if let Some(line) = lines.iter().find(|line| query.finds(line)) {
-            return Err(Fault::failed(format_args!("expected no log line with {query}, but {} logged:\n  {}", line.process, line.text)));
+            return Err(Fault::failed(format_args!(
+                "expected no log line with {query}, but {} logged:\n  {}",
+                line.process, line.text
+            )));
         }
         if last {
             return Ok(());

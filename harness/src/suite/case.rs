@@ -19,7 +19,18 @@ use crate::yaml::{self, Content, Entry, Node, Period};
 
 const MAX_ROWS: usize = 100_000;
 const MAX_NODES: usize = 1_000;
-const FIELDS: &[&str] = &["description", "needs", "nodes", "pods", "namespaceLabels", "timeout", "alone", "rows", "invariants", "steps"];
+const FIELDS: &[&str] = &[
+    "description",
+    "needs",
+    "nodes",
+    "pods",
+    "namespaceLabels",
+    "timeout",
+    "alone",
+    "rows",
+    "invariants",
+    "steps",
+];
 
 /// Stands for a row's namespace until it has one.
 const SOME_NAMESPACE: &str = "sw-0000000000";
@@ -80,7 +91,11 @@ impl Case {
         let Some(rows) = file.get("rows") else { return Ok(vec![case(id.to_owned(), None)]) };
         match rows.items()?.len() {
             0 => return Err(rows.at.error("`rows` is empty, so nothing would run")),
-            count if count > MAX_ROWS => return Err(rows.at.error(format_args!("{count} rows are past the limit of {MAX_ROWS}"))),
+            count if count > MAX_ROWS => {
+                return Err(rows
+                    .at
+                    .error(format_args!("{count} rows are past the limit of {MAX_ROWS}")));
+            }
             _ => {}
         }
         let mut lines = HashMap::new();
@@ -88,13 +103,23 @@ impl Case {
         for row in rows.items()? {
             row.entries()?;
             let name = match row.get("name").map(Node::to_json) {
-                Some(Value::String(name)) if !name.trim().is_empty() && !name.contains(char::is_control) => name,
+                Some(Value::String(name))
+                    if !name.trim().is_empty() && !name.contains(char::is_control) =>
+                {
+                    name
+                }
                 Some(Value::Number(number)) => number.to_string(),
-                Some(Value::Bool(_)) => return Err(row.at.error("YAML reads this row's name as true or false; put it in quotes")),
+                Some(Value::Bool(_)) => {
+                    return Err(row
+                        .at
+                        .error("YAML reads this row's name as true or false; put it in quotes"));
+                }
                 _ => return Err(row.at.error("each row needs a `name` of one line")),
             };
             if let Some(line) = lines.insert(name.clone(), row.at.line) {
-                return Err(row.at.error(format_args!("the row on line {line} is also named `{name}`")));
+                return Err(row
+                    .at
+                    .error(format_args!("the row on line {line} is also named `{name}`")));
             }
             cases.push(case(format!("{id}/{name}"), Some(row)));
         }
@@ -105,9 +130,24 @@ impl Case {
     pub fn setup(suite: &Arc<Suite>) -> Result<Option<Self>, InputError> {
         let Some(steps) = suite.setup.clone() else { return Ok(None) };
         let at = steps.at.clone();
-        let file = Node { at: at.clone(), content: Content::Map(vec![Entry { key: "steps".into(), at: at.clone(), value: steps }]) };
+        let file = Node {
+            at: at.clone(),
+            content: Content::Map(vec![Entry {
+                key: "steps".into(),
+                at: at.clone(),
+                value: steps,
+            }]),
+        };
         let settings = Settings { timeout: suite.timeout, ..Settings::default() };
-        let mut setup = Self { id: format!("{}/setup", suite.name), suite: suite.clone(), at, settings, is_setup: true, file: Arc::new(file), row: None };
+        let mut setup = Self {
+            id: format!("{}/setup", suite.name),
+            suite: suite.clone(),
+            at,
+            settings,
+            is_setup: true,
+            file: Arc::new(file),
+            row: None,
+        };
         setup.settings.commands = setup.survey()?.commands;
         Ok(Some(setup))
     }
@@ -124,7 +164,10 @@ impl Case {
         }
         let survey = self.survey()?;
         if !survey.checks {
-            return Err(self.at.error(format_args!("{} checks nothing; add a step such as `expect`, or an invariant", self.id)));
+            return Err(self.at.error(format_args!(
+                "{} checks nothing; add a step such as `expect`, or an invariant",
+                self.id
+            )));
         }
         self.settings.alone |= survey.alone;
         self.settings.reaches = survey.reaches.into_iter().collect();
@@ -146,12 +189,16 @@ impl Case {
             nodes: reader.value("nodes")?.unwrap_or(0),
             pods: reader.value("pods")?,
             namespace_labels: reader.value("namespaceLabels")?.unwrap_or_default(),
-            timeout: reader.value::<Period>("timeout")?.map_or(self.suite.timeout, |period| period.0),
+            timeout: reader
+                .value::<Period>("timeout")?
+                .map_or(self.suite.timeout, |period| period.0),
             alone: reader.flag("alone")?,
             ..Settings::default()
         };
         if settings.nodes > MAX_NODES {
-            return Err(reader.error("nodes", format_args!("`nodes` is past the limit of {MAX_NODES}")));
+            return Err(
+                reader.error("nodes", format_args!("`nodes` is past the limit of {MAX_NODES}"))
+            );
         }
         if settings.nodes > 0 || settings.pods.is_some() {
             settings.capabilities.push(Capability::SimulatedNodes);
@@ -159,9 +206,16 @@ impl Case {
         let declared = || self.suite.features.names();
         for need in reader.filled("needs")?.into_iter().flat_map(Node::into_list) {
             match need.as_str().and_then(|text| text.strip_prefix("feature/")) {
-                None => settings.capabilities.push(need.parse().map_err(|error| need.at.error(format_args!("{}; a feature is `feature/NAME`", error.message)))?),
-                Some(feature) if declared().next().is_some() && !declared().any(|name| name == feature) => {
-                    return Err(need.at.error(format_args!("suite.yaml has no feature `{feature}`{}", suggest(feature, declared()))));
+                None => settings.capabilities.push(need.parse().map_err(|error| {
+                    need.at.error(format_args!("{}; a feature is `feature/NAME`", error.message))
+                })?),
+                Some(feature)
+                    if declared().next().is_some() && !declared().any(|name| name == feature) =>
+                {
+                    return Err(need.at.error(format_args!(
+                        "suite.yaml has no feature `{feature}`{}",
+                        suggest(feature, declared())
+                    )));
                 }
                 Some(feature) => settings.features.push(feature.to_owned()),
             }
@@ -171,7 +225,11 @@ impl Case {
 
     /// A feature that the case needs and the system does not claim.
     pub fn unclaimed(&self) -> Option<&str> {
-        self.settings.features.iter().map(String::as_str).find(|needed| !self.suite.claimed().any(|claimed| claimed == *needed))
+        self.settings
+            .features
+            .iter()
+            .map(String::as_str)
+            .find(|needed| !self.suite.claimed().any(|claimed| claimed == *needed))
     }
 
     /// The variables of this row in `namespace`.

@@ -8,11 +8,19 @@ use crate::error::{InputError, Position};
 use crate::yaml::{self, Node, Repeats};
 
 #[derive(Debug, Default)]
-pub(crate) struct Files(Mutex<HashMap<(PathBuf, bool), Arc<[Node]>>>);
+pub(crate) struct Files(Mutex<HashMap<Key, Arc<[Node]>>>);
+
+/// The path, and whether repeated keys were refused.
+type Key = (PathBuf, bool);
 
 impl Files {
     /// The documents of the file that `name` means at `at`. There is at least one.
-    pub fn documents(&self, name: &str, at: &Position, repeats: Repeats) -> Result<Arc<[Node]>, InputError> {
+    pub fn documents(
+        &self,
+        name: &str,
+        at: &Position,
+        repeats: Repeats,
+    ) -> Result<Arc<[Node]>, InputError> {
         let key = (at.beside(name), repeats == Repeats::Refuse);
         let mut read = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(documents) = read.get(&key) {

@@ -19,22 +19,44 @@ pub(super) struct Found {
 
 /// The directories in `dir`, in order.
 pub(super) fn names_in(dir: Option<&Path>) -> Vec<String> {
-    let entries = dir.into_iter().flat_map(|dir| WalkDir::new(dir).min_depth(1).max_depth(1).sort_by_file_name()).flatten();
-    entries.filter(|entry| entry.file_type().is_dir()).map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+    let entries = dir
+        .into_iter()
+        .flat_map(|dir| WalkDir::new(dir).min_depth(1).max_depth(1).sort_by_file_name())
+        .flatten();
+    entries
+        .filter(|entry| entry.file_type().is_dir())
+        .map(|entry| entry.file_name().to_string_lossy().into_owned())
+        .collect()
 }
 
 /// `path` if it exists, else the built-in thing named `name`.
-pub(super) fn locate(name: &str, path: &Path, built_in: Option<&Path>, what: &str) -> Result<PathBuf, String> {
+pub(super) fn locate(
+    name: &str,
+    path: &Path,
+    built_in: Option<&Path>,
+    what: &str,
+) -> Result<PathBuf, String> {
     if path.exists() {
         // Not canonical: a linked case belongs to the suite that holds the link.
-        let directory = if path.is_dir() { path } else { path.parent().filter(|dir| *dir != "").unwrap_or(Path::new(".")) };
-        let directory = directory.canonicalize().map_err(|error| format!("cannot read {name}: {error}"))?;
-        return Ok(path.file_name().filter(|_| !path.is_dir()).map_or_else(|| directory.clone(), |file| directory.join(file)));
+        let directory = if path.is_dir() {
+            path
+        } else {
+            path.parent().filter(|dir| *dir != "").unwrap_or(Path::new("."))
+        };
+        let directory =
+            directory.canonicalize().map_err(|error| format!("cannot read {name}: {error}"))?;
+        return Ok(path
+            .file_name()
+            .filter(|_| !path.is_dir())
+            .map_or_else(|| directory.clone(), |file| directory.join(file)));
     }
     let known = names_in(built_in);
     match built_in.filter(|_| known.iter().any(|known| known == name)) {
         Some(dir) => Ok(dir.join(name)),
-        None => Err(format!("`{name}` is neither a path nor a built-in {what}{}", suggest(name, known.iter().map(String::as_str)))),
+        None => Err(format!(
+            "`{name}` is neither a path nor a built-in {what}{}",
+            suggest(name, known.iter().map(String::as_str))
+        )),
     }
 }
 
@@ -44,29 +66,43 @@ pub(super) fn cases(target: &Path) -> Result<Vec<Found>, InputError> {
         return Ok(vec![found(target)]);
     }
     // Editors and macOS leave hidden files with the same suffix.
-    let visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    let visible = |entry: &walkdir::DirEntry| {
+        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+    };
     let mut cases = Vec::new();
-    for entry in WalkDir::new(target).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
+    for entry in WalkDir::new(target)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(visible)
+    {
         let entry = entry.map_err(|error| Position::whole(target).error(error))?;
         if entry.file_type().is_file() && stem(&entry.file_name().to_string_lossy()).is_some() {
             cases.push(found(entry.path()));
         }
     }
     match cases.is_empty() {
-        true => Err(Position::whole(target).error("there is no `*.case.yaml` file in this directory")),
+        true => {
+            Err(Position::whole(target).error("there is no `*.case.yaml` file in this directory"))
+        }
         false => Ok(cases),
     }
 }
 
 fn stem(name: &str) -> Option<&str> {
-    SUFFIXES.iter().find(|suffix| name.to_ascii_lowercase().ends_with(*suffix)).map(|suffix| &name[..name.len() - suffix.len()])
+    SUFFIXES
+        .iter()
+        .find(|suffix| name.to_ascii_lowercase().ends_with(*suffix))
+        .map(|suffix| &name[..name.len() - suffix.len()])
 }
 
 fn found(path: &Path) -> Found {
     let own = path.parent().unwrap_or(path);
-    let root = own.ancestors().find(|dir| dir.join(SUITE_FILE).is_file() || dir.join(".git").exists());
+    let root =
+        own.ancestors().find(|dir| dir.join(SUITE_FILE).is_file() || dir.join(".git").exists());
     let suite = root.filter(|dir| dir.join(SUITE_FILE).is_file()).unwrap_or(own);
     let inside = path.strip_prefix(suite).unwrap_or(path);
-    let name = stem(&inside.to_string_lossy()).map_or_else(|| inside.with_extension("").to_string_lossy().into_owned(), str::to_owned);
+    let name = stem(&inside.to_string_lossy())
+        .map_or_else(|| inside.with_extension("").to_string_lossy().into_owned(), str::to_owned);
     Found { path: path.to_owned(), suite: suite.to_owned(), name }
 }

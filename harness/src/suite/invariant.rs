@@ -26,9 +26,13 @@ impl Invariant {
     pub fn read(reader: &Reader) -> Result<Option<Self>, InputError> {
         let node = reader.node;
         node.only_keys(&["never", "always", "order", "where", "name", "if"])?;
-        let mut verbs = ["never", "always", "order"].into_iter().filter_map(|verb| Some((verb, node.get(verb)?)));
+        let mut verbs = ["never", "always", "order"]
+            .into_iter()
+            .filter_map(|verb| Some((verb, node.get(verb)?)));
         let (Some((verb, argument)), None) = (verbs.next(), verbs.next()) else {
-            return Err(node.at.error("an invariant has exactly one of `never`, `always` and `order`"));
+            return Err(node
+                .at
+                .error("an invariant has exactly one of `never`, `always` and `order`"));
         };
         if !reader.applies()? {
             return Ok(None);
@@ -40,13 +44,29 @@ impl Invariant {
             }
             ("never", None) => Rule::Objects(Pattern::all_under(verb, reader)?, Goal::None),
             ("always", _) => Rule::Objects(Pattern::all_under(verb, reader)?, Goal::Always),
-            _ => Rule::Order(argument.items()?.iter().map(|member| ordered(member, reader)).collect::<Result<_, _>>()?),
+            _ => Rule::Order(
+                argument
+                    .items()?
+                    .iter()
+                    .map(|member| ordered(member, reader))
+                    .collect::<Result<_, _>>()?,
+            ),
         };
         match &rule {
-            Rule::Order(_) | Rule::NeverLogs(_) if reader.has("where") => Err(reader.error("where", "this invariant takes no `where`; in `order`, put it inside a pattern")),
-            Rule::Order(patterns) if patterns.len() < 2 => Err(reader.error(verb, "`order` needs two patterns or more")),
-            Rule::Objects(patterns, Goal::Always) if patterns.iter().any(|it| !it.has_body() && it.test.is_none()) => {
-                Err(reader.error(verb, "this `always` only selects, so nothing could break it; add fields or `where`"))
+            Rule::Order(_) | Rule::NeverLogs(_) if reader.has("where") => Err(reader.error(
+                "where",
+                "this invariant takes no `where`; in `order`, put it inside a pattern",
+            )),
+            Rule::Order(patterns) if patterns.len() < 2 => {
+                Err(reader.error(verb, "`order` needs two patterns or more"))
+            }
+            Rule::Objects(patterns, Goal::Always)
+                if patterns.iter().any(|it| !it.has_body() && it.test.is_none()) =>
+            {
+                Err(reader.error(
+                    verb,
+                    "this `always` only selects, so nothing could break it; add fields or `where`",
+                ))
             }
             _ => Ok(Some(Self { at: node.at.clone(), name: reader.value("name")?, verb, rule })),
         }

@@ -50,9 +50,12 @@ impl Selector {
         };
         let (api_version, kind) = (required("apiVersion")?, required("kind")?);
         let metadata = node.get("metadata").filter(|metadata| !metadata.is_null());
-        let part = |key| metadata.and_then(|metadata| metadata.get(key)).filter(|part| !part.is_null());
+        let part =
+            |key| metadata.and_then(|metadata| metadata.get(key)).filter(|part| !part.is_null());
         let text = |key| part(key).map(|part| quoted(part, key)).transpose();
-        if let Some(metadata) = metadata.filter(|it| !it.as_str().is_some_and(|text| reader.is_open(text))) {
+        if let Some(metadata) =
+            metadata.filter(|it| !it.as_str().is_some_and(|text| reader.is_open(text)))
+        {
             metadata.entries()?;
         }
         let namespace = match text("namespace")?.filter(|namespace| !namespace.is_empty()) {
@@ -61,7 +64,9 @@ impl Selector {
             named => named,
         };
         let mut labels = BTreeMap::new();
-        if let Some(written) = part("labels").filter(|it| !it.as_str().is_some_and(|text| reader.is_open(text))) {
+        if let Some(written) =
+            part("labels").filter(|it| !it.as_str().is_some_and(|text| reader.is_open(text)))
+        {
             for entry in written.entries()?.iter().filter(|entry| !entry.value.is_null()) {
                 labels.insert(entry.key.clone(), quoted(&entry.value, &entry.key)?);
             }
@@ -71,9 +76,18 @@ impl Selector {
 
     /// Refuses what no object can have. Such text would also change the meaning of a query.
     pub fn check(&self, at: &Position, reader: &Reader) -> Result<(), InputError> {
-        let is_label = |text: &str| reader.is_open(text) || text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./".contains(it));
-        match self.labels.iter().find(|(key, value)| key.is_empty() || !is_label(key) || !is_label(value)) {
-            Some((key, value)) => Err(at.error(format_args!("no object can have the label {key:?}: {value:?}"))),
+        let is_label = |text: &str| {
+            reader.is_open(text)
+                || text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./".contains(it))
+        };
+        match self
+            .labels
+            .iter()
+            .find(|(key, value)| key.is_empty() || !is_label(key) || !is_label(value))
+        {
+            Some((key, value)) => {
+                Err(at.error(format_args!("no object can have the label {key:?}: {value:?}")))
+            }
             None if self.name.as_deref() == Some("") => Err(at.error("the name is empty")),
             None => Ok(()),
         }
@@ -81,17 +95,28 @@ impl Selector {
 
     pub fn selects(&self, object: &Object) -> bool {
         self.name.as_ref().is_none_or(|name| name == object.name())
-            && self.source.namespace.as_deref().zip(object.namespace()).is_none_or(|(wanted, found)| wanted == found)
+            && self
+                .source
+                .namespace
+                .as_deref()
+                .zip(object.namespace())
+                .is_none_or(|(wanted, found)| wanted == found)
             && self.labels.iter().all(|(key, value)| object.label(key) == Some(value))
     }
 
     pub fn label_query(&self) -> String {
-        self.labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+        self.labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect::<Vec<_>>()
+            .join(",")
     }
 }
 
 fn quoted(node: &Node, key: &str) -> Result<String, InputError> {
-    node.as_str().map(str::to_owned).ok_or_else(|| node.at.error(format_args!("`{key}` must be text; put its value in quotes")))
+    node.as_str()
+        .map(str::to_owned)
+        .ok_or_else(|| node.at.error(format_args!("`{key}` must be text; put its value in quotes")))
 }
 
 impl fmt::Display for Selector {
@@ -113,29 +138,50 @@ impl Pattern {
         let test = reader.expression("where", SUBJECTS)?;
         let nodes = reader.objects(key, Repeats::Refuse)?;
         if nodes.is_empty() {
-            return Err(reader.error(key, "a pattern's kind must be known before the first step, so that its watch can start"));
+            return Err(reader.error(
+                key,
+                "a pattern's kind must be known before the first step, so that its watch can start",
+            ));
         }
         nodes.iter().map(|node| Self::read(node, test.clone(), reader)).collect()
     }
 
     /// `node` has its templates filled already.
-    pub fn read(node: &Node, test: Option<Expression>, reader: &Reader) -> Result<Self, InputError> {
+    pub fn read(
+        node: &Node,
+        test: Option<Expression>,
+        reader: &Reader,
+    ) -> Result<Self, InputError> {
         let selector = Selector::read(node, reader)?;
         selector.check(&node.at, reader)?;
         if reader.is_open(&selector.source.api_version) || reader.is_open(&selector.source.kind) {
-            return Err(node.at.error("a pattern's kind must be known before the first step, so that its watch can start"));
+            return Err(node.at.error(
+                "a pattern's kind must be known before the first step, so that its watch can start",
+            ));
         }
         let mut body = node.to_json();
         crate::secrets::learn(&Object(body.clone()));
         if let Some(metadata) = body["metadata"].as_object_mut() {
-            if let Some(labels) = metadata.get_mut("labels").and_then(Value::as_object_mut).filter(|labels| !labels.is_empty()) {
+            if let Some(labels) = metadata
+                .get_mut("labels")
+                .and_then(Value::as_object_mut)
+                .filter(|labels| !labels.is_empty())
+            {
                 labels.retain(|_, value| value.is_null());
             }
-            metadata.retain(|key, value| !matches!(key.as_str(), "name" | "namespace") && !(key == "labels" && is_empty_map(value)));
+            metadata.retain(|key, value| match key.as_str() {
+                "name" | "namespace" => false,
+                "labels" => !is_empty_map(value),
+                _ => true,
+            });
         }
         if let Some(fields) = body.as_object_mut() {
-            let selects_only = |key: &str, value: &Value| key == "metadata" && (value.is_null() || is_empty_map(value));
-            fields.retain(|key, value| !matches!(key.as_str(), "apiVersion" | "kind") && !selects_only(key, value));
+            let selects_only = |key: &str, value: &Value| {
+                key == "metadata" && (value.is_null() || is_empty_map(value))
+            };
+            fields.retain(|key, value| {
+                !matches!(key.as_str(), "apiVersion" | "kind") && !selects_only(key, value)
+            });
         }
         Ok(Self { at: node.at.clone(), selector, body, test, scope: reader.scope.clone() })
     }

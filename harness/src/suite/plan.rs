@@ -69,32 +69,48 @@ impl Plan {
     /// Reads every file of the selection and finds each fault that can be found without a cluster.
     pub fn load(selection: &Selection) -> Result<Self, InputError> {
         let built_in = selection.built_in_suites.as_deref();
-        let targets = if selection.targets.is_empty() { find::names_in(built_in) } else { selection.targets.clone() };
+        let targets = if selection.targets.is_empty() {
+            find::names_in(built_in)
+        } else {
+            selection.targets.clone()
+        };
         let mut systems = Systems { selection, loaded: HashMap::new() };
         let mut suites: IndexMap<PathBuf, Planned> = IndexMap::new();
         let (mut files, mut ids) = (HashSet::new(), HashMap::new());
         for target in &targets {
             let given = if selection.targets.is_empty() { "" } else { target };
-            let path = find::locate(target, Path::new(given), built_in, "suite").map_err(InputError::new)?;
-            for found in find::cases(&path)?.into_iter().filter(|found| files.insert(found.path.clone())) {
+            let path = find::locate(target, Path::new(given), built_in, "suite")
+                .map_err(InputError::new)?;
+            for found in
+                find::cases(&path)?.into_iter().filter(|found| files.insert(found.path.clone()))
+            {
                 let planned = match suites.entry(found.suite) {
                     Entry::Occupied(entry) => entry.into_mut(),
                     Entry::Vacant(entry) => {
                         let suite = Arc::new(Suite::load(entry.key(), |own| systems.choose(own))?);
-                        entry.insert(Planned { setup: Case::setup(&suite)?.map(Arc::new), suite, cases: Vec::new() })
+                        entry.insert(Planned {
+                            setup: Case::setup(&suite)?.map(Arc::new),
+                            suite,
+                            cases: Vec::new(),
+                        })
                     }
                 };
                 let suite = planned.suite.clone();
-                for case in Case::rows(&found.path, &format!("{}/{}", suite.name, found.name), &suite)? {
+                for case in
+                    Case::rows(&found.path, &format!("{}/{}", suite.name, found.name), &suite)?
+                {
                     if let Some(other) = ids.insert(case.id.clone(), case.at.clone()) {
-                        return Err(case.at.error(format_args!("{other} also has the id {}", case.id)));
+                        return Err(case
+                            .at
+                            .error(format_args!("{other} also has the id {}", case.id)));
                     }
                     planned.cases.push(Arc::new(case.check()?));
                 }
             }
         }
         systems.check_defect()?;
-        let mut plan = Self { suites: suites.into_values().collect(), selection: selection.clone() };
+        let mut plan =
+            Self { suites: suites.into_values().collect(), selection: selection.clone() };
         plan.filter(&selection.filter)?;
         if let Some((part, of)) = selection.shard {
             let mut ids: Vec<String> = plan.cases().map(|case| case.id.clone()).collect();
@@ -124,10 +140,16 @@ impl Plan {
     fn filter(&mut self, filters: &[String]) -> Result<(), InputError> {
         let mut chosen = HashSet::new();
         for filter in filters {
-            let matching = |test: &dyn Fn(&str) -> bool| self.cases().map(|case| case.id.clone()).filter(|id| test(id)).collect::<Vec<_>>();
-            let mut ids = matching(&|id| id.strip_prefix(filter).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')));
+            let matching = |test: &dyn Fn(&str) -> bool| {
+                self.cases().map(|case| case.id.clone()).filter(|id| test(id)).collect::<Vec<_>>()
+            };
+            let mut ids = matching(&|id| {
+                id.strip_prefix(filter).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            });
             if ids.is_empty() && filter.contains(['*', '?', '[', '{']) {
-                let glob = globset::Glob::new(filter).map_err(|error| InputError::new(format_args!("--filter: {error}")))?.compile_matcher();
+                let glob = globset::Glob::new(filter)
+                    .map_err(|error| InputError::new(format_args!("--filter: {error}")))?
+                    .compile_matcher();
                 ids = matching(&|id| glob.is_match(id));
             }
             chosen.extend(if ids.is_empty() { matching(&|id| id.contains(filter)) } else { ids });
@@ -144,16 +166,23 @@ struct Systems<'a> {
 }
 
 impl Systems<'_> {
-    fn choose(&mut self, own: Option<(&str, &Position)>) -> Result<Option<Arc<SystemSpec>>, InputError> {
+    fn choose(
+        &mut self,
+        own: Option<(&str, &Position)>,
+    ) -> Result<Option<Arc<SystemSpec>>, InputError> {
         let built_in = self.selection.built_in_systems.as_deref();
         let path = match (&self.selection.system, own) {
-            (Some(name), _) => find::locate(name, Path::new(name), built_in, "system").map_err(InputError::new)?,
-            (None, Some((name, at))) => find::locate(name, &at.beside(name), built_in, "system").map_err(|cause| at.error(cause))?,
+            (Some(name), _) => {
+                find::locate(name, Path::new(name), built_in, "system").map_err(InputError::new)?
+            }
+            (None, Some((name, at))) => find::locate(name, &at.beside(name), built_in, "system")
+                .map_err(|cause| at.error(cause))?,
             (None, None) => return Ok(None),
         };
         if !self.loaded.contains_key(&path) {
             let mut spec = SystemSpec::load(&path)?;
-            spec.defect = self.selection.defect.clone().filter(|defect| spec.defects.contains_key(defect));
+            spec.defect =
+                self.selection.defect.clone().filter(|defect| spec.defects.contains_key(defect));
             self.loaded.insert(path.clone(), Arc::new(spec));
         }
         Ok(self.loaded.get(&path).cloned())
@@ -161,7 +190,8 @@ impl Systems<'_> {
 
     /// A defect that nothing switches on would give a pass that means nothing.
     fn check_defect(&self) -> Result<(), InputError> {
-        let mut known: Vec<&str> = self.loaded.values().flat_map(|spec| spec.defects.keys()).map(String::as_str).collect();
+        let mut known: Vec<&str> =
+            self.loaded.values().flat_map(|spec| spec.defects.keys()).map(String::as_str).collect();
         known.sort_unstable();
         match self.selection.defect.as_deref() {
             Some(defect) if !known.contains(&defect) => Err(InputError::new(format_args!(

@@ -64,7 +64,9 @@ impl Reader<'_> {
         let Some(test) = self.expression("if", &[])? else { return Ok(true) };
         match test.settle(self.scope)? {
             None => Ok(true),
-            Some(value) => value.as_bool().ok_or_else(|| self.error("if", "`if` gives neither true nor false")),
+            Some(value) => {
+                value.as_bool().ok_or_else(|| self.error("if", "`if` gives neither true nor false"))
+            }
         }
     }
 
@@ -87,10 +89,11 @@ impl Reader<'_> {
             }
         }
         // What `kubectl get -o yaml` saves.
-        let unwrap = |object: Node| match (object.get("kind").and_then(Node::as_str), object.get("items")) {
-            (Some("List"), Some(items)) => items.clone().into_list(),
-            _ => vec![object],
-        };
+        let unwrap =
+            |object: Node| match (object.get("kind").and_then(Node::as_str), object.get("items")) {
+                (Some("List"), Some(items)) => items.clone().into_list(),
+                _ => vec![object],
+            };
         let objects: Vec<Node> = objects.into_iter().flat_map(unwrap).collect();
         if objects.is_empty() && !self.scope.is_partial() {
             return Err(self.error(key, format_args!("`{key}` has no object")));

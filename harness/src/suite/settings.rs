@@ -61,7 +61,9 @@ impl Suite {
         let mut values: Map<String, Value> = file.field("values")?.unwrap_or_default();
         values.extend(system.iter().flat_map(|system| system.values.clone()));
         Ok(Self {
-            name: dir.file_name().map_or_else(|| "cases".into(), |name| name.to_string_lossy().into_owned()),
+            name: dir
+                .file_name()
+                .map_or_else(|| "cases".into(), |name| name.to_string_lossy().into_owned()),
             dir: dir.to_owned(),
             system,
             values,
@@ -74,6 +76,10 @@ impl Suite {
 
     /// The features that the system under test has.
     pub fn claimed(&self) -> impl Iterator<Item = &str> {
-        self.features.core.keys().chain(self.system.iter().flat_map(|system| &system.features)).map(String::as_str)
+        self.features
+            .core
+            .keys()
+            .chain(self.system.iter().flat_map(|system| &system.features))
+            .map(String::as_str)
     }
 }

@@ -18,7 +18,8 @@ use crate::yaml::{Node, Period, Repeats};
 const MAX_EACH: usize = 10_000;
 
 const COMMON: &[&str] = &["name", "timeout", "if", "each", "with", "as"];
-const WRITE: &[&str] = &["rejected", "warning", "where", "dryRun", "until", "unless", "propagation"];
+const WRITE: &[&str] =
+    &["rejected", "warning", "where", "dryRun", "until", "unless", "propagation"];
 
 /// Each verb, with the fields that only it has.
 const VERBS: &[(&str, &[&str])] = &[
@@ -37,7 +38,21 @@ const VERBS: &[(&str, &[&str])] = &[
 ];
 
 /// Names that `as` cannot take.
-const RESERVED: &[&str] = &["row", "namespace", "nodes", "values", "features", "item", "args", "object", "objects", "sent", "message", "increase", "value"];
+const RESERVED: &[&str] = &[
+    "row",
+    "namespace",
+    "nodes",
+    "values",
+    "features",
+    "item",
+    "args",
+    "object",
+    "objects",
+    "sent",
+    "message",
+    "increase",
+    "value",
+];
 
 /// A step as it is written.
 pub(crate) struct Step<'a> {
@@ -100,24 +115,40 @@ pub(crate) enum Span {
 
 impl<'a> Step<'a> {
     pub fn read(node: &'a Node, files: &'a Files) -> Result<Self, InputError> {
-        let entries = node.entries().map_err(|_| node.at.error("a step is a map with one verb, such as `create:` or `expect:`"))?;
-        let mut verbs = entries.iter().filter_map(|entry| Some((entry, VERBS.iter().find(|(verb, _)| *verb == entry.key)?)));
+        let entries = node.entries().map_err(|_| {
+            node.at.error("a step is a map with one verb, such as `create:` or `expect:`")
+        })?;
+        let mut verbs = entries
+            .iter()
+            .filter_map(|entry| Some((entry, VERBS.iter().find(|(verb, _)| *verb == entry.key)?)));
         let (verb, fields) = match (verbs.next(), verbs.next()) {
             (Some((_, only)), None) => *only,
             (Some((first, _)), Some((second, _))) => {
-                return Err(second.at.error(format_args!("a step has one verb, but this has `{}` and `{}`; start each with `- `", first.key, second.key)));
+                return Err(second.at.error(format_args!(
+                    "a step has one verb, but this has `{}` and `{}`; start each with `- `",
+                    first.key, second.key
+                )));
             }
             (None, _) => {
                 let names: Vec<&str> = VERBS.iter().map(|(verb, _)| *verb).collect();
-                let of_any_verb = VERBS.iter().flat_map(|(_, fields)| *fields).filter(|field| node.get(field).is_some());
-                node.only_keys(&names.iter().chain(COMMON).chain(of_any_verb).copied().collect::<Vec<_>>())?;
-                return Err(node.at.error(format_args!("this step has no verb; the verbs are {}", names.join(", "))));
+                let of_any_verb = VERBS
+                    .iter()
+                    .flat_map(|(_, fields)| *fields)
+                    .filter(|field| node.get(field).is_some());
+                node.only_keys(
+                    &names.iter().chain(COMMON).chain(of_any_verb).copied().collect::<Vec<_>>(),
+                )?;
+                return Err(node.at.error(format_args!(
+                    "this step has no verb; the verbs are {}",
+                    names.join(", ")
+                )));
             }
         };
         node.only_keys(&[&[verb], fields, COMMON].concat())?;
         let keep: Option<String> = node.field("as")?;
         if let Some(name) = keep.as_deref() {
-            let is_word = !name.starts_with(|first: char| first.is_ascii_digit()) && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+            let is_word = !name.starts_with(|first: char| first.is_ascii_digit())
+                && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
             if name.is_empty() || !is_word || RESERVED.contains(&name) || is_built_in(name) {
                 let at = &node.get("as").unwrap_or(node).at;
                 return Err(at.error(format_args!("`{name}` cannot be a name: use letters, digits and `_`, and none that CEL has already")));
@@ -153,7 +184,9 @@ impl<'a> Step<'a> {
             }
         };
         if items.len() > MAX_EACH {
-            return Err(reader.error("each", format_args!("`each` is past the limit of {MAX_EACH}")));
+            return Err(
+                reader.error("each", format_args!("`each` is past the limit of {MAX_EACH}"))
+            );
         }
         Ok(Some(items.iter().map(|item| scope.with("item", item)).collect()))
     }
@@ -172,7 +205,9 @@ impl<'a> Step<'a> {
         }
         let action = self.action(&self.reader(&scope))?;
         let is_check = match action {
-            Action::Write(_) => ["rejected", "warning", "where", "until"].iter().any(|key| outer.has(key)),
+            Action::Write(_) => {
+                ["rejected", "warning", "where", "until"].iter().any(|key| outer.has(key))
+            }
             Action::Use(_) => false,
             _ => true,
         };
@@ -182,7 +217,8 @@ impl<'a> Step<'a> {
 
     fn action(&self, reader: &Reader) -> Result<Action, InputError> {
         let verb = self.verb;
-        let write = |kind| Write::read(kind, verb, reader).map(|write| Action::Write(Box::new(write)));
+        let write =
+            |kind| Write::read(kind, verb, reader).map(|write| Action::Write(Box::new(write)));
         let argument = || template::fill(self.node.get(verb).unwrap_or(self.node), reader.scope);
         match verb {
             "apply" => write(WriteVerb::Apply),
@@ -193,7 +229,10 @@ impl<'a> Step<'a> {
             "run" => command(&argument()?).map(Action::Run),
             "logs" => LogQuery::read(&argument()?, reader).map(Action::Logs),
             "metrics" => MetricQuery::read(&argument()?, reader).map(Action::Metrics),
-            "restart" => Ok(Action::Restart { process: argument()?.parse_as(verb)?, until: reader.value("until")?.unwrap_or_default() }),
+            "restart" => Ok(Action::Restart {
+                process: argument()?.parse_as(verb)?,
+                until: reader.value("until")?.unwrap_or_default(),
+            }),
             _ => check(verb, reader).map(Action::Check),
         }
     }
@@ -218,17 +257,24 @@ fn check(verb: &str, reader: &Reader) -> Result<Check, InputError> {
 }
 
 fn used_steps(reader: &Reader) -> Result<Vec<Node>, InputError> {
-    let path: String = (reader.value("use")?).ok_or_else(|| reader.error("use", "this path must be known before the first step"))?;
+    let path: String = (reader.value("use")?)
+        .ok_or_else(|| reader.error("use", "this path must be known before the first step"))?;
     let documents = reader.files.documents(&path, &reader.node.at, Repeats::Refuse)?;
     if let Some(second) = documents.get(1) {
-        return Err(second.at.error("a second document starts here, but a file of steps holds only one"));
+        return Err(second
+            .at
+            .error("a second document starts here, but a file of steps holds only one"));
     }
     let file = &documents[0];
     if let Ok(steps) = file.items() {
         return Ok(steps.to_vec());
     }
     file.only_keys(&["description", "steps"])?;
-    Ok(file.get("steps").ok_or_else(|| file.at.error("this file has no `steps`"))?.items()?.to_vec())
+    Ok(file
+        .get("steps")
+        .ok_or_else(|| file.at.error("this file has no `steps`"))?
+        .items()?
+        .to_vec())
 }
 
 fn command(node: &Node) -> Result<Vec<String>, InputError> {

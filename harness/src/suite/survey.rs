@@ -54,10 +54,14 @@ impl Survey {
         let files = &case.suite.files;
         let mut survey = Self::default();
         for node in case.list("invariants")? {
-            let Some(invariant) = Invariant::read(&Reader { node, scope, files })? else { continue };
+            let Some(invariant) = Invariant::read(&Reader { node, scope, files })? else {
+                continue;
+            };
             match &invariant.rule {
                 Rule::Objects(patterns, _) | Rule::Order(patterns) => survey.watch(patterns, true),
-                Rule::NeverLogs(query) => survey.uses_system(&invariant.at, query.process.as_deref()),
+                Rule::NeverLogs(query) => {
+                    survey.uses_system(&invariant.at, query.process.as_deref())
+                }
             }
             survey.checks = true;
             survey.invariants.push(invariant);
@@ -66,12 +70,20 @@ impl Survey {
         Ok(survey)
     }
 
-    fn walk(&mut self, steps: &[Node], scope: &mut Scope, files: &Files, depth: usize) -> Result<(), InputError> {
+    fn walk(
+        &mut self,
+        steps: &[Node],
+        scope: &mut Scope,
+        files: &Files,
+        depth: usize,
+    ) -> Result<(), InputError> {
         for node in steps {
             let step = Step::read(node, files)?;
             match step.each(scope)? {
                 None => self.visit(&step, scope, files, depth)?,
-                Some(scopes) => scopes.into_iter().try_for_each(|mut scope| self.visit(&step, &mut scope, files, depth))?,
+                Some(scopes) => scopes
+                    .into_iter()
+                    .try_for_each(|mut scope| self.visit(&step, &mut scope, files, depth))?,
             }
             if let Some(name) = &step.keep {
                 scope.declare(name);
@@ -80,10 +92,18 @@ impl Survey {
         Ok(())
     }
 
-    fn visit(&mut self, step: &Step, scope: &mut Scope, files: &Files, depth: usize) -> Result<(), InputError> {
+    fn visit(
+        &mut self,
+        step: &Step,
+        scope: &mut Scope,
+        files: &Files,
+        depth: usize,
+    ) -> Result<(), InputError> {
         self.steps += 1;
         if self.steps > MAX_STEPS {
-            return Err(step.at().error(format_args!("one row has more steps than the limit of {MAX_STEPS}")));
+            return Err(step
+                .at()
+                .error(format_args!("one row has more steps than the limit of {MAX_STEPS}")));
         }
         let Some(mut resolved) = step.resolve(scope)? else { return Ok(()) };
         self.checks |= resolved.is_check;
@@ -100,7 +120,9 @@ impl Survey {
             }
             Action::Check(check) => self.watch(&check.patterns, check.span == Span::Ever),
             Action::Use(_) if depth == MAX_USE_DEPTH => {
-                return Err(step.at().error(format_args!("`use` is nested past the limit of {MAX_USE_DEPTH}; does a file use itself?")));
+                return Err(step.at().error(format_args!(
+                    "`use` is nested past the limit of {MAX_USE_DEPTH}; does a file use itself?"
+                )));
             }
             Action::Use(steps) => {
                 self.walk(steps, &mut resolved.scope, files, depth + 1)?;
@@ -110,12 +132,19 @@ impl Survey {
                 self.adds_kinds = true;
                 self.commands.push(command.clone());
             }
-            Action::Logs(query) => self.uses_system(step.at(), query.process.as_deref().filter(|it| !is_open(it))),
+            Action::Logs(query) => {
+                self.uses_system(step.at(), query.process.as_deref().filter(|it| !is_open(it)))
+            }
             Action::Metrics(query) => {
                 self.reads_counters = true;
-                self.uses_system(step.at(), query.series.process.as_deref().filter(|it| !is_open(it)));
+                self.uses_system(
+                    step.at(),
+                    query.series.process.as_deref().filter(|it| !is_open(it)),
+                );
             }
-            Action::Restart { process, .. } => self.uses_system(step.at(), Some(process.as_str()).filter(|it| !is_open(it))),
+            Action::Restart { process, .. } => {
+                self.uses_system(step.at(), Some(process.as_str()).filter(|it| !is_open(it)))
+            }
         }
         Ok(())
     }
@@ -125,17 +154,31 @@ impl Survey {
             let source = &pattern.selector.source;
             self.adds_kinds |= adds_kinds(source);
             self.reach(&pattern.selector, &pattern.scope, false);
-            self.watched.entry(source.clone()).or_insert_with(|| Watched { at: pattern.at.clone(), from_start }).from_start |= from_start;
+            self.watched
+                .entry(source.clone())
+                .or_insert_with(|| Watched { at: pattern.at.clone(), from_start })
+                .from_start |= from_start;
         }
     }
 
     fn reach(&mut self, selector: &Selector, scope: &Scope, writes: bool) {
         let own = scope.text("namespace").unwrap_or_default();
-        let is_own = |text: &String| text.contains(&own) || (scope.is_partial() && super::template::is_open(text));
-        let labels = selector.labels.iter().flat_map(|(key, value)| [key, value]).filter(|_| selector.name.is_none());
+        let is_own = |text: &String| {
+            text.contains(&own) || (scope.is_partial() && super::template::is_open(text))
+        };
+        let labels = selector
+            .labels
+            .iter()
+            .flat_map(|(key, value)| [key, value])
+            .filter(|_| selector.name.is_none());
         if !selector.name.iter().chain(labels).any(is_own) {
             let in_own_namespace = selector.source.namespace.as_ref().is_some_and(is_own);
-            self.reaches.insert(Reach { source: selector.source.clone(), in_own_namespace, name: selector.name.clone(), writes });
+            self.reaches.insert(Reach {
+                source: selector.source.clone(),
+                in_own_namespace,
+                name: selector.name.clone(),
+                writes,
+            });
         }
     }
 

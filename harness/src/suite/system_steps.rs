@@ -45,7 +45,9 @@ impl LogQuery {
         let wanted = match (fields.text, fields.matches) {
             (Some(text), None) if !text.is_empty() => Wanted::Text(text),
             (None, Some(source)) if reader.is_open(&source) => Wanted::Text(source),
-            (None, Some(source)) => Wanted::Matches(Regex::new(&source).map_err(|error| node.at.error(error))?),
+            (None, Some(source)) => {
+                Wanted::Matches(Regex::new(&source).map_err(|error| node.at.error(error))?)
+            }
             _ => return Err(node.at.error("give either a text that is not empty, or `matches`")),
         };
         let count = reader.value("count")?.map_or(1, NonZeroUsize::get);
@@ -94,9 +96,14 @@ impl MetricQuery {
             None => node.parse()?,
         };
         if series.name.contains('{') && !reader.is_open(&series.name) {
-            return Err(node.at.error("write labels apart from the name: `{name: NAME, labels: {KEY: VALUE}}`"));
+            return Err(node
+                .at
+                .error("write labels apart from the name: `{name: NAME, labels: {KEY: VALUE}}`"));
         }
         let test = reader.expression("where", &["increase", "value"])?;
-        Ok(Self { series, test: test.map_or_else(|| Expression::compile("increase >= 1", &node.at), Ok)? })
+        Ok(Self {
+            series,
+            test: test.map_or_else(|| Expression::compile("increase >= 1", &node.at), Ok)?,
+        })
     }
 }

@@ -63,10 +63,16 @@ impl Write {
         let test_key = if reader.has("until") { "until" } else { "where" };
         let write = Self {
             verb,
-            objects: (reader.objects(key, Repeats::LastWins)?.iter()).map(|node| Written::read(verb, node, reader)).collect::<Result<_, _>>()?,
+            objects: (reader.objects(key, Repeats::LastWins)?.iter())
+                .map(|node| Written::read(verb, node, reader))
+                .collect::<Result<_, _>>()?,
             rejected: reader.value("rejected")?,
             warning: reader.value("warning")?,
-            test: if until_rejected { None } else { reader.expression(test_key, &["object", "sent"])? },
+            test: if until_rejected {
+                None
+            } else {
+                reader.expression(test_key, &["object", "sent"])?
+            },
             dry_run: reader.flag("dryRun")?,
             repeats: reader.has("until"),
             unless: reader.expression("unless", &["message"])?,
@@ -78,14 +84,42 @@ impl Write {
         };
         let rejects = reader.has("rejected");
         let conflicts = [
-            ("until", write.repeats && !write.dry_run, "`until` repeats the write, so it needs `dryRun: true`"),
-            ("until", write.repeats && reader.has("where"), "`until` takes the place of `where`; join them with `&&`"),
-            ("until", until_rejected && !rejects, "`until: rejected` needs `rejected: {by, message}`"),
-            ("unless", reader.has("unless") && !write.repeats, "`unless` ends an `until`, and there is none"),
-            (test_key, rejects && reader.has(test_key) && !until_rejected, "a rejected write has no object to test"),
-            ("warning", rejects && reader.has("warning"), "`warning` is for a write that is accepted"),
+            (
+                "until",
+                write.repeats && !write.dry_run,
+                "`until` repeats the write, so it needs `dryRun: true`",
+            ),
+            (
+                "until",
+                write.repeats && reader.has("where"),
+                "`until` takes the place of `where`; join them with `&&`",
+            ),
+            (
+                "until",
+                until_rejected && !rejects,
+                "`until: rejected` needs `rejected: {by, message}`",
+            ),
+            (
+                "unless",
+                reader.has("unless") && !write.repeats,
+                "`unless` ends an `until`, and there is none",
+            ),
+            (
+                test_key,
+                rejects && reader.has(test_key) && !until_rejected,
+                "a rejected write has no object to test",
+            ),
+            (
+                "warning",
+                rejects && reader.has("warning"),
+                "`warning` is for a write that is accepted",
+            ),
             ("as", rejects && reader.has("as"), "a rejected write has no object to keep"),
-            ("propagation", reader.has("propagation") && verb != WriteVerb::Delete, "`propagation` is for `delete`"),
+            (
+                "propagation",
+                reader.has("propagation") && verb != WriteVerb::Delete,
+                "`propagation` is for `delete`",
+            ),
         ];
         match conflicts.into_iter().find(|(_, holds, _)| *holds) {
             Some((key, _, message)) => Err(reader.error(key, message)),
@@ -105,9 +139,19 @@ impl Written {
         let named = selector.name.as_ref().is_some_and(|name| !name.is_empty()) || is_open;
         let fault = match verb {
             _ if object.namespace() == Some("*") => "a write goes to one namespace",
-            WriteVerb::Apply if !named => "`apply` needs `metadata.name`; `create` takes `generateName`",
-            WriteVerb::Patch | WriteVerb::Delete if !named && selector.labels.is_empty() => "this needs a name or non-empty labels",
-            WriteVerb::Patch | WriteVerb::Delete if !named => return selector.check(&node.at, reader).map(|()| Self { at: node.at.clone(), selector, object }),
+            WriteVerb::Apply if !named => {
+                "`apply` needs `metadata.name`; `create` takes `generateName`"
+            }
+            WriteVerb::Patch | WriteVerb::Delete if !named && selector.labels.is_empty() => {
+                "this needs a name or non-empty labels"
+            }
+            WriteVerb::Patch | WriteVerb::Delete if !named => {
+                return selector.check(&node.at, reader).map(|()| Self {
+                    at: node.at.clone(),
+                    selector,
+                    object,
+                });
+            }
             _ => return Ok(Self { at: node.at.clone(), selector, object }),
         };
         Err(node.at.error(fault))

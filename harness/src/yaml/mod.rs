@@ -198,7 +198,8 @@ impl Node {
 
     /// Like [`Self::parse`], for the value of `key`, which an error names.
     pub fn parse_as<T: DeserializeOwned>(&self, key: &str) -> Result<T, InputError> {
-        self.parse().map_err(|error| InputError { message: format!("`{key}`: {}", error.message), ..error })
+        self.parse()
+            .map_err(|error| InputError { message: format!("`{key}`: {}", error.message), ..error })
     }
 
     /// The value of `key` as a `T`, if the key is there.
@@ -224,7 +225,9 @@ impl Period {
         match humantime::parse_duration(text) {
             Ok(period) if period.as_secs() <= 24 * 3600 => Ok(period),
             Ok(_) => Err(format!("{text} is longer than the limit of 24h")),
-            Err(_) => Err(format!("`{text}` is no length of time; write it with a unit, as in 500ms, 20s or 2m")),
+            Err(_) => Err(format!(
+                "`{text}` is no length of time; write it with a unit, as in 500ms, 20s or 2m"
+            )),
         }
     }
 }

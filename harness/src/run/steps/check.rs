@@ -17,12 +17,18 @@ use crate::run::vigil::{self, demand};
 use crate::suite::pattern::Pattern;
 use crate::suite::step::{Check, Goal, Span};
 
-pub(super) async fn run(context: &Arc<Context>, check: Check, frame: &mut Frame, origin: &Origin) -> Result<Value, Fault> {
+pub(super) async fn run(
+    context: &Arc<Context>,
+    check: Check,
+    frame: &mut Frame,
+    origin: &Origin,
+) -> Result<Value, Fault> {
     let Check { patterns, goal, span } = check;
     let (mut results, mut lasting) = (Vec::new(), Vec::new());
     for pattern in patterns {
         let record = context.record(&pattern, Instant::now() + frame.timeout).await?;
-        if let (Goal::Some, Span::Once, Some(object)) = (goal, span, just_written(&pattern, frame)) {
+        if let (Goal::Some, Span::Once, Some(object)) = (goal, span, just_written(&pattern, frame))
+        {
             results.push(object.0.clone());
             continue;
         }
@@ -30,12 +36,19 @@ pub(super) async fn run(context: &Arc<Context>, check: Check, frame: &mut Frame,
         let objects = if span == Span::Ever {
             seen(context, &judge, goal, frame).await?
         } else {
-            let (objects, view) = Wait { context, judge: &judge, record: &record, goal, lasts: span != Span::Once }.run(frame).await?;
+            let (objects, view) =
+                Wait { context, judge: &judge, record: &record, goal, lasts: span != Span::Once }
+                    .run(frame)
+                    .await?;
             lasting.extend(view.map(|view| (judge, view)));
             objects
         };
         let mut objects = objects.into_iter().map(|object| object.0.clone());
-        results.push(if goal == Goal::Some { objects.next().unwrap_or_default() } else { objects.collect() });
+        results.push(if goal == Goal::Some {
+            objects.next().unwrap_or_default()
+        } else {
+            objects.collect()
+        });
     }
     let holds = lasting.into_iter().map(|(judge, view)| {
         let (context, origin) = (context.clone(), origin.clone());
@@ -43,7 +56,13 @@ pub(super) async fn run(context: &Arc<Context>, check: Check, frame: &mut Frame,
             Span::For(duration) => sleep(duration).boxed(),
             _ => context.ending.clone().cancelled_owned().boxed(),
         };
-        async move { vigil::hold(&context, &judge, goal, view, end).await.map(drop).map_err(|fault| fault.from_origin(&origin)) }.boxed()
+        async move {
+            vigil::hold(&context, &judge, goal, view, end)
+                .await
+                .map(drop)
+                .map_err(|fault| fault.at_origin(&origin))
+        }
+        .boxed()
     });
     match span {
         Span::For(_) => {
@@ -57,7 +76,11 @@ pub(super) async fn run(context: &Arc<Context>, check: Check, frame: &mut Frame,
     Ok(one_or_list(results))
 }
 
-pub(in crate::run) async fn judge_for(context: &Context, pattern: Pattern, resource: &Resource) -> Result<Judge, Fault> {
+pub(in crate::run) async fn judge_for(
+    context: &Context,
+    pattern: Pattern,
+    resource: &Resource,
+) -> Result<Judge, Fault> {
     let schemas = if pattern.has_body() { context.stage.schemas(resource).await? } else { None };
     Ok(Judge::new(pattern, schemas)?)
 }
@@ -69,12 +92,17 @@ fn just_written(pattern: &Pattern, frame: &Frame) -> Option<Arc<Object>> {
     }
     let object = frame.floor.as_ref()?.written.clone()?;
     let source = &pattern.selector.source;
-    let selected = object.kind() == source.kind && object.api_version() == source.api_version && pattern.selector.selects(&object);
-    let plain = pattern.test.is_none() && pattern.body.get("status").is_none() && is_plain(&pattern.body);
+    let selected = object.kind() == source.kind
+        && object.api_version() == source.api_version
+        && pattern.selector.selects(&object);
+    let plain =
+        pattern.test.is_none() && pattern.body.get("status").is_none() && is_plain(&pattern.body);
     let live = object.0["metadata"]["deletionTimestamp"].is_null();
     // As text: without a schema, nothing may be taken for a quantity.
     fn holds(pattern: &Value, actual: &Value) -> bool {
-        pattern.as_object().map_or(pattern == actual, |fields| actual.is_object() && fields.iter().all(|(key, it)| holds(it, &actual[key])))
+        pattern.as_object().map_or(pattern == actual, |fields| {
+            actual.is_object() && fields.iter().all(|(key, it)| holds(it, &actual[key]))
+        })
     }
     (selected && plain && live && holds(&pattern.body, &object.0)).then_some(object)
 }
@@ -96,7 +124,8 @@ impl Wait<'_> {
         let deadline = Instant::now() + frame.timeout;
         let floor = frame.floor.as_ref().and_then(|floor| floor.in_record(self.record));
         // One object that matches is enough, even if it had moved on by the time we looked.
-        let fleeting = floor.filter(|_| self.goal == Goal::Some && !self.lasts && !self.judge.needs_all());
+        let fleeting =
+            floor.filter(|_| self.goal == Goal::Some && !self.lasts && !self.judge.needs_all());
         let (mut cursor, mut gap) = (0, false);
         let mut view = None;
         let mut listed = false;
@@ -113,7 +142,11 @@ impl Wait<'_> {
                 }
             };
             let objects = current.objects();
-            let reading = self.judge.read(self.goal, &objects, Counting::Current(&locked(&self.context.deleted)));
+            let reading = self.judge.read(
+                self.goal,
+                &objects,
+                Counting::Current(&locked(&self.context.deleted)),
+            );
             let (summary, differences) = match reading {
                 // What the watch shows may be behind: another object can be on its way.
                 Reading::Met(_) if !listed && self.goal != Goal::Some => {
@@ -121,16 +154,31 @@ impl Wait<'_> {
                     continue;
                 }
                 Reading::Met(objects) => {
-                    let began = objects.first().filter(|_| listed).map(|object| Revision::of(object)).transpose()?;
-                    self.pass_at(fleeting.zip(began).map_or(current.revision(), |(floor, began)| floor.max(began)), frame);
+                    let began = objects
+                        .first()
+                        .filter(|_| listed)
+                        .map(|object| Revision::of(object))
+                        .transpose()?;
+                    self.pass_at(
+                        fleeting
+                            .zip(began)
+                            .map_or(current.revision(), |(floor, began)| floor.max(began)),
+                        frame,
+                    );
                     return Ok((objects, view.filter(|_| self.lasts)));
                 }
-                Reading::Unknown(cause) if self.goal == Goal::None => return Err(Fault::inconclusive(cause)),
+                Reading::Unknown(cause) if self.goal == Goal::None => {
+                    return Err(Fault::inconclusive(cause));
+                }
                 Reading::Unknown(cause) => (cause, Vec::new()),
                 Reading::Unmet(summary, differences) => (summary, differences),
             };
             let demand = demand(self.goal, pattern);
-            if let Some(ended) = objects.iter().find_map(|object| ended_otherwise(object, pattern)).filter(|_| self.goal != Goal::None) {
+            if let Some(ended) = objects
+                .iter()
+                .find_map(|object| ended_otherwise(object, pattern))
+                .filter(|_| self.goal != Goal::None)
+            {
                 return Err(Fault::failed(format_args!("{demand}, but {ended}")).with(differences));
             }
             if Instant::now() >= deadline {
@@ -140,7 +188,11 @@ impl Wait<'_> {
                 }
                 return Err(match gap {
                     true => vigil::gap(current),
-                    false => Fault::failed(format_args!("{demand} within {}, but {summary}", span(frame.timeout))).with(differences),
+                    false => Fault::failed(format_args!(
+                        "{demand} within {}, but {summary}",
+                        span(frame.timeout)
+                    ))
+                    .with(differences),
                 });
             }
             listed = false;
@@ -172,7 +224,8 @@ impl Wait<'_> {
     }
 
     fn pass_at(&self, revision: Revision, frame: &mut Frame) {
-        let (resource, common_clock) = (self.record.resource().clone(), self.record.has_common_clock());
+        let (resource, common_clock) =
+            (self.record.resource().clone(), self.record.has_common_clock());
         frame.floor = Some(Floor { revision, resource, common_clock, written: None });
     }
 }
@@ -184,26 +237,48 @@ fn ended_otherwise(object: &Object, pattern: &Pattern) -> Option<String> {
     }
     let (status, wanted) = (&object.0["status"], &pattern.body["status"]);
     let condition = |status: &'_ Value, name: &str| {
-        status["conditions"].as_array()?.iter().find(|it| it["type"] == name && it["status"] != "False").cloned()
+        status["conditions"]
+            .as_array()?
+            .iter()
+            .find(|it| it["type"] == name && it["status"] != "False")
+            .cloned()
     };
-    let why = |part: &Value| [&part["reason"], &part["message"]].into_iter().filter_map(Value::as_str).map(|text| format!(": {text}")).collect::<String>();
+    let why = |part: &Value| {
+        [&part["reason"], &part["message"]]
+            .into_iter()
+            .filter_map(Value::as_str)
+            .map(|text| format!(": {text}"))
+            .collect::<String>()
+    };
     match (object.api_version(), object.kind()) {
         ("batch/v1", "Job") => {
             let short = wanted["succeeded"].as_i64() > status["succeeded"].as_i64().or(Some(0));
-            let failed = condition(status, "Failed").filter(|_| short || condition(wanted, "Complete").is_some());
-            let complete = || condition(status, "Complete").filter(|_| condition(wanted, "Failed").is_some());
+            let failed = condition(status, "Failed")
+                .filter(|_| short || condition(wanted, "Complete").is_some());
+            let complete =
+                || condition(status, "Complete").filter(|_| condition(wanted, "Failed").is_some());
             let ended = failed.or_else(complete).filter(|it| it["status"] == "True")?;
             Some(format!("it has ended as {}{}", ended["type"].as_str()?, why(&ended)))
         }
         ("v1", "Pod") => {
-            let phase = status["phase"].as_str().filter(|phase| matches!(*phase, "Succeeded" | "Failed"))?;
-            wanted["phase"].as_str().filter(|wanted| *wanted != phase).map(|_| format!("it has ended as {phase}{}", why(status)))
+            let phase = status["phase"]
+                .as_str()
+                .filter(|phase| matches!(*phase, "Succeeded" | "Failed"))?;
+            wanted["phase"]
+                .as_str()
+                .filter(|wanted| *wanted != phase)
+                .map(|_| format!("it has ended as {phase}{}", why(status)))
         }
         _ => None,
     }
 }
 
-async fn seen(context: &Context, judge: &Judge, goal: Goal, frame: &Frame) -> Result<Vec<Arc<Object>>, Fault> {
+async fn seen(
+    context: &Context,
+    judge: &Judge,
+    goal: Goal,
+    frame: &Frame,
+) -> Result<Vec<Arc<Object>>, Fault> {
     let deadline = Instant::now() + frame.timeout;
     let wanted = match goal {
         Goal::Exactly(count) => Some(count),
@@ -246,7 +321,11 @@ async fn seen(context: &Context, judge: &Judge, goal: Goal, frame: &Frame) -> Re
     let differences = tally.nearest.into_values().min_by_key(Vec::len).unwrap_or_default();
     match (wanted, tally.unknown) {
         (None, _) if found > 0 => {}
-        (Some(wanted), _) if found > wanted => return Err(Fault::failed(format_args!("expected to have seen exactly {wanted} matching {selector}, but saw {found}"))),
+        (Some(wanted), _) if found > wanted => {
+            return Err(Fault::failed(format_args!(
+                "expected to have seen exactly {wanted} matching {selector}, but saw {found}"
+            )));
+        }
         _ if tally.gap => return Err(vigil::gap(&view)),
         (Some(wanted), None) if found == wanted => {}
         (Some(wanted), Some(cause)) if found == wanted => return Err(Fault::inconclusive(cause)),

@@ -9,10 +9,18 @@ use crate::exec::{Command, shell_line, tail};
 use crate::run::context::{Context, Frame};
 use crate::run::fault::Fault;
 
-pub(super) async fn run(context: &Context, words: &[String], frame: &mut Frame) -> Result<Value, Fault> {
+pub(super) async fn run(
+    context: &Context,
+    words: &[String],
+    frame: &mut Frame,
+) -> Result<Value, Fault> {
     let dir = context.case.at.file.parent().unwrap_or(Path::new("."));
     // duct would take a relative path from our own directory.
-    let program = if words[0].contains('/') { dir.join(&words[0]).into_os_string() } else { words[0].clone().into() };
+    let program = if words[0].contains('/') {
+        dir.join(&words[0]).into_os_string()
+    } else {
+        words[0].clone().into()
+    };
     let command = Command::new(program, &words[1..])
         .dir(dir)
         .env("KUBECONFIG", &context.stage.cluster.kubeconfig)
@@ -29,11 +37,17 @@ pub(super) async fn run(context: &Context, words: &[String], frame: &mut Frame) 
     context.belongings.needs_sweep();
     frame.floor = None;
     let output = tokio::time::timeout(frame.timeout, command.output()).await;
-    let output = output.map_err(|_| Fault::failed(format_args!("`{shown}` did not end within {}", span(frame.timeout))))?;
+    let output = output.map_err(|_| {
+        Fault::failed(format_args!("`{shown}` did not end within {}", span(frame.timeout)))
+    })?;
     let output = output.map_err(Fault::inconclusive)?;
     if !output.status.success() {
         let printed = [tail(&output.stdout, 10), tail(&output.stderr, 10)].join("\n");
-        return Err(Fault::failed(format_args!("`{shown}` ended with {}\n{}", output.status, printed.trim())));
+        return Err(Fault::failed(format_args!(
+            "`{shown}` ended with {}\n{}",
+            output.status,
+            printed.trim()
+        )));
     }
     context.open_records(false).await?;
     Ok(json!({"stdout": output.stdout, "stderr": output.stderr}))

@@ -20,12 +20,18 @@ use super::fault::{Fault, Origin};
 use crate::suite::step::{Action, Step};
 use crate::yaml::Node;
 
-pub(super) fn run_all<'a>(context: &'a Arc<Context>, steps: &'a [Node], frame: &'a mut Frame) -> BoxFuture<'a, Result<(), Fault>> {
+pub(super) fn run_all<'a>(
+    context: &'a Arc<Context>,
+    steps: &'a [Node],
+    frame: &'a mut Frame,
+) -> BoxFuture<'a, Result<(), Fault>> {
     async move {
         for node in steps {
             let step = Step::read(node, &context.case.suite.files)?;
-            let origin = Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
-            let result = run_step(context, &step, frame).await.map_err(|fault| fault.from_origin(&origin))?;
+            let origin =
+                Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
+            let result =
+                run_step(context, &step, frame).await.map_err(|fault| fault.at_origin(&origin))?;
             if let Some((name, result)) = step.keep.as_ref().zip(result) {
                 frame.scope.set(name, &result);
             }
@@ -36,22 +42,39 @@ pub(super) fn run_all<'a>(context: &'a Arc<Context>, steps: &'a [Node], frame: &
 }
 
 /// What the step gives to `as`; `None` if it was left out.
-async fn run_step(context: &Arc<Context>, step: &Step<'_>, frame: &mut Frame) -> Result<Option<Value>, Fault> {
-    let Some(scopes) = step.each(&frame.scope)? else { return run_once(context, step, frame).await };
-    let mut branches: Vec<Frame> = scopes.into_iter().map(|scope| Frame { scope, ..frame.clone() }).collect();
-    let running: Vec<_> = branches.iter_mut().map(|branch| run_once(context, step, branch)).collect();
+async fn run_step(
+    context: &Arc<Context>,
+    step: &Step<'_>,
+    frame: &mut Frame,
+) -> Result<Option<Value>, Fault> {
+    let Some(scopes) = step.each(&frame.scope)? else {
+        return run_once(context, step, frame).await;
+    };
+    let mut branches: Vec<Frame> =
+        scopes.into_iter().map(|scope| Frame { scope, ..frame.clone() }).collect();
+    let running: Vec<_> =
+        branches.iter_mut().map(|branch| run_once(context, step, branch)).collect();
     let results = futures::future::try_join_all(running).await?;
     // The newest of the branches' floors, if each has one and all can be compared.
     if let Some(first) = branches.first() {
         let floors: Option<Vec<_>> = branches.iter().map(|branch| branch.floor.as_ref()).collect();
-        let one_kind = |floor: &&super::context::Floor| first.floor.as_ref().is_some_and(|first| first.resource == floor.resource);
-        let floors = floors.filter(|floors| floors.iter().all(one_kind) || floors.iter().all(|floor| floor.common_clock));
-        frame.floor = floors.and_then(|floors| floors.into_iter().max_by_key(|floor| floor.revision).cloned());
+        let one_kind = |floor: &&super::context::Floor| {
+            first.floor.as_ref().is_some_and(|first| first.resource == floor.resource)
+        };
+        let floors = floors.filter(|floors| {
+            floors.iter().all(one_kind) || floors.iter().all(|floor| floor.common_clock)
+        });
+        frame.floor = floors
+            .and_then(|floors| floors.into_iter().max_by_key(|floor| floor.revision).cloned());
     }
     Ok(Some(results.into_iter().flatten().collect()))
 }
 
-async fn run_once(context: &Arc<Context>, step: &Step<'_>, outer: &mut Frame) -> Result<Option<Value>, Fault> {
+async fn run_once(
+    context: &Arc<Context>,
+    step: &Step<'_>,
+    outer: &mut Frame,
+) -> Result<Option<Value>, Fault> {
     let Some(resolved) = step.resolve(&outer.scope)? else { return Ok(None) };
     let mut frame = Frame {
         scope: resolved.scope,
@@ -72,13 +95,15 @@ async fn run_once(context: &Arc<Context>, step: &Step<'_>, outer: &mut Frame) ->
         Action::Run(words) => command::run(context, &words, &mut frame).await,
         Action::Logs(query) => system::logs(context, &query, &frame).await,
         Action::Metrics(query) => system::metrics(context, &query, &frame).await,
-        Action::Restart { process, until } => system::restart(context, &process, until, &mut frame).await,
+        Action::Restart { process, until } => {
+            system::restart(context, &process, until, &mut frame).await
+        }
     };
     outer.floor = frame.floor;
     if resolved.is_check {
         context.checked.store(true, std::sync::atomic::Ordering::Relaxed);
     }
-    result.map(Some).map_err(|fault| fault.from_origin(&origin))
+    result.map(Some).map_err(|fault| fault.at_origin(&origin))
 }
 
 /// A length of time as a case writes it.

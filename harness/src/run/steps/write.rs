@@ -23,13 +23,18 @@ use crate::suite::write::{Write, WriteVerb, Written};
 /// The least time that the server gets to answer one write, however short the step's timeout is.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-pub(super) async fn run(context: &Context, write: &Write, frame: &mut Frame) -> Result<Value, Fault> {
+pub(super) async fn run(
+    context: &Context,
+    write: &Write,
+    frame: &mut Frame,
+) -> Result<Value, Fault> {
     let deadline = Instant::now() + frame.timeout;
     let mut results = Vec::new();
     for written in &write.objects {
         let resource = context.resource(&written.selector.source, &written.at, deadline).await?;
         let target = Target { context, write, written, resource };
-        let by_labels = written.selector.name.is_none() && matches!(write.verb, WriteVerb::Patch | WriteVerb::Delete);
+        let by_labels = written.selector.name.is_none()
+            && matches!(write.verb, WriteVerb::Patch | WriteVerb::Delete);
         let mut replies = Vec::new();
         for existing in target.existing().await? {
             match target.until_judged(existing.as_ref(), frame, deadline).await {
@@ -40,7 +45,10 @@ pub(super) async fn run(context: &Context, write: &Write, frame: &mut Frame) -> 
             }
         }
         if replies.is_empty() {
-            return Err(Fault::failed(format_args!("expected to {}, but there is none", target.what())));
+            return Err(Fault::failed(format_args!(
+                "expected to {}, but there is none",
+                target.what()
+            )));
         }
         results.push(if by_labels { replies.into() } else { one_or_list(replies) });
     }
@@ -81,8 +89,20 @@ impl Target<'_> {
         let (api, selector) = (&self.context.stage.api, &self.written.selector);
         let found = match (self.write.verb, &selector.name) {
             (WriteVerb::Apply | WriteVerb::Create, _) => return Ok(vec![None]),
-            (_, Some(name)) => api.get(&self.resource, self.namespace(), name).await?.into_iter().collect(),
-            (_, None) => api.list(&self.resource, selecting(Request::get(self.resource.path(self.namespace(), None)), Some(selector))).await?.objects,
+            (_, Some(name)) => {
+                api.get(&self.resource, self.namespace(), name).await?.into_iter().collect()
+            }
+            (_, None) => {
+                api.list(
+                    &self.resource,
+                    selecting(
+                        Request::get(self.resource.path(self.namespace(), None)),
+                        Some(selector),
+                    ),
+                )
+                .await?
+                .objects
+            }
         };
         Ok(found.into_iter().map(Some).collect())
     }
@@ -99,25 +119,48 @@ impl Target<'_> {
         body
     }
 
-    async fn until_judged(&self, existing: Option<&Object>, frame: &mut Frame, deadline: Instant) -> Result<Value, Refusal> {
+    async fn until_judged(
+        &self,
+        existing: Option<&Object>,
+        frame: &mut Frame,
+        deadline: Instant,
+    ) -> Result<Value, Refusal> {
         let mut pace = Pace::up_to(Duration::from_millis(100));
         loop {
-            let answer = timeout_at(deadline.max(Instant::now() + PATIENCE), self.send(existing)).await;
+            let answer =
+                timeout_at(deadline.max(Instant::now() + PATIENCE), self.send(existing)).await;
             let answer = answer.unwrap_or_else(|elapsed| Err(ApiError::unreachable(elapsed)));
             let mut fault = match self.judge(&answer, existing, frame) {
-                Ok(()) => return self.note(answer.ok(), existing, frame, deadline).await.map_err(Refusal::Other),
+                Ok(()) => {
+                    return self
+                        .note(answer.ok(), existing, frame, deadline)
+                        .await
+                        .map_err(Refusal::Other);
+                }
                 Err(fault) => fault,
             };
             let message = match &answer {
-                Err(error) if error.code() == Some(404) && existing.is_some() => return Err(Refusal::Gone(fault)),
+                Err(error) if error.code() == Some(404) && existing.is_some() => {
+                    return Err(Refusal::Gone(fault));
+                }
                 Err(ApiError::Refused(status)) => status.message.as_str(),
                 _ => "",
             };
-            let given_up = self.write.unless.as_ref().map(|unless| unless.test(&frame.scope.with("message", &message.into())));
+            let given_up = self
+                .write
+                .unless
+                .as_ref()
+                .map(|unless| unless.test(&frame.scope.with("message", &message.into())));
             match given_up {
-                Some(Err(cause)) => return Err(Refusal::Other(self.written.at.error(cause).into())),
-                _ if !self.write.repeats || fault.blame != Blame::System || given_up == Some(Ok(true)) => {}
-                _ if Instant::now() >= deadline => fault.message = format!("after {}: {}", span(frame.timeout), fault.message),
+                Some(Err(cause)) => {
+                    return Err(Refusal::Other(self.written.at.error(cause).into()));
+                }
+                _ if !self.write.repeats
+                    || fault.blame != Blame::System
+                    || given_up == Some(Ok(true)) => {}
+                _ if Instant::now() >= deadline => {
+                    fault.message = format!("after {}: {}", span(frame.timeout), fault.message)
+                }
                 _ => {
                     pace.pause().await;
                     continue;
@@ -138,25 +181,47 @@ impl Target<'_> {
         let status = status.filter(|status| !status.is_null() && *status != json!({}));
         let path = |name: Option<&str>| self.resource.path(self.namespace(), name);
         let own_path = path(body["metadata"]["name"].as_str());
-        let strict = |request: Request| match request.with("fieldManager", CASE_MANAGER).with("fieldValidation", "Strict") {
+        let strict = |request: Request| match request
+            .with("fieldManager", CASE_MANAGER)
+            .with("fieldValidation", "Strict")
+        {
             request if write.dry_run => request.with("dryRun", "All"),
             request => request,
         };
         let request = match (write.verb, existing) {
             (WriteVerb::Create, _) => Some(strict(Request::create(path(None), &body))),
             (WriteVerb::Apply, _) => Some(strict(Request::apply(own_path, &body, CASE_MANAGER))),
-            (WriteVerb::Patch, Some(existing)) if status.is_some() && changes_nothing(&body, existing) => None,
+            (WriteVerb::Patch, Some(existing))
+                if status.is_some() && changes_nothing(&body, existing) =>
+            {
+                None
+            }
             (WriteVerb::Patch, _) => Some(strict(Request::merge_patch(own_path, &body))),
             (WriteVerb::Delete, _) => {
-                let preconditions = Some(Preconditions { uid: existing.map(|it| it.uid().to_owned()), resource_version: None });
-                let options = DeleteParams { dry_run: write.dry_run, propagation_policy: Some(write.propagation.clone()), preconditions, ..DeleteParams::default() };
+                let preconditions = Some(Preconditions {
+                    uid: existing.map(|it| it.uid().to_owned()),
+                    resource_version: None,
+                });
+                let options = DeleteParams {
+                    dry_run: write.dry_run,
+                    propagation_policy: Some(write.propagation.clone()),
+                    preconditions,
+                    ..DeleteParams::default()
+                };
                 Some(Request::delete(own_path, &options))
             }
         };
-        let mut accepted = Accepted { object: existing.cloned().unwrap_or(Object(Value::Null)), warnings: Vec::new(), fresh: false };
+        let mut accepted = Accepted {
+            object: existing.cloned().unwrap_or(Object(Value::Null)),
+            warnings: Vec::new(),
+            fresh: false,
+        };
         let mut created = false;
         if let Some(request) = request {
-            let reply = context.belongings.send(&context.stage.api, &self.resource, request, !write.dry_run).await?;
+            let reply = context
+                .belongings
+                .send(&context.stage.api, &self.resource, request, !write.dry_run)
+                .await?;
             created = reply.code == 201;
             accepted.take(reply)?;
         }
@@ -166,7 +231,11 @@ impl Target<'_> {
             let request = match write.verb {
                 WriteVerb::Apply => {
                     let identity = json!({"name": accepted.object.name()});
-                    Request::apply(path, &json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": identity, "status": status}), CASE_MANAGER)
+                    Request::apply(
+                        path,
+                        &json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": identity, "status": status}),
+                        CASE_MANAGER,
+                    )
                 }
                 _ => Request::merge_patch(path, &json!({"status": status})),
             };
@@ -175,34 +244,71 @@ impl Target<'_> {
         Ok(accepted)
     }
 
-    fn judge(&self, answer: &Result<Accepted, ApiError>, existing: Option<&Object>, frame: &Frame) -> Result<(), Fault> {
+    fn judge(
+        &self,
+        answer: &Result<Accepted, ApiError>,
+        existing: Option<&Object>,
+        frame: &Frame,
+    ) -> Result<(), Fault> {
         let (write, what) = (self.write, self.what());
         let accepted = match (answer, &write.rejected) {
             (Ok(accepted), None) => accepted,
             (Err(error), None) => return Err(refusal(&what, error)),
-            (Err(ApiError::Refused(status)), Some(rejection)) if rejection.is(status) => return Ok(()),
-            (Err(error), Some(_)) if is_about_cluster(error) && error.code() != Some(403) => return Err(refusal(&what, error)),
+            (Err(ApiError::Refused(status)), Some(rejection)) if rejection.is(status) => {
+                return Ok(());
+            }
+            (Err(error), Some(_)) if is_about_cluster(error) && error.code() != Some(403) => {
+                return Err(refusal(&what, error));
+            }
             (answer, Some(rejection)) => {
-                let instead = answer.as_ref().map_or_else(|error| format!("the server said: {error}"), |_| "it was accepted".to_owned());
-                let words = Some(&rejection.message).filter(|it| !it.is_empty()).map(|it| format!(" with {it:?}")).unwrap_or_default();
-                return Err(Fault::failed(format_args!("expected {} to deny `{what}`{words}, but {instead}", rejection.by)));
+                let instead = answer.as_ref().map_or_else(
+                    |error| format!("the server said: {error}"),
+                    |_| "it was accepted".to_owned(),
+                );
+                let words = Some(&rejection.message)
+                    .filter(|it| !it.is_empty())
+                    .map(|it| format!(" with {it:?}"))
+                    .unwrap_or_default();
+                return Err(Fault::failed(format_args!(
+                    "expected {} to deny `{what}`{words}, but {instead}",
+                    rejection.by
+                )));
             }
         };
         crate::secrets::learn(&accepted.object);
-        if let Some(warning) = write.warning.as_ref().filter(|wanted| !accepted.warnings.iter().any(|given| given.contains(*wanted))) {
-            return Err(Fault::failed(format_args!("expected the warning {warning:?} for `{what}`, but the warnings were {:?}", accepted.warnings)));
+        if let Some(warning) = write
+            .warning
+            .as_ref()
+            .filter(|wanted| !accepted.warnings.iter().any(|given| given.contains(*wanted)))
+        {
+            return Err(Fault::failed(format_args!(
+                "expected the warning {warning:?} for `{what}`, but the warnings were {:?}",
+                accepted.warnings
+            )));
         }
         let Some(test) = &write.test else { return Ok(()) };
-        let scope = frame.scope.with("object", &accepted.object.0).with("sent", &self.body(existing));
+        let scope =
+            frame.scope.with("object", &accepted.object.0).with("sent", &self.body(existing));
         match test.test(&scope) {
             Ok(true) => Ok(()),
-            Ok(false) => Err(Fault::failed(format_args!("the reply to `{what}` is not as expected")).with(vec![untrue(&accepted.object, test, &scope)])),
-            Err(cause) => Err(Fault::failed(format_args!("the reply to `{what}` is not as expected: {cause}"))),
+            Ok(false) => {
+                Err(Fault::failed(format_args!("the reply to `{what}` is not as expected"))
+                    .with(vec![untrue(&accepted.object, test, &scope)]))
+            }
+            Err(cause) => Err(Fault::failed(format_args!(
+                "the reply to `{what}` is not as expected: {cause}"
+            ))),
         }
     }
 
     /// Moves the case on past a write that was as expected.
-    async fn note(&self, accepted: Option<Accepted>, existing: Option<&Object>, frame: &mut Frame, deadline: Instant) -> Result<Value, Fault> {
+    async fn note(
+        &self,
+        accepted: Option<Accepted>,
+        existing: Option<&Object>,
+        frame: &mut Frame,
+        deadline: Instant,
+    ) -> Result<Value, Fault> {
         let context = self.context;
         let floor = frame.floor.take();
         let Some(Accepted { object, fresh, .. }) = accepted else { return Ok(Value::Null) };
@@ -221,12 +327,24 @@ impl Target<'_> {
                 record.expect_write(&object);
             }
             let common_clock = context.stage.history.has_common_clock(&self.resource).await?;
-            frame.floor = Some(Floor { revision, resource: self.resource.clone(), common_clock, written: Some(Arc::new(object.clone())) });
+            frame.floor = Some(Floor {
+                revision,
+                resource: self.resource.clone(),
+                common_clock,
+                written: Some(Arc::new(object.clone())),
+            });
         }
-        if let Some(crd) = (object.kind() == "CustomResourceDefinition").then(|| CustomResourceDefinition::deserialize(&object.0).ok()).flatten() {
+        if let Some(crd) = (object.kind() == "CustomResourceDefinition")
+            .then(|| CustomResourceDefinition::deserialize(&object.0).ok())
+            .flatten()
+        {
             context.stage.forget_kinds().await;
             for version in crd.spec.versions.iter().filter(|version| version.served) {
-                let source = Source { api_version: format!("{}/{}", crd.spec.group, version.name), kind: crd.spec.names.kind.clone(), namespace: None };
+                let source = Source {
+                    api_version: format!("{}/{}", crd.spec.group, version.name),
+                    kind: crd.spec.names.kind.clone(),
+                    namespace: None,
+                };
                 context.resource(&source, &self.written.at, deadline).await?;
             }
             context.open_records(true).await?;
@@ -242,7 +360,8 @@ impl Accepted {
         // A delete that is over at once answers with a Status.
         if object.kind() != "Status" {
             let before = self.object.resource_version();
-            self.fresh |= reply.code == 201 || (!before.is_empty() && before != object.resource_version());
+            self.fresh |=
+                reply.code == 201 || (!before.is_empty() && before != object.resource_version());
             self.object = object;
         }
         Ok(())

@@ -1,0 +1,62 @@
+//! `run`, `check` and `list`.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+
+use seaworthy::{Error, Exit, Plan, Progress, Report, RunOptions, Selection, plain};
+
+use crate::built_in;
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    options: RunOptions,
+    /// Write the report as JSON, however the run ends
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+impl Run {
+    pub async fn run(self, progress: &Progress) -> Exit {
+        let mut report = match plan(self.selection) {
+            Ok(plan) => {
+                plan.run(&self.options, progress, |case| say(case), seaworthy::interrupted()).await
+            }
+            Err(error) => Report::refused(error),
+        };
+        progress.finish();
+        if let Some(path) = &self.json {
+            report.save_json(path);
+        }
+        for problem in report.problems() {
+            let _ = writeln!(std::io::stderr(), "{problem}");
+        }
+        say(report.summary());
+        report.exit()
+    }
+}
+
+pub fn check(selection: Selection) -> Result<Exit, Error> {
+    let cases = plan(selection)?.list().count();
+    say(format_args!("no fault found in {cases} case(s)"));
+    Ok(Exit::Passed)
+}
+
+pub fn list(selection: Selection) -> Result<Exit, Error> {
+    for (id, _) in plan(selection)?.list() {
+        say(plain(id));
+    }
+    Ok(Exit::Passed)
+}
+
+fn plan(selection: Selection) -> Result<Plan, Error> {
+    Ok(Plan::load(&built_in::offer(selection)?)?)
+}
+
+/// Prints a line. A closed pipe must not stop a run before it has cleaned up.
+pub fn say(line: impl Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}
