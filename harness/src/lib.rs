@@ -2,6 +2,7 @@
 
 mod api;
 mod cache;
+mod clean;
 mod cluster;
 mod error;
 mod exec;
@@ -21,6 +22,8 @@ mod trials;
 mod yaml;
 
 pub use cache::cache_dir;
+pub use clean::{CleanOptions, clean};
+pub use cluster::kind::{NodeFile, NodeImageOptions, node_image};
 pub use cluster::{ClusterOptions, Provider, down, up};
 pub use error::{Error, Exit, InputError};
 pub use progress::Progress;

@@ -46,6 +46,10 @@ enum Command {
         #[command(flatten)]
         cluster: ClusterOptions,
     },
+    /// Remove what killed runs have left on this machine, or one run on a cluster
+    Clean(seaworthy::CleanOptions),
+    /// Assemble a node image for kind from packages, for networks with no registry
+    NodeImage(seaworthy::NodeImageOptions),
     /// Remove a kept cluster
     Down {
         /// The name that it is kept under
@@ -82,6 +86,15 @@ async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> 
         Command::Up { name, cluster } => {
             let kubeconfig = seaworthy::up(&name, &cluster, progress).await?;
             progress.above(|| println!("{}", kubeconfig.display()));
+            Ok(Exit::Passed)
+        }
+        Command::Clean(options) => {
+            seaworthy::clean(&options, progress).await.map(|()| Exit::Passed)
+        }
+        Command::NodeImage(options) => {
+            let files = seaworthy_fixtures::node_files();
+            let name = seaworthy::node_image(files, &options, progress).await?;
+            progress.above(|| println!("{name}"));
             Ok(Exit::Passed)
         }
         Command::Down { name } => {

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::backend::Plan;
 use super::{
-    Cluster, ClusterInfo, ClusterOptions, Provider, binaries, existing, kubeconfig, local,
+    Cluster, ClusterInfo, ClusterOptions, Provider, binaries, existing, kind, kubeconfig, local,
 };
 use crate::api::Api;
 use crate::error::Doing;
@@ -122,14 +122,21 @@ async fn prepare(
     provider: Option<Provider>,
     progress: &Progress,
 ) -> Result<(Plan, Option<Api>), Error> {
-    match provider.unwrap_or(Provider::Local) {
+    let provider = provider.unwrap_or(Provider::Local);
+    if provider != Provider::Kind && options.kind != Default::default() {
+        let flags = "--workers, --node-image, --feature-gates and --kind-config";
+        return Err(InputError::new(format!("{flags} are for the provider `kind`")).into());
+    }
+    match provider {
         Provider::Local => {
             let settings = options.local.clone();
             let programs =
                 binaries::control_plane(settings.kubernetes.as_deref(), progress).await?;
             Ok((Plan::Local(local::Plan { programs, settings }), None))
         }
-        Provider::Kind => Err(Error::Setup("this build has no kind provider".to_owned())),
+        Provider::Kind => {
+            Ok((Plan::Kind(Box::new(kind::Plan::new(&options.kind, progress).await?)), None))
+        }
         Provider::Existing => {
             if options.kubeconfig.is_none() && options.context.is_none() {
                 let advice = "--kubeconfig or --context; the current context is never assumed";
@@ -155,6 +162,7 @@ fn check_same(
     let asked = &options.local;
     let differs = match plan {
         _ if provider.is_some_and(|provider| provider != plan.provider()) => Some("provider"),
+        Plan::Local(_) if options.kind != Default::default() => Some("provider"),
         Plan::Local(local::Plan { settings: made, .. }) => {
             if asked.kubernetes.is_some() && asked.kubernetes != made.kubernetes {
                 Some("--kubernetes")
@@ -164,6 +172,7 @@ fn check_same(
                     .then_some("--api-server-flag")
             }
         }
+        Plan::Kind(plan) => plan.lacks(&options.kind)?,
         _ => None,
     };
     differs.map_or(Ok(()), |setting| {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
+use super::kind::{self, KindCluster};
 use super::local::{self, Local};
 use super::tunnel::Routes;
 use super::{Capability, Provider, kubeconfig};
@@ -20,6 +21,7 @@ use crate::{Error, Progress};
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Plan {
     Local(local::Plan),
+    Kind(Box<kind::Plan>),
     Existing(Box<kube::config::Kubeconfig>),
 }
 
@@ -27,6 +29,7 @@ impl Plan {
     pub fn provider(&self) -> Provider {
         match self {
             Self::Local(_) => Provider::Local,
+            Self::Kind(_) => Provider::Kind,
             Self::Existing(_) => Provider::Existing,
         }
     }
@@ -41,6 +44,8 @@ pub(crate) struct Site {
     pub api: Api,
     /// Leads the API server to host processes, where that is possible.
     pub routes: Option<Routes>,
+    /// Takes images, where the cluster is one of kind.
+    pub kind: Option<Arc<KindCluster>>,
     /// To be notified when the cluster has gained kinds.
     pub new_kinds: Arc<Notify>,
 }
@@ -48,20 +53,21 @@ pub(crate) struct Site {
 /// Owns a running cluster.
 pub(crate) enum Backend {
     Local(Box<Local>),
+    Kind(Arc<KindCluster>),
     Existing,
 }
 
 impl Backend {
     /// Dropping the future undoes what it has done.
-    pub async fn boot(
-        plan: &Plan,
-        dir: &Path,
-        _progress: &Progress,
-    ) -> Result<(Self, Site), Error> {
+    pub async fn boot(plan: &Plan, dir: &Path, progress: &Progress) -> Result<(Self, Site), Error> {
         match plan {
             Plan::Local(plan) => {
                 let (local, site) = Local::boot(plan, dir).await?;
                 Ok((Self::Local(Box::new(local)), site))
+            }
+            Plan::Kind(plan) => {
+                let (cluster, site) = KindCluster::boot(plan, dir, progress).await?;
+                Ok((Self::Kind(cluster), site))
             }
             Plan::Existing(selected) => {
                 kubeconfig::write(&dir.join(kubeconfig::FILE), selected)?;
@@ -77,6 +83,7 @@ impl Backend {
     pub async fn run(&mut self) -> Error {
         match self {
             Self::Local(local) => local.run().await,
+            Self::Kind(cluster) => cluster.run().await,
             Self::Existing => std::future::pending().await,
         }
     }
@@ -84,7 +91,8 @@ impl Backend {
     pub async fn stop(self) -> Result<(), Error> {
         match self {
             Self::Local(local) => drop(local),
-            Self::Existing => {}
+            // A kind cluster goes with its directory.
+            Self::Kind(_) | Self::Existing => {}
         }
         Ok(())
     }
@@ -104,6 +112,7 @@ impl Site {
             dir: dir.to_owned(),
             api: Api::new(settings).doing("make a client for the cluster")?,
             routes: None,
+            kind: None,
             new_kinds: Arc::default(),
         })
     }

@@ -6,6 +6,7 @@ pub(crate) mod binaries;
 pub(crate) mod child;
 pub(crate) mod existing;
 mod kept;
+pub(crate) mod kind;
 pub(crate) mod kubeconfig;
 mod local;
 pub(crate) mod nodes;
@@ -60,6 +61,8 @@ pub struct ClusterOptions {
     pub keep: bool,
     #[command(flatten)]
     pub(crate) local: local::Settings,
+    #[command(flatten)]
+    pub(crate) kind: kind::KindOptions,
 }
 
 impl ClusterOptions {

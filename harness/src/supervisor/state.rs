@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::backend::Plan;
+use crate::cluster::kind;
 use crate::error::Doing;
 use crate::{Error, InputError};
 
@@ -63,10 +64,7 @@ impl StateDir {
     }
 
     fn with_suffix(suffix: &str) -> Result<Self, Error> {
-        let root = std::env::var_os("SEAWORTHY_STATE_DIR").filter(|root| !root.is_empty());
-        let root = root.map_or_else(std::env::temp_dir, PathBuf::from);
-        let root = std::path::absolute(root).doing("find the state directory")?;
-        let path = root.join(format!("{}{suffix}", prefix()));
+        let path = root()?.join(format!("{}{suffix}", prefix()));
         if path.as_os_str().len() > LONGEST_PATH {
             return Err(Error::Setup(format!(
                 "{} is too long a path to hold sockets; set SEAWORTHY_STATE_DIR to a shorter directory",
@@ -115,6 +113,7 @@ impl StateDir {
 
     /// For the holder of the lock.
     pub(super) fn empty(&self) -> io::Result<()> {
+        kind::remove_blocking(&self.0).map_err(io::Error::other)?;
         fs::read_dir(&self.0)?.try_for_each(|entry| match entry?.path() {
             path if path.is_dir() => fs::remove_dir_all(path),
             path => fs::remove_file(path),
@@ -123,7 +122,22 @@ impl StateDir {
 
     /// For the holder of the lock.
     pub(super) fn remove(&self) -> Result<(), Error> {
+        kind::remove_blocking(&self.0)?;
         fs::remove_dir_all(&self.0).doing(format_args!("remove {}", self.0.display()))
+    }
+
+    /// The directory of every cluster of this user's, kept or not, running or not.
+    pub fn all() -> Result<Vec<Self>, Error> {
+        let root = root()?;
+        let entries = match fs::read_dir(&root) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.doing(format_args!("read {}", root.display()))?,
+        };
+        let ours = |entry: &fs::DirEntry| {
+            entry.file_name().to_string_lossy().starts_with(&prefix())
+                && entry.path().join("state.json").exists()
+        };
+        Ok(entries.flatten().filter(ours).map(|entry| Self(entry.path())).collect())
     }
 
     /// Removes what is left of every cluster that was not kept and whose supervisor was killed.
@@ -165,6 +179,12 @@ impl StateDir {
             .and_then(|()| fs::rename(&draft, &path))
             .doing(format_args!("write {}", path.display()))
     }
+}
+
+fn root() -> Result<PathBuf, Error> {
+    let root = std::env::var_os("SEAWORTHY_STATE_DIR").filter(|root| !root.is_empty());
+    let root = root.map_or_else(std::env::temp_dir, PathBuf::from);
+    std::path::absolute(root).doing("find the state directory")
 }
 
 fn user() -> u32 {

@@ -34,7 +34,7 @@ pub(crate) const HOST_PROCESS: &str = "seaworthy.dev/host-process";
 const SIMULATED: &str = "seaworthy.dev/simulated";
 
 /// The label and the taint that reserve a node for the namespace that is their value.
-const RESERVED: &str = "seaworthy.dev/namespace";
+pub(crate) const RESERVED: &str = "seaworthy.dev/namespace";
 
 const MANAGER: &str = "seaworthy-nodes";
 

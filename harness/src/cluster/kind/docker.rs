@@ -1,0 +1,104 @@
+//! The docker program. Nothing here pulls an image.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::Error;
+use crate::error::Doing;
+use crate::exec::{Command, ExecError, Output, tail};
+
+/// An image that the engine holds.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct Image {
+    pub id: String,
+    config: ImageConfig,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ImageConfig {
+    labels: Option<BTreeMap<String, String>>,
+}
+
+impl Image {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.config.labels.as_ref()?.get(key).map(String::as_str)
+    }
+}
+
+fn docker<A: AsRef<OsStr>>(args: impl IntoIterator<Item = A>) -> Command {
+    Command::new("docker", args)
+}
+
+/// Fails unless an engine answers. kind itself is content with a client.
+pub(super) async fn require() -> Result<(), Error> {
+    let reason = match docker(["version", "--format", "{{.Server.Version}}"]).run().await {
+        Ok(_) => return Ok(()),
+        Err(ExecError::Start { source, .. }) => format!("`docker` cannot be run: {source}"),
+        Err(ExecError::Failed { output, .. }) => tail(&output.stderr, 3),
+    };
+    Err(Error::Setup(format!(
+        "kind needs Docker, which does not answer: {reason}\n`--provider local` needs no Docker"
+    )))
+}
+
+/// The image of that name, if the engine has it.
+pub(super) async fn image(name: &str) -> Result<Option<Image>, Error> {
+    let what = format!("inspect the image {name}");
+    match docker(["image", "inspect", "--format", "{{json .}}", "--", name]).run().await {
+        Err(ExecError::Failed { output, .. }) if output.stderr.contains("No such image") => {
+            Ok(None)
+        }
+        text => serde_json::from_str(&text.doing(&what)?).doing(&what),
+    }
+}
+
+/// Makes an image of one layer. `settings` are lines of a Dockerfile, such as `ENV` and `LABEL`.
+pub(super) async fn import(layer: &Path, name: &str, settings: &[&str]) -> Result<(), ExecError> {
+    let changes = settings.iter().flat_map(|line| ["--change", line]);
+    let args = ["import"].into_iter().chain(changes).map(OsStr::new);
+    docker(args.chain([layer.as_os_str(), OsStr::new(name)])).run().await.map(drop)
+}
+
+pub(super) async fn tag(image: &str, name: &str) -> Result<(), ExecError> {
+    docker(["tag", "--", image, name]).run().await.map(drop)
+}
+
+pub(super) async fn save(names: &[String], archive: &Path) -> Result<(), ExecError> {
+    let start = ["save".as_ref(), "--output".as_ref(), archive.as_os_str(), "--".as_ref()];
+    docker(start.into_iter().chain(names.iter().map(OsStr::new))).run().await.map(drop)
+}
+
+pub(super) async fn remove_images(names: &[String]) -> Result<(), ExecError> {
+    let args = ["rmi", "--"].into_iter().chain(names.iter().map(String::as_str));
+    docker(args).run().await.map(drop)
+}
+
+/// Runs a command in a container, whatever its status.
+pub(super) async fn exec(container: &str, command: &[&str]) -> Result<Output, ExecError> {
+    docker(["exec", container].iter().chain(command)).output().await
+}
+
+/// Returns when the container is not running.
+pub(super) async fn wait(container: &str) -> Result<(), ExecError> {
+    docker(["wait", container]).run().await.map(drop)
+}
+
+/// A bridge that does not masquerade. An `--internal` one would not publish the API server's port.
+pub(super) async fn create_closed_network(name: &str) -> Result<(), ExecError> {
+    let option = "com.docker.network.bridge.enable_ip_masquerade=false";
+    docker(["network", "create", "--opt", option, name]).run().await.map(drop)
+}
+
+/// Succeeds if there is no such network.
+pub(super) async fn remove_network(name: &str) -> Result<(), ExecError> {
+    let networks = docker(["network", "ls", "--format", "{{.Name}}"]).run().await?;
+    if networks.lines().any(|network| network == name) {
+        docker(["network", "rm", name]).run().await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! The `kind` provider: a real cluster in Docker containers.
+
+mod config;
+mod docker;
+mod images;
+mod layer;
+mod node_image;
+mod plan;
+mod program;
+mod ready;
+mod record;
+mod reference;
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) use images::Image;
+pub use node_image::{NodeFile, NodeImageOptions, node_image};
+pub(crate) use plan::{KindOptions, Plan};
+use program::{Create, Kind};
+use record::Record;
+pub(crate) use record::remove_blocking;
+
+use super::backend::Site;
+use super::{Capability, Provider, kubeconfig, nodes};
+use crate::api::Api;
+use crate::error::Doing;
+use crate::{Error, Progress};
+
+/// What runc says when the engine lacks a capability that `--privileged` asks for.
+const PRIVILEGE_REFUSED: &str = "unable to apply caps";
+
+/// A kind cluster that is ready. It is deleted with its directory, by [`remove_blocking`].
+pub(crate) struct KindCluster {
+    kind: Kind,
+    name: String,
+    nodes: Vec<String>,
+    api: Api,
+    /// Those that this process loaded and then found whole on every node.
+    loaded: Mutex<Vec<Image>>,
+}
+
+impl KindCluster {
+    /// Creates a cluster whose files live in `directory`. After a failure its logs are kept and
+    /// its containers are gone. If this is cancelled, they go with the directory.
+    pub async fn boot(
+        plan: &Plan,
+        directory: &Path,
+        progress: &Progress,
+    ) -> Result<(Arc<Self>, Site), Error> {
+        let record = Record::claim(plan, directory).await?;
+        let error = match Self::create(plan, &record, directory, progress).await {
+            Ok(booted) => return Ok(booted),
+            Err(error) => error.to_string(),
+        };
+        let mut lines = vec![error.clone()];
+        if error.contains(PRIVILEGE_REFUSED) {
+            lines.push(
+                "this Docker may not start privileged containers, and a kind node is one; \
+                 `--provider local` needs no Docker"
+                    .into(),
+            );
+        }
+        lines.push(match keep_logs(&record, &error).await {
+            Ok(logs) => format!("logs are in {}", logs.display()),
+            Err(error) => format!("cannot keep the logs: {error}"),
+        });
+        lines.extend(record::remove(directory).await.err().map(|error| error.to_string()));
+        Err(Error::Setup(lines.join("\n")))
+    }
+
+    async fn create(
+        plan: &Plan,
+        record: &Record,
+        directory: &Path,
+        progress: &Progress,
+    ) -> Result<(Arc<Self>, Site), Error> {
+        let what = "create the kind cluster";
+        let (kind, name) = (record.kind.clone(), record.name.clone());
+        progress.stage(format_args!("creating the kind cluster {name}"));
+        let (config, kubeconfig) = (directory.join("kind.yaml"), directory.join(kubeconfig::FILE));
+        std::fs::write(&config, plan.config.to_text()).doing(what)?;
+        if record.closed_network {
+            docker::create_closed_network(&name).await.doing(what)?;
+        }
+        kind.create(&Create {
+            name: &name,
+            config: &config,
+            kubeconfig: &kubeconfig,
+            image: plan.image.as_deref(),
+            closed_network: record.closed_network.then_some(&name),
+            directory: &plan.directory,
+        })
+        .await
+        .doing(what)?;
+
+        progress.stage("waiting for its nodes");
+        let what = "reach the kind cluster";
+        let nodes = kind.nodes(&name).await.doing(what)?;
+        if nodes.is_empty() {
+            return Err(Error::Setup(format!("kind lists no node of {name}")));
+        }
+        let mut capabilities = BTreeSet::from([
+            Capability::Kubelet,
+            Capability::SimulatedNodes,
+            Capability::Proxy,
+            Capability::FuseDevice,
+        ]);
+        for node in &nodes {
+            let test = docker::exec(node, &["test", "-c", "/dev/fuse"]).await.doing(what)?;
+            if !test.status.success() {
+                capabilities.remove(&Capability::FuseDevice);
+            }
+        }
+        let site = Site::new(Provider::Kind, directory, capabilities).await?;
+        ready::wait(site.api.client(), &nodes, plan.pod_network).await?;
+        let api = site.api.clone();
+        let cluster = Arc::new(Self { kind, name, nodes, api, loaded: Mutex::default() });
+        Ok((cluster.clone(), Site { kind: Some(cluster), ..site }))
+    }
+
+    /// Tends the simulated nodes, until a real one stops.
+    pub async fn run(&self) -> Error {
+        let _simulation = AbortOnDropHandle::new(tokio::spawn(nodes::simulate(self.api.clone())));
+        let stops = self.nodes.iter().map(|node| {
+            Box::pin(async move {
+                match docker::wait(node).await {
+                    Ok(()) => Error::Setup(format!("the kind node {node} has stopped")),
+                    Err(error) => Error::Setup(format!("the kind node {node} is lost: {error}")),
+                }
+            })
+        });
+        futures::future::select_all(stops).await.0
+    }
+
+    /// Makes each image usable on every node.
+    pub async fn load(&self, images: &[Image], progress: &Progress) -> Result<(), Error> {
+        let mut loaded = self.loaded.lock().await;
+        for image in images {
+            if loaded.contains(image) {
+                continue;
+            }
+            progress.stage(format_args!("loading {}", image.names.join(", ")));
+            // Even a load that fails may move these names away from what they meant.
+            loaded.retain(|earlier| !earlier.names.iter().any(|name| image.names.contains(name)));
+            image.load(&self.kind, &self.name, &self.nodes).await?;
+            loaded.push(image.clone());
+        }
+        Ok(())
+    }
+}
+
+/// Exports the nodes' logs to a directory that outlives the cluster's own.
+async fn keep_logs(record: &Record, error: &str) -> std::io::Result<PathBuf> {
+    let logs = tempfile::Builder::new()
+        .prefix(&format!("{}-logs-", record.name))
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir()?
+        .keep();
+    std::fs::write(logs.join("error.txt"), error)?;
+    // The export fails for a node that never started, yet keeps what Docker knows of it.
+    if let Err(error) = record.kind.export_logs(&record.name, &logs).await {
+        std::fs::write(logs.join("export-error.txt"), error.to_string())?;
+    }
+    Ok(logs)
+}

@@ -1,0 +1,210 @@
+//! A node image made from Debian's and conda-forge's packages, for networks with no registry.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::docker;
+use super::layer::Layer;
+use crate::cluster::binaries;
+use crate::error::Doing;
+use crate::exec::Command;
+use crate::{Error, Progress};
+
+/// Where kubeadm looks for the control plane's images. No registry has this name.
+pub(super) const REPOSITORY: &str = "localhost/seaworthy";
+
+/// Marks an assembled image under any name. Its value is the version of the image's layout.
+pub(super) const LAYOUT_LABEL: &str = "seaworthy.dev/node-image";
+pub(super) const LAYOUT: &str = "1";
+pub(super) const ETCD_LABEL: &str = "seaworthy.dev/etcd-tag";
+const INPUTS_LABEL: &str = "seaworthy.dev/inputs";
+
+const KUBERNETES: &str = "1.34";
+/// As `sandbox_image` in containerd's configuration has it.
+const PAUSE_TAG: &str = "3.10.1";
+
+const DEBIAN: &str = "bookworm";
+const NODE_PACKAGES: &str = "base-files,bash,coreutils,dash,findutils,grep,sed,tar,util-linux,\
+    mount,kmod,procps,systemd,containerd,runc,containernetworking-plugins,iptables,conntrack,iproute2";
+/// kube-proxy runs iptables and conntrack, which bring the loader that every server needs.
+const CONTROL_PLANE_PACKAGES: &str = "iptables,conntrack,catatonit";
+const PATH: &str = "ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// A file of the node: its path there without the leading `/`, and its content.
+pub type NodeFile = (&'static Path, &'static [u8]);
+
+/// How to assemble the node image.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct NodeImageOptions {
+    /// Assemble it again, even if Docker has one made from the same files
+    #[arg(long)]
+    pub rebuild: bool,
+    /// Take Debian's packages from this mirror [default: mmdebstrap's choice]
+    #[arg(long, value_name = "URL", env = "SEAWORTHY_DEBIAN_MIRROR", hide_env_values = true)]
+    pub debian_mirror: Option<String>,
+}
+
+/// The image that runs use when Docker has it.
+pub(super) fn name() -> String {
+    format!("{REPOSITORY}-node:{KUBERNETES}")
+}
+
+/// Puts the node image in Docker, unless it is there already, and returns its name.
+pub async fn node_image(
+    files: Vec<NodeFile>,
+    options: &NodeImageOptions,
+    progress: &Progress,
+) -> Result<String, Error> {
+    docker::require().await?;
+    let inputs = fingerprint(&files);
+    let earlier = docker::image(&name()).await?;
+    if !options.rebuild && earlier.is_some_and(|image| image.label(INPUTS_LABEL) == Some(&inputs)) {
+        return Ok(name());
+    }
+    Command::new("mmdebstrap", ["--version"])
+        .run()
+        .await
+        .doing("assemble a node image without Debian's package mmdebstrap")?;
+    let servers = binaries::control_plane(Some(KUBERNETES), progress).await?;
+    let agents = binaries::node(Some(KUBERNETES), progress).await?;
+    let version = word(&agents.kubeadm, &["version", "--output=short"], 0).await?;
+    let etcd_tag = format!("{}-0", word(&servers.etcd, &["--version"], 2).await?);
+    let scratch = tempfile::tempdir().doing("make a scratch directory")?;
+
+    progress.stage("assembling the control plane's image");
+    let programs = vec![
+        ("etcd", servers.etcd),
+        ("kube-apiserver", servers.api_server),
+        ("kube-controller-manager", servers.controller_manager),
+        ("kube-scheduler", servers.scheduler),
+        ("kube-proxy", agents.kube_proxy),
+    ];
+    let tag = |program| if program == "etcd" { &etcd_tag } else { &version };
+    let names = programs.iter().map(|(name, _)| format!("{REPOSITORY}/{name}:{}", tag(*name)));
+    let names: Vec<_> = names.chain([format!("{REPOSITORY}/pause:{PAUSE_TAG}")]).collect();
+    let images = control_plane(programs, &names, options, scratch.path()).await?;
+
+    progress.stage("unpacking Debian's packages");
+    let root = debian(NODE_PACKAGES, options, scratch.path()).await?;
+    progress.stage("assembling the node's image");
+    let layer = scratch.path().join("node.tar");
+    let programs =
+        [("kubeadm", agents.kubeadm), ("kubelet", agents.kubelet), ("kubectl", agents.kubectl)];
+    Layer::write(&layer, move |layer| {
+        layer.extend(&root, |path| wanted(path) && files.iter().all(|(own, _)| *own != path))?;
+        finish_debian(layer, &programs)?;
+        layer.link("var/run", "../run")?;
+        for (path, content) in &files {
+            let mode = if path.starts_with("usr/local/bin") { 0o755 } else { 0o644 };
+            layer.bytes(path, mode, content)?;
+        }
+        layer.bytes("kind/version", 0o644, format!("{version}\n").as_bytes())?;
+        layer.copy("kind/control-plane.tar", 0o644, &images)
+    })
+    .await
+    .doing("write the node's files")?;
+    let settings = [
+        PATH,
+        "ENV container=docker",
+        "STOPSIGNAL SIGRTMIN+3",
+        r#"ENTRYPOINT ["/usr/local/bin/entrypoint"]"#,
+        &format!("LABEL {LAYOUT_LABEL}={LAYOUT} {ETCD_LABEL}={etcd_tag} {INPUTS_LABEL}={inputs}"),
+    ];
+    docker::import(&layer, &name(), &settings).await.doing("import the node image")?;
+    Ok(name())
+}
+
+/// An archive of one image under all of `names`: static pods name their own program, and only
+/// the sandbox runs the entrypoint.
+async fn control_plane(
+    programs: Vec<(&'static str, PathBuf)>,
+    names: &[String],
+    options: &NodeImageOptions,
+    scratch: &Path,
+) -> Result<PathBuf, Error> {
+    let what = "assemble the control plane's image";
+    let root = debian(CONTROL_PLANE_PACKAGES, options, scratch).await?;
+    let layer = scratch.join("servers.tar");
+    Layer::write(&layer, move |layer| {
+        layer.extend(&root, wanted)?;
+        finish_debian(layer, &programs)
+    })
+    .await
+    .doing(what)?;
+    let settings = [PATH, r#"ENTRYPOINT ["/usr/bin/catatonit", "-P"]"#];
+    docker::import(&layer, &names[0], &settings).await.doing(what)?;
+    for name in &names[1..] {
+        docker::tag(&names[0], name).await.doing(what)?;
+    }
+    let archive = scratch.join("control-plane.tar");
+    let saved = docker::save(names, &archive).await;
+    saved.and(docker::remove_images(names).await).doing(what)?;
+    Ok(archive)
+}
+
+/// The packages and their dependencies as an archive. Their scripts do not run, so no service
+/// gets enabled.
+async fn debian(
+    packages: &str,
+    options: &NodeImageOptions,
+    scratch: &Path,
+) -> Result<PathBuf, Error> {
+    let archive = scratch.join("debian.tar");
+    let include = format!("--include={packages}");
+    let args = ["--variant=extract", &include, "--", DEBIAN].map(OsStr::new);
+    let args = args.into_iter().chain([archive.as_os_str()]);
+    // Through its input, since a mirror's address may hold a password and commands are logged.
+    let command = match &options.debian_mirror {
+        None => Command::new("mmdebstrap", args),
+        Some(mirror) => Command::new("mmdebstrap", args.chain([OsStr::new("-")]))
+            .stdin(format!("deb {mirror} {DEBIAN} main\n")),
+    };
+    command.run().await.doing("unpack Debian's packages")?;
+    Ok(archive)
+}
+
+/// Adds `programs`, and the links that the script of the iptables package would have made.
+fn finish_debian(layer: &mut Layer, programs: &[(&str, PathBuf)]) -> io::Result<()> {
+    for table in ["iptables", "ip6tables"] {
+        for verb in ["", "-save", "-restore"] {
+            layer.link(&format!("usr/sbin/{table}{verb}"), "xtables-nft-multi")?;
+        }
+    }
+    (programs.iter())
+        .try_for_each(|(name, source)| layer.copy(format!("usr/local/bin/{name}"), 0o755, source))
+}
+
+/// Whether a file of Debian's belongs in the image.
+fn wanted(path: &Path) -> bool {
+    // These start units by default, set the host's kernel, or tell of the machine that builds.
+    let directories = ["sysctl.d", "system-generators", "apt"];
+    let unwanted = |name: &str| name.ends_with(".wants") || directories.contains(&name);
+    let places =
+        ["dev", "etc/hostname", "etc/resolv.conf", "var/run", "usr/share/man", "usr/share/locale"];
+    !path.iter().filter_map(OsStr::to_str).any(unwanted)
+        && !places.iter().any(|place| path.starts_with(place))
+}
+
+/// The word at `index` in what a program prints.
+async fn word(program: &Path, args: &[&str], index: usize) -> Result<String, Error> {
+    let text = Command::new(program, args).run().await.doing("read a program's version")?;
+    let word = text.split_whitespace().nth(index).map(String::from);
+    word.ok_or_else(|| Error::Setup(format!("{} gives no version", program.display())))
+}
+
+/// Changes with the node's files, the packages, and the release that holds the pins.
+fn fingerprint(files: &[NodeFile]) -> String {
+    let mut hash = Sha256::new();
+    hash.update(
+        [env!("CARGO_PKG_VERSION"), DEBIAN, NODE_PACKAGES, CONTROL_PLANE_PACKAGES].join(" "),
+    );
+    for (path, content) in files {
+        hash.update(path.as_os_str().as_encoded_bytes());
+        hash.update(content);
+    }
+    hex::encode(hash.finalize())
+}

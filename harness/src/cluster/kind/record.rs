@@ -1,0 +1,73 @@
+//! The file that says which kind cluster is ours, written before any container exists.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::program::Kind;
+use super::{Plan, docker};
+use crate::Error;
+use crate::cluster::kubeconfig;
+use crate::error::Doing;
+
+const FILE: &str = "kind.json";
+const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Record {
+    version: u32,
+    pub kind: Kind,
+    pub name: String,
+    /// The cluster has a network of its own, under its name.
+    pub closed_network: bool,
+}
+
+impl Record {
+    /// Takes a name that no cluster has: a failed create under a taken name would delete that one.
+    pub async fn claim(plan: &Plan, directory: &Path) -> Result<Self, Error> {
+        let taken = plan.kind.clusters().await.doing("list kind's clusters")?;
+        let name = std::iter::repeat_with(|| format!("seaworthy-{:08x}", fastrand::u32(..)))
+            .find(|name| !taken.contains(name))
+            .expect("the names do not end");
+        let record =
+            Self { version: VERSION, kind: plan.kind.clone(), name, closed_network: plan.closed };
+        let text = serde_json::to_vec(&record).doing("record the kind cluster")?;
+        std::fs::write(directory.join(FILE), text).doing("record the kind cluster")?;
+        Ok(record)
+    }
+}
+
+/// [`remove`], for whoever is about to clear `directory`, on any thread.
+pub(crate) fn remove_blocking(directory: &Path) -> Result<(), Error> {
+    if !directory.join(FILE).exists() {
+        return Ok(());
+    }
+    // A thread that drives one runtime may not block on another.
+    let removing = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().build();
+        runtime.doing("start a runtime")?.block_on(remove(directory))
+    };
+    std::thread::scope(|scope| scope.spawn(removing).join().expect("removal does not panic"))
+}
+
+/// Deletes the kind cluster that `directory` records, if it records one. After a failure the
+/// record stays, for another try.
+pub(super) async fn remove(directory: &Path) -> Result<(), Error> {
+    let file = directory.join(FILE);
+    let what = format!("read {}", file.display());
+    let record: Record = match std::fs::read(&file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        text => serde_json::from_slice(&text.doing(&what)?).doing(&what)?,
+    };
+    if record.version != VERSION {
+        return Err(Error::Setup(format!("cannot {what}: another version of seaworthy wrote it")));
+    }
+    let what = format!("delete the kind cluster {} (`seaworthy clean` tries again)", record.name);
+    record.kind.delete(&record.name, &directory.join(kubeconfig::FILE)).await.doing(&what)?;
+    if record.closed_network {
+        docker::remove_network(&record.name).await.doing(&what)?;
+    }
+    std::fs::remove_file(file).doing(&what)
+}
