@@ -1,13 +1,11 @@
 //! The one way to run an outside program to its end.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::sync::Arc;
 use std::time::Instant;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use crate::cluster::child::Group;
 
 /// A command that logs itself, keeps its output, and takes its children with it when dropped.
 pub(crate) struct Command {
@@ -76,16 +74,10 @@ impl Command {
         let capture = || tempfile::tempfile().and_then(|file| Ok((file.try_clone()?, file)));
         let (stdout, stdout_end) = capture().map_err(failed)?;
         let (stderr, stderr_end) = capture().map_err(failed)?;
-        let handle = (self.expression.stdin_null().stdout_file(stdout_end).stderr_file(stderr_end))
-            .unchecked()
-            .before_spawn(|command| {
-                command.process_group(0);
-                Ok(())
-            })
-            .start()
-            .map_err(failed)?;
-        let handle = Arc::new(handle);
-        let _group = Group(handle.pids());
+        let expression =
+            self.expression.stdin_null().stdout_file(stdout_end).stderr_file(stderr_end);
+        let group = Group::new().map_err(failed)?;
+        let handle = group.start(&expression).map_err(failed)?;
         let output = tokio::task::spawn_blocking(move || {
             let status = handle.wait()?.status;
             Ok(Output { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? })
@@ -93,18 +85,6 @@ impl Command {
         let output = output.await.map_err(std::io::Error::other).flatten().map_err(failed)?;
         tracing::debug!(command = self.shown, status = %output.status, took = ?started.elapsed(), "ended");
         Ok(output)
-    }
-}
-
-/// Ends whatever is left of a command's process group.
-struct Group(Vec<u32>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        for pid in self.0.iter().filter_map(|&pid| Pid::from_raw(pid.cast_signed())) {
-            // Most often the group is empty already.
-            let _ = kill_process_group(pid, Signal::KILL);
-        }
     }
 }
 

@@ -36,7 +36,7 @@ enum Command {
     },
     /// Start a cluster that stays until `down`, and print the path of its kubeconfig
     #[command(mut_args(|arg| match arg.get_id().as_str() {
-        "kubeconfig" | "context" | "cluster" | "keep" => arg.hide(true),
+        "kubeconfig" | "context" | "cluster" | "keep" | "deploy_timeout" => arg.hide(true),
         _ => arg,
     }))]
     Up {

@@ -11,6 +11,7 @@ use crate::error::Doing;
 use crate::supervisor::client::{self, Exited, Found, Supervisor};
 use crate::supervisor::rpc::{Connection, Leased, Request};
 use crate::supervisor::state::StateDir;
+use crate::system::order::Deploying;
 use crate::{Error, InputError, Progress};
 
 /// Which cluster the options mean.
@@ -91,7 +92,7 @@ pub(super) async fn acquire(
         }
         let error = match lease.ask(&Request::Lease { keep: options.keep }, progress).await {
             Ok(Ok(leased)) => {
-                return assemble(wanted, supervisor, lease, exited, leased, api).await;
+                return assemble(options, wanted, supervisor, lease, exited, leased, api).await;
             }
             Ok(Err(error)) => error,
             // It was on its way out.
@@ -183,6 +184,7 @@ fn check_same(
 }
 
 async fn assemble(
+    options: &ClusterOptions,
     wanted: Wanted,
     supervisor: Supervisor,
     lease: Connection,
@@ -198,5 +200,6 @@ async fn assemble(
     };
     let shared = wanted.name.is_some() || wanted.runner.is_some();
     let info = ClusterInfo { provider, kept_as: wanted.name, shared, kubeconfig, capabilities };
-    Ok(Cluster { api, info, supervisor, lease, exited })
+    let deploying = Deploying::new(options);
+    Ok(Cluster { api, info, deploying, supervisor, lease, exited })
 }

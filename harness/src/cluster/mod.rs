@@ -15,6 +15,7 @@ pub(crate) mod tunnel;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +24,11 @@ use crate::api::Api;
 use crate::supervisor::client::{self, Exited, Found, Supervisor};
 use crate::supervisor::rpc::{Connection, Request};
 use crate::supervisor::state::StateDir;
-use crate::system::{System, spec::SystemSpec};
+use crate::system::{
+    System,
+    order::{Deploying, Order},
+    spec::SystemSpec,
+};
 use crate::{Error, InputError, Progress};
 
 /// Where a cluster comes from.
@@ -59,6 +64,9 @@ pub struct ClusterOptions {
     /// Keep the cluster, the system and the objects of cases that did not pass
     #[arg(long)]
     pub keep: bool,
+    /// How long a system may take to become ready, and again to prove its webhooks [default: 3m]
+    #[arg(long, value_name = "TIME", env = "SEAWORTHY_DEPLOY_TIMEOUT", value_parser = humantime::parse_duration)]
+    pub deploy_timeout: Option<Duration>,
     #[command(flatten)]
     pub(crate) local: local::Settings,
     #[command(flatten)]
@@ -118,6 +126,7 @@ pub(crate) struct ClusterInfo {
 pub(crate) struct Cluster {
     api: Api,
     info: ClusterInfo,
+    deploying: Deploying,
     supervisor: Supervisor,
     lease: Connection,
     exited: Option<Exited>,
@@ -156,7 +165,9 @@ impl Cluster {
 
     /// Installs the system and proves it ready. Cancel-safe.
     pub async fn deploy(&self, spec: &SystemSpec, progress: &Progress) -> Result<System, Error> {
-        todo!()
+        let order =
+            Order::new(spec, &self.api, self.info.provider, self.deploying, progress).await?;
+        System::deploy(&self.supervisor, order, progress).await
     }
 
     /// Ends the lease. If it was the last and the cluster is not kept, returns when all is gone.

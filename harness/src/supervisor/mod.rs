@@ -5,6 +5,7 @@ pub(crate) mod client;
 mod leases;
 pub(crate) mod rpc;
 mod serve;
+mod slot;
 pub(crate) mod state;
 
 use std::os::fd::AsFd;
@@ -21,10 +22,10 @@ use self::leases::{Lease, Leases};
 use self::rpc::{Connection, Left};
 use self::serve::Server;
 use self::state::{State, StateDir};
-use crate::Error;
 use crate::cluster::backend::Backend;
 use crate::error::Doing;
 use crate::pace::Pace;
+use crate::{Error, Provider};
 
 /// An argument rather than a variable, which the supervisor's own children would inherit.
 const MARKER: &str = "--seaworthy-supervisor";
@@ -68,7 +69,7 @@ fn start(dir: StateDir) -> Result<(), Error> {
 
 async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> Result<(), Error> {
     let leases = Arc::new(Leases::default());
-    let server = Arc::new(Server::new(leases.clone()));
+    let server = Arc::new(Server::new(leases.clone(), state.outlasts.is_some()));
     let handlers = TaskTracker::new();
     if let Some(runner) = state.outlasts.and_then(Pid::from_raw)
         && let Some(lease) = leases.take()
@@ -117,7 +118,7 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
 
     handlers.close();
     handlers.wait().await;
-    let mut outcome = Ok(());
+    let mut outcome = server.slot.clear(state.plan.provider() == Provider::Existing).await;
     if let Some(backend) = backend {
         outcome = outcome.and(backend.stop().await);
     }

@@ -3,7 +3,9 @@
 //! A request that takes hold of something holds it until the connection ends, or until
 //! [`Request::Release`] follows, whose answer comes when all that it set off is done.
 
+use std::collections::BTreeSet;
 use std::io;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,7 +13,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
-use crate::{Error, Progress};
+use crate::system::order::Order;
+use crate::system::{LogCursor, LogLine, RestartUntil};
+use crate::{Error, Progress, secrets};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -23,6 +27,10 @@ pub(crate) enum Request {
     Turn {
         alone: bool,
     },
+    /// Holds a system. Answered with its `Summary`.
+    Deploy(Box<Order>),
+    /// About the system, from a run that holds it.
+    System(Query),
     /// Answered, with the error, only when the cluster breaks.
     Broken,
     Release,
@@ -31,9 +39,37 @@ pub(crate) enum Request {
 }
 
 #[derive(Serialize, Deserialize)]
+pub(crate) enum Query {
+    /// Answered, with the error, only when a process dies or the cluster breaks.
+    Died,
+    LogEnd,
+    /// Answered with an [`Excerpt`].
+    Log {
+        from: LogCursor,
+        wait: bool,
+    },
+    Metrics {
+        process: String,
+    },
+    Restart {
+        process: String,
+        until: RestartUntil,
+        timeout: Duration,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Excerpt {
+    pub lines: Vec<LogLine>,
+    pub end: LogCursor,
+    /// What must be hidden wherever the lines are shown.
+    pub secrets: BTreeSet<String>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Leased {
     pub provider: crate::Provider,
-    pub capabilities: std::collections::BTreeSet<crate::cluster::Capability>,
+    pub capabilities: BTreeSet<crate::cluster::Capability>,
 }
 
 /// What became of the cluster when a lease ended.
@@ -85,6 +121,12 @@ impl Connection {
 
     /// A peer that has gone needs no answer.
     pub(super) async fn answer<T: Serialize>(&mut self, answer: Result<T, Error>) {
+        // These quote logs, and only we know the Secrets that the system has mounted.
+        let answer = answer.map_err(|error| match error {
+            Error::Setup(text) => Error::Setup(secrets::scrub(&text)),
+            Error::Unanswered(text) => Error::Unanswered(secrets::scrub(&text)),
+            error => error,
+        });
         _ = self.outgoing.send(&Reply::Answer(answer)).await;
     }
 

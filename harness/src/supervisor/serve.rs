@@ -3,14 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
 use tokio::sync::{RwLock, broadcast, watch};
 
 use super::leases::{Lease, Leases};
-use super::rpc::{Connection, Leased, Left, Reply, Request};
+use super::rpc::{Connection, Excerpt, Leased, Left, Query, Reply, Request};
+use super::slot::{Seat, Slot};
 use crate::api;
 use crate::cluster::backend::Site;
 use crate::error::Doing;
-use crate::{Error, Progress};
+use crate::system::deploy::Deployment;
+use crate::system::order::Order;
+use crate::{Error, Progress, Provider};
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -21,12 +25,22 @@ pub(super) struct Server {
     stages: broadcast::Sender<String>,
     /// Fair, so a case that must run alone is not starved.
     turns: RwLock<()>,
+    pub slot: Slot,
+    /// Each test is a run of its own, and the next will most likely want the same system.
+    under_runner: bool,
 }
 
 impl Server {
-    pub fn new(leases: Arc<Leases>) -> Self {
+    pub fn new(leases: Arc<Leases>, under_runner: bool) -> Self {
         let stages = broadcast::Sender::new(64);
-        Self { leases, site: watch::Sender::new(None), stages, turns: RwLock::new(()) }
+        Self {
+            leases,
+            site: watch::Sender::new(None),
+            stages,
+            turns: RwLock::new(()),
+            slot: Slot::default(),
+            under_runner,
+        }
     }
 
     /// Reaches every run that is waiting for the cluster or for a system.
@@ -68,11 +82,12 @@ impl Server {
             Request::Turn { alone } => {
                 _ = closing.run_until_cancelled(self.turn(peer, alone)).await
             }
-            Request::Broken => {
-                if let Some(failure) = self.while_wanted(&mut peer, self.broken()).await {
-                    peer.answer::<()>(Err(failure)).await;
-                }
-            }
+            Request::Broken => self.reply::<()>(peer, async { Err(self.broken().await) }).await,
+            Request::Deploy(order) => self.deploy(peer, *order).await,
+            Request::System(query) => match self.slot.occupant() {
+                Some(occupant) => self.query(peer, &occupant.deployment, query).await,
+                None => peer.answer::<()>(Err(Error::Setup("no system is deployed".into()))).await,
+            },
             Request::Lease { .. } | Request::Down | Request::Release => {}
         }
     }
@@ -123,6 +138,81 @@ impl Server {
         peer.released().await;
     }
 
+    async fn deploy(&self, mut peer: Connection, order: Order) {
+        let site = self.site.borrow().clone().and_then(Result::ok);
+        let Some(site) = site else { return peer.answer::<()>(Err(self.broken().await)).await };
+        // Else the system stays until its place is needed, and most often goes with the cluster.
+        let eager =
+            !self.under_runner && (self.leases.is_kept() || site.provider == Provider::Existing);
+        let (mut seat, progress) = (None, self.progress());
+        let entered = self.unless_broken(self.slot.enter(order, site, &mut seat, &progress));
+        let entered = self.while_wanted(&mut peer, entered).await;
+
+        let closing = &self.leases.closing;
+        let verdict = match (entered, &seat) {
+            (Some(Ok(())), Some(Seat(occupant))) => {
+                peer.answer(Ok(occupant.deployment.summary())).await;
+                (closing.run_until_cancelled(peer.released()).await == Some(true)).then_some(Ok(()))
+            }
+            (entered, _) => entered,
+        };
+        let left = match seat {
+            Some(seat) => {
+                closing.run_until_cancelled(self.unless_broken(self.slot.leave(seat, eager))).await
+            }
+            None => Some(Ok(())),
+        };
+        match (verdict, left) {
+            (Some(Err(error)), Some(Err(also))) if self.failure().is_none() => {
+                peer.answer::<()>(Err(Error::Setup(format!("{error}\n{also}")))).await;
+            }
+            (Some(verdict), Some(left)) => peer.answer(verdict.and(left)).await,
+            _ => {}
+        }
+    }
+
+    async fn query(&self, peer: Connection, system: &Deployment, query: Query) {
+        match query {
+            Query::Died => self.reply::<()>(peer, async { Err(system.died().await) }).await,
+            Query::LogEnd => self.reply(peer, async { Ok(system.log.end()) }).await,
+            Query::Log { from, wait } => {
+                let excerpt = async {
+                    let (lines, end) = system.log.read(from, wait).await?;
+                    Ok(Excerpt { lines, end, secrets: system.log.secrets() })
+                };
+                self.reply(peer, excerpt).await;
+            }
+            Query::Metrics { process } => self.reply(peer, system.metrics(&process)).await,
+            Query::Restart { process, until, timeout } => {
+                self.reply(peer, system.restart(&process, until, timeout)).await;
+            }
+        }
+    }
+
+    async fn reply<T: Serialize>(
+        &self,
+        mut peer: Connection,
+        work: impl Future<Output = Result<T, Error>>,
+    ) {
+        let answer = tokio::select! {
+            answer = self.unless_broken(work) => answer,
+            () = peer.incoming.closed() => return,
+            () = self.leases.closing.cancelled() => return,
+        };
+        peer.answer(answer).await;
+    }
+
+    async fn unless_broken<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            done = work => done,
+            failure = self.broken() => Err(failure),
+        }
+    }
+
     /// Does `work` and passes on its progress. `None` if the peer left, or the cluster is closing.
     async fn while_wanted<T>(
         &self,
@@ -133,8 +223,14 @@ impl Server {
         let mut work = std::pin::pin!(work);
         loop {
             tokio::select! {
-                done = &mut work => return Some(done),
+                biased;
                 Ok(stage) = stages.recv() => drop(peer.outgoing.send(&Reply::<()>::Stage(stage)).await),
+                done = &mut work => {
+                    while let Ok(stage) = stages.try_recv() {
+                        _ = peer.outgoing.send(&Reply::<()>::Stage(stage)).await;
+                    }
+                    return Some(done);
+                }
                 () = peer.incoming.closed() => return None,
                 () = self.leases.closing.cancelled() => return None,
             }

@@ -1,15 +1,24 @@
 //! The system under test: installed, started and proved ready.
 
+pub(crate) mod deploy;
+mod host;
 pub(crate) mod install;
+pub(crate) mod log;
+pub(crate) mod order;
 pub(crate) mod process;
 pub(crate) mod ready;
 pub(crate) mod spec;
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use self::deploy::Summary;
+use self::order::Order;
+use crate::supervisor::client::Supervisor;
+use crate::supervisor::rpc::{Connection, Excerpt, Query, Request};
+use crate::{Error, Progress, secrets};
 
 /// One line that a process or container of the system wrote.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -37,22 +46,39 @@ pub(crate) enum RestartUntil {
 }
 
 /// A run's hold on a deployed system. Every method is cancel-safe and may be called by many cases at once.
-pub(crate) struct System {}
+pub(crate) struct System {
+    supervisor: Supervisor,
+    seat: Connection,
+    summary: Summary,
+}
 
 impl System {
+    pub async fn deploy(
+        supervisor: &Supervisor,
+        order: Order,
+        progress: &Progress,
+    ) -> Result<Self, Error> {
+        let (summary, seat) = supervisor.ask(&Request::Deploy(Box::new(order)), progress).await?;
+        Ok(Self { supervisor: supervisor.clone(), seat, summary })
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, query: Query) -> Result<T, Error> {
+        Ok(self.supervisor.ask(&Request::System(query), &Progress::hidden()).await?.0)
+    }
+
     /// The names of its processes and workloads, as `restart`, `logs` and `metrics` take them.
     pub fn processes(&self) -> &[String] {
-        todo!()
+        &self.summary.processes
     }
 
     /// Returns when a process has died unasked (or the supervisor has), with the end of its log.
     pub async fn died(&self) -> Error {
-        todo!()
+        self.supervisor.failure(&Request::System(Query::Died)).await
     }
 
     /// The end of the log, counting all that was written before this call.
     pub async fn log_end(&self) -> Result<LogCursor, Error> {
-        todo!()
+        self.ask(Query::LogEnd).await
     }
 
     /// Every line from `from` on that was written before this call, and the place after them.
@@ -62,12 +88,14 @@ impl System {
         from: LogCursor,
         wait: bool,
     ) -> Result<(Vec<LogLine>, LogCursor), Error> {
-        todo!()
+        let Excerpt { lines, end, secrets } = self.ask(Query::Log { from, wait }).await?;
+        secrets.iter().for_each(|secret| secrets::learn_text(secret));
+        Ok((lines, end))
     }
 
     /// What the process serves as Prometheus text now; `None` if it has no metrics endpoint.
     pub async fn metrics(&self, process: &str) -> Result<Option<String>, Error> {
-        todo!()
+        self.ask(Query::Metrics { process: process.to_owned() }).await
     }
 
     /// Kills the process and waits for it. `Error::Unanswered` if it is not back within `timeout`, which fails the case.
@@ -77,12 +105,13 @@ impl System {
         until: RestartUntil,
         timeout: Duration,
     ) -> Result<(), Error> {
-        todo!()
+        self.ask(Query::Restart { process: process.to_owned(), until, timeout }).await
     }
 
     /// Lets go. The last user's call returns when the system is gone, unless `--keep` leaves it
     /// (or it is about to go with its cluster). An error means that cleanup was blocked.
-    pub async fn release(self) -> Result<(), Error> {
-        todo!()
+    pub async fn release(mut self) -> Result<(), Error> {
+        let released = self.seat.ask(&Request::Release, &Progress::hidden()).await;
+        released.map_err(|error| self.supervisor.gone(&error))?
     }
 }

@@ -1,0 +1,135 @@
+//! What a `local` cluster does, and how an existing one is reached.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+use crate::support::{Outcome, Project, shared};
+
+#[test]
+fn local_collects_garbage_deletes_namespaces_and_enforces_rbac() {
+    let garbage = r#"
+timeout: 2m
+steps:
+  - create: {apiVersion: v1, kind: Namespace, metadata: {name: "${{ namespace }}-x"}}
+  - create: {apiVersion: v1, kind: ConfigMap, metadata: {name: owner, namespace: "${{ namespace }}-x"}}
+    as: owner
+  - create:
+      apiVersion: v1
+      kind: ConfigMap
+      metadata:
+        name: owned
+        namespace: ${{ namespace }}-x
+        ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: "${{ owner.metadata.uid }}"}]
+  - delete: {apiVersion: v1, kind: ConfigMap, metadata: {name: owner, namespace: "${{ namespace }}-x"}}
+  - absent: {apiVersion: v1, kind: ConfigMap, metadata: {name: owned, namespace: "${{ namespace }}-x"}}
+  - delete: {apiVersion: v1, kind: Namespace, metadata: {name: "${{ namespace }}-x"}}
+  - absent: {apiVersion: v1, kind: Namespace, metadata: {name: "${{ namespace }}-x"}}
+"#;
+    let accounts = r#"
+timeout: 2m
+steps:
+  - expect: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}
+  - run: kubectl --token "$(kubectl -n $NAMESPACE create token default)" -n $NAMESPACE get secrets 2>&1 | grep "User \"system:serviceaccount:$NAMESPACE:default\" cannot list"
+  - create: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}
+  - expect: {apiVersion: v1, kind: Pod, status: {conditions: [{type: Ready, status: "True"}]}}
+"#;
+    let project =
+        Project::new().file("s/garbage.case.yaml", garbage).file("s/accounts.case.yaml", accounts);
+    assert_eq!(project.run_shared(&["s"]).exits(0).with_verdict("passed").len(), 2);
+}
+
+/// The step and the command must meet in one cluster.
+const BOTH_WAYS: &str = "
+steps:
+  - run: kubectl -n $NAMESPACE create configmap from-kubectl && test $(kubectl config get-contexts -o name) = chosen
+  - expect: {apiVersion: v1, kind: ConfigMap, metadata: {name: from-kubectl}}
+";
+
+/// A run in a pod, with a current context as well. Both lead to a port that must hear nothing.
+struct Surrounded {
+    sandbox: Sandbox,
+    ambient: TcpListener,
+}
+
+impl Surrounded {
+    fn new() -> Self {
+        let ambient = TcpListener::bind("127.0.0.1:0").unwrap();
+        ambient.set_nonblocking(true).unwrap();
+        let kept: Value = serde_json::from_slice(&fs::read(&shared().kubeconfig).unwrap()).unwrap();
+        let token = &kept["users"][0]["user"]["token"];
+        let credential = json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": token}});
+        let config = |current: &str, user: Value| {
+            json!({
+                "apiVersion": "v1", "kind": "Config", "current-context": current,
+                "clusters": [
+                    {"name": "ambient", "cluster": {"server": format!("http://{}", ambient.local_addr().unwrap())}},
+                    {"name": "chosen", "cluster": kept["clusters"][0]["cluster"]},
+                ],
+                "users": [{"name": "me", "user": user}],
+                "contexts": [
+                    {"name": "ambient", "context": {"cluster": "ambient", "user": "me"}},
+                    {"name": "chosen", "context": {"cluster": "chosen", "user": "me"}},
+                    {"name": "dangling", "context": {"cluster": "gone", "user": "me"}},
+                ],
+            })
+            .to_string()
+        };
+        let plugin = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./sign-in", "interactiveMode": "Never"}});
+        let project = (Project::new().file("cases/both.case.yaml", BOTH_WAYS))
+            .file("kube/token", token.as_str().unwrap())
+            .file("kube/sign-in", format!("#!/bin/sh\necho '{credential}'\n"))
+            .file("kube/ambient", config("ambient", json!({"tokenFile": "token"})))
+            .file("kube/plugin", config("chosen", plugin))
+            .file("kube/expired", config("chosen", json!({"token": "wrong"})))
+            .file("kube/empty", "")
+            .file(
+                "kube/broken",
+                "users:\n- name: me\n  user: {token: hunter2-hunter2\nclusters: [",
+            );
+        fs::set_permissions(project.path("kube/sign-in"), PermissionsExt::from_mode(0o755))
+            .unwrap();
+        Self { sandbox: Sandbox::new(project), ambient }
+    }
+
+    fn run(&self, args: &[&str]) -> Outcome {
+        let mut command = self.sandbox.command(&[&["run", "cases"], args].concat());
+        command
+            .env("KUBECONFIG", "kube/missing:kube/ambient")
+            .env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+        command
+            .env("KUBERNETES_SERVICE_PORT", self.ambient.local_addr().unwrap().port().to_string());
+        let outcome = Outcome::of(&mut command);
+        assert_eq!(self.ambient.accept().unwrap_err().kind(), ErrorKind::WouldBlock, "{outcome}");
+        self.sandbox.assert_empty();
+        outcome
+    }
+}
+
+#[test]
+fn steps_reach_the_chosen_context_and_no_other() {
+    Surrounded::new().run(&["--context", "chosen"]).exits(0);
+}
+
+#[test]
+fn a_credential_plugin_beside_the_kubeconfig_signs_in() {
+    Surrounded::new().run(&["--kubeconfig", "kube/plugin"]).exits(0);
+}
+
+#[test]
+fn a_bad_kubeconfig_never_falls_back_to_the_ambient_cluster() {
+    let surrounded = Surrounded::new();
+    let run = |args: &[&str]| surrounded.run(args);
+    run(&["--kubeconfig", "kube/broken"]).exits(2).says("kube/broken").never_says("hunter2");
+    run(&["--kubeconfig", "kube/missing"]).exits(2).says("kube/missing");
+    run(&["--kubeconfig", "kube/empty"]).exits(2).says("no context is current");
+    run(&["--kubeconfig", "kube/expired"]).exits(3).says("HTTP 401");
+    run(&["--context", "chosn"]).exits(2).says("did you mean `chosen`");
+    run(&["--context", "dangling"]).exits(2).says("no server for cluster `gone`");
+    run(&["--provider", "existing"]).exits(2).says("never assumed");
+    run(&["--provider", "local", "--context", "chosen"]).exits(2);
+}

@@ -1,0 +1,226 @@
+//! One deployment of a system, inside the supervisor.
+
+use std::fs;
+use std::future::pending;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::future::{join_all, select_all, try_join_all};
+use kube::config::Kubeconfig;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::RestartUntil;
+use super::host::{Host, Surroundings};
+use super::install::{self, Foreign, Installed};
+use super::log::Log;
+use super::order::Order;
+use super::ready::{self, Workload};
+use crate::cluster::backend::Site;
+use crate::cluster::kubeconfig;
+use crate::error::{Doing, suggest};
+use crate::{Error, InputError, Progress, Provider, secrets};
+
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// What a run learns about the system that it has deployed or joined.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub processes: Vec<String>,
+}
+
+pub(crate) struct Deployment {
+    pub order: Order,
+    pub log: Arc<Log>,
+    site: Arc<Site>,
+    files: PathBuf,
+    installed: Mutex<Installed>,
+    hosts: OnceLock<Vec<Host>>,
+}
+
+impl Deployment {
+    pub fn new(order: Order, site: Arc<Site>) -> Self {
+        order.manifests.iter().for_each(|manifest| secrets::learn(&manifest.object));
+        Self {
+            order,
+            log: Arc::default(),
+            files: site.dir.join("system"),
+            site,
+            installed: Mutex::default(),
+            hosts: OnceLock::new(),
+        }
+    }
+
+    /// Installs the system and proves it ready. However this ends, [`Self::remove`] undoes it.
+    pub async fn bring_up(&self, progress: &Progress) -> Result<(), Error> {
+        // Kinds may have come and gone since we last looked.
+        self.site.api.forget_resources().await;
+        self.install(false, progress).await?;
+        self.start_hosts(progress).await?;
+        let proved = async {
+            self.await_workloads(progress).await?;
+            self.prove(self.order.how.timeout, progress).await?;
+            self.install(true, progress).await?;
+
+            Ok(())
+        };
+        self.unless_it_dies(proved).await?;
+        let defines_kinds = |kind| matches!(kind, "CustomResourceDefinition" | "APIService");
+        if self.order.manifests.iter().any(|manifest| defines_kinds(manifest.object.kind())) {
+            self.site.new_kinds.notify_one();
+        }
+        Ok(())
+    }
+
+    async fn install(&self, late: bool, progress: &Progress) -> Result<(), Error> {
+        let manifests: Vec<_> =
+            self.order.manifests.iter().filter(|manifest| manifest.late == late).collect();
+        let foreign = match self.site.provider {
+            Provider::Existing => Foreign::Refuse,
+            Provider::Local | Provider::Kind => Foreign::Update,
+        };
+        install::install(
+            &self.site.api,
+            manifests,
+            foreign,
+            &mut *self.installed.lock().await,
+            progress,
+        )
+        .await
+    }
+
+    async fn start_hosts(&self, progress: &Progress) -> Result<(), Error> {
+        let admin = Kubeconfig::read_from(self.site.dir.join(kubeconfig::FILE));
+        let mut admin = admin.doing("read the cluster's kubeconfig")?;
+        let around = Arc::new(Surroundings {
+            site: self.site.clone(),
+            server: admin.clusters.pop().and_then(|named| named.cluster).unwrap_or_default(),
+            admin: admin.auth_infos.pop().and_then(|named| named.auth_info).unwrap_or_default(),
+            workdir: self.order.spec.dir().to_owned(),
+            files: self.files.clone(),
+            env: self.order.env.clone(),
+            defect: self.order.spec.defect.clone(),
+            log: self.log.clone(),
+        });
+        let hosts = self.order.launches.iter().map(|launch| {
+            progress.stage(format_args!("starting {}", launch.process.name));
+            Host::start(launch.clone(), around.clone())
+        });
+        _ = self.hosts.set(hosts.collect::<Result<_, _>>()?);
+        Ok(())
+    }
+
+    async fn await_workloads(&self, progress: &Progress) -> Result<(), Error> {
+        let workloads: Vec<_> = self
+            .order
+            .manifests
+            .iter()
+            .filter_map(|manifest| Workload::of(&manifest.object))
+            .collect();
+        let hosts = tokio::time::timeout(
+            self.order.how.timeout,
+            try_join_all(self.hosts().iter().map(Host::ready)),
+        );
+        let workloads = ready::wait(&self.site.api, &workloads, self.order.how.timeout, progress);
+        let late = match tokio::try_join!(async { Ok(hosts.await.is_err()) }, workloads) {
+            Ok((false, ())) => return Ok(()),
+            Ok((true, ())) => format!("not ready after {:?}:", self.order.how.timeout),
+            Err(error) => error.to_string(),
+        };
+        let holdups = self.hosts().iter().filter_map(Host::holdup);
+        Err(Error::Setup(std::iter::once(late).chain(holdups).collect::<Vec<_>>().join("\n")))
+    }
+
+    async fn prove(&self, _timeout: Duration, _progress: &Progress) -> Result<(), Error> {
+        let mut objects = self.order.manifests.iter().map(|manifest| &manifest.object);
+        match objects.find(|object| object.kind().ends_with("WebhookConfiguration")) {
+            Some(object) => Err(Error::Setup(format!("this build cannot prove {object}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary { processes: self.hosts().iter().map(|host| host.name().to_owned()).collect() }
+    }
+
+    /// Returns when a process has died unasked.
+    pub async fn died(&self) -> Error {
+        match self.hosts() {
+            [] => pending().await,
+            hosts => select_all(hosts.iter().map(|host| Box::pin(host.died()))).await.0,
+        }
+    }
+
+    pub fn has_died(&self) -> bool {
+        self.hosts().iter().any(Host::is_dead)
+    }
+
+    async fn unless_it_dies(
+        &self,
+        work: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Error> {
+        tokio::select! {
+            biased;
+            died = self.died() => Err(died),
+            done = work => done,
+        }
+    }
+
+    pub async fn metrics(&self, process: &str) -> Result<Option<String>, Error> {
+        self.host(process)?.metrics().await
+    }
+
+    pub async fn restart(
+        &self,
+        process: &str,
+        until: RestartUntil,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        let (host, deadline) = (self.host(process)?, Instant::now() + timeout);
+        host.restart();
+        self.unless_it_dies(async {
+            tokio::time::timeout_at(deadline, host.ready()).await.map_err(|_| {
+                let holdup = host
+                    .holdup()
+                    .unwrap_or_else(|| format!("process `{process}` has not come back"));
+                Error::Unanswered(format!("{timeout:?} after its restart, {holdup}"))
+            })??;
+            if until == RestartUntil::Proved {
+                let left = deadline.saturating_duration_since(Instant::now());
+                self.prove(left, &Progress::hidden()).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Takes the system out of the cluster. Its processes stop once no object needs them.
+    pub async fn remove(&self) -> Result<(), Error> {
+        let installed = self.installed.lock().await;
+        let uninstalled =
+            install::uninstall(&self.site.api, &installed, REMOVAL_TIMEOUT, self.kill()).await;
+        let withdrawn = try_join_all(self.hosts().iter().map(Host::withdraw)).await;
+        if self.files.exists() {
+            fs::remove_dir_all(&self.files).doing("remove the system's files")?;
+        }
+        uninstalled.and(withdrawn.map(drop))
+    }
+
+    /// Returns when its processes are gone.
+    pub async fn kill(&self) {
+        join_all(self.hosts().iter().map(Host::kill)).await;
+    }
+
+    fn hosts(&self) -> &[Host] {
+        self.hosts.get().map_or(&[], Vec::as_slice)
+    }
+
+    fn host(&self, name: &str) -> Result<&Host, InputError> {
+        self.hosts().iter().find(|host| host.name() == name).ok_or_else(|| {
+            let hint = suggest(name, self.hosts().iter().map(Host::name));
+            InputError::new(format_args!("the system has no process `{name}`{hint}"))
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! Where a host process listens, so that parallel runs of one system stay apart.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Container;
+
+use super::endpoint::number;
+use super::variables::{Variables, mentioned};
+use super::{Reporter, env};
+use crate::Error;
+use crate::cluster::ports::Claim;
+use crate::cluster::tunnel::Backend;
+use crate::error::Doing;
+use crate::pace::Pace;
+use crate::system::process::Process;
+
+const POD_IP: &str = "POD_IP";
+const PORT: &str = "PORT_";
+
+pub(super) struct Address {
+    pub backend: Backend,
+    /// What the process's command and environment have asked for.
+    pub variables: Variables,
+    _claims: Vec<Claim>,
+}
+
+impl Address {
+    /// A process that can be told neither its address nor its ports waits for other runs to end.
+    pub async fn claim(
+        process: &Process,
+        container: &Container,
+        reporter: &Reporter,
+    ) -> Result<Self, Error> {
+        let texts = process.command.0.iter().chain(process.env.values());
+        let names: BTreeSet<_> = texts.flat_map(|text| mentioned(text)).collect();
+        let mut backend = Backend { ip: Ipv4Addr::LOCALHOST, ports: Default::default() };
+        let (mut variables, mut claims) = (Variables::new(), Vec::new());
+
+        for name in &names {
+            let Some(port) = name.strip_prefix(PORT).and_then(|port| port.parse().ok()) else {
+                continue;
+            };
+            let claim = Claim::port().doing("find a free port")?;
+            backend.ports.insert(port, claim.address.port());
+            variables.insert((*name).to_owned(), claim.address.port().to_string());
+            claims.push(claim);
+        }
+        let told_its_ports = !backend.ports.is_empty();
+        // Many containers ask for their address only to report it. One that is told its ports
+        // may well bind 127.0.0.1, and needs no address of its own.
+        if names.contains(POD_IP) || (env::asks_for_pod_ip(container) && !told_its_ports) {
+            let claim = Claim::address().doing("find a loopback address of its own")?;
+            backend.ip = *claim.address.ip();
+            variables.insert(POD_IP.to_owned(), backend.ip.to_string());
+            claims.push(claim);
+        } else if !told_its_ports {
+            // In rising order, so that two runs cannot each hold what the other waits for.
+            for port in known_ports(process, container) {
+                claims.push(take_turn(SocketAddrV4::new(backend.ip, port), reporter).await?);
+            }
+        }
+        Ok(Self { backend, variables, _claims: claims })
+    }
+}
+
+fn known_ports(process: &Process, container: &Container) -> BTreeSet<u16> {
+    let declared =
+        container.ports.iter().flatten().filter(|port| port.protocol.as_deref() != Some("UDP"));
+    let declared = declared.filter_map(|port| port.container_port.try_into().ok());
+    let probed = container.readiness_probe.iter().filter_map(|probe| {
+        let get = probe.http_get.as_ref().map(|get| &get.port);
+        number(get.or(probe.tcp_socket.as_ref().map(|socket| &socket.port))?, container)
+    });
+    let named = process.readiness.iter().chain(&process.metrics).map(|endpoint| endpoint.port);
+    // Only root may claim the lowest ports, and the process could not bind them either.
+    declared.chain(probed).chain(named).filter(|&port| port >= 1024).collect()
+}
+
+async fn take_turn(address: SocketAddrV4, reporter: &Reporter) -> Result<Claim, Error> {
+    let mut pace = Pace::up_to(Duration::from_millis(200));
+    loop {
+        match Claim::exactly(address) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse => reporter.waiting(format!(
+                "another run is using {address}; with `$({POD_IP})` or `$({PORT}{})` in the command, runs need not take turns",
+                address.port()
+            )),
+            claimed => return claimed.doing(format_args!("claim {address}")),
+        }
+        pace.pause().await;
+    }
+}

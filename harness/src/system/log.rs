@@ -1,0 +1,252 @@
+//! What the system has logged, in one sequence that runs on across restarts.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use tokio::net::unix::pipe::Receiver;
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{LogCursor, LogLine};
+use crate::{Error, secrets};
+
+/// Beyond this much text the oldest lines are forgotten. Each process's file keeps them all.
+const MOST_BYTES: usize = 64 << 20;
+const LONGEST_LINE: usize = 1 << 20;
+/// More than a pipe holds, so one round of reads gets all that was written before it began.
+const ROUND: u64 = 2 << 20;
+
+#[derive(Default)]
+pub(crate) struct Log {
+    state: Mutex<State>,
+    grew: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    lines: Lines,
+    pipes: Vec<Pipe>,
+    secrets: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct Lines {
+    kept: VecDeque<LogLine>,
+    bytes: usize,
+    forgotten: usize,
+}
+
+struct Pipe {
+    process: String,
+    reader: PipeReader,
+    file: File,
+    unfinished: Vec<u8>,
+}
+
+/// Where one host process writes.
+pub(crate) struct Sink {
+    pub writer: PipeWriter,
+    _reader: AbortOnDropHandle<()>,
+}
+
+impl Log {
+    /// A pipe whose lines are logged as those of `process`, and copied to `file`.
+    pub fn sink(self: &Arc<Self>, process: &str, file: &Path) -> io::Result<Sink> {
+        let (reader, writer) = io::pipe()?;
+        // This makes both copies non-blocking. It only tells us when to read: what tokio knows of
+        // a pipe can lag, and a caller must get all that has been written.
+        let signal = Receiver::from_owned_fd(reader.try_clone()?.into())?;
+        let (process, file) = (process.to_owned(), File::create(file)?);
+        self.state().pipes.push(Pipe { process, reader, file, unfinished: Vec::new() });
+        let log = self.clone();
+        let task = tokio::spawn(async move {
+            while signal.readable().await.is_ok() {
+                _ = signal.try_io(|| match log.drain(&mut log.state()) {
+                    true => Err(io::ErrorKind::WouldBlock.into()),
+                    false => Ok(()),
+                });
+                tokio::task::yield_now().await;
+            }
+        });
+        Ok(Sink { writer, _reader: AbortOnDropHandle::new(task) })
+    }
+
+    /// Takes in the last words of a process that has ended, which may lack their newline.
+    pub fn ended(&self, process: &str) {
+        let State { lines, pipes, .. } = &mut *self.current();
+        for pipe in pipes.iter_mut().filter(|pipe| pipe.process == process) {
+            pipe.finish_line(lines);
+        }
+        self.grew.notify_waiters();
+    }
+
+    /// Notes a secret that a process has been given, and so may log.
+    pub fn confide(&self, secret: &[u8]) {
+        let secret = String::from_utf8_lossy(secret);
+        secrets::learn_text(&secret);
+        self.state().secrets.insert(secret.into_owned());
+    }
+
+    /// Lines are judged as they were written, so whoever shows them must hide these.
+    pub fn secrets(&self) -> BTreeSet<String> {
+        self.state().secrets.clone()
+    }
+
+    pub fn end(&self) -> LogCursor {
+        self.current().lines.end()
+    }
+
+    /// The lines from `from` on. With `wait`, there is at least one.
+    pub async fn read(
+        &self,
+        from: LogCursor,
+        wait: bool,
+    ) -> Result<(Vec<LogLine>, LogCursor), Error> {
+        loop {
+            let grew = self.grew.notified();
+            let (lines, end) = self.current().lines.since(from)?;
+            if !wait || !lines.is_empty() {
+                return Ok((lines, end));
+            }
+            grew.await;
+        }
+    }
+
+    /// The end of one process's log, to close a message with.
+    pub fn quote(&self, process: &str) -> String {
+        let state = self.current();
+        let own = state.lines.kept.iter().rev().filter(|line| line.process == process);
+        let mut lines: Vec<_> = own.take(30).map(|line| line.text.as_str()).collect();
+        lines.reverse();
+        match lines[..] {
+            [] => "it logged nothing".to_owned(),
+            _ => format!("its log ends:\n{}", lines.join("\n")),
+        }
+    }
+
+    fn current(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        self.drain(&mut state);
+        state
+    }
+
+    /// Tells whether every pipe is now empty.
+    fn drain(&self, State { lines, pipes, .. }: &mut State) -> bool {
+        let before = lines.end();
+        let unfinished =
+            pipes.iter_mut().map(|pipe| pipe.drain(lines)).filter(|done| !done).count();
+        if lines.end() != before {
+            self.grew.notify_waiters();
+        }
+        unfinished == 0
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Pipe {
+    fn drain(&mut self, lines: &mut Lines) -> bool {
+        let mut bytes = Vec::new();
+        // This ends with an error when the pipe is empty, and keeps what it has read by then.
+        _ = (&self.reader).take(ROUND).read_to_end(&mut bytes);
+        // The copy is a convenience: no verdict reads it.
+        _ = self.file.write_all(&bytes);
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.unfinished.extend_from_slice(piece);
+            if piece.ends_with(b"\n") || self.unfinished.len() > LONGEST_LINE {
+                self.finish_line(lines);
+            }
+        }
+        (bytes.len() as u64) < ROUND
+    }
+
+    fn finish_line(&mut self, lines: &mut Lines) {
+        if !self.unfinished.is_empty() {
+            let text = String::from_utf8_lossy(&self.unfinished);
+            let text = text.trim_end_matches(['\r', '\n']).to_owned();
+            lines.push(LogLine { process: self.process.clone(), time: SystemTime::now(), text });
+            self.unfinished.clear();
+        }
+    }
+}
+
+impl Lines {
+    fn push(&mut self, line: LogLine) {
+        let size = |line: &LogLine| size_of::<LogLine>() + line.process.len() + line.text.len();
+        self.bytes += size(&line);
+        self.kept.push_back(line);
+        while self.bytes > MOST_BYTES
+            && let Some(oldest) = self.kept.pop_front()
+        {
+            self.bytes -= size(&oldest);
+            self.forgotten += 1;
+        }
+    }
+
+    fn end(&self) -> LogCursor {
+        LogCursor(self.forgotten + self.kept.len())
+    }
+
+    fn since(&self, from: LogCursor) -> Result<(Vec<LogLine>, LogCursor), Error> {
+        let start = from.0.checked_sub(self.forgotten).ok_or_else(|| {
+            let limit = MOST_BYTES >> 20;
+            Error::Setup(format!(
+                "the system logged over {limit} MiB, and the first lines are lost"
+            ))
+        })?;
+        Ok((self.kept.iter().skip(start).cloned().collect(), self.end()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn texts(lines: &[LogLine]) -> Vec<&str> {
+        lines.iter().map(|line| line.text.as_str()).collect()
+    }
+
+    // On this test's one thread the reading task gets no turn between a write and the next call.
+    #[tokio::test]
+    async fn a_read_counts_all_that_was_written_before_it() {
+        let (log, file) = (Arc::new(Log::default()), tempfile::NamedTempFile::new().unwrap());
+        let mut sink = log.sink("p", file.path()).unwrap();
+        sink.writer.write_all(b"before\n").unwrap();
+        let start = log.end();
+        sink.writer.write_all(b"one\r\n\xff\nlast wo").unwrap();
+        let (lines, end) = log.read(start, false).await.unwrap();
+        assert_eq!(texts(&lines), ["one", "\u{fffd}"]);
+
+        sink.writer.write_all(b"rds").unwrap();
+        log.ended("p");
+        assert_eq!(texts(&log.read(end, false).await.unwrap().0), ["last words"]);
+    }
+
+    #[tokio::test]
+    async fn a_waiting_read_ends_with_the_next_line() {
+        let (log, file) = (Arc::new(Log::default()), tempfile::NamedTempFile::new().unwrap());
+        let mut sink = log.sink("p", file.path()).unwrap();
+        let write = async { sink.writer.write_all(b"late\n").unwrap() };
+        let (read, ()) = futures::future::join(log.read(log.end(), true), write).await;
+        assert_eq!(texts(&read.unwrap().0), ["late"]);
+    }
+
+    #[test]
+    fn reading_forgotten_lines_is_an_error() {
+        let mut lines = Lines::default();
+        let line = LogLine {
+            process: "p".into(),
+            time: SystemTime::now(),
+            text: "x".repeat(MOST_BYTES / 3),
+        };
+        (0..3).for_each(|_| lines.push(line.clone()));
+        assert!(lines.since(LogCursor(0)).is_err());
+        assert_eq!(lines.since(LogCursor(1)).unwrap().0.len(), 2);
+    }
+}

@@ -1,0 +1,133 @@
+//! All that the supervisor needs to deploy a system, gathered in the run that wants it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::host::{Launch, hand_over};
+use super::install::{self, Manifest};
+use super::process::Process;
+use super::spec::SystemSpec;
+use crate::api::Api;
+use crate::error::{Doing, Position};
+use crate::{ClusterOptions, Error, InputError, Progress, Provider, secrets};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Order {
+    /// Two orders with the same one may share a deployment.
+    pub fingerprint: String,
+    pub spec: SystemSpec,
+    pub manifests: Vec<Manifest>,
+    pub launches: Vec<Launch>,
+    pub env: Vec<(OsString, OsString)>,
+    pub how: Deploying,
+}
+
+/// What a run's options say about its systems.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Deploying {
+    /// For each of two stages: the workloads, and then the webhooks.
+    pub timeout: Duration,
+    pub keep: bool,
+}
+
+impl Deploying {
+    pub fn new(options: &ClusterOptions) -> Self {
+        let timeout = options.deploy_timeout.unwrap_or(Duration::from_secs(180));
+        Self { timeout: timeout.min(Duration::from_secs(24 * 3600)), keep: options.keep }
+    }
+}
+
+impl Order {
+    pub async fn new(
+        spec: &SystemSpec,
+        api: &Api,
+        provider: Provider,
+        how: Deploying,
+        progress: &Progress,
+    ) -> Result<Self, Error> {
+        let version = api.client().apiserver_version().await.doing("read the cluster's version")?;
+        let mut manifests =
+            install::render(spec, Some(version.git_version.trim_start_matches('v')), progress)
+                .await?;
+        manifests.iter().for_each(|manifest| secrets::learn(&manifest.object));
+
+        // Where containers can run and the system has images, its Deployments really run.
+        let stands_in = provider == Provider::Local || spec.images.is_empty();
+        let on_host =
+            spec.processes.iter().filter(|process| stands_in || process.replaces.is_none());
+        let launches = on_host.map(|process| {
+            let tag = format!("{:08x}", fastrand::u32(..));
+            Ok(Launch { program: program(process, spec)?, process: process.clone(), tag })
+        });
+        let launches = launches.collect::<Result<Vec<_>, InputError>>()?;
+        let fingerprint = fingerprint(spec, &manifests, &launches);
+
+        for launch in &launches {
+            let Some(replaced) = &launch.process.replaces else { continue };
+            for Manifest { object, at, .. } in &mut manifests {
+                if (object.kind(), object.namespace(), object.name())
+                    == ("Deployment", Some(&replaced.namespace), &replaced.name)
+                {
+                    hand_over(object, &launch.tag).ok_or_else(|| {
+                        at.error(format_args!(
+                            "Deployment {replaced} has no pod template with labels and a spec"
+                        ))
+                    })?;
+                }
+            }
+        }
+        let env = std::env::vars_os().collect();
+        Ok(Self { fingerprint, spec: spec.clone(), manifests, launches, env, how })
+    }
+}
+
+fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, InputError> {
+    let word = &process.command.0[0];
+    let candidates = match word.as_str() {
+        "seaworthy" => {
+            let named = std::env::var_os("SEAWORTHY_BINARY")
+                .and_then(|path| std::path::absolute(path).ok());
+            Vec::from_iter(named.or_else(|| std::env::current_exe().ok()))
+        }
+        path if path.contains('/') => vec![spec.dir().join(path)],
+        name => {
+            let path = std::env::var_os("PATH").unwrap_or_default();
+            std::env::split_paths(&path).map(|dir| spec.dir().join(dir).join(name)).collect()
+        }
+    };
+    let runnable = |path: &PathBuf| {
+        fs::metadata(path)
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    candidates.into_iter().find(runnable).ok_or_else(|| {
+        let place = if word.contains('/') { "there" } else { "on PATH" };
+        Position::whole(&spec.file).error(format_args!(
+            "process `{}`: there is no program `{word}` {place} that can be run",
+            process.name
+        ))
+    })
+}
+
+/// Covers the spec, the objects, and every file that a command or its `env` names, so that a
+/// script's or a wrapper's real program counts too.
+fn fingerprint(spec: &SystemSpec, manifests: &[Manifest], launches: &[Launch]) -> String {
+    let stamp = |path: &Path| {
+        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+    };
+    let stamps = launches.iter().flat_map(|Launch { process, program, .. }| {
+        let texts = process.command.0.iter().chain(process.env.values()).map(String::as_str);
+        let words = texts
+            .clone()
+            .flat_map(|text| text.split(|c: char| c.is_whitespace() || "=;'\"".contains(c)));
+        texts.chain(words).map(|word| stamp(&spec.dir().join(word))).chain([stamp(program)])
+    });
+    let all = serde_json::to_vec(&(spec, manifests, stamps.collect::<Vec<_>>()));
+    hex::encode(Sha256::digest(all.expect("the spec has been through JSON")))
+}
