@@ -268,18 +268,25 @@ impl Run<'_> {
     }
 }
 
-/// Ends the running cases when the system dies.
+/// Ends the running cases when the system dies or the cluster breaks.
 async fn mourn(runner: &Runner) -> std::convert::Infallible {
-    if let Some(system) = &runner.stage.system {
+    let died = async {
+        let Some(system) = &runner.stage.system else { return std::future::pending().await };
         let cause = system.died().await;
-        runner.ledger.problem(Problem::new(ProblemKind::Setup, &cause));
         // A system whose cluster has gone is not to blame.
-        let fault = match runner.stage.api.send(&crate::api::Request::get("/readyz")).await {
+        match runner.stage.api.send(&crate::api::Request::get("/readyz")).await {
             Ok(_) => Fault::failed(cause),
             Err(_) => Fault::inconclusive(cause),
-        };
-        runner.stage.death.send_replace(Some(fault));
-    }
+        }
+    };
+    let fault = tokio::select! {
+        biased;
+        cause = runner.cluster.broken() => Fault::inconclusive(cause),
+        fault = died => fault,
+    };
+    runner.ledger.problem(Problem::new(ProblemKind::Setup, &fault.message));
+    let brief = fault.message.lines().next().unwrap_or_default().to_owned();
+    runner.stage.death.send_replace(Some(Fault { message: brief, ..fault }));
     std::future::pending().await
 }
 

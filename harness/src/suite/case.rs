@@ -236,6 +236,7 @@ impl Case {
     pub fn scope(&self, namespace: &str) -> Result<Scope, InputError> {
         let mut scope = Scope::default();
         scope.set("namespace", &namespace.into());
+        scope.set("args", &json!({}));
         scope.set("values", &Value::Object(self.suite.values.clone()));
         scope.set("features", &self.suite.claimed().collect());
         let row = self.row.as_ref().map(|row| template::fill(row, &scope)).transpose()?;

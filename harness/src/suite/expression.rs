@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use cel::common::ast::{EntryExpr, Expr};
+use cel::common::ast::Expr;
 use cel::objects::{Key, Map};
 use cel::{Context, ExecutionError, IdedExpr};
 use serde_json::Value;
@@ -11,6 +11,9 @@ use serde_json::Value;
 use crate::error::{InputError, Position, suggest};
 
 mod functions;
+mod parse;
+
+pub(crate) use parse::is_built_in;
 
 const MAX_LENGTH: usize = 16 << 10;
 
@@ -90,12 +93,7 @@ impl Expression {
         if let Some(parsed) = known.get(source) {
             return Ok(Self { parsed: parsed.clone(), at: at.clone() });
         }
-        let tree = functions::ENV.parser().parse(source).map_err(|errors| {
-            let cause = errors.errors.first().map(|error| error.msg.as_str()).unwrap_or_default();
-            at.error(format_args!("`{source}` is not valid CEL: {cause}"))
-        })?;
-        let mut variables = BTreeSet::new();
-        free_variables(&tree, &mut Vec::new(), &mut variables);
+        let (tree, variables) = parse::parse(source).map_err(|cause| at.error(cause))?;
         let parsed = Arc::new(Parsed { source: source.to_owned(), tree, variables });
         known.insert(source.to_owned(), parsed.clone());
         Ok(Self { parsed, at: at.clone() })
@@ -153,7 +151,7 @@ impl Expression {
         let mut context = root.new_inner_scope();
         for name in &self.parsed.variables {
             if let Some(Some(value)) = scope.0.get(name) {
-                context.add_variable_from_value(name, value.clone());
+                context.add_variable_from_value(parse::spelling(name), value.clone());
             }
         }
         context.resolve(tree)
@@ -176,69 +174,6 @@ impl Expression {
             }
         }
     }
-}
-
-/// Names that CEL itself defines: types, and the namespaces of its functions.
-const BUILT_IN: &[&str] = &[
-    "base64",
-    "bool",
-    "bytes",
-    "double",
-    "google",
-    "int",
-    "list",
-    "lists",
-    "map",
-    "math",
-    "null_type",
-    "optional",
-    "string",
-    "strings",
-    "type",
-    "uint",
-];
-
-fn free_variables<'a>(tree: &'a IdedExpr, bound: &mut Vec<&'a str>, free: &mut BTreeSet<String>) {
-    let children: Vec<&IdedExpr> = match &tree.expr {
-        Expr::Ident(name) => {
-            if !name.starts_with('@') && !bound.contains(&name.as_str()) && !is_built_in(name) {
-                free.insert(name.clone());
-            }
-            return;
-        }
-        Expr::Comprehension(each) => {
-            free_variables(&each.iter_range, bound, free);
-            free_variables(&each.accu_init, bound, free);
-            let outer = bound.len();
-            bound.extend(
-                [&each.iter_var, &each.accu_var]
-                    .into_iter()
-                    .chain(&each.iter_var2)
-                    .map(String::as_str),
-            );
-            for part in [&each.loop_cond, &each.loop_step, &each.result] {
-                free_variables(part, bound, free);
-            }
-            return bound.truncate(outer);
-        }
-        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
-        Expr::List(list) => list.elements.iter().collect(),
-        Expr::Select(select) => vec![&select.operand],
-        Expr::Map(map) => (map.entries.iter())
-            .flat_map(|entry| match &entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                EntryExpr::StructField(field) => vec![&field.value],
-            })
-            .collect(),
-        Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => return,
-    };
-    for child in children {
-        free_variables(child, bound, free);
-    }
-}
-
-pub(crate) fn is_built_in(name: &str) -> bool {
-    BUILT_IN.contains(&name)
 }
 
 /// Whole numbers become `int`, as in Kubernetes' CEL; serde would make them `uint`.
