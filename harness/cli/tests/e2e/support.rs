@@ -179,3 +179,19 @@ pub async fn client(kubeconfig: &Path) -> kube::Client {
         .try_into()
         .unwrap()
 }
+
+/// The kubectl that `run` steps get.
+pub fn kubectl_path() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        let project =
+            Project::new().file("s/c.case.yaml", "steps: [{run: command -v kubectl >found}]");
+        project.run_shared(&["s"]).exits(0);
+        std::fs::read_to_string(project.path("s/found")).unwrap().trim().into()
+    });
+    &PATH
+}
+
+pub fn kubectl(kubeconfig: &Path, args: &[&str]) -> duct::Expression {
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("kubectl");
+    duct::cmd(kubectl_path(), args).env("KUBECONFIG", kubeconfig).env("KUBECACHEDIR", cache)
+}
