@@ -228,16 +228,24 @@ impl Target<'_> {
         // A dry run leaves no object that could take a status.
         if let Some(status) = status.filter(|_| !(write.dry_run && created)) {
             let path = format!("{}/status", path(Some(accepted.object.name())));
+            let identity = json!({"name": accepted.object.name()});
+            let apply = |status: &Value| {
+                let object = json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": identity, "status": status});
+                Request::apply(path.clone(), &object, CASE_MANAGER)
+            };
+            // A new pod is Pending already, and only an apply claims a field without changing it.
+            // The claim is what keeps a simulated node from running the pod.
+            if self.resource.kind == "Pod"
+                && write.verb != WriteVerb::Apply
+                && status["phase"] == "Pending"
+            {
+                accepted.take(
+                    context.stage.api.send(&strict(apply(&json!({"phase": "Pending"})))).await?,
+                )?;
+            }
             let request = match write.verb {
-                WriteVerb::Apply => {
-                    let identity = json!({"name": accepted.object.name()});
-                    Request::apply(
-                        path,
-                        &json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": identity, "status": status}),
-                        CASE_MANAGER,
-                    )
-                }
-                _ => Request::merge_patch(path, &json!({"status": status})),
+                WriteVerb::Apply => apply(&status),
+                _ => Request::merge_patch(path.clone(), &json!({"status": status})),
             };
             accepted.take(context.stage.api.send(&strict(request)).await?)?;
         }
