@@ -32,4 +32,5 @@ pub use run::RunOptions;
 pub use signals::interrupted;
 pub use suite::plan::{Plan, Selection};
 pub use supervisor::supervise_if_asked;
+pub use system::webhooks::{Proof, WaitWebhooks, wait_webhooks};
 pub use trials::test_main;

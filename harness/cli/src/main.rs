@@ -27,6 +27,8 @@ enum Command {
     Check(Selection),
     /// Show the id of each case
     List(Selection),
+    /// Wait until every webhook has answered through the API server
+    WaitWebhooks(seaworthy::WaitWebhooks),
     /// Run a built-in reference system
     #[command(hide = true)]
     Reference {
@@ -82,6 +84,11 @@ async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> 
         Command::Run(run) => Ok(run.run(progress).await),
         Command::Check(selection) => run::check(selection),
         Command::List(selection) => run::list(selection),
+        Command::WaitWebhooks(wait) => {
+            let proof = seaworthy::wait_webhooks(&wait, progress).await?;
+            progress.above(|| print!("{}", seaworthy::plain(&proof.to_string())));
+            Ok(if proof.is_clean() { Exit::Passed } else { Exit::NoJudgement })
+        }
         Command::Reference { .. } => unreachable!("it runs on a runtime of its own"),
         Command::Up { name, cluster } => {
             let kubeconfig = seaworthy::up(&name, &cluster, progress).await?;

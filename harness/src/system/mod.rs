@@ -8,6 +8,7 @@ pub(crate) mod order;
 pub(crate) mod process;
 pub(crate) mod ready;
 pub(crate) mod spec;
+pub(crate) mod webhooks;
 
 use std::time::Duration;
 

@@ -54,6 +54,7 @@ pub(crate) struct SystemSpec {
     pub defects: BTreeMap<String, String>,
     /// The one that is switched on; the engine sets it. It reaches the system as `SEAWORTHY_DEFECT`.
     pub defect: Option<String>,
+    pub webhooks: super::webhooks::Settings,
     /// Each with the pattern of the case ids that it is for.
     known_failures: Vec<(String, KnownFailure)>,
     /// What each process `replaces`, and where it says so.
@@ -101,6 +102,7 @@ impl SystemSpec {
             features: root.field("features")?.unwrap_or_default(),
             defects: root.get("defects").map(defects).transpose()?.unwrap_or_default(),
             defect: None,
+            webhooks: root.field("webhooks")?.unwrap_or_default(),
             known_failures: root
                 .get("knownFailures")
                 .map(known_failures)
