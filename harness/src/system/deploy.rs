@@ -133,12 +133,17 @@ impl Deployment {
         Err(Error::Setup(std::iter::once(late).chain(holdups).collect::<Vec<_>>().join("\n")))
     }
 
-    async fn prove(&self, _timeout: Duration, _progress: &Progress) -> Result<(), Error> {
-        let mut objects = self.order.manifests.iter().map(|manifest| &manifest.object);
-        match objects.find(|object| object.kind().ends_with("WebhookConfiguration")) {
-            Some(object) => Err(Error::Setup(format!("this build cannot prove {object}"))),
-            None => Ok(()),
-        }
+    async fn prove(&self, timeout: Duration, progress: &Progress) -> Result<(), Error> {
+        let objects: Vec<_> =
+            self.order.manifests.iter().map(|manifest| &manifest.object).collect();
+        super::webhooks::prove(
+            &self.site.api,
+            &self.order.spec.webhooks,
+            &objects,
+            timeout,
+            progress,
+        )
+        .await
     }
 
     pub fn summary(&self) -> Summary {

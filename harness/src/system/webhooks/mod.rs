@@ -82,10 +82,10 @@ struct Options {
 
 /// Proves the webhooks of a system that has installed `objects`: those that it configures, those
 /// that call its Services, and those that it has a probe for.
-pub(crate) async fn prove<'a>(
+pub(crate) async fn prove(
     api: &Api,
     settings: &Settings,
-    objects: impl IntoIterator<Item = &'a Object>,
+    objects: &[&Object],
     timeout: Duration,
     progress: &Progress,
 ) -> Result<(), Error> {
