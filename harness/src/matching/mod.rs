@@ -3,6 +3,8 @@
 mod quantity;
 mod shape;
 mod subset;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use quantity::Quantity;
 pub(crate) use shape::{Schemas, Shape};

@@ -13,4 +13,6 @@ pub(crate) mod step;
 pub(crate) mod survey;
 pub(crate) mod system_steps;
 pub(crate) mod template;
+#[cfg(test)]
+mod tests;
 pub(crate) mod write;
