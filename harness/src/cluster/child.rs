@@ -5,8 +5,10 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use tokio::sync::watch;
 
 /// Leads a process group, and kills it when its input ends. The kernel ends that input even if we
@@ -17,6 +19,7 @@ const WATCHDOG: &str = "trap '' HUP INT TERM; read _; kill -s KILL 0";
 pub(crate) struct Group {
     id: Pid,
     watchdog: duct::Handle,
+    killed: AtomicBool,
     _lifeline: PipeWriter,
 }
 
@@ -26,7 +29,12 @@ impl Group {
         let watchdog = duct::cmd!("/bin/sh", "-c", WATCHDOG).dir("/");
         let watchdog = start_in(0, &watchdog.stdin_file(input).stdout_null().stderr_null())?;
         let id = Pid::from_raw(watchdog.pids()[0].cast_signed());
-        Ok(Self { id: id.expect("a started process has an id"), watchdog, _lifeline: lifeline })
+        Ok(Self {
+            id: id.expect("a started process has an id"),
+            watchdog,
+            killed: false.into(),
+            _lifeline: lifeline,
+        })
     }
 
     /// Starts `command` in the group. No exit status is an error.
@@ -35,8 +43,10 @@ impl Group {
     }
 
     fn kill(&self) {
-        // The id cannot be reused before the watchdog is reaped, which only `drop` does.
-        _ = kill_process_group(self.id, Signal::KILL);
+        // The id cannot be reused before the watchdog is reaped, and we kill before we reap.
+        if !self.killed.swap(true, Ordering::Relaxed) {
+            _ = kill_process_group(self.id, Signal::KILL);
+        }
     }
 }
 
@@ -95,5 +105,9 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.kill();
         _ = self.program.wait();
+        _ = self.group.watchdog.wait();
+        // The supervisor adopts orphans, so this waits for grandchildren too. A script's real
+        // program must have closed its ports before the next one starts.
+        while let Ok(_) | Err(Errno::INTR) = waitpgid(self.group.id, WaitOptions::empty()) {}
     }
 }

@@ -1,5 +1,7 @@
 //! The kubeconfigs that we write, and clients made from exactly one file.
 
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use base64::Engine;
@@ -44,13 +46,10 @@ pub(crate) fn bearer(token: &str) -> AuthInfo {
 
 /// Writes JSON, in which a user's `yes` or `0644` stays a string for every reader.
 pub(crate) fn write(path: &Path, kubeconfig: &Kubeconfig) -> Result<(), Error> {
-    use std::os::unix::fs::OpenOptionsExt;
     let mut options = std::fs::File::options();
     let file = options.create(true).write(true).truncate(true).mode(0o600).open(path);
-    file.and_then(|file| {
-        Ok(serde_json::to_writer_pretty(std::io::BufWriter::new(file), kubeconfig)?)
-    })
-    .doing(format_args!("write {}", path.display()))
+    file.and_then(|mut file| file.write_all(&serde_json::to_vec_pretty(kubeconfig)?))
+        .doing(format_args!("write {}", path.display()))
 }
 
 /// The settings in a file that we wrote. Nothing ambient is consulted.

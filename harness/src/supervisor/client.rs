@@ -156,7 +156,8 @@ impl Supervisor {
     /// Explains a broken connection.
     pub fn gone(&self, error: &io::Error) -> Error {
         let log = std::fs::read_to_string(self.dir.log()).unwrap_or_default();
-        Error::Setup(match tail(&log, 5) {
+        let notable: Vec<_> = log.lines().filter(|line| !line.contains(" DEBUG ")).collect();
+        Error::Setup(match tail(&notable.join("\n"), 10) {
             _ if error.kind() == io::ErrorKind::InvalidData => {
                 format!(
                     "cannot understand the cluster's supervisor, which another build may have started: {error}"

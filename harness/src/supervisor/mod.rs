@@ -50,6 +50,8 @@ pub fn supervise_if_asked() {
 fn start(dir: StateDir) -> Result<(), Error> {
     // Out of reach of the terminal's signals, and of a test runner that kills its process group.
     rustix::process::setsid().doing("start a session")?;
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid())).doing("adopt orphans")?;
     trace();
     let runtime = tokio::runtime::Runtime::new().doing("start threads")?;
     let outcome = runtime.block_on(async {

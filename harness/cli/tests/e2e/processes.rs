@@ -75,6 +75,8 @@ processes: [{name: operator, command: [sh, operator.sh], replaces: default/opera
 #[test]
 fn a_process_takes_the_place_of_its_deployment() {
     let script = r#"
+if [ -e child ] && kill -0 "$(cat child)"; then echo "the last start's child is still there"; exit 1; fi
+sleep 1000 & echo $! > child
 cp "$KUBECONFIG" its-kubeconfig
 echo "$GREETING, at $IP" > its-env
 while sleep 0.05; do cat "$SEAWORTHY_ROOT/etc/keys/key"; echo; done

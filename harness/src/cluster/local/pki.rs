@@ -4,6 +4,7 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
+use sha2::{Digest, Sha256};
 
 /// The name under which the API server calls aggregated APIs.
 pub(super) const FRONT_PROXY: &str = "front-proxy-client";
@@ -35,7 +36,6 @@ pub(super) fn generate() -> Result<Files, rcgen::Error> {
 
 /// A bearer token that cannot be guessed, drawn from the same source as the keys.
 pub(super) fn token() -> Result<String, rcgen::Error> {
-    use sha2::{Digest, Sha256};
     Ok(hex::encode(Sha256::digest(KeyPair::generate()?.serialized_der())))
 }
 

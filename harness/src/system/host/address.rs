@@ -92,3 +92,54 @@ async fn take_turn(address: SocketAddrV4, reporter: &Reporter) -> Result<Claim, 
         pace.pause().await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    /// `None` if it has to wait.
+    fn claim(argument: &str, container: Value) -> Option<Address> {
+        let process = from_value(json!({"name": "p", "command": ["p", argument]})).unwrap();
+        let container = from_value(container).unwrap();
+        Address::claim(&process, &container, &Reporter::default())
+            .now_or_never()
+            .map(Result::unwrap)
+    }
+
+    #[tokio::test]
+    async fn runs_of_a_process_that_can_be_told_where_to_listen_stay_apart() {
+        let plain = json!({"name": "c", "ports": [{"containerPort": 9443}]});
+        let asking = json!({"name": "c", "env": [{"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}]});
+        for (argument, container) in
+            [("$(POD_IP)", &plain), ("$(PORT_9443)", &plain), ("", &asking)]
+        {
+            let [one, other] = [(); 2].map(|()| claim(argument, container.clone()).unwrap());
+            let address = one.backend.address(9443);
+            assert_ne!(address, other.backend.address(9443), "{argument}");
+            let told = |name: &str, default: &str| {
+                one.variables.get(name).cloned().unwrap_or(default.into())
+            };
+            assert_eq!(
+                address.to_string(),
+                format!("{}:{}", told("POD_IP", "127.0.0.1"), told("PORT_9443", "9443"))
+            );
+        }
+    }
+
+    #[tokio::test]
+    async fn a_process_with_fixed_ports_waits_for_the_run_that_has_them() {
+        let other_run = Claim::port().unwrap();
+        let process = from_value(json!({"name": "p", "command": ["p"]})).unwrap();
+        let container =
+            json!({"name": "c", "ports": [{"containerPort": other_run.address.port()}]});
+        let (container, reporter) = (from_value(container).unwrap(), Reporter::default());
+        let mut claiming = std::pin::pin!(Address::claim(&process, &container, &reporter));
+        assert!(futures::poll!(&mut claiming).is_pending());
+        assert!(reporter.0.borrow().waiting.starts_with("another run is using"));
+        drop(other_run);
+        assert_eq!(claiming.await.unwrap().backend.ip, Ipv4Addr::LOCALHOST);
+    }
+}
