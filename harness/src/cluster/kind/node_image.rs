@@ -110,7 +110,6 @@ pub async fn node_image(
     let settings = [
         PATH,
         "ENV container=docker",
-        "STOPSIGNAL SIGRTMIN+3",
         r#"ENTRYPOINT ["/usr/local/bin/entrypoint"]"#,
         &format!("LABEL {LAYOUT_LABEL}={LAYOUT} {ETCD_LABEL}={etcd_tag} {INPUTS_LABEL}={inputs}"),
     ];
