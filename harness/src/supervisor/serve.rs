@@ -174,10 +174,10 @@ impl Server {
     async fn query(&self, peer: Connection, system: &Deployment, query: Query) {
         match query {
             Query::Died => self.reply::<()>(peer, async { Err(system.died().await) }).await,
-            Query::LogEnd => self.reply(peer, async { Ok(system.log.end()) }).await,
+            Query::LogEnd => self.reply(peer, async { Ok(system.log_end().await) }).await,
             Query::Log { from, wait } => {
                 let excerpt = async {
-                    let (lines, end) = system.log.read(from, wait).await?;
+                    let (lines, end) = system.read_log(from, wait).await?;
                     Ok(Excerpt { lines, end, secrets: system.log.secrets() })
                 };
                 self.reply(peer, excerpt).await;

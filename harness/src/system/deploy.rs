@@ -6,21 +6,24 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::{join_all, select_all, try_join_all};
 use kube::config::Kubeconfig;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::RestartUntil;
 use super::host::{Host, Surroundings};
 use super::install::{self, Foreign, Installed};
 use super::log::Log;
 use super::order::Order;
+use super::pods::Pods;
 use super::ready::{self, Workload};
+use super::{LogCursor, LogLine, RestartUntil};
 use crate::cluster::backend::Site;
 use crate::cluster::kubeconfig;
 use crate::error::{Doing, suggest};
+use crate::pace::Pace;
 use crate::{Error, InputError, Progress, Provider, secrets};
 
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -38,6 +41,8 @@ pub(crate) struct Deployment {
     files: PathBuf,
     installed: Mutex<Installed>,
     hosts: OnceLock<Vec<Host>>,
+    /// The workloads whose containers really run, once they are ready.
+    pods: OnceLock<Vec<Pods>>,
 }
 
 impl Deployment {
@@ -50,6 +55,7 @@ impl Deployment {
             site,
             installed: Mutex::default(),
             hosts: OnceLock::new(),
+            pods: OnceLock::new(),
         }
     }
 
@@ -57,6 +63,9 @@ impl Deployment {
     pub async fn bring_up(&self, progress: &Progress) -> Result<(), Error> {
         // Kinds may have come and gone since we last looked.
         self.site.api.forget_resources().await;
+        if let Some(kind) = &self.site.kind {
+            kind.load(&self.order.images, progress).await?;
+        }
         self.install(false, progress).await?;
         self.start_hosts(progress).await?;
         let proved = async {
@@ -67,6 +76,9 @@ impl Deployment {
             Ok(())
         };
         self.unless_it_dies(proved).await?;
+        if self.site.provider != Provider::Local {
+            _ = self.pods.set(Pods::of(&self.order, &self.site.api, &self.log).await?);
+        }
         let defines_kinds = |kind| matches!(kind, "CustomResourceDefinition" | "APIService");
         if self.order.manifests.iter().any(|manifest| defines_kinds(manifest.object.kind())) {
             self.site.new_kinds.notify_one();
@@ -147,19 +159,47 @@ impl Deployment {
     }
 
     pub fn summary(&self) -> Summary {
-        Summary { processes: self.hosts().iter().map(|host| host.name().to_owned()).collect() }
+        Summary { processes: self.names().map(str::to_owned).collect() }
     }
 
     /// Returns when a process has died unasked.
     pub async fn died(&self) -> Error {
-        match self.hosts() {
-            [] => pending().await,
-            hosts => select_all(hosts.iter().map(|host| Box::pin(host.died()))).await.0,
-        }
+        let hosts = self.hosts().iter().map(|host| host.died().boxed());
+        let pods = self.pods().iter().map(|pods| pods.died().boxed());
+        select_all(hosts.chain(pods).chain([pending().boxed()])).await.0
     }
 
     pub fn has_died(&self) -> bool {
-        self.hosts().iter().any(Host::is_dead)
+        self.hosts().iter().any(Host::is_dead) || self.pods().iter().any(Pods::is_dead)
+    }
+
+    /// The end of the log. A pod's log that cannot be read spoils only the cases that read on.
+    pub async fn log_end(&self) -> LogCursor {
+        let reads = join_all(self.pods().iter().map(Pods::read_logs)).await;
+        let end = self.log.end();
+        for (pods, read) in self.pods().iter().zip(reads) {
+            if let Err(error) = read {
+                self.log.lost(pods.name(), error);
+            }
+        }
+        end
+    }
+
+    /// The lines from `from` on. With `wait`, there is at least one.
+    pub async fn read_log(
+        &self,
+        from: LogCursor,
+        wait: bool,
+    ) -> Result<(Vec<LogLine>, LogCursor), Error> {
+        let mut pace = Pace::up_to(Duration::from_millis(250));
+        loop {
+            try_join_all(self.pods().iter().map(Pods::read_logs)).await?;
+            tokio::select! {
+                biased;
+                read = self.log.read(from, wait) => return read,
+                () = pace.pause(), if !self.pods().is_empty() => {}
+            }
+        }
     }
 
     async fn unless_it_dies(
@@ -174,7 +214,10 @@ impl Deployment {
     }
 
     pub async fn metrics(&self, process: &str) -> Result<Option<String>, Error> {
-        self.host(process)?.metrics().await
+        match self.pods_named(process) {
+            Some(pods) => pods.metrics().await,
+            None => self.host(process)?.metrics().await,
+        }
     }
 
     pub async fn restart(
@@ -183,15 +226,20 @@ impl Deployment {
         until: RestartUntil,
         timeout: Duration,
     ) -> Result<(), Error> {
-        let (host, deadline) = (self.host(process)?, Instant::now() + timeout);
-        host.restart();
+        let deadline = Instant::now() + timeout;
         self.unless_it_dies(async {
-            tokio::time::timeout_at(deadline, host.ready()).await.map_err(|_| {
-                let holdup = host
-                    .holdup()
-                    .unwrap_or_else(|| format!("process `{process}` has not come back"));
-                Error::Unanswered(format!("{timeout:?} after its restart, {holdup}"))
-            })??;
+            if let Some(pods) = self.pods_named(process) {
+                pods.restart(deadline).await?;
+            } else {
+                let host = self.host(process)?;
+                host.restart();
+                tokio::time::timeout_at(deadline, host.ready()).await.map_err(|_| {
+                    let holdup = host
+                        .holdup()
+                        .unwrap_or_else(|| format!("process `{process}` has not come back"));
+                    Error::Unanswered(format!("{timeout:?} after its restart, {holdup}"))
+                })??;
+            }
             if until == RestartUntil::Proved {
                 let left = deadline.saturating_duration_since(Instant::now());
                 self.prove(left, &Progress::hidden()).await?;
@@ -222,9 +270,21 @@ impl Deployment {
         self.hosts.get().map_or(&[], Vec::as_slice)
     }
 
+    fn pods(&self) -> &[Pods] {
+        self.pods.get().map_or(&[], Vec::as_slice)
+    }
+
+    fn pods_named(&self, name: &str) -> Option<&Pods> {
+        self.pods().iter().find(|pods| pods.name() == name)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.hosts().iter().map(Host::name).chain(self.pods().iter().map(Pods::name))
+    }
+
     fn host(&self, name: &str) -> Result<&Host, InputError> {
         self.hosts().iter().find(|host| host.name() == name).ok_or_else(|| {
-            let hint = suggest(name, self.hosts().iter().map(Host::name));
+            let hint = suggest(name, self.names());
             InputError::new(format_args!("the system has no process `{name}`{hint}"))
         })
     }

@@ -38,6 +38,8 @@ struct Lines {
     kept: VecDeque<LogLine>,
     bytes: usize,
     forgotten: usize,
+    /// The latest line that stands for missing ones, by its place and text.
+    gap: Option<(usize, String)>,
 }
 
 struct Pipe {
@@ -81,6 +83,28 @@ impl Log {
         for pipe in pipes.iter_mut().filter(|pipe| pipe.process == process) {
             pipe.finish_line(lines);
         }
+        self.grew.notify_waiters();
+    }
+
+    /// Adds lines that were fetched from a container.
+    pub fn extend(&self, process: &str, texts: Vec<String>) {
+        let mut state = self.current();
+        for text in texts {
+            state.lines.push(LogLine {
+                process: process.to_owned(),
+                time: SystemTime::now(),
+                text,
+            });
+        }
+        self.grew.notify_waiters();
+    }
+
+    /// Marks that lines may be missing here. A read across this place is an error.
+    pub fn lost(&self, process: &str, why: impl std::fmt::Display) {
+        let text = format!("the log of `{process}` is incomplete: {why}");
+        let lines = &mut self.current().lines;
+        lines.gap = Some((lines.end().0, text.clone()));
+        lines.push(LogLine { process: process.to_owned(), time: SystemTime::now(), text });
         self.grew.notify_waiters();
     }
 
@@ -194,6 +218,9 @@ impl Lines {
     }
 
     fn since(&self, from: LogCursor) -> Result<(Vec<LogLine>, LogCursor), Error> {
+        if let Some((_, why)) = self.gap.as_ref().filter(|(at, _)| *at >= from.0) {
+            return Err(Error::Setup(why.clone()));
+        }
         let start = from.0.checked_sub(self.forgotten).ok_or_else(|| {
             let limit = MOST_BYTES >> 20;
             Error::Setup(format!(
@@ -235,6 +262,17 @@ mod tests {
         let write = async { sink.writer.write_all(b"late\n").unwrap() };
         let (read, ()) = futures::future::join(log.read(log.end(), true), write).await;
         assert_eq!(texts(&read.unwrap().0), ["late"]);
+    }
+
+    #[tokio::test]
+    async fn only_a_read_across_a_gap_is_an_error() {
+        let log = Log::default();
+        let before = log.end();
+        log.lost("p", "rotated");
+        let after = log.end();
+        log.extend("p", vec!["later".into()]);
+        assert!(log.read(before, false).await.unwrap_err().to_string().contains("rotated"));
+        assert_eq!(texts(&log.read(after, false).await.unwrap().0), ["later"]);
     }
 
     #[test]

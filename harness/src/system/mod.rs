@@ -5,6 +5,7 @@ mod host;
 pub(crate) mod install;
 pub(crate) mod log;
 pub(crate) mod order;
+mod pods;
 pub(crate) mod process;
 pub(crate) mod ready;
 pub(crate) mod spec;

@@ -14,6 +14,7 @@ use super::install::{self, Manifest};
 use super::process::Process;
 use super::spec::SystemSpec;
 use crate::api::Api;
+use crate::cluster::kind::Image;
 use crate::error::{Doing, Position};
 use crate::{ClusterOptions, Error, InputError, Progress, Provider, secrets};
 
@@ -24,6 +25,8 @@ pub(crate) struct Order {
     pub spec: SystemSpec,
     pub manifests: Vec<Manifest>,
     pub launches: Vec<Launch>,
+    /// For kind alone.
+    pub images: Vec<Image>,
     pub env: Vec<(OsString, OsString)>,
     pub how: Deploying,
 }
@@ -66,7 +69,11 @@ impl Order {
             Ok(Launch { program: program(process, spec)?, process: process.clone(), tag })
         });
         let launches = launches.collect::<Result<Vec<_>, InputError>>()?;
-        let fingerprint = fingerprint(spec, &manifests, &launches);
+        let mut images = Vec::new();
+        for entry in spec.images.iter().filter(|_| provider == Provider::Kind) {
+            images.push(Image::find(entry, spec.dir(), progress).await?);
+        }
+        let fingerprint = fingerprint(spec, &manifests, &launches, &images);
 
         for launch in &launches {
             let Some(replaced) = &launch.process.replaces else { continue };
@@ -83,7 +90,7 @@ impl Order {
             }
         }
         let env = std::env::vars_os().collect();
-        Ok(Self { fingerprint, spec: spec.clone(), manifests, launches, env, how })
+        Ok(Self { fingerprint, spec: spec.clone(), manifests, launches, images, env, how })
     }
 }
 
@@ -114,9 +121,14 @@ fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, InputError> 
     })
 }
 
-/// Covers the spec, the objects, and every file that a command or its `env` names, so that a
+/// Covers the spec, the objects, the images, and every file that a command or its `env` names, so that a
 /// script's or a wrapper's real program counts too.
-fn fingerprint(spec: &SystemSpec, manifests: &[Manifest], launches: &[Launch]) -> String {
+fn fingerprint(
+    spec: &SystemSpec,
+    manifests: &[Manifest],
+    launches: &[Launch],
+    images: &[Image],
+) -> String {
     let stamp = |path: &Path| {
         let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
         Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
@@ -128,6 +140,6 @@ fn fingerprint(spec: &SystemSpec, manifests: &[Manifest], launches: &[Launch]) -
             .flat_map(|text| text.split(|c: char| c.is_whitespace() || "=;'\"".contains(c)));
         texts.chain(words).map(|word| stamp(&spec.dir().join(word))).chain([stamp(program)])
     });
-    let all = serde_json::to_vec(&(spec, manifests, stamps.collect::<Vec<_>>()));
+    let all = serde_json::to_vec(&(spec, manifests, images, stamps.collect::<Vec<_>>()));
     hex::encode(Sha256::digest(all.expect("the spec has been through JSON")))
 }

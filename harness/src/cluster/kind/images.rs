@@ -16,9 +16,9 @@ use crate::{Error, Progress};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Image {
     /// As pods name it; an archive may hold several.
-    pub names: Vec<String>,
+    pub(super) names: Vec<String>,
     /// Changes when the image is rebuilt.
-    pub id: String,
+    id: String,
     archive: Option<PathBuf>,
 }
 
@@ -31,8 +31,18 @@ struct Saved {
 }
 
 impl Image {
-    /// The image of that name in Docker.
-    pub async fn in_docker(name: &str, progress: &Progress) -> Result<Self, Error> {
+    /// An entry of a system's `images`: an archive in its `directory`, or a name in Docker.
+    pub async fn find(entry: &str, directory: &Path, progress: &Progress) -> Result<Self, Error> {
+        match Path::new(entry).extension() {
+            // A tag may end so too, and a path seldom has a colon.
+            Some(end) if end == "tar" && !entry.contains(':') => {
+                Self::in_archive(&directory.join(entry))
+            }
+            _ => Self::in_docker(entry, progress).await,
+        }
+    }
+
+    async fn in_docker(name: &str, progress: &Progress) -> Result<Self, Error> {
         if name == reference::IMAGE {
             reference::build(progress).await?;
         }
@@ -45,7 +55,7 @@ impl Image {
     }
 
     /// The images in a file from `docker save`.
-    pub fn in_archive(archive: &Path) -> Result<Self, Error> {
+    fn in_archive(archive: &Path) -> Result<Self, Error> {
         let fault = |message: String| Position::whole(archive).error(message);
         let saved = manifest(archive)
             .map_err(|error| fault(format!("cannot read it as a tar archive: {error}")))?

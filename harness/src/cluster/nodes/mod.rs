@@ -36,6 +36,9 @@ const SIMULATED: &str = "seaworthy.dev/simulated";
 /// The label and the taint that reserve a node for the namespace that is their value.
 pub(crate) const RESERVED: &str = "seaworthy.dev/namespace";
 
+/// How the ID of a simulated container begins.
+pub(crate) const RUNTIME: &str = "seaworthy://";
+
 const MANAGER: &str = "seaworthy-nodes";
 
 /// Tends every simulated node of the cluster and the pods on them, until it is dropped.

@@ -200,8 +200,9 @@ fn container_status(
     ContainerStatus {
         name: container.name.clone(),
         image: container.image.clone().unwrap_or_default(),
-        container_id: (!matches!(state, State::Waiting { .. }))
-            .then(|| format!("seaworthy://{}-{}", pod.uid().unwrap_or_default(), container.name)),
+        container_id: (!matches!(state, State::Waiting { .. })).then(|| {
+            format!("{}{}-{}", super::RUNTIME, pod.uid().unwrap_or_default(), container.name)
+        }),
         ready: *state == State::Running,
         started: Some(*state == State::Running),
         // A pod's restart count must not fall, whatever a case asks for next.

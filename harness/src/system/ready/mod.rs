@@ -50,6 +50,14 @@ impl Workload {
         })
     }
 
+    /// What selects its pods.
+    pub(super) async fn selector(&self, api: &Api) -> Result<Selector, Error> {
+        let reading = format!("read {self}");
+        let object = self.api(api).get(&self.name).await.doing(&reading)?;
+        let rollout = Rollout::read(self.kind, &object).doing(&reading)?;
+        Selector::try_from(rollout.selector().clone()).doing(&reading)
+    }
+
     fn api(&self, api: &Api) -> kube::Api<DynamicObject> {
         let resource = match self.kind {
             Kind::Deployment => ApiResource::erase::<Deployment>(&()),
@@ -115,10 +123,11 @@ async fn wait_for(
         if rollout.has_current_pods()
             && let Some(stuck) = current.iter().find_map(|pod| pods::stuck(pod))
         {
-            return Err(Error::Setup(format!(
-                "{workload} cannot start: {stuck}{}",
-                previous_log(&pod_api, &stuck).await
-            )));
+            let log = match stuck.has_run {
+                true => previous_log(&pod_api, &stuck.pod, &stuck.container).await,
+                false => String::new(),
+            };
+            return Err(Error::Setup(format!("{workload} cannot start: {stuck}{log}")));
         }
         let detail =
             broken_watch.take().or_else(|| current.iter().find_map(|pod| pods::waiting_for(pod)));
@@ -141,17 +150,15 @@ async fn wait_for(
     Ok(None)
 }
 
-async fn previous_log(pods: &kube::Api<Pod>, stuck: &pods::Stuck) -> String {
-    if !stuck.has_run {
-        return String::new();
-    }
+/// The end of what a container logged before it last exited, to close a message with.
+pub(super) async fn previous_log(pods: &kube::Api<Pod>, pod: &str, container: &str) -> String {
     let last_run = LogParams {
-        container: Some(stuck.container.clone()),
+        container: Some(container.to_owned()),
         previous: true,
         tail_lines: Some(20),
         ..LogParams::default()
     };
-    match tokio::time::timeout(Duration::from_secs(10), pods.logs(&stuck.pod, &last_run)).await {
+    match tokio::time::timeout(Duration::from_secs(10), pods.logs(pod, &last_run)).await {
         Ok(Ok(log)) => format!("\nits last run logged:\n{}", secrets::scrub(log.trim_end())),
         Ok(Err(kube::Error::Api(status))) => {
             format!("\nits log cannot be read: {}", status.message)

@@ -1,0 +1,135 @@
+//! Copies containers' logs into the system's log when somebody is about to read that.
+//!
+//! A fresh request holds all that was written before it, which a stream cannot promise.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use http_body_util::BodyExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use kube::client::Body;
+
+use super::tail::Tail;
+use super::{Source, containers};
+use crate::Error;
+use crate::api::Request;
+use crate::cluster::nodes::RUNTIME;
+use crate::error::Doing;
+use crate::system::log::Log;
+
+pub(super) struct Logs {
+    source: Source,
+    log: Arc<Log>,
+    open: BTreeMap<Container, Tail>,
+    /// Those whose last line is in the log.
+    finished: BTreeSet<Container>,
+}
+
+/// One run of a container.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Container {
+    pod: String,
+    name: String,
+    id: String,
+}
+
+/// Streams that end when their containers do.
+pub(super) type Following = Vec<(Container, Body)>;
+
+impl Logs {
+    pub fn new(source: Source, log: Arc<Log>) -> Self {
+        Self { source, log, open: BTreeMap::new(), finished: BTreeSet::new() }
+    }
+
+    pub async fn read(&mut self, pods: &[Pod]) -> Result<(), Error> {
+        let (real, simulated): (Vec<_>, Vec<_>) =
+            started(pods).partition(|(container, _)| !container.id.starts_with(RUNTIME));
+        // A DaemonSet also has pods on the simulated nodes of cases.
+        if real.is_empty() && !simulated.is_empty() {
+            let workload = &self.source.workload;
+            return Err(Error::Setup(format!("{workload} has no log: its pods are simulated")));
+        }
+        self.open.retain(|container, _| {
+            let there = real.iter().any(|(other, _)| other == container);
+            if !there {
+                self.log.lost(&self.source.name, format_args!("{container} went unread"));
+            }
+            there
+        });
+        for (container, ended) in real {
+            if !self.finished.contains(&container) {
+                let reply = self.source.api.send(&self.request(&container)).await;
+                let reply = reply.doing(format_args!("read the log of {container}"))?;
+                self.take(container, &reply.body, ended);
+            }
+        }
+        Ok(())
+    }
+
+    /// For pods that are about to be deleted, whose logs will go with them.
+    pub async fn follow(&mut self, pods: &[Pod]) -> Following {
+        let mut following = Vec::new();
+        for (container, _) in started(pods) {
+            if container.id.starts_with(RUNTIME) || self.finished.contains(&container) {
+                continue;
+            }
+            // It stays open unless its stream ends well, so the next read reports it as lost.
+            self.open.entry(container.clone()).or_default();
+            let request = self.request(&container).with("follow", true);
+            if let Ok(response) = self.source.api.open(&request).await {
+                following.push((container, response.into_body()));
+            }
+        }
+        following
+    }
+
+    pub async fn finish(&mut self, following: Following) {
+        for (container, body) in following {
+            if let Ok(text) = body.collect().await {
+                self.take(container, &text.to_bytes(), true);
+            }
+        }
+    }
+
+    fn request(&self, container: &Container) -> Request {
+        let request = Request::get(self.source.path(&container.pod, "log"))
+            .accept("*/*")
+            .with("container", &container.name)
+            .with("timestamps", true);
+        match self.open.get(container).and_then(Tail::since) {
+            Some(since) => request.with("sinceTime", since),
+            None => request,
+        }
+    }
+
+    fn take(&mut self, container: Container, text: &[u8], ended: bool) {
+        let tail = self.open.entry(container.clone()).or_default();
+        let advance = tail.advance(&String::from_utf8_lossy(text), ended);
+        if advance.gap {
+            self.log.lost(&self.source.name, format_args!("kubelet dropped lines of {container}"));
+        }
+        self.log.extend(&self.source.name, advance.lines);
+        if ended {
+            self.open.remove(&container);
+            self.finished.insert(container);
+        }
+    }
+}
+
+/// The containers that are running or have ended, with whether they have ended.
+fn started(pods: &[Pod]) -> impl Iterator<Item = (Container, bool)> {
+    pods.iter().flat_map(|pod| {
+        containers(pod).filter_map(|status| {
+            let state = status.state.as_ref().filter(|state| state.waiting.is_none())?;
+            let (name, id) = (status.name.clone(), status.container_id.clone()?);
+            Some((Container { pod: pod.name_any(), name, id }, state.terminated.is_some()))
+        })
+    })
+}
+
+impl std::fmt::Display for Container {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "container {} of pod {}", self.name, self.pod)
+    }
+}

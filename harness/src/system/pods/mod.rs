@@ -1,0 +1,262 @@
+//! A workload whose containers really run: its log, its metrics, its restart and its death.
+
+mod logs;
+mod tail;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::try_join_all;
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use kube::ResourceExt;
+use kube::api::{DeleteParams, ListParams, Preconditions};
+use kube::runtime::{WatchStreamExt, watcher};
+use tokio::sync::{Mutex, watch};
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::logs::Logs;
+use super::log::Log;
+use super::order::Order;
+use super::process::{Endpoint, Process, Scheme};
+use super::ready::{Kind, Workload};
+use crate::Error;
+use crate::api::{Api, Request};
+use crate::error::Doing;
+use crate::pace::Pace;
+
+/// The pods of one workload.
+pub(crate) struct Pods {
+    source: Source,
+    metrics: Option<Endpoint>,
+    logs: Mutex<Logs>,
+    death: watch::Receiver<Option<Error>>,
+    _watch: AbortOnDropHandle<()>,
+}
+
+/// Where a workload's pods are found, and what cases call it.
+#[derive(Clone)]
+struct Source {
+    name: String,
+    api: Api,
+    workload: Workload,
+    selector: String,
+}
+
+impl Pods {
+    /// The order's workloads that no host process stands in for. They must be ready.
+    pub async fn of(order: &Order, api: &Api, log: &Arc<Log>) -> Result<Vec<Self>, Error> {
+        let replaced = |process: &Process| {
+            let (namespace, name) = process.replaces.clone().map(|it| (it.namespace, it.name))?;
+            Some(Workload { kind: Kind::Deployment, namespace, name })
+        };
+        let on_host =
+            |process: &Process| order.launches.iter().any(|it| it.process.name == process.name);
+        let processes = &order.spec.processes;
+        let named = (processes.iter().filter(|process| !on_host(process)))
+            .filter_map(|process| Some((replaced(process)?, Some(process))));
+        let others = (order.manifests.iter().filter_map(|it| Workload::of(&it.object)))
+            .filter(|workload| !processes.iter().any(|it| replaced(it).as_ref() == Some(workload)));
+        let mut taken: BTreeSet<_> = processes.iter().map(|it| it.name.0.clone()).collect();
+        let starts: Vec<_> = (named.chain(others.map(|workload| (workload, None))))
+            .map(|(workload, process)| {
+                let name = match process {
+                    Some(process) => process.name.0.clone(),
+                    None if taken.insert(workload.name.clone()) => workload.name.clone(),
+                    None => workload.to_string(),
+                };
+                Self::start(name, workload, process, api, log)
+            })
+            .collect();
+        try_join_all(starts).await
+    }
+
+    async fn start(
+        name: String,
+        workload: Workload,
+        process: Option<&Process>,
+        api: &Api,
+        log: &Arc<Log>,
+    ) -> Result<Self, Error> {
+        let selector = workload.selector(api).await?.to_string();
+        let source = Source { name, api: api.clone(), workload, selector };
+        let (died, death) = watch::channel(None);
+        let watching = first_death(source.clone(), source.list().await?);
+        Ok(Self {
+            metrics: process.and_then(|process| process.metrics.clone()),
+            logs: Mutex::new(Logs::new(source.clone(), log.clone())),
+            death,
+            _watch: AbortOnDropHandle::new(tokio::spawn(async move {
+                died.send_replace(Some(watching.await));
+            })),
+            source,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.source.name
+    }
+
+    /// Adds to the system's log all that the containers have written so far.
+    pub async fn read_logs(&self) -> Result<(), Error> {
+        // The list comes second, so that no restart can fall between it and the read.
+        let mut logs = self.logs.lock().await;
+        logs.read(&self.source.list().await?).await
+    }
+
+    /// Returns when a container has ended unasked.
+    pub async fn died(&self) -> Error {
+        _ = self.death.clone().wait_for(Option::is_some).await;
+        let lost = || Error::Setup(format!("cannot watch {}", self.source.workload));
+        self.death.borrow().clone().unwrap_or_else(lost)
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.death.borrow().is_some()
+    }
+
+    /// What every replica serves, one after another. The API server fetches it, so that we need
+    /// no route to the pods.
+    pub async fn metrics(&self) -> Result<Option<String>, Error> {
+        let Some(Endpoint { port, path, scheme }) = &self.metrics else { return Ok(None) };
+        let scheme = if *scheme == Scheme::Https { "https" } else { "http" };
+        let path = path.as_deref().unwrap_or("/metrics").trim_start_matches('/');
+        let mut texts = Vec::new();
+        for pod in self.source.list().await?.iter().filter(|pod| is_live(pod)) {
+            let name = pod.name_any();
+            let url =
+                self.source.path(&format!("{scheme}:{name}:{port}"), &format!("proxy/{path}"));
+            let reply = self.source.api.send(&Request::get(url).accept("text/plain, */*")).await;
+            let reply = reply.doing(format_args!("read the metrics of pod {name}"))?;
+            texts.push(String::from_utf8_lossy(&reply.body).into_owned());
+        }
+        if texts.is_empty() {
+            return Err(Error::Setup(format!("{} has no pod", self.source.workload)));
+        }
+        Ok(Some(texts.join("\n")))
+    }
+
+    /// Deletes the pods, and returns when they are gone and as many new ones are Ready.
+    pub async fn restart(&self, deadline: Instant) -> Result<(), Error> {
+        let mut lack = "its pods have not stopped".to_owned();
+        let replace = async {
+            let old = self.stop().await?;
+            let wanted = old.iter().filter(|pod| is_live(pod)).count();
+            let mut pace = Pace::up_to(Duration::from_millis(50));
+            loop {
+                let now = self.source.list().await?;
+                let ready = now.iter().filter(|pod| is_live(pod) && is_ready(pod)).count();
+                lack = match now.iter().find(|pod| old.iter().any(|old| old.uid() == pod.uid())) {
+                    Some(pod) => format!("its old pod {} is still there", pod.name_any()),
+                    None if ready < wanted => format!("{ready} of its {wanted} pods are Ready"),
+                    None => return Ok(()),
+                };
+                pace.pause().await;
+            }
+        };
+        let replaced = tokio::time::timeout_at(deadline, replace).await;
+        replaced.map_err(|_| {
+            Error::Unanswered(format!("`{}` is not back after its restart: {lack}", self.name()))
+        })?
+    }
+
+    /// Deletes the pods, keeping their last words. Returns them.
+    async fn stop(&self) -> Result<Vec<Pod>, Error> {
+        let mut logs = self.logs.lock().await;
+        let mut pods = self.source.list().await?;
+        pods.retain(|pod| !has_ended(pod));
+        if !pods.iter().any(is_live) {
+            return Err(Error::Setup(format!("{} has no pod to restart", self.source.workload)));
+        }
+        let following = logs.follow(&pods).await;
+        for pod in &pods {
+            // With no grace at all the object would go at once, while its containers still ran.
+            let preconditions = Some(Preconditions { uid: pod.uid(), resource_version: None });
+            let options = DeleteParams { preconditions, ..DeleteParams::default() }.grace_period(1);
+            match self.source.pods().delete(&pod.name_any(), &options).await {
+                Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {}
+                deleted => drop(deleted.doing(format_args!("delete the pod {}", pod.name_any()))?),
+            }
+        }
+        logs.finish(following).await;
+        Ok(pods)
+    }
+}
+
+impl Source {
+    fn pods(&self) -> kube::Api<Pod> {
+        kube::Api::namespaced(self.api.client().clone(), &self.workload.namespace)
+    }
+
+    fn path(&self, pod: &str, subresource: &str) -> String {
+        format!("/api/v1/namespaces/{}/pods/{pod}/{subresource}", self.workload.namespace)
+    }
+
+    async fn list(&self) -> Result<Vec<Pod>, Error> {
+        let listed = self.pods().list(&ListParams::default().labels(&self.selector)).await;
+        let mut pods = listed.doing(format_args!("list the pods of {}", self.workload))?.items;
+        pods.retain(|pod| self.owns(pod));
+        Ok(pods)
+    }
+
+    /// A selector can also match the pods of a Job, or of another workload.
+    fn owns(&self, pod: &Pod) -> bool {
+        let Workload { kind, name, .. } = &self.workload;
+        let (kind, name) = match (kind, pod.labels().get("pod-template-hash")) {
+            (Kind::Deployment, Some(hash)) => ("ReplicaSet".to_owned(), format!("{name}-{hash}")),
+            _ => (format!("{kind:?}"), name.clone()),
+        };
+        pod.owner_references().iter().any(|owner| owner.kind == kind && owner.name == name)
+    }
+}
+
+/// Watches for a container that ends, other than those that had in the pods from `before`.
+async fn first_death(source: Source, before: Vec<Pod>) -> Error {
+    let key = |pod: &Pod, container: &ContainerStatus| (pod.uid(), container.name.clone());
+    let restarts: BTreeMap<_, _> = (before.iter())
+        .flat_map(|pod| containers(pod).map(move |it| (key(pod, it), it.restart_count)))
+        .collect();
+    let selected = watcher::Config::default().labels(&source.selector);
+    let mut pods = pin!(watcher(source.pods(), selected).default_backoff().applied_objects());
+    loop {
+        let Some(Ok(pod)) = pods.next().await else { continue };
+        let restarted = |it: &&ContainerStatus| {
+            it.restart_count > restarts.get(&key(&pod, it)).copied().unwrap_or(0)
+        };
+        if let Some(container) = containers(&pod).find(restarted).filter(|_| source.owns(&pod)) {
+            let last = container.last_state.as_ref().and_then(|state| state.terminated.as_ref());
+            let code = last.map(|last| format!(" with {}", last.exit_code)).unwrap_or_default();
+            return Error::Setup(format!(
+                "`{}` died: container {} of pod {} exited{code}{}",
+                source.name,
+                container.name,
+                pod.name_any(),
+                super::ready::previous_log(&source.pods(), &pod.name_any(), &container.name).await
+            ));
+        }
+    }
+}
+
+fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+    let lists =
+        pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
+    lists.flatten().flatten()
+}
+
+/// An evicted pod stays until somebody deletes it, and nothing replaces it then.
+fn has_ended(pod: &Pod) -> bool {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    matches!(phase, Some("Failed" | "Succeeded"))
+}
+
+fn is_live(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_none() && !has_ended(pod)
+}
+
+fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+}
