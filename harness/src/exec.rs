@@ -96,6 +96,11 @@ fn read_back(mut file: std::fs::File) -> std::io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// The program that the word `seaworthy` stands for in a system.
+pub(crate) fn seaworthy() -> std::io::Result<std::path::PathBuf> {
+    std::env::var_os("SEAWORTHY_BINARY").map_or_else(std::env::current_exe, std::path::absolute)
+}
+
 /// Words as a line that can be pasted into a shell.
 pub(crate) fn shell_line<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> String {
     let words: Vec<String> =

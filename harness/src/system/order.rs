@@ -7,16 +7,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::host::{Launch, hand_over};
 use super::install::{self, Manifest};
 use super::process::Process;
-use super::spec::SystemSpec;
-use crate::api::Api;
+use super::ready::Workload;
+use super::spec::{DEFECT, SystemSpec};
+use crate::api::{Api, Object};
 use crate::cluster::kind::Image;
 use crate::error::{Doing, Position};
-use crate::{ClusterOptions, Error, InputError, Progress, Provider, secrets};
+use crate::{ClusterOptions, Error, InputError, Progress, Provider, exec, secrets};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Order {
@@ -69,6 +71,9 @@ impl Order {
             Ok(Launch { program: program(process, spec)?, process: process.clone(), tag })
         });
         let launches = launches.collect::<Result<Vec<_>, InputError>>()?;
+        if let Some(defect) = spec.defect.as_ref().filter(|_| provider != Provider::Local) {
+            manifests.iter_mut().for_each(|manifest| switch_on(defect, &mut manifest.object));
+        }
         let mut images = Vec::new();
         for entry in spec.images.iter().filter(|_| provider == Provider::Kind) {
             images.push(Image::find(entry, spec.dir(), progress).await?);
@@ -94,14 +99,25 @@ impl Order {
     }
 }
 
+/// Tells the containers of a workload of the defect, as host processes are told.
+fn switch_on(defect: &str, object: &mut Object) {
+    if Workload::of(object).is_none() {
+        return;
+    }
+    let containers = object.0.pointer_mut("/spec/template/spec/containers");
+    let containers = containers.and_then(Value::as_array_mut).into_iter().flatten();
+    for container in containers.filter_map(Value::as_object_mut) {
+        let mut env = container.get("env").and_then(Value::as_array).cloned().unwrap_or_default();
+        env.retain(|variable| variable["name"] != DEFECT);
+        env.push(json!({"name": DEFECT, "value": defect}));
+        container.insert("env".into(), env.into());
+    }
+}
+
 fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, InputError> {
     let word = &process.command.0[0];
     let candidates = match word.as_str() {
-        "seaworthy" => {
-            let named = std::env::var_os("SEAWORTHY_BINARY")
-                .and_then(|path| std::path::absolute(path).ok());
-            Vec::from_iter(named.or_else(|| std::env::current_exe().ok()))
-        }
+        "seaworthy" => Vec::from_iter(exec::seaworthy().ok()),
         path if path.contains('/') => vec![spec.dir().join(path)],
         name => {
             let path = std::env::var_os("PATH").unwrap_or_default();

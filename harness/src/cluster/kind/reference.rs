@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::docker;
 use super::layer::Layer;
 use crate::error::Doing;
-use crate::exec::Command;
+use crate::exec::{self, Command};
 use crate::{Error, Progress};
 
 /// The image that stands for the running executable, as the word `seaworthy` does in a command.
@@ -26,7 +26,7 @@ pub(super) async fn build(progress: &Progress) -> Result<(), Error> {
     if !cfg!(target_os = "linux") {
         return Err(Error::Setup(format!("cannot {what}: this executable is not for Linux")));
     }
-    let executable = std::env::current_exe().doing(&what)?;
+    let executable = exec::seaworthy().doing(&what)?;
     let file = executable.metadata().doing(&what)?;
     let build = format!("{}-{}.{}", file.len(), file.mtime(), file.mtime_nsec());
     let earlier = docker::image(IMAGE).await?;

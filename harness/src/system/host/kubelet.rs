@@ -34,11 +34,11 @@ use crate::error::{Doing, suggest};
 use crate::pace::Pace;
 use crate::system::log::Sink;
 use crate::system::process::Replaced;
+use crate::system::spec::DEFECT;
 
 /// These would lead a client that finds no other settings to the cluster that hosts this run.
 const AMBIENT: [&str; 3] =
     ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER"];
-const DEFECT: &str = "SEAWORTHY_DEFECT";
 const TOKEN_SECONDS: i64 = 365 * 24 * 3600;
 
 /// Nothing here ends but by an error, or by being dropped.

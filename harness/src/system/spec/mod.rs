@@ -22,6 +22,9 @@ use crate::suite::expression::Scope;
 use crate::suite::template;
 use crate::yaml::{self, Content, Node};
 
+/// The variable that names the defect which is switched on.
+pub(crate) const DEFECT: &str = "SEAWORTHY_DEFECT";
+
 const FIELDS: [&str; 11] = [
     "name",
     "description",

@@ -1,0 +1,130 @@
+//! Our side of the kind provider. Scripts answer for `kind` and `docker`, so that faults can be
+//! staged; the API server behind them is real. None of this shows that a node boots.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use rustix::process::{Signal, kill_process};
+
+use crate::pods::{deployment, host};
+use crate::sandbox::{Sandbox, eventually};
+use crate::support::{Outcome, Project};
+
+struct StandIns(Sandbox);
+
+impl StandIns {
+    fn new(project: Project) -> Self {
+        let project = (project.file("bin/kubeconfig", fs::read(&host().kubeconfig).unwrap()))
+            .file("bin/image-id", "first")
+            .file("bin/image-status", "complete");
+        // Links, since a script that was just written can be busy in another thread's child.
+        let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/stand-ins");
+        for name in ["kind", "docker"] {
+            symlink(scripts.join(name), project.path("bin").join(name)).unwrap();
+        }
+        Self(Sandbox::new(project))
+    }
+
+    fn seaworthy(&self, line: &str) -> Outcome {
+        let bin = self.0.0.path("bin");
+        let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+        let mut command = self.0.command(&line.split(' ').collect::<Vec<_>>());
+        Outcome::of(command.env("PATH", path).env("SEAWORTHY_BINARIES", bin))
+    }
+
+    fn set(&self, name: &str, text: &str) {
+        fs::write(self.0.0.path("bin").join(name), text).unwrap();
+    }
+
+    fn calls(&self, verb: &str) -> usize {
+        let calls = fs::read_to_string(self.0.0.path("bin/kind.calls")).unwrap();
+        calls.lines().filter(|line| line.starts_with(verb)).count()
+    }
+
+    fn has_cluster(&self) -> bool {
+        self.0.0.path("bin/cluster").exists()
+    }
+}
+
+#[test]
+fn without_docker_the_message_names_local() {
+    let project = Project::new();
+    let mut command = project.command(&["up", "--name", "no-docker", "--provider", "kind"]);
+    let outcome = Outcome::of(command.env("PATH", project.path("nothing")));
+    outcome.exits(3).says("kind needs Docker").says("--provider local");
+}
+
+#[test]
+fn wrong_settings_are_refused_before_anything_is_created() {
+    let kind = StandIns::new(Project::new().file("kind.yaml", "kind: Cluster\nnode: []\n"));
+    let up = |flags| kind.seaworthy(&format!("up --name k {flags}"));
+    up("--provider kind --kind-config kind.yaml").exits(2).says("kind.yaml:2: unknown field");
+    up("--provider kind --node-image localhost/none").exits(2).says("Docker has no node image");
+    up("--provider kind --feature-gates Fast").exits(2).says("NAME=true");
+    up("--workers 1").exits(2).says("for the provider `kind`");
+    assert!(!kind.has_cluster());
+    kind.0.assert_empty();
+}
+
+#[test]
+fn an_image_counts_as_loaded_only_once_the_node_has_all_of_it() {
+    let case =
+        "steps: [{expect: {apiVersion: v1, kind: Pod, metadata: {namespace: loaded}}, as: pod},
+        {run: 'echo ${{ pod.metadata.uid }} > uid'}]";
+    let system = "{name: app, install: [{manifests: app.yaml}], images: ['app:1']}";
+    let project = Project::new().file("c.case.yaml", case).file("system.yaml", system);
+    let kind = StandIns::new(project.file("app.yaml", deployment("loaded")));
+    let run = || kind.seaworthy("run c.case.yaml --system system.yaml --cluster k --keep");
+    let pod = || fs::read_to_string(kind.0.0.path("uid")).unwrap();
+    kind.seaworthy("up --name k --provider kind").exits(0);
+
+    kind.set("disk-full", "");
+    run().exits(3).says("no space left on device");
+    fs::remove_file(kind.0.0.path("bin/disk-full")).unwrap();
+    kind.set("image-status", "incomplete");
+    run().exits(3).says("app:1 was loaded, but on node shared it is incomplete");
+    kind.set("image-status", "complete");
+    run().exits(0);
+    let first = pod();
+    assert_eq!(kind.calls("load"), 3);
+
+    run().exits(0);
+    assert_eq!((kind.calls("load"), pod()), (3, first.clone()));
+    kind.set("image-id", "rebuilt");
+    run().exits(0);
+    assert_eq!(kind.calls("load"), 4);
+    assert_ne!(pod(), first);
+
+    kind.seaworthy("up --name k --workers 2").exits(2).says("made with another --workers");
+    kind.seaworthy("down --name k").exits(0);
+    assert!(!kind.has_cluster());
+    kind.0.await_empty();
+}
+
+#[test]
+fn clean_deletes_the_cluster_of_a_killed_supervisor_and_no_other() {
+    let kind = StandIns::new(Project::new());
+    kind.seaworthy("up --name k --provider kind").exits(0);
+    kind.seaworthy("clean").exits(0).says("clusters removed: 0");
+    assert!(kind.has_cluster());
+
+    let supervisor = kind.0.supervisor();
+    kill_process(supervisor, Signal::KILL).unwrap();
+    assert!(eventually(|| kind.0.processes().iter().all(|(pid, _)| *pid != supervisor)));
+    kind.seaworthy("clean").exits(0).says("clusters removed: 1");
+    assert!(!kind.has_cluster());
+    kind.0.await_empty();
+}
+
+#[test]
+fn a_case_that_needs_a_device_that_the_node_lacks_is_skipped() {
+    let case = |needs| format!("needs: [{needs}]\nsteps: [{{run: 'true'}}]");
+    let project = Project::new().file("s/device.case.yaml", case("fuse-device"));
+    let kind = StandIns::new(project.file("s/kubelet.case.yaml", case("kubelet")));
+    let outcome = kind.seaworthy("run s --provider kind --json report.json");
+    let report = serde_json::from_slice(&fs::read(kind.0.0.path("report.json")).unwrap()).unwrap();
+    let outcome = Outcome { report, ..outcome };
+    assert_eq!(outcome.exits(0).with_verdict("skipped"), ["s/device"]);
+    assert!(!kind.has_cluster());
+}

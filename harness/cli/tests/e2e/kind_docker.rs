@@ -1,0 +1,79 @@
+//! The real kind program and a real Docker. `ci/kind.sh` runs these.
+
+use std::sync::LazyLock;
+
+use crate::sandbox::Sandbox;
+use crate::support::Project;
+
+/// Assembles it if need be, so that no test makes kind pull its own.
+fn node_image() -> &'static str {
+    static NAME: LazyLock<String> =
+        LazyLock::new(|| Project::new().seaworthy(&["node-image"]).exits(0).stdout.trim().into());
+    &NAME
+}
+
+/// Runs a script in an ordinary container with no network.
+fn inside(image: &str, script: &str) -> String {
+    let args =
+        ["run", "--rm", "--pull=never", "--network=none", "--entrypoint=sh", image, "-ec", script];
+    duct::cmd("docker", args).read().unwrap()
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn the_node_image_holds_every_image_that_kubeadm_asks_for() {
+    let script = r#"
+        cat > /kubeadm.yaml <<END
+{apiVersion: kubeadm.k8s.io/v1beta4, kind: InitConfiguration, patches: {directory: /kind/patches},
+ localAPIEndpoint: {advertiseAddress: 10.0.0.2}}
+---
+{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: $(cat /kind/version),
+ imageRepository: localhost/seaworthy, etcd: {local: {imageTag: 3.4.16-0}}}
+END
+        sed -i '1i ---' /kubeadm.yaml
+        kubeadm config images list --config /kubeadm.yaml | grep -v coredns
+        containerd config dump | sed -n 's/.*sandbox_image = "\(.*\)"/\1/p'
+        echo ===; tar xOf /kind/control-plane.tar manifest.json
+        echo ===; kubeadm init phase etcd local --config /kubeadm.yaml >/dev/null
+        cat /etc/kubernetes/manifests/etcd.yaml
+        systemd-analyze verify --man=no multi-user.target kubelet.service images.service
+        test -z "$(find / -xdev -name '*.wants' -o -name sysctl.d)"
+    "#;
+    let output = inside(node_image(), script);
+    let [wanted, held, etcd] = output.split("===").collect::<Vec<_>>()[..] else {
+        panic!("{output}")
+    };
+    assert_eq!(wanted.lines().count(), 7, "{wanted}");
+    for name in wanted.lines() {
+        assert!(held.contains(&format!("{name:?}")), "no {name} in {held}");
+    }
+    assert_eq!(etcd.matches("path: /health\n").count(), 3, "{etcd}");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_failed_create_keeps_the_logs_and_leaves_no_container() {
+    // Where nodes may start, kind fails a step later, as it reads this patch.
+    let config = "{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, kubeadmConfigPatches: ['[']}";
+    let sandbox = Sandbox::new(Project::new().file("kind.yaml", config));
+    let flags = ["--provider", "kind", "--node-image", node_image(), "--kind-config", "kind.yaml"];
+    let outcome = sandbox.seaworthy(&[&["up", "--name", "k"], &flags[..]].concat());
+    outcome.exits(3).says("cannot create the kind cluster").says("logs are in");
+
+    let after = outcome.stderr.split("creating the kind cluster ").nth(1).unwrap();
+    let name = after.lines().next().unwrap();
+    let [logs] = &sandbox.files()[..] else { panic!("{:?}", sandbox.files()) };
+    assert!(logs.join(format!("{name}-control-plane/inspect.json")).is_file());
+    for list in [["ps", "--all"], ["network", "ls"]] {
+        assert!(!duct::cmd("docker", list).read().unwrap().contains(name));
+    }
+    assert!(!sandbox.0.path("no-kubeconfig").exists());
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn the_assembled_image_refuses_workers() {
+    let flags = ["--provider", "kind", "--node-image", node_image(), "--workers", "1"];
+    let outcome = Project::new().seaworthy(&[&["up", "--name", "workers"], &flags[..]].concat());
+    outcome.exits(2).says("makes clusters of one node");
+}
