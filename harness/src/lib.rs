@@ -11,6 +11,7 @@ mod matching;
 mod pace;
 mod progress;
 mod prometheus;
+mod proxy;
 mod report;
 mod run;
 mod secrets;

@@ -71,7 +71,11 @@ impl Finding {
                 mismatch.path, mismatch.expected, mismatch.actual
             ));
         }
-        for (title, entries) in [("warning events:", &self.events), ("log:", &self.logs)] {
+        for (title, entries) in [
+            ("warning events:", &self.events),
+            ("last writes:", &self.requests),
+            ("log:", &self.logs),
+        ] {
             if !entries.is_empty() {
                 lines.extend([title.to_owned(), indent(&entries.join("\n"))]);
             }

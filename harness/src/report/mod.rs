@@ -105,6 +105,8 @@ pub(crate) struct Finding {
     /// Warning events in the case's namespace.
     pub events: Vec<String>,
     pub logs: Vec<String>,
+    /// The system's last writes through the proxy, and what they were answered.
+    pub requests: Vec<String>,
     /// The command that runs this row again.
     pub rerun: String,
 }
@@ -162,7 +164,11 @@ impl Finding {
             .differences
             .iter_mut()
             .flat_map(|it| [&mut it.path, &mut it.expected, &mut it.actual]);
-        let lines = values.chain(&mut self.events).chain(&mut self.logs).map(|text| (text, 400));
+        let lines = values
+            .chain(&mut self.events)
+            .chain(&mut self.logs)
+            .chain(&mut self.requests)
+            .map(|text| (text, 400));
         for (text, longest) in lines.chain([(&mut self.message, 4000)]) {
             *text = scrub(text);
             if text.len() > longest {

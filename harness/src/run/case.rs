@@ -13,8 +13,9 @@ use super::cleanup::Belongings;
 use super::context::{Context, Frame, Vigil};
 use super::fault::{Blame, Fault, Origin};
 use super::stage::Stage;
-use super::steps::{self, Counters};
+use super::steps::{self, Counters, Traffic};
 use super::{evidence, namespace, vigil};
+use crate::cluster::Capability;
 use crate::report::{CaseReport, Finding, Verdict};
 use crate::suite::case::Case;
 use crate::system::spec::KnownFailure;
@@ -55,6 +56,12 @@ pub(super) async fn run(
     belongings: &Arc<Belongings>,
     stop: impl Future<Output = Fault>,
 ) -> Outcome {
+    let proxied = stage.system.as_ref().is_some_and(|system| system.proxy().is_some());
+    if case.settings.capabilities.contains(&Capability::Proxy) && !proxied {
+        let reason = "needs proxy, and the system has no host process that passes through it";
+        let report = CaseReport::unrun(case, 1, Verdict::Skipped, reason);
+        return Outcome { report, bad_input: None };
+    }
     let started = Instant::now();
     let known = case
         .suite
@@ -151,6 +158,7 @@ impl Attempt {
         if survey.reads_counters {
             Counters::start(&context).await?;
         }
+        Traffic::start(&context, &survey).await?;
         context.open_records(true).await?;
         namespace::prepare(stage, case, belongings).await?;
 

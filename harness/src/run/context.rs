@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::cleanup::Belongings;
 use super::fault::Fault;
 use super::stage::Stage;
-use super::steps::Counters;
+use super::steps::{Counters, Traffic};
 use crate::api::{ApiError, Object, Resource};
 use crate::error::Position;
 use crate::history::{Record, Revision};
@@ -37,6 +37,8 @@ pub(crate) struct Context {
     /// Whether any check has run.
     pub checked: AtomicBool,
     pub counters: Mutex<Counters>,
+    /// Set if the system's traffic passes through the proxy.
+    pub traffic: OnceLock<Traffic>,
     /// The UIDs that the case has deleted.
     pub deleted: Mutex<HashSet<String>>,
     /// Cancelled when the steps are over, so that vigils come to their verdicts.
@@ -120,6 +122,7 @@ impl Context {
             log_start,
             checked: AtomicBool::new(false),
             counters: Mutex::default(),
+            traffic: OnceLock::new(),
             deleted: Mutex::default(),
             ending: CancellationToken::new(),
             vigils,

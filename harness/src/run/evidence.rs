@@ -12,6 +12,7 @@ use crate::history::Change;
 use crate::report::Finding;
 
 const EVENTS: usize = 5;
+const WRITES: usize = 5;
 const LOG_LINES: usize = 8;
 
 /// Adds what can be had quickly. The verdict stands without it.
@@ -23,6 +24,7 @@ pub(super) async fn gather(context: &Context, finding: &mut Finding) {
     );
     finding.events = events.ok().flatten().unwrap_or_default();
     finding.logs = logs.ok().flatten().unwrap_or_default();
+    finding.requests = writes(context).unwrap_or_default();
     for entry in context.records().flat_map(|record| record.entries()) {
         if let Change::Put(object) | Change::Gone(object) = entry.change {
             crate::secrets::learn(&object);
@@ -71,6 +73,13 @@ async fn logs(context: &Context) -> Option<Vec<String>> {
         .iter()
         .filter(|line| context.case.settings.alone || line.text.contains(&context.namespace));
     Some(last(own.map(|line| format!("{}: {}", line.process, line.text)).collect(), LOG_LINES))
+}
+
+fn writes(context: &Context) -> Option<Vec<String>> {
+    context.traffic.get()?.session.read(|record| {
+        let writes = record.traffic.iter().filter(|exchange| exchange.message.call.verb.writes());
+        Some(last(writes.map(ToString::to_string).collect(), WRITES))
+    })
 }
 
 fn last(mut lines: Vec<String>, count: usize) -> Vec<String> {

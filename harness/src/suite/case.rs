@@ -170,6 +170,7 @@ impl Case {
             )));
         }
         self.settings.alone |= survey.alone;
+        self.settings.capabilities.extend(survey.uses_proxy.then_some(Capability::Proxy));
         self.settings.reaches = survey.reaches.into_iter().collect();
         self.settings.system_uses = survey.system_uses;
         self.settings.commands = survey.commands;

@@ -7,6 +7,7 @@ mod find;
 pub(crate) mod invariant;
 pub(crate) mod pattern;
 pub(crate) mod plan;
+pub(crate) mod proxy_steps;
 pub(crate) mod reader;
 pub(crate) mod settings;
 pub(crate) mod step;

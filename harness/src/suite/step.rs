@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::expression::{Scope, is_built_in};
 use super::files::Files;
 use super::pattern::Pattern;
+use super::proxy_steps::ProxyStep;
 use super::reader::Reader;
 use super::system_steps::{LogQuery, MetricQuery};
 use super::template;
@@ -35,6 +36,11 @@ const VERBS: &[(&str, &[&str])] = &[
     ("logs", &["count"]),
     ("metrics", &["where"]),
     ("restart", &["until"]),
+    ("hold", &["where"]),
+    ("fail", &["where"]),
+    ("kill", &["where"]),
+    ("release", &[]),
+    ("request", &["where"]),
 ];
 
 /// Names that `as` cannot take.
@@ -82,6 +88,7 @@ pub(crate) enum Action {
     Logs(LogQuery),
     Metrics(MetricQuery),
     Restart { process: String, until: RestartUntil },
+    Proxy(ProxyStep),
 }
 
 pub(crate) struct Check {
@@ -204,7 +211,8 @@ impl<'a> Step<'a> {
             _ => {}
         }
         let action = self.action(&self.reader(&scope))?;
-        let is_check = match action {
+        let is_check = match &action {
+            Action::Proxy(step) => step.is_check(),
             Action::Write(_) => {
                 ["rejected", "warning", "where", "until"].iter().any(|key| outer.has(key))
             }
@@ -229,6 +237,9 @@ impl<'a> Step<'a> {
             "run" => command(&argument()?).map(Action::Run),
             "logs" => LogQuery::read(&argument()?, reader).map(Action::Logs),
             "metrics" => MetricQuery::read(&argument()?, reader).map(Action::Metrics),
+            "hold" | "fail" | "kill" | "release" | "request" => {
+                ProxyStep::read(verb, reader).map(Action::Proxy)
+            }
             "restart" => Ok(Action::Restart {
                 process: argument()?.parse_as(verb)?,
                 until: reader.value("until")?.unwrap_or_default(),

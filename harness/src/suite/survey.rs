@@ -7,6 +7,7 @@ use super::expression::Scope;
 use super::files::Files;
 use super::invariant::{Invariant, Rule};
 use super::pattern::{Pattern, Selector, Source};
+use super::proxy_steps::{ProxyStep, Trap, Victim};
 use super::reader::Reader;
 use super::step::{Action, Span, Step};
 use super::write::WriteVerb;
@@ -26,12 +27,15 @@ pub(crate) struct Survey {
     pub adds_kinds: bool,
     pub checks: bool,
     pub reads_counters: bool,
+    pub uses_proxy: bool,
     /// Whether it sees or disturbs the whole system.
     pub alone: bool,
     /// Each place where it needs a system, with the process that it names.
     pub system_uses: Vec<(Position, Option<String>)>,
     pub commands: Vec<Vec<String>>,
     steps: usize,
+    /// The verb of each named rule for the proxy.
+    rules: BTreeMap<String, &'static str>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,11 +146,36 @@ impl Survey {
                     query.series.process.as_deref().filter(|it| !is_open(it)),
                 );
             }
+            Action::Proxy(proxy) => self.proxy(step, proxy)?,
             Action::Restart { process, .. } => {
                 self.uses_system(step.at(), Some(process.as_str()).filter(|it| !is_open(it)))
             }
         }
         Ok(())
+    }
+
+    fn proxy(&mut self, step: &Step, proxy: &ProxyStep) -> Result<(), InputError> {
+        self.uses_proxy = true;
+        self.alone |= proxy.reaches_others();
+        let process = match proxy {
+            ProxyStep::Arm(Trap { victim: Some(Victim::Named(name)), .. }) => Some(name.clone()),
+            _ => None,
+        };
+        self.system_uses.push((step.at().clone(), process));
+        let (verbs, name) = match proxy {
+            ProxyStep::Release { hold, .. } if self.rules.get(hold) != Some(&"hold") => {
+                ("`hold`", hold)
+            }
+            ProxyStep::Caught(name) if !self.rules.contains_key(name) => {
+                ("`hold`, `fail` or `kill`", name)
+            }
+            ProxyStep::Arm(_) => {
+                self.rules.extend(step.keep.clone().map(|name| (name, step.verb)));
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        Err(step.at().error(format_args!("no earlier {verbs} has `as: {name}`")))
     }
 
     fn watch(&mut self, patterns: &[Pattern], from_start: bool) {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{join_all, select_all, try_join_all};
-use kube::config::Kubeconfig;
+use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -21,9 +21,10 @@ use super::pods::Pods;
 use super::ready::{self, Workload};
 use super::{LogCursor, LogLine, RestartUntil};
 use crate::cluster::backend::Site;
-use crate::cluster::kubeconfig;
+use crate::cluster::{Capability, kubeconfig};
 use crate::error::{Doing, suggest};
 use crate::pace::Pace;
+use crate::proxy::Proxy;
 use crate::{Error, InputError, Progress, Provider, secrets};
 
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
@@ -32,6 +33,8 @@ const REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Summary {
     pub processes: Vec<String>,
+    /// The control socket of the proxy that its host processes pass through.
+    pub proxy: Option<PathBuf>,
 }
 
 pub(crate) struct Deployment {
@@ -43,6 +46,7 @@ pub(crate) struct Deployment {
     hosts: OnceLock<Vec<Host>>,
     /// The workloads whose containers really run, once they are ready.
     pods: OnceLock<Vec<Pods>>,
+    proxy: OnceLock<Proxy>,
 }
 
 impl Deployment {
@@ -56,6 +60,7 @@ impl Deployment {
             installed: Mutex::default(),
             hosts: OnceLock::new(),
             pods: OnceLock::new(),
+            proxy: OnceLock::new(),
         }
     }
 
@@ -106,10 +111,12 @@ impl Deployment {
     async fn start_hosts(&self, progress: &Progress) -> Result<(), Error> {
         let admin = Kubeconfig::read_from(self.site.dir.join(kubeconfig::FILE));
         let mut admin = admin.doing("read the cluster's kubeconfig")?;
+        let direct = admin.clusters.pop().and_then(|named| named.cluster).unwrap_or_default();
+        let admin = admin.auth_infos.pop().and_then(|named| named.auth_info).unwrap_or_default();
         let around = Arc::new(Surroundings {
             site: self.site.clone(),
-            server: admin.clusters.pop().and_then(|named| named.cluster).unwrap_or_default(),
-            admin: admin.auth_infos.pop().and_then(|named| named.auth_info).unwrap_or_default(),
+            server: self.start_proxy(&admin).await?.unwrap_or(direct),
+            admin,
             workdir: self.order.spec.dir().to_owned(),
             files: self.files.clone(),
             env: self.order.env.clone(),
@@ -122,6 +129,22 @@ impl Deployment {
         });
         _ = self.hosts.set(hosts.collect::<Result<_, _>>()?);
         Ok(())
+    }
+
+    /// The way through the proxy. It can pass a token on, but not a client certificate.
+    async fn start_proxy(&self, admin: &AuthInfo) -> Result<Option<Cluster>, Error> {
+        let launches = &self.order.launches;
+        let tokens =
+            admin.token.is_some() || launches.iter().all(|it| it.process.replaces.is_some());
+        if launches.is_empty() || !tokens || !self.site.capabilities.contains(&Capability::Proxy) {
+            return Ok(None);
+        }
+        let admin = self.site.dir.join(kubeconfig::FILE);
+        let upstream = kubeconfig::settings(&admin, self.site.provider).await?;
+        fs::create_dir_all(&self.files).doing("make the system's directory")?;
+        let proxy = Proxy::start(&upstream, &self.files.join(".proxy")).await?;
+        let proxy = self.proxy.get_or_init(|| proxy);
+        Ok(Some(kubeconfig::server(proxy.url(), proxy.certificate())))
     }
 
     async fn await_workloads(&self, progress: &Progress) -> Result<(), Error> {
@@ -159,7 +182,10 @@ impl Deployment {
     }
 
     pub fn summary(&self) -> Summary {
-        Summary { processes: self.names().map(str::to_owned).collect() }
+        Summary {
+            proxy: self.proxy.get().map(|proxy| proxy.socket().to_owned()),
+            processes: self.names().map(str::to_owned).collect(),
+        }
     }
 
     /// Returns when a process has died unasked.

@@ -73,6 +73,11 @@ impl System {
         &self.summary.processes
     }
 
+    /// The control socket of its API proxy; `None` if its traffic does not pass through one.
+    pub fn proxy(&self) -> Option<&std::path::Path> {
+        self.summary.proxy.as_deref()
+    }
+
     /// Returns when a process has died unasked (or the supervisor has), with the end of its log.
     pub async fn died(&self) -> Error {
         self.supervisor.failure(&Request::System(Query::Died)).await

@@ -3,6 +3,7 @@
 mod check;
 mod command;
 mod denial;
+mod proxy;
 mod system;
 mod write;
 
@@ -13,6 +14,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 pub(super) use check::judge_for;
+pub(super) use proxy::Traffic;
 pub(super) use system::Counters;
 
 use super::context::{Context, Frame};
@@ -95,6 +97,9 @@ async fn run_once(
         Action::Run(words) => command::run(context, &words, &mut frame).await,
         Action::Logs(query) => system::logs(context, &query, &frame).await,
         Action::Metrics(query) => system::metrics(context, &query, &frame).await,
+        Action::Proxy(proxy) => {
+            proxy::run(context, proxy, step.keep.as_deref(), &mut frame, &origin).boxed().await
+        }
         Action::Restart { process, until } => {
             system::restart(context, &process, until, &mut frame).await
         }

@@ -1,0 +1,84 @@
+//! What a case may see of a request's body or an event's object.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Call, Message, protobuf};
+
+/// The part of an object that can be read without knowing its kind.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Outline {
+    pub(super) api_version: Option<String>,
+    pub(super) kind: Option<String>,
+    pub(super) metadata: ObjectMeta,
+}
+
+impl Outline {
+    pub(super) fn read(bytes: &[u8]) -> Option<Self> {
+        protobuf::outline(bytes).or_else(|| serde_json::from_slice(bytes).ok())
+    }
+}
+
+impl Message {
+    /// A create has its name in the body alone, and an event its namespace too.
+    pub(super) fn new(call: &Call, event: Option<String>, body: &[u8]) -> Self {
+        let mut call = call.clone();
+        let outline = Outline::read(body);
+        if let Some(Outline { metadata, .. }) = &outline {
+            if call.name.is_empty() {
+                call.name = metadata.name.clone().unwrap_or_default();
+            }
+            if event.is_some() {
+                call.namespace = metadata.namespace.clone().unwrap_or_default();
+            }
+        }
+        let whole = if confidential(&call) { None } else { serde_json::from_slice(body).ok() };
+        let object = whole.or_else(|| {
+            let mut outline = outline?;
+            if confidential(&call) {
+                // kubectl keeps a copy of the whole Secret in one.
+                outline.metadata.annotations = None;
+            }
+            serde_json::to_value(outline).ok()
+        });
+        Self { call, event, object: object.unwrap_or(Value::Null) }
+    }
+}
+
+/// These bodies stay in the proxy, so that no message can quote them.
+fn confidential(call: &Call) -> bool {
+    matches!(
+        (call.group.as_str(), call.resource.as_str()),
+        ("", "secrets") | ("authentication.k8s.io", "tokenreviews")
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn posted(resource: &str, body: &str) -> Message {
+        let uri = format!("/api/v1/namespaces/a/{resource}").parse().unwrap();
+        Message::new(&Call::parse(&http::Method::POST, &uri).unwrap(), None, body.as_bytes())
+    }
+
+    #[test]
+    fn a_create_takes_its_name_from_the_body() {
+        let message = posted("configmaps", r#"{"metadata": {"name": "b"}, "data": {"k": "v"}}"#);
+        assert_eq!(message.call.to_string(), "create configmaps a/b");
+        assert_eq!(message.object["data"]["k"], "v");
+    }
+
+    #[test]
+    fn the_values_of_a_secret_do_not_leave() {
+        for body in [
+            r#"{"metadata": {"name": "b", "annotations": {"last": "s3"}}, "data": {"k": "s3"}}"#,
+            r#"[{"op": "add", "path": "/data/k", "value": "s3"}]"#,
+        ] {
+            let sent = serde_json::to_string(&posted("secrets", body)).unwrap();
+            assert!(!sent.contains("s3"), "{sent}");
+        }
+    }
+}

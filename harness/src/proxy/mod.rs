@@ -1,0 +1,156 @@
+//! Holds, fails and records a system's API traffic.
+//!
+//! The [`Proxy`] runs in the supervisor and knows no rules. It works like a debugger: a case opens
+//! a [`Session`] on its control socket and sets traps, and the proxy pauses at each and asks what
+//! to do. So a rule can use all that the case knows, and it cannot outlive the case's process.
+
+mod body;
+mod call;
+mod hub;
+mod protobuf;
+mod relay;
+mod rule;
+mod session;
+mod status;
+mod watch;
+mod wire;
+
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use hyper::service::service_fn;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
+use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
+use tokio::{
+    net::{TcpListener, TcpStream, UnixListener},
+    task::JoinSet,
+};
+use tokio_rustls::TlsAcceptor;
+
+pub(crate) use self::{
+    call::{Call, Selector, Verb},
+    rule::{Armed, Effect, Filter, Rule},
+    session::{Exchange, Record, RuleId, Session},
+    wire::{Action, Message, Point, Scope},
+};
+use self::{hub::Hub, relay::Relay};
+use crate::error::{Doing, Error};
+use crate::pace::Pace;
+
+/// One system's way to the API server. It stops when dropped.
+pub(crate) struct Proxy {
+    address: SocketAddr,
+    certificate: String,
+    socket: PathBuf,
+    _tasks: JoinSet<()>,
+}
+
+impl Proxy {
+    /// Listens on loopback for the system, and on `socket` for cases.
+    ///
+    /// The credentials in `upstream` are not used: each request carries its sender's own token.
+    pub(crate) async fn start(upstream: &kube::Config, socket: &Path) -> Result<Self, Error> {
+        let hub = Arc::new(Hub::default());
+        let relay = Arc::new(Relay::new(upstream, hub.clone())?);
+        let (acceptor, certificate) = identity().doing("make the API proxy's certificate")?;
+        let listener =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.doing("listen for the API proxy")?;
+        let address = listener.local_addr().doing("listen for the API proxy")?;
+        let control =
+            UnixListener::bind(socket).doing(format_args!("listen on {}", socket.display()))?;
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async move {
+            let mut connections = Connections::default();
+            loop {
+                let accepted = listener.accept().await;
+                let serve = |(stream, _)| serve(stream, acceptor.clone(), relay.clone());
+                connections.add(accepted.map(serve)).await;
+            }
+        });
+        tasks.spawn(async move {
+            let mut connections = Connections::default();
+            loop {
+                let accepted = control.accept().await;
+                connections.add(accepted.map(|(stream, _)| hub.clone().attend(stream))).await;
+            }
+        });
+        Ok(Self { address, certificate, socket: socket.into(), _tasks: tasks })
+    }
+
+    /// Where a case opens its [`Session`].
+    pub(crate) fn socket(&self) -> &Path {
+        &self.socket
+    }
+
+    /// The `server` of the system's kubeconfig.
+    pub(crate) fn url(&self) -> String {
+        format!("https://{}", self.address)
+    }
+
+    /// The certificate authority of the system's kubeconfig, as PEM.
+    pub(crate) fn certificate(&self) -> &str {
+        &self.certificate
+    }
+}
+
+/// The tasks of one listener, which end with it.
+#[derive(Default)]
+struct Connections(JoinSet<()>);
+
+impl Connections {
+    async fn add(&mut self, accepted: io::Result<impl Future<Output = ()> + Send + 'static>) {
+        while self.0.try_join_next().is_some() {}
+        match accepted {
+            Ok(connection) => drop(self.0.spawn(connection)),
+            Err(error) => {
+                // Out of descriptors, most likely; trying again at once would spin.
+                tracing::warn!("the API proxy cannot accept a connection: {error}");
+                Pace::up_to(Duration::from_millis(100)).pause().await;
+            }
+        }
+    }
+}
+
+/// Clients send their token only over TLS.
+fn identity() -> io::Result<(TlsAcceptor, String)> {
+    let own = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])
+        .map_err(io::Error::other)?;
+    let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, which loopback can spare"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    let mut config = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .and_then(|tls| {
+            tls.with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key.into())
+        })
+        .map_err(io::Error::other)?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok((Arc::new(config).into(), own.cert.pem()))
+}
+
+async fn serve(stream: TcpStream, acceptor: TlsAcceptor, relay: Arc<Relay>) {
+    let served: Result<(), relay::BoxError> = async {
+        stream.set_nodelay(true)?;
+        let stream = TokioIo::new(acceptor.accept(stream).await?);
+        let service = service_fn(move |request| relay.clone().handle(request));
+        auto::Builder::new(TokioExecutor::new())
+            .serve_connection_with_upgrades(stream, service)
+            .await
+    }
+    .await;
+    if let Err(error) = served {
+        tracing::debug!("a connection to the API proxy ended: {error}");
+    }
+}

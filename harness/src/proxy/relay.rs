@@ -1,0 +1,191 @@
+//! Carries one request to the API server and its reply back, pausing where a case has asked.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use http::{HeaderMap, Request, Response, StatusCode, Uri, Version, header};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited, combinators::UnsyncBoxBody};
+use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper_util::{
+    client::legacy::{self, Client, connect::HttpConnector},
+    rt::{TokioExecutor, TokioIo},
+};
+use kube::client::ConfigExt;
+
+use super::{Action, Call, Message, Point, Verb, body::Outline, hub::Hub, status::Refusal, watch};
+
+use crate::error::{Doing, Error};
+
+pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+pub(super) type Body = UnsyncBoxBody<Bytes, BoxError>;
+type Sent = BoxFuture<'static, Result<Response<Incoming>, legacy::Error>>;
+
+/// Far past the API server's own 3 MiB, so that it is the one to refuse.
+const BODY_LIMIT: usize = 32 << 20;
+
+pub(super) struct Relay {
+    hub: Arc<Hub>,
+    /// Without a slash at the end.
+    server: String,
+    /// Boxed, since kube does not export the type of its connector.
+    send: Box<dyn Fn(Request<Body>) -> Sent + Send + Sync>,
+}
+
+impl Relay {
+    pub(super) fn new(upstream: &kube::Config, hub: Arc<Hub>) -> Result<Self, Error> {
+        // A client certificate would outrank the system's token, and make it an administrator.
+        let mut anonymous = upstream.clone();
+        anonymous.auth_info = kube::config::AuthInfo::default();
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        let connector = anonymous
+            .rustls_https_connector_with_connector(tcp)
+            .doing("connect the API proxy to the cluster")?;
+        // The server drops idle connections after 90 s, which must not meet a write on its way.
+        let client = Client::builder(TokioExecutor::new())
+            .pool_idle_timeout(Duration::from_secs(30))
+            .build(connector);
+        Ok(Self {
+            hub,
+            server: upstream.cluster_url.to_string().trim_end_matches('/').into(),
+            send: Box::new(move |request| Box::pin(client.request(request))),
+        })
+    }
+
+    /// An error breaks the system's connection, as a server that cannot be reached would.
+    pub(super) async fn handle(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<Body>, BoxError> {
+        self.hub.mark_used();
+        let Some(call) = Call::parse(request.method(), request.uri()) else {
+            return self.forward(request.map(boxed)).await;
+        };
+        let (mut head, body) = request.into_parts();
+        // What is sent on to a pod or a Service may be a stream without end.
+        let (bytes, body) = if call.verb.writes() && call.subresource != "proxy" {
+            match Limited::new(body, BODY_LIMIT).collect().await.map(|all| all.to_bytes()) {
+                Ok(bytes) => (bytes.clone(), boxed(Full::new(bytes))),
+                Err(error) if error.is::<LengthLimitError>() => return Ok(too_large()),
+                Err(error) => return Err(error),
+            }
+        } else {
+            (Bytes::new(), boxed(body))
+        };
+        if call.verb == Verb::Watch {
+            head.headers.remove(header::ACCEPT_ENCODING);
+        }
+
+        let message = Message::new(&call, None, &bytes);
+        let id = self.hub.seen(&message);
+        let mut entry = Entry { hub: &self.hub, id, message, code: None, name: None };
+        let response = self.exchange(&mut entry, Request::from_parts(head, body)).await?;
+        entry.code = Some(response.status().as_u16());
+        if call.verb == Verb::Watch && response.status() == StatusCode::OK {
+            return Ok(watch::relay(self.hub.clone(), call, response));
+        }
+        Ok(response)
+    }
+
+    async fn exchange(
+        &self,
+        entry: &mut Entry<'_>,
+        request: Request<Body>,
+    ) -> Result<Response<Body>, BoxError> {
+        if let Some(answer) = self.intervene(&entry.message, Point::Request, None).await? {
+            return Ok(answer);
+        }
+        let mut response = self.forward(request).await?;
+        if response.status() == StatusCode::CREATED && entry.message.call.name.is_empty() {
+            let (head, body) = response.into_parts();
+            let bytes = body.collect().await?.to_bytes();
+            entry.name = Outline::read(&bytes).and_then(|created| created.metadata.name);
+            response = Response::from_parts(head, boxed(Full::new(bytes)));
+        }
+        let code = Some(response.status().as_u16());
+        Ok(self.intervene(&entry.message, Point::Reply, code).await?.unwrap_or(response))
+    }
+
+    /// The answer that a case gives in the server's place, if any.
+    async fn intervene(
+        &self,
+        message: &Message,
+        at: Point,
+        code: Option<u16>,
+    ) -> Result<Option<Response<Body>>, BoxError> {
+        match self.hub.consult(message, at, code).await {
+            Action::Pass => Ok(None),
+            Action::Refuse { code, retry_after } => {
+                let refusal = Refusal::injected(code, message.call.verb);
+                Ok(Some(refusal.response(retry_after).map(boxed)))
+            }
+            Action::Drop => Err(format!("a case dropped {message}").into()),
+        }
+    }
+
+    async fn forward(&self, mut request: Request<Body>) -> Result<Response<Body>, BoxError> {
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        *request.uri_mut() = Uri::try_from(format!("{}{path}", self.server))?;
+        *request.version_mut() = Version::HTTP_11;
+        request.headers_mut().remove(header::HOST);
+        let system = hyper::upgrade::on(&mut request);
+        if !request.headers().contains_key(header::UPGRADE) {
+            remove_hop_headers(request.headers_mut());
+        }
+
+        let mut response = (self.send)(request).await?;
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            tokio::spawn(splice(system, hyper::upgrade::on(&mut response)));
+        } else {
+            remove_hop_headers(response.headers_mut());
+        }
+        Ok(response.map(boxed))
+    }
+}
+
+/// A request's place in the record. It is closed on drop, as when the system hangs up.
+struct Entry<'a> {
+    hub: &'a Hub,
+    id: u64,
+    message: Message,
+    code: Option<u16>,
+    name: Option<String>,
+}
+
+impl Drop for Entry<'_> {
+    fn drop(&mut self) {
+        self.hub.ended(self.id, &self.message, self.code, self.name.as_deref());
+    }
+}
+
+async fn splice(system: OnUpgrade, server: OnUpgrade) {
+    let spliced: Result<_, BoxError> = async {
+        let (system, server) = tokio::try_join!(system, server)?;
+        let (mut system, mut server) = (TokioIo::new(system), TokioIo::new(server));
+        Ok(tokio::io::copy_bidirectional(&mut system, &mut server).await?)
+    }
+    .await;
+    if let Err(error) = spliced {
+        tracing::debug!("an upgraded connection through the API proxy ended: {error}");
+    }
+}
+
+fn remove_hop_headers(headers: &mut HeaderMap) {
+    for name in [header::CONNECTION, header::TE, header::TRANSFER_ENCODING] {
+        headers.remove(name);
+    }
+}
+
+fn too_large() -> Response<Body> {
+    let message = format!("seaworthy's API proxy takes no body over {} MiB", BODY_LIMIT >> 20);
+    Refusal { code: 413, reason: "RequestEntityTooLarge", message }.response(None).map(boxed)
+}
+
+pub(super) fn boxed<B>(body: B) -> Body
+where
+    B: hyper::body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    body.map_err(Into::into).boxed_unsync()
+}

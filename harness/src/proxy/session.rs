@@ -1,0 +1,175 @@
+//! A case's connection to the proxy. Closing it lifts its rules and lets all that they hold go on.
+
+use std::{
+    collections::HashMap,
+    fmt,
+    path::Path,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use tokio::{
+    net::UnixStream,
+    sync::{mpsc, watch},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Action, Message, Rule, Scope,
+    rule::Armed,
+    wire::{self, Command, Notice},
+};
+use crate::error::{Doing, Error};
+
+/// A request of the system's and its outcome, or an event that it was sent.
+pub(crate) struct Exchange {
+    pub(crate) message: Message,
+    /// What the system was answered, once it has been.
+    pub(crate) code: Option<u16>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RuleId(usize);
+
+/// All that a session has learnt.
+#[derive(Default)]
+pub(crate) struct Record {
+    /// In the order in which the proxy saw it.
+    pub(crate) traffic: Vec<Exchange>,
+    /// Whether the system had ever used the proxy, as of the last `sync`.
+    pub(crate) used: bool,
+    rules: Vec<Armed>,
+    /// Places in `traffic` of the requests that have not ended.
+    open: HashMap<u64, usize>,
+    round: u64,
+    stopped: bool,
+}
+
+impl fmt::Display for Exchange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.code {
+            Some(code) => write!(f, "{}: {code}", self.message),
+            None => write!(f, "{}: no answer", self.message),
+        }
+    }
+}
+
+impl Record {
+    pub(crate) fn rule(&self, id: RuleId) -> &Armed {
+        &self.rules[id.0]
+    }
+
+    fn take(&mut self, notice: Notice) -> Option<Command> {
+        match notice {
+            Notice::Seen { id, message } => {
+                if message.event.is_none() {
+                    self.open.insert(id, self.traffic.len());
+                }
+                self.traffic.push(Exchange { message, code: None });
+            }
+            Notice::Ended { id, code, name } => {
+                let exchange = &mut self.traffic[self.open.remove(&id)?];
+                exchange.code = code;
+                exchange.message.call.name.extend(name);
+            }
+            Notice::Paused { ticket, trap, message, code } => {
+                let action = self.rules[trap].decide(ticket, message, code)?;
+                return Some(Command::Resume { ticket, action });
+            }
+            Notice::Synced { round, used } => {
+                (self.round, self.used) = (self.round.max(round), used)
+            }
+        }
+        None
+    }
+}
+
+pub(crate) struct Session {
+    outbox: mpsc::UnboundedSender<Command>,
+    record: watch::Sender<Record>,
+    rounds: AtomicU64,
+    _connection: AbortOnDropHandle<()>,
+}
+
+impl Session {
+    /// Recording has begun when this returns.
+    pub(crate) async fn open(socket: &Path, scope: Scope) -> Result<Self, Error> {
+        let stream = UnixStream::connect(socket)
+            .await
+            .doing(format_args!("reach the API proxy at {}", socket.display()))?;
+        let (outbox, queued) = mpsc::unbounded_channel();
+        let record = watch::Sender::new(Record::default());
+        let connection = tokio::spawn(follow(stream, queued, outbox.clone(), record.clone()));
+        let _connection = AbortOnDropHandle::new(connection);
+        let session = Self { outbox, record, rounds: AtomicU64::new(0), _connection };
+        session.send(Command::Record(scope));
+        session.sync().await?;
+        Ok(session)
+    }
+
+    /// The rule is in force when this returns.
+    pub(crate) async fn arm(&self, rule: Rule) -> Result<RuleId, Error> {
+        let mut trap = 0;
+        let (selector, at) = (rule.selector.clone(), rule.at);
+        self.record.send_modify(|record| {
+            trap = record.rules.len();
+            record.rules.push(Armed::new(rule));
+        });
+        self.send(Command::Trap { trap, selector, at });
+        self.sync().await?;
+        Ok(RuleId(trap))
+    }
+
+    /// Lifts a rule, and does this to all that it holds.
+    pub(crate) async fn release(&self, rule: RuleId, action: Action) -> Result<(), Error> {
+        self.record.send_modify(|record| {
+            self.send(Command::Untrap { trap: rule.0 });
+            for ticket in record.rules[rule.0].lift() {
+                self.send(Command::Resume { ticket, action });
+            }
+        });
+        self.sync().await
+    }
+
+    /// Catches up with all that the proxy had seen when this was called.
+    pub(crate) async fn sync(&self) -> Result<(), Error> {
+        let round = self.rounds.fetch_add(1, Ordering::Relaxed) + 1;
+        self.send(Command::Sync { round });
+        self.until(|record| record.round >= round).await
+    }
+
+    pub(crate) async fn until(&self, mut done: impl FnMut(&Record) -> bool) -> Result<(), Error> {
+        let mut changes = self.record.subscribe();
+        match changes.wait_for(|record| record.stopped || done(record)).await {
+            Ok(record) if !record.stopped => Ok(()),
+            _ => Err(Error::Setup("the API proxy has stopped".into())),
+        }
+    }
+
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&Record) -> T) -> T {
+        look(&self.record.borrow())
+    }
+
+    fn send(&self, command: Command) {
+        // If the connection has ended, the next wait says so.
+        let _ = self.outbox.send(command);
+    }
+}
+
+async fn follow(
+    stream: UnixStream,
+    queued: mpsc::UnboundedReceiver<Command>,
+    outbox: mpsc::UnboundedSender<Command>,
+    record: watch::Sender<Record>,
+) {
+    let take = |notice| {
+        record.send_modify(|record| {
+            if let Some(answer) = record.take(notice) {
+                _ = outbox.send(answer);
+            }
+        });
+    };
+    if let Err(error) = wire::converse(stream, queued, take).await {
+        tracing::debug!("the connection to the API proxy broke: {error}");
+    }
+    record.send_modify(|record| record.stopped = true);
+}

@@ -1,0 +1,144 @@
+//! What a case and the proxy tell each other, one JSON value to a line.
+//!
+//! Both ends are the same binary and nothing is stored, so there is no version.
+
+use std::{fmt, io};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::UnixStream,
+    sync::mpsc,
+};
+
+use super::{Call, Selector};
+
+/// Where in an exchange the proxy steps in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Point {
+    /// Before the API server has the request.
+    #[default]
+    Request,
+    /// After the API server has answered, before the system has the answer.
+    Reply,
+    /// Before the system has an event of one of its watches.
+    Events,
+}
+
+/// A request, or one event of a watch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Message {
+    /// For an event, the name and namespace are its object's.
+    pub(crate) call: Call,
+    /// `ADDED`, `MODIFIED` or `DELETED`.
+    pub(crate) event: Option<String>,
+    /// The request's body or the event's object; of protobuf, only the kind and metadata.
+    pub(crate) object: Value,
+}
+
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.call.fmt(f)?;
+        self.event.iter().try_for_each(|event| write!(f, ": {event}"))
+    }
+}
+
+/// What becomes of a paused message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Action {
+    Pass,
+    /// The system gets this error in its place. A watch ends with it.
+    Refuse {
+        code: u16,
+        retry_after: Option<u32>,
+    },
+    /// The connection breaks.
+    Drop,
+}
+
+/// Which traffic a session is told of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Scope {
+    /// `None` for all of it.
+    pub(crate) namespace: Option<String>,
+    /// Bodies and events as well as the requests themselves.
+    pub(crate) detail: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Command {
+    Record(Scope),
+    Trap {
+        trap: usize,
+        selector: Selector,
+        at: Point,
+    },
+    Untrap {
+        trap: usize,
+    },
+    Resume {
+        ticket: u64,
+        action: Action,
+    },
+    /// Answered by `Synced`, after all that happened before it.
+    Sync {
+        round: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Notice {
+    /// A request has come from the system, or an event has gone to it.
+    Seen {
+        id: u64,
+        message: Message,
+    },
+    /// With no code, the system got no answer. The name is one that the server generated.
+    Ended {
+        id: u64,
+        code: Option<u16>,
+        name: Option<String>,
+    },
+    /// Waits for `Resume`. The code is the API server's, at `Point::Reply`.
+    Paused {
+        ticket: u64,
+        trap: usize,
+        message: Message,
+        code: Option<u16>,
+    },
+    Synced {
+        round: u64,
+        used: bool,
+    },
+}
+
+/// Sends what is queued and hands over what arrives, until either side is done.
+pub(super) async fn converse<Out: Serialize, In: DeserializeOwned>(
+    mut stream: UnixStream,
+    mut outbox: mpsc::UnboundedReceiver<Out>,
+    mut receive: impl FnMut(In),
+) -> io::Result<()> {
+    let (reader, mut writer) = stream.split();
+    let read = async {
+        let mut lines = BufReader::new(reader).lines();
+        while let Some(line) = lines.next_line().await? {
+            receive(serde_json::from_str(&line)?);
+        }
+        Ok(())
+    };
+    let write = async {
+        while let Some(item) = outbox.recv().await {
+            let mut line = serde_json::to_vec(&item)?;
+            line.push(b'\n');
+            writer.write_all(&line).await?;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        result = read => result,
+        result = write => result,
+    }
+}
