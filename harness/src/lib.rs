@@ -28,7 +28,7 @@ pub use cluster::kind::{NodeFile, NodeImageOptions, node_image};
 pub use cluster::{ClusterOptions, Provider, down, up};
 pub use error::{Error, Exit, InputError};
 pub use progress::Progress;
-pub use report::{CaseReport, Report, plain};
+pub use report::{CaseReport, Report, ReportFiles, plain};
 pub use run::RunOptions;
 pub use signals::interrupted;
 pub use suite::plan::{Plan, Selection};

@@ -9,7 +9,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::cluster::{Capability, Provider};
 use crate::error::Doing;
-use crate::report::{CaseReport, Verdict};
+use crate::report::{CaseReport, ReportFiles, Verdict};
 use crate::suite::case::Case;
 use crate::{Error, Exit, InputError, Plan, Progress, RunOptions, Selection};
 
@@ -70,8 +70,15 @@ fn run(selection: &Selection) -> Result<ExitCode, Error> {
         runtime.block_on(plan.run(&options, &Progress::hidden(), observer, crate::interrupted()))
     });
     let conclusion = libtest_mimic::run(&arguments, trials);
-    let report = running.join().map_err(|_| Error::Setup("the harness panicked".into()))?;
+    let mut report = running.join().map_err(|_| Error::Setup("the harness panicked".into()))?;
+    report.save(&ReportFiles {
+        evidence: std::env::var_os("SEAWORTHY_EVIDENCE").map(Into::into),
+        ..ReportFiles::default()
+    });
     report.problems().for_each(|problem| eprintln!("{problem}"));
+    if let Some(dir) = &report.evidence {
+        eprintln!("evidence: {}", dir.display());
+    }
     // Under nextest a process has one row, and a known failure alone is no fault.
     let only_known = report.problems.is_empty()
         && report.count(Verdict::KnownFailure) > 0

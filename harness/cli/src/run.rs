@@ -2,9 +2,8 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::path::PathBuf;
 
-use seaworthy::{Error, Exit, Plan, Progress, Report, RunOptions, Selection, plain};
+use seaworthy::{Error, Exit, Plan, Progress, Report, ReportFiles, RunOptions, Selection, plain};
 
 use crate::built_in;
 
@@ -14,13 +13,13 @@ pub struct Run {
     selection: Selection,
     #[command(flatten)]
     options: RunOptions,
-    /// Write the report as JSON, however the run ends
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
+    #[command(flatten)]
+    files: ReportFiles,
 }
 
 impl Run {
-    pub async fn run(self, progress: &Progress) -> Exit {
+    pub async fn run(mut self, progress: &Progress) -> Exit {
+        self.options.timelines = self.files.html.is_some();
         let mut report = match plan(self.selection) {
             Ok(plan) => {
                 plan.run(&self.options, progress, |case| say(case), seaworthy::interrupted()).await
@@ -28,9 +27,7 @@ impl Run {
             Err(error) => Report::refused(error),
         };
         progress.finish();
-        if let Some(path) = &self.json {
-            report.save_json(path);
-        }
+        report.save(&self.files);
         for problem in report.problems() {
             let _ = writeln!(std::io::stderr(), "{problem}");
         }

@@ -19,6 +19,15 @@ pub(crate) enum Change {
     Gap,
 }
 
+impl Change {
+    pub fn object(&self) -> Option<&Arc<Object>> {
+        match self {
+            Self::Put(object) | Self::Gone(object) => Some(object),
+            Self::Gap => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Entry {
     pub revision: Revision,
@@ -41,11 +50,7 @@ pub(super) struct Log {
 
 impl Log {
     pub fn add(&self, revision: Revision, change: &Change) {
-        let wanted = match change {
-            Change::Put(object) | Change::Gone(object) => self.covers(object),
-            Change::Gap => true,
-        };
-        if wanted {
+        if change.object().is_none_or(|object| self.covers(object)) {
             self.entries.send_modify(|entries| {
                 entries.push(Entry { revision, time: SystemTime::now(), change: change.clone() })
             });

@@ -30,14 +30,20 @@ impl Verdict {
     }
 }
 
+impl CaseReport {
+    pub(super) fn title(&self) -> String {
+        match self.repetition {
+            1 => self.id.clone(),
+            repetition => format!("{} #{repetition}", self.id),
+        }
+    }
+}
+
 /// One line, followed by the failure screen where there is one.
 impl Display for CaseReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = if self.verdict == Verdict::Failed { "FAILED" } else { self.verdict.word() };
-        let mut text = format!("{word:<13} {}", self.id);
-        if self.repetition > 1 {
-            write!(text, " #{}", self.repetition)?;
-        }
+        let mut text = format!("{word:<13} {}", self.title());
         if self.namespace.is_some() {
             write!(text, " ({:.2}s)", self.seconds)?;
         }
@@ -111,6 +117,13 @@ impl Report {
                 kept.name
             ));
         }
+        lines.extend(self.evidence.as_ref().map(|dir| format!("evidence: {}", dir.display())));
+        lines.push(self.headline());
+        lines.join("\n")
+    }
+
+    /// The outcome and the counts. It holds no text from outside.
+    pub(super) fn headline(&self) -> String {
         let rare = [Verdict::Skipped, Verdict::Inconclusive, Verdict::KnownFailure]
             .into_iter()
             .filter(|verdict| self.count(*verdict) > 0);
@@ -133,7 +146,6 @@ impl Report {
             }
             Exit::NoJudgement => "NO JUDGEMENT",
         };
-        lines.push(format!("{outcome}: {} in {:.1}s", counts.join(", "), self.seconds));
-        lines.join("\n")
+        format!("{outcome}: {} in {:.1}s", counts.join(", "), self.seconds)
     }
 }

@@ -1,22 +1,28 @@
 //! The one value that a run gives, and the forms in which it is shown. No cluster.
 
 mod console;
+pub(crate) mod files;
+mod html;
+mod junit;
+mod markdown;
+mod timeline;
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Provider;
-use crate::error::Doing;
 use crate::secrets::scrub;
 use crate::{Error, Exit};
 
 pub use console::plain;
+pub use files::ReportFiles;
+pub(crate) use timeline::{Changed, Lane, Moment};
 
 /// The version of the JSON form.
 const VERSION: u32 = 1;
+const LONGEST_LINE: usize = 400;
 
 /// Everything that a run found.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +44,9 @@ pub struct Report {
     pub(crate) cases: Vec<CaseReport>,
     /// What went wrong outside the cases.
     pub(crate) problems: Vec<Problem>,
+    /// The folder with the objects, events and logs of failed cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) evidence: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -90,6 +99,15 @@ pub struct CaseReport {
     pub(crate) unexpected_pass: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) finding: Option<Box<Finding>>,
+    /// In the order of time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) timeline: Vec<Moment>,
+    /// How many earlier moments the timeline had no room for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) moments_left_out: Option<usize>,
+    /// The name and content of each file of its folder.
+    #[serde(skip)]
+    pub(crate) evidence: Vec<(&'static str, String)>,
 }
 
 /// The check that decided a verdict other than `passed`.
@@ -170,13 +188,18 @@ impl Finding {
             .chain(&mut self.requests)
             .map(|text| (text, 400));
         for (text, longest) in lines.chain([(&mut self.message, 4000)]) {
-            *text = scrub(text);
-            if text.len() > longest {
-                text.truncate(text.floor_char_boundary(longest));
-                text.push_str("...");
-            }
+            scrub_and_shorten(text, longest);
         }
         self
+    }
+}
+
+/// In this order: half of a Secret's value would not be recognised.
+fn scrub_and_shorten(text: &mut String, longest: usize) {
+    *text = scrub(text);
+    if text.len() > longest {
+        text.truncate(text.floor_char_boundary(longest));
+        text.push_str("...");
     }
 }
 
@@ -192,6 +215,7 @@ impl Report {
             cluster: None,
             cases: Vec::new(),
             problems: Vec::new(),
+            evidence: None,
         }
     }
 
@@ -230,31 +254,4 @@ impl Report {
             Exit::Passed
         }
     }
-
-    /// Writes the JSON form. If that fails, the report itself says so and gives no pass.
-    pub fn save_json(&mut self, path: &Path) {
-        let json = serde_json::to_vec_pretty(self).map_err(std::io::Error::from);
-        if let Err(error) = json
-            .and_then(|json| write_whole(path, &json))
-            .doing(format_args!("write {}", path.display()))
-        {
-            self.add_problem(Problem::new(ProblemKind::Output, error));
-        }
-    }
-}
-
-/// Writes a file whole or not at all.
-pub(crate) fn write_whole(path: &Path, content: &[u8]) -> std::io::Result<()> {
-    // A rename would replace a link, a pipe or a device such as /dev/stdout.
-    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return std::fs::write(path, content);
-    }
-    let path = std::path::absolute(path)?;
-    let dir = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(dir)?;
-    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(dir)?;
-    file.write_all(content)?;
-    file.persist(&path)?;
-    Ok(())
 }

@@ -14,7 +14,7 @@ use super::context::{Context, Frame, Vigil};
 use super::fault::{Blame, Fault, Origin};
 use super::stage::Stage;
 use super::steps::{self, Counters, Traffic};
-use super::{evidence, namespace, vigil};
+use super::{account, evidence, namespace, vigil};
 use crate::cluster::Capability;
 use crate::report::{CaseReport, Finding, Verdict};
 use crate::suite::case::Case;
@@ -45,6 +45,9 @@ impl CaseReport {
             reason: Some(reason.into()).filter(|reason| !reason.is_empty()),
             unexpected_pass: false,
             finding: None,
+            timeline: Vec::new(),
+            moments_left_out: None,
+            evidence: Vec::new(),
         }
     }
 }
@@ -91,6 +94,9 @@ pub(super) async fn run(
     };
     let Some(fault) = attempt.faults.iter().min_by_key(|fault| rank(fault).0) else {
         report.unexpected_pass = !attempt.known.is_empty();
+        if let Some(context) = attempt.context.as_ref().filter(|_| stage.options.timelines) {
+            account::give(context, &mut report).await;
+        }
         return Outcome { report, bad_input: None };
     };
     report.verdict = rank(fault).1;
@@ -113,6 +119,9 @@ pub(super) async fn run(
         evidence::gather(context, &mut finding).await;
     }
     report.finding = Some(Box::new(finding.scrubbed()));
+    if let Some(context) = &attempt.context {
+        account::give(context, &mut report).await;
+    }
     Outcome { report, bad_input: (fault.blame == Blame::Case).then(|| fault.message.clone()) }
 }
 

@@ -14,6 +14,7 @@ use super::cleanup::Belongings;
 use super::fault::Fault;
 use super::stage::Stage;
 use super::steps::{Counters, Traffic};
+use super::timeline::Timeline;
 use crate::api::{ApiError, Object, Resource};
 use crate::error::Position;
 use crate::history::{Record, Revision};
@@ -32,6 +33,7 @@ pub(crate) struct Context {
     pub case: Arc<Case>,
     pub namespace: String,
     pub belongings: Arc<Belongings>,
+    pub timeline: Timeline,
     /// Where the system's log stood when the case began.
     pub log_start: LogCursor,
     /// Whether any check has run.
@@ -119,6 +121,7 @@ impl Context {
             case: case.clone(),
             namespace: belongings.namespace.clone(),
             belongings: belongings.clone(),
+            timeline: Timeline::start(),
             log_start,
             checked: AtomicBool::new(false),
             counters: Mutex::default(),
@@ -226,6 +229,17 @@ impl Context {
                 ))
                 .into()),
         }
+    }
+
+    /// Whether an object that a record shows may be this case's, and not that of a row beside it.
+    pub fn concerns(&self, object: &Object) -> bool {
+        let metadata = &object.0["metadata"];
+        let named = |name: &String| name == object.name();
+        self.case.settings.alone
+            || metadata.to_string().contains(&self.namespace)
+            || self.case.settings.reaches.iter().any(|reach| {
+                reach.source.kind == object.kind() && reach.name.as_ref().is_none_or(named)
+            })
     }
 
     pub fn records(&self) -> impl Iterator<Item = Arc<Record>> {

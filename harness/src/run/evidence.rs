@@ -6,9 +6,7 @@ use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
 
 use super::context::Context;
-use super::stage::Stage;
 use crate::api::Request;
-use crate::history::Change;
 use crate::report::Finding;
 
 const EVENTS: usize = 5;
@@ -25,27 +23,23 @@ pub(super) async fn gather(context: &Context, finding: &mut Finding) {
     finding.events = events.ok().flatten().unwrap_or_default();
     finding.logs = logs.ok().flatten().unwrap_or_default();
     finding.requests = writes(context).unwrap_or_default();
-    for entry in context.records().flat_map(|record| record.entries()) {
-        if let Change::Put(object) | Change::Gone(object) = entry.change {
-            crate::secrets::learn(&object);
-        }
-    }
-    let _ = tokio::time::timeout(quickly, learn_secrets(&context.stage, &context.namespace)).await;
+
+    let _ = tokio::time::timeout(quickly, learn_secrets(context)).await;
 }
 
 /// A command or the system can print a Secret that no step has touched.
-async fn learn_secrets(stage: &Stage, namespace: &str) -> Option<()> {
+pub(super) async fn learn_secrets(context: &Context) -> Option<()> {
+    let stage = &context.stage;
+    crate::secrets::learn_kubeconfig(&stage.cluster.kubeconfig);
+    for entry in context.records().flat_map(|record| record.entries()) {
+        entry.change.object().inspect(|object| crate::secrets::learn(object));
+    }
     let secrets = stage.api.resource("v1", "Secret").await.ok()?;
     // On another's cluster, we read no Secret outside our own namespace.
-    let path = secrets.path(Some(namespace).filter(|_| !stage.is_own_cluster()), None);
-    stage
-        .api
-        .list(&secrets, Request::get(path))
-        .await
-        .ok()?
-        .objects
-        .iter()
-        .for_each(crate::secrets::learn);
+    let path =
+        secrets.path(Some(context.namespace.as_str()).filter(|_| !stage.is_own_cluster()), None);
+    let listing = stage.api.list(&secrets, Request::get(path)).await.ok()?;
+    listing.objects.iter().for_each(crate::secrets::learn);
     Some(())
 }
 

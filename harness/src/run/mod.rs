@@ -1,5 +1,6 @@
 //! From a plan to a report: the cluster, each system in turn, and its suites.
 
+mod account;
 mod case;
 mod claims;
 mod cleanup;
@@ -12,6 +13,7 @@ pub(crate) mod namespace;
 mod schedule;
 mod stage;
 mod steps;
+mod timeline;
 mod vigil;
 
 use std::ffi::OsString;
@@ -56,6 +58,9 @@ pub struct RunOptions {
     /// How long a case's objects get to go away
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = crate::yaml::Period::parse)]
     pub cleanup_timeout: Duration,
+    /// Whether cases that pass get a timeline too.
+    #[arg(skip)]
+    pub timelines: bool,
 }
 
 /// Ten letters and digits, which two runs will not both draw.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, OnceCell, watch};
@@ -29,6 +30,8 @@ pub(crate) struct Stage {
     pub path: std::ffi::OsString,
     /// Set when the system has died.
     pub death: watch::Sender<Option<Fault>>,
+    /// How many cases have wanted a folder of evidence.
+    pub folders: AtomicUsize,
     /// By `apiVersion`.
     schemas: Mutex<HashMap<String, Arc<Schemas>>>,
     namespaced: Mutex<Arc<OnceCell<Vec<Arc<Resource>>>>>,
@@ -52,6 +55,7 @@ impl Stage {
             run: run.to_owned(),
             path,
             death: watch::Sender::default(),
+            folders: AtomicUsize::new(0),
             schemas: Mutex::default(),
             namespaced: Mutex::default(),
         }

@@ -11,6 +11,7 @@ mod lagging;
 mod pods;
 mod processes;
 mod providers;
+mod reports;
 mod sandbox;
 mod supervisor;
 mod support;

@@ -86,6 +86,7 @@ async fn run_once(
     };
     let origin = Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
     tracing::debug!(at = %origin.at, verb = origin.verb, "step");
+    let moment = context.timeline.begin(&origin);
     let result = match resolved.action {
         Action::Write(write) => write::run(context, &write, &mut frame).boxed().await,
         Action::Check(check) => check::run(context, check, &mut frame, &origin).boxed().await,
@@ -104,6 +105,7 @@ async fn run_once(
             system::restart(context, &process, until, &mut frame).await
         }
     };
+    context.timeline.end(moment, result.as_ref().err().map(|fault| fault.message.as_str()));
     outer.floor = frame.floor;
     if resolved.is_check {
         context.checked.store(true, std::sync::atomic::Ordering::Relaxed);

@@ -1,0 +1,121 @@
+//! Writes a report's files, each whole or not at all.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Problem, ProblemKind, Report};
+use crate::error::Doing;
+
+/// How many runs' evidence the cache holds.
+const KEPT_RUNS: usize = 20;
+
+/// The files that a run leaves. Each is written however the run ends.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[non_exhaustive]
+pub struct ReportFiles {
+    /// Write the report as JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Write it as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Write it as one HTML page, with a timeline of each case
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Write a summary in Markdown
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
+    /// Where the objects, events and logs of failed cases go [default: in the cache]
+    #[arg(long, value_name = "DIR", env = "SEAWORTHY_EVIDENCE")]
+    pub evidence: Option<PathBuf>,
+}
+
+type Form = fn(&Report) -> io::Result<Vec<u8>>;
+
+impl Report {
+    /// Writes the files. If one cannot be written, the run is no pass, and the others say so.
+    pub fn save(&mut self, files: &ReportFiles) {
+        if let Err(error) = self.save_evidence(files.evidence.as_deref()) {
+            self.add_problem(Problem::new(ProblemKind::Output, error));
+        }
+        let forms: [(&Option<PathBuf>, Form); 4] = [
+            (&files.html, |report| report.html().map(String::into_bytes)),
+            (&files.json, |report| Ok(serde_json::to_vec_pretty(report)?)),
+            (&files.junit, Report::junit),
+            (&files.markdown, |report| Ok(report.markdown().into_bytes())),
+        ];
+        let mut forms: Vec<_> =
+            forms.into_iter().filter_map(|(path, form)| Some((path.as_deref()?, form))).collect();
+        let mut next = 0;
+        while let Some(&(path, form)) = forms.get(next) {
+            next += 1;
+            if let Err(error) = form(self)
+                .and_then(|bytes| write_whole(path, &bytes))
+                .doing(format_args!("write {}", path.display()))
+            {
+                // What is there is an earlier run's, or gives an outcome that is no longer true.
+                if path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+                    let _ = std::fs::remove_file(path);
+                }
+                self.add_problem(Problem::new(ProblemKind::Output, error));
+                forms.remove(next - 1);
+                next = 0;
+            }
+        }
+    }
+
+    fn save_evidence(&mut self, chosen: Option<&Path>) -> Result<(), crate::Error> {
+        if self.cases.iter().all(|case| case.evidence.is_empty()) {
+            return Ok(());
+        }
+        let root = match chosen {
+            Some(dir) => dir.to_owned(),
+            None => prune(crate::cache_dir()?.join("evidence")),
+        };
+        let dir = root.join(&self.run);
+        for (case, number) in self.cases.iter().filter(|case| !case.evidence.is_empty()).zip(1..) {
+            let name: String = case
+                .id
+                .chars()
+                .map(|char| if char.is_ascii_alphanumeric() { char } else { '-' })
+                .take(100)
+                .collect();
+            for (file, content) in &case.evidence {
+                let path = dir.join(format!("{number:02}-{name}")).join(file);
+                write_whole(&path, crate::secrets::scrub(content).as_bytes())
+                    .doing(format_args!("write {}", path.display()))?;
+            }
+        }
+        self.evidence = Some(dir);
+        Ok(())
+    }
+}
+
+/// Makes room for one more run in the cache's evidence.
+fn prune(root: PathBuf) -> PathBuf {
+    let mut runs: Vec<_> = root.read_dir().into_iter().flatten().flatten().collect();
+    runs.sort_by_cached_key(|run| {
+        std::cmp::Reverse(run.metadata().and_then(|it| it.modified()).ok())
+    });
+    for old in runs.iter().skip(KEPT_RUNS - 1) {
+        // Another run may be at it too.
+        let _ = std::fs::remove_dir_all(old.path());
+    }
+    root
+}
+
+/// Writes a file whole or not at all.
+pub(crate) fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
+    // A rename would replace a link, a pipe or a device such as /dev/stdout.
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        return std::fs::write(path, content);
+    }
+    let path = std::path::absolute(path)?;
+    let dir = path.parent().unwrap_or(&path);
+    std::fs::create_dir_all(dir)?;
+    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(dir)?;
+    file.write_all(content)?;
+    file.persist(&path)?;
+    Ok(())
+}

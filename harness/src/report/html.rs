@@ -1,0 +1,17 @@
+//! One page that needs no other file. Its script draws the JSON report, and only ever as text.
+
+use super::Report;
+
+impl Report {
+    pub(super) fn html(&self) -> std::io::Result<String> {
+        // In JSON a `<` can stand only inside a string, where its escape means the same.
+        let data = serde_json::to_string(self)?.replace('<', "\\u003c");
+        Ok(format!(
+            include_str!("page/page.html"),
+            style = include_str!("page/page.css"),
+            script = include_str!("page/page.js"),
+            headline = self.headline(),
+            data = data,
+        ))
+    }
+}

@@ -1,0 +1,151 @@
+//! The full account of a case that is over: its timeline, and the files of its evidence.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime};
+
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+
+use super::context::Context;
+use super::{evidence, timeline};
+use crate::api::{Object, Request};
+use crate::report::{CaseReport, Lane, Moment};
+use crate::secrets::HIDDEN;
+use crate::system::LogLine;
+
+/// How many moments of each lane are kept: of a case that passed, and of any other.
+const MOMENTS: (usize, usize) = (50, 300);
+/// How many cases on one system leave a folder. Each costs a list of every kind.
+const FOLDERS: usize = 20;
+const LOG_LINES: usize = 10_000;
+
+/// Adds what can be had quickly. The verdict stands without it.
+pub(super) async fn give(context: &Context, report: &mut CaseReport) {
+    let troubled = report.finding.is_some();
+    let wants_folder = troubled
+        && report.reason.is_none()
+        && context.stage.folders.fetch_add(1, Ordering::Relaxed) < FOLDERS;
+    let fetch = async {
+        let objects = if wants_folder { objects(context).await } else { Vec::new() };
+        let (events, lines) = tokio::join!(events(context), log(context));
+        if !troubled {
+            evidence::learn_secrets(context).await;
+        }
+        (objects, events.unwrap_or_default(), lines.unwrap_or_default())
+    };
+    let Ok((objects, events, lines)) = tokio::time::timeout(Duration::from_secs(20), fetch).await
+    else {
+        return;
+    };
+
+    let limit = if troubled { MOMENTS.1 } else { MOMENTS.0 };
+    let (revisions, mut left_out) = timeline::revisions(context, limit);
+    let own = lines
+        .iter()
+        .filter(|line| context.case.settings.alone || line.text.contains(&context.namespace));
+    let logged = own.map(|line| {
+        Moment::new(Lane::Log, &line.process, context.timeline.at(line.time), &line.text)
+    });
+    let mut moments = revisions;
+    for mut lane in [context.timeline.steps(), events.clone(), logged.collect()] {
+        let excess = lane.len().saturating_sub(limit);
+        left_out += excess;
+        moments.extend(lane.drain(excess..));
+    }
+    moments.sort_by(|a, b| a.at.total_cmp(&b.at));
+    report.timeline = moments.into_iter().map(Moment::scrubbed).collect();
+    report.moments_left_out = (left_out > 0).then_some(left_out);
+
+    if wants_folder {
+        let stamp = |line: &LogLine| {
+            format!(
+                "{} {}: {}\n",
+                humantime::format_rfc3339_millis(line.time),
+                line.process,
+                line.text
+            )
+        };
+        report.evidence = vec![
+            ("objects.json", serde_json::to_string_pretty(&objects).unwrap_or_default()),
+            (
+                "events.txt",
+                events.iter().map(|event| format!("{}: {}\n", event.subject, event.text)).collect(),
+            ),
+            ("log.txt", lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(stamp).collect()),
+        ];
+    }
+}
+
+/// All that is in the namespace, and the last state of what else the case watched.
+async fn objects(context: &Context) -> Vec<Object> {
+    let stage = &context.stage;
+    let watched = context.records().flat_map(|record| record.entries());
+    let mut found: Vec<Object> =
+        watched.filter_map(|entry| entry.change.object().map(|it| Object::clone(it))).collect();
+    found.retain(|object| context.concerns(object));
+    // A namespace that we were lent holds others' objects.
+    if stage.options.namespace.is_none() {
+        for resource in stage.namespaced_resources().await.unwrap_or_default() {
+            let listing = stage
+                .api
+                .list(&resource, Request::get(resource.path(Some(&context.namespace), None)))
+                .await;
+            found.extend(listing.into_iter().flat_map(|listing| listing.objects));
+        }
+    }
+    let latest: BTreeMap<String, Object> =
+        found.into_iter().map(|object| (object.to_string(), object)).collect();
+    latest.into_values().map(presentable).collect()
+}
+
+fn presentable(mut object: Object) -> Object {
+    if let Some(metadata) = object.0["metadata"].as_object_mut() {
+        metadata.remove("managedFields");
+    }
+    // kubectl keeps a copy of what it applied in an annotation.
+    for place in ["/data", "/metadata/annotations"]
+        .into_iter()
+        .filter(|_| object.is_secret())
+        .collect::<Vec<_>>()
+    {
+        let values = object.0.pointer_mut(place).and_then(serde_json::Value::as_object_mut);
+        values.into_iter().flatten().for_each(|(_, value)| *value = HIDDEN.into());
+    }
+    object
+}
+
+async fn events(context: &Context) -> Option<Vec<Moment>> {
+    let api =
+        kube::Api::<Event>::namespaced(context.stage.api.client().clone(), &context.namespace);
+    let events =
+        api.list(&ListParams::default().limit(1000)).await.ok()?.items.into_iter().map(|event| {
+            let time =
+                event.event_time.map(|time| time.0).or(event.last_timestamp.map(|time| time.0));
+            let at = context.timeline.at(time.map_or_else(SystemTime::now, SystemTime::from));
+            let parts = [
+                event.involved_object.kind,
+                event.involved_object.name,
+                event.reason,
+                event.message,
+            ];
+            let [kind, name, reason, message] = parts.map(Option::unwrap_or_default);
+            let marked = event.type_.as_deref() == Some("Warning");
+            Moment {
+                marked,
+                ..Moment::new(
+                    Lane::Event,
+                    format_args!("{kind} {name}"),
+                    at,
+                    format_args!("{reason}: {message}"),
+                )
+            }
+        });
+    let mut events: Vec<Moment> = events.collect();
+    events.sort_by(|a, b| a.at.total_cmp(&b.at));
+    Some(events)
+}
+
+async fn log(context: &Context) -> Option<Vec<LogLine>> {
+    Some(context.stage.system.as_ref()?.log(context.log_start, false).await.ok()?.0)
+}
