@@ -116,12 +116,15 @@ steps:
 #[test]
 fn a_process_that_dies_ends_the_run_with_its_log_but_not_its_secrets() {
     let script = r#"
-until [ -e started ]; do sleep 0.05; done
+until grep -q rotated "$SEAWORTHY_ROOT/etc/keys/key"; do sleep 0.05; done
 printf 'giving up on %s' "$(cat "$SEAWORTHY_ROOT/etc/keys/key")"; exit 7
 "#;
-    let project = replacing(script).file("gated.case.yaml", GATED);
-    let outcome = run(&project, &cluster(), "gated.case.yaml", &[]);
-    outcome.exits(1).says("exit status: 7").says("giving up on").never_says("first-secret");
+    // No manifest and no step holds this value, so only the supervisor has seen it.
+    let patch = r#"{"stringData": {"key": "rotated-value"}}"#;
+    let case = "{timeout: 5m, steps: [{run: kubectl -n default patch secret keys --patch-file patch; sleep 1000}]}";
+    let project = replacing(script).file("patch", patch).file("c.case.yaml", case);
+    let outcome = run(&project, &cluster(), "c.case.yaml", &[]);
+    outcome.exits(1).says("exit status: 7").says("giving up on").never_says("rotated-value");
 }
 
 #[test]
