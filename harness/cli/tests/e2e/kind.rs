@@ -11,11 +11,12 @@ use crate::pods::{deployment, host};
 use crate::sandbox::{Sandbox, eventually};
 use crate::support::{Outcome, Project};
 
-struct StandIns(Sandbox);
+pub struct StandIns(pub Sandbox);
 
 impl StandIns {
-    fn new(project: Project) -> Self {
+    pub fn new(project: Project) -> Self {
         let project = (project.file("bin/kubeconfig", fs::read(&host().kubeconfig).unwrap()))
+            .file("bin/image-name", "hub.example/library/app:1")
             .file("bin/image-id", "first")
             .file("bin/image-status", "complete");
         // Links, since a script that was just written can be busy in another thread's child.
@@ -26,14 +27,14 @@ impl StandIns {
         Self(Sandbox::new(project))
     }
 
-    fn seaworthy(&self, line: &str) -> Outcome {
+    pub fn seaworthy(&self, line: &str) -> Outcome {
         let bin = self.0.0.path("bin");
         let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
         let mut command = self.0.command(&line.split(' ').collect::<Vec<_>>());
         Outcome::of(command.env("PATH", path).env("SEAWORTHY_BINARIES", bin))
     }
 
-    fn set(&self, name: &str, text: &str) {
+    pub fn set(&self, name: &str, text: &str) {
         fs::write(self.0.0.path("bin").join(name), text).unwrap();
     }
 

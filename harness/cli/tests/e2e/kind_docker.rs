@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::kind::StandIns;
 use crate::sandbox::Sandbox;
 use crate::support::Project;
 
@@ -24,13 +25,17 @@ fn inside(image: &str, script: &str) -> String {
 fn the_node_image_holds_every_image_that_kubeadm_asks_for() {
     let script = r#"
         cat > /kubeadm.yaml <<END
-{apiVersion: kubeadm.k8s.io/v1beta4, kind: InitConfiguration, patches: {directory: /kind/patches},
- localAPIEndpoint: {advertiseAddress: 10.0.0.2}}
+apiVersion: kubeadm.k8s.io/v1beta3
+kind: InitConfiguration
+patches: {directory: /kind/patches}
+localAPIEndpoint: {advertiseAddress: 10.0.0.2}
 ---
-{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration, kubernetesVersion: $(cat /kind/version),
- imageRepository: localhost/seaworthy, etcd: {local: {imageTag: 3.4.16-0}}}
+apiVersion: kubeadm.k8s.io/v1beta3
+kind: ClusterConfiguration
+kubernetesVersion: $(cat /kind/version)
+imageRepository: localhost/seaworthy
+etcd: {local: {imageTag: 3.4.16-0}}
 END
-        sed -i '1i ---' /kubeadm.yaml
         kubeadm config images list --config /kubeadm.yaml | grep -v coredns
         containerd config dump | sed -n 's/.*sandbox_image = "\(.*\)"/\1/p'
         echo ===; tar xOf /kind/control-plane.tar manifest.json
@@ -76,4 +81,35 @@ fn the_assembled_image_refuses_workers() {
     let flags = ["--provider", "kind", "--node-image", node_image(), "--workers", "1"];
     let outcome = Project::new().seaworthy(&[&["up", "--name", "workers"], &flags[..]].concat());
     outcome.exits(2).says("makes clusters of one node");
+}
+
+/// The node is a stand-in, so this ends where `kind load` would begin.
+#[test]
+#[ignore = "needs Docker"]
+fn the_reference_image_is_built_on_demand_and_an_archive_of_it_is_taken() {
+    let image = "localhost/seaworthy-reference:dev";
+    let project = (Project::new().file("c.case.yaml", "steps: [{run: 'true'}]"))
+        .file("named.yaml", format!("{{name: s, images: ['{image}']}}"))
+        .file("saved.yaml", "{name: s, images: [saved.tar]}")
+        .file("absent.yaml", "{name: s, images: [localhost/absent]}");
+    let kind = StandIns::new(project);
+    let docker = duct::cmd!("sh", "-c", "command -v docker").read().unwrap();
+    std::os::unix::fs::symlink(docker, kind.0.0.path("bin/real-docker")).unwrap();
+    kind.set("image-name", image);
+    let run = |system| {
+        let node = node_image();
+        kind.seaworthy(&format!(
+            "run c.case.yaml --provider kind --node-image {node} --system {system}"
+        ))
+    };
+
+    run("named.yaml").exits(0).says(&format!("loading {image}"));
+    let script = "sleep 0.01; mountpoint -q /proc; mount | grep -q proc; seaworthy --version";
+    assert!(inside(image, script).starts_with("seaworthy "));
+
+    std::fs::write(kind.0.0.path("saved.tar"), "").unwrap();
+    run("saved.yaml").exits(2).says("saved.tar: has no manifest.json");
+    duct::cmd!("docker", "save", "--output", kind.0.0.path("saved.tar"), image).run().unwrap();
+    run("saved.yaml").exits(0).says(&format!("loading {image}"));
+    run("absent.yaml").exits(3).says("Docker has no image localhost/absent");
 }
