@@ -1,0 +1,20 @@
+description: a waiting pod and a new one, after a full driver has left the CSINode
+needs: [simulated-nodes, "feature/${{ row.feature }}"]
+nodes: 1
+rows:
+  - {name: refused, feature: driver-required, outcome: no-driver}
+  - {name: unlimited, feature: driver-optional, outcome: bound}
+invariants:
+  - {name: refused-pod-is-never-bound, never: parts/wrongly-bound.yaml}
+steps:
+  - apply: parts/csinode.yaml
+    with: {limits: {a: 1}}
+  - use: parts/pod.steps.yaml
+    with: {name: holder, outcome: bound}
+  - use: parts/pod.steps.yaml
+    with: {name: waiter, outcome: "${{ row.outcome == 'bound' ? 'waits' : 'full' }}"}
+  - apply: parts/csinode.yaml
+    with: {limits: {}}
+  # Only a new pod is sure to be tried: kube-scheduler retries the waiter after five minutes.
+  - use: parts/pod.steps.yaml
+    with: {name: after, outcome: "${{ row.outcome }}"}

@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  labels: {refused: always}
+spec:
+  nodeName: ${{ nodes[0] }}

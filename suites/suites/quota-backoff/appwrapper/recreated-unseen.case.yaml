@@ -1,0 +1,29 @@
+description: an AppWrapper that is deleted and made again between two lists runs
+needs: [simulated-nodes, proxy, feature/appwrapper-quota]
+nodes: 1
+invariants:
+  - name: never-stuck-on-itself
+    never: {apiVersion: mcad.ibm.com/v1beta1, kind: AppWrapper}
+    where: >-
+      object.?status.?conditions.orValue([]).exists(c,
+      c.?reason.orValue('').contains('already exists'))
+steps:
+  - apply: parts/group.yaml
+    with: {cpu: 900m}
+  - use: parts/start.steps.yaml
+    with: {name: a, cpu: 900m}
+  - hold: {resource: appwrappers, at: events}
+    where: request.event == 'DELETED'
+    as: deletion
+  - delete: parts/named.yaml
+    with: {name: a}
+  - create: parts/wrapper.yaml
+    with: {name: a, cpu: 900m}
+  - release: {hold: deletion, code: 410}
+  # Not `runs`: the old Job may stay until the garbage collector has found the new kind.
+  - name: new-one-runs
+    expect:
+      apiVersion: mcad.ibm.com/v1beta1
+      kind: AppWrapper
+      metadata: {name: "${{ namespace }}-a"}
+      status: {state: Running, canrun: true}

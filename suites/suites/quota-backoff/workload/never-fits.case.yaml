@@ -1,0 +1,17 @@
+description: a Job that the queue can never hold waits, and says why
+needs: [simulated-nodes, feature/workload-quota]
+nodes: 1
+rows:
+  - {name: above-quota, requests: {cpu: 2001m}, message: maximum capacity (2)}
+  - {name: not-covered, requests: {cpu: 1, memory: 1Mi}, message: resource memory unavailable}
+invariants:
+  - name: nothing-is-admitted
+    never: {apiVersion: kueue.x-k8s.io/v1beta2, kind: Workload, status: {admission: {}}}
+steps:
+  - use: parts/queues.steps.yaml
+    with: {cpu: 2}
+  - create: parts/job.yaml
+    with: {name: job, requests: "${{ row.requests }}"}
+    as: job
+  - use: parts/pending.steps.yaml
+    with: {job: "${{ job }}", message: "${{ row.message }}"}

@@ -1,0 +1,5 @@
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: ${{ namespace }}-high
+value: 10
