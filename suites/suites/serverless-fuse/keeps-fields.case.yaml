@@ -35,6 +35,7 @@ rows:
           volumeMounts: [{name: input, mountPath: /data, mountPropagation: Bidirectional}]
 steps:
   - use: parts/served.steps.yaml
+    with: {}
   - name: nothing-lost
     create:
       apiVersion: v1

@@ -8,6 +8,7 @@ rows:
     volumes: [{name: input, persistentVolumeClaim: {claimName: data, readOnly: true}}]
 steps:
   - use: parts/served.steps.yaml
+    with: {}
   - name: still-read-only
     create: parts/pod.yaml
     with: ${{ row }}

@@ -5,6 +5,7 @@ rows:
   - {name: mixed-runtimes, runtime: jindo}
 steps:
   - use: parts/served.steps.yaml
+    with: {}
   - use: parts/served.steps.yaml
     with: {dataset: model, runtime: "${{ row.runtime }}"}
   - name: both-injected

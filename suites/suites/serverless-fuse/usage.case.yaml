@@ -5,6 +5,7 @@ steps:
   - use: parts/dataset.steps.yaml
     with: {dataset: model}
   - use: parts/served.steps.yaml
+    with: {}
   - name: annotated
     create: parts/pod.yaml
     with:

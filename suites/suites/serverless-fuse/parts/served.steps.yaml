@@ -4,10 +4,11 @@
   with: ${{ args }}
 - name: injected
   create: pod.yaml
-  with: {dataset: '${{ args.?dataset.orValue("data") }}'}
+  with:
+    dataset: ${{ args.?dataset.orValue("data") }}
+    suffix: ${{ values.runtimes[args.?runtime.orValue("alluxio")].daemonSet }}
   dryRun: true
   until: object.spec.?initContainers.orValue([]).size() + object.spec.containers.size() > 1
   # No cache will come to hold a DaemonSet that nobody makes.
   unless: >-
-    message.matches('DaemonSet[.a-z]* ".*" not found') && !message.contains(
-      '"' + args.?dataset.orValue("data") + values.runtimes[args.?runtime.orValue("alluxio")].daemonSet + '"')
+    message.matches('DaemonSet[.a-z]* ".*" not found') && !message.contains('"' + args.dataset + args.suffix + '"')
