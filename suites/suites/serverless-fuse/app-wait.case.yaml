@@ -6,7 +6,6 @@ rows:
   - {name: space-in-path, path: /training data}
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - name: hooks
     create: parts/pod.yaml
     with: &pod

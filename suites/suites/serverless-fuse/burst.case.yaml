@@ -2,12 +2,10 @@ description: a dataset's first pods can all come at once
 namespaceLabels: {fluid.io/enable-injection: "true"}
 steps:
   - use: parts/dataset.steps.yaml
-    with: {}
   # Through another dataset, since the first injection of this one is what is tested.
   - use: parts/served.steps.yaml
     with: {dataset: control}
   - name: all-admitted
     each: 16
     create: parts/pod.yaml
-    with: {}
     where: object.spec[values.sidecars][0].image == "localhost/fuse:data"

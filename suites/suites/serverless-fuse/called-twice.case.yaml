@@ -2,7 +2,6 @@ description: a webhook that is called again on its own output adds nothing more
 namespaceLabels: {fluid.io/enable-injection: "true"}
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - expect:
       apiVersion: admissionregistration.k8s.io/v1
       kind: MutatingWebhookConfiguration
@@ -30,6 +29,5 @@ steps:
     until: rejected
   - name: one-sidecar
     create: parts/pod.yaml
-    with: {}
     where: >-
       (object.spec.?initContainers.orValue([]) + object.spec.containers).map(c, c.image) == ["localhost/fuse:data", "app"]

@@ -7,5 +7,4 @@ invariants:
     where: '!object.metadata.name.endsWith(".crt")'
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - absent: {apiVersion: v1, kind: Pod}

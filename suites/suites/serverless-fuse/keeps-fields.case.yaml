@@ -35,7 +35,6 @@ rows:
           volumeMounts: [{name: input, mountPath: /data, mountPropagation: Bidirectional}]
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - name: nothing-lost
     create:
       apiVersion: v1

@@ -17,7 +17,6 @@ rows:
   - {name: container-1, containers: [{name: fluid-fuse-1, image: app, volumeMounts: [{name: input, mountPath: /data}]}]}
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - name: both-kept
     create: parts/pod.yaml
     with: ${{ row }}

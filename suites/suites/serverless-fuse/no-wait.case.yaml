@@ -3,7 +3,6 @@ namespaceLabels: {fluid.io/enable-injection: "true"}
 needs: [feature/no-wait]
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - name: no-hook
     create: parts/pod.yaml
     with: {labels: {serverless.fluid.io/inject: "true", fuse.sidecar.poststart.fluid.io/inject: "false"}}

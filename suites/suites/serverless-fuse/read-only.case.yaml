@@ -8,7 +8,6 @@ rows:
     volumes: [{name: input, persistentVolumeClaim: {claimName: data, readOnly: true}}]
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - name: still-read-only
     create: parts/pod.yaml
     with: ${{ row }}

@@ -2,10 +2,8 @@ description: a pod that was injected, and is sent again or relabelled, keeps its
 namespaceLabels: {fluid.io/enable-injection: "true"}
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - name: marked-done
     create: parts/pod.yaml
-    with: {}
     where: object.metadata.labels["done.sidecar.fluid.io/inject"] == "true"
     as: first
   - name: copy-unchanged

@@ -7,7 +7,6 @@ steps:
       fuseMounts: [{name: settings, mountPath: /etc/settings}]
       fuseVolumes: [{name: settings, configMap: {name: settings}}]
   - create: parts/pod.yaml
-    with: {}
     where: object.spec.volumes.exists(v, v.?configMap.?name.orValue("") == "settings")
     as: pod
   - name: scripts-exist

@@ -13,14 +13,12 @@ steps:
     as: fuse
   - name: same-container
     create: parts/pod.yaml
-    with: {}
     where: >-
       ["image", "imagePullPolicy", "command", "args", "env", "resources", "securityContext"].filter(field,
         object.spec[values.sidecars][0][field] != fuse.spec.template.spec.containers[0][field]) == []
       && object.spec[values.sidecars][0].lifecycle.preStop == fuse.spec.template.spec.containers[0].lifecycle.preStop
   - name: same-volumes
     create: parts/pod.yaml
-    with: {}
     where: >-
       object.spec[values.sidecars][0].volumeMounts.exists(m, m.mountPath == "/mnt" && m.mountPropagation == "Bidirectional"
         && object.spec.volumes.exists(v, v.name == m.name && v.hostPath == fuse.spec.template.spec.volumes[0].hostPath))

@@ -12,7 +12,6 @@ steps:
     with: {runtime: "${{ row.name }}"}
   - name: sidecar-first
     create: parts/pod.yaml
-    with: {}
     where: >-
       (object.spec.?initContainers.orValue([]) + object.spec.containers).map(c, c.image) == ["localhost/fuse:data", "app"]
       && object.spec[values.sidecars][0].name.startsWith("fluid-fuse")

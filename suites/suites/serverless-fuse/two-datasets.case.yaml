@@ -5,7 +5,6 @@ rows:
   - {name: mixed-runtimes, runtime: jindo}
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - use: parts/served.steps.yaml
     with: {dataset: model, runtime: "${{ row.runtime }}"}
   - name: both-injected

@@ -3,7 +3,6 @@ namespaceLabels: {fluid.io/enable-injection: "true"}
 needs: [feature/unprivileged]
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - name: denied
     create: parts/pod.yaml
     with: {annotations: {serverless.fluid.io/platform: unprivilegd}}

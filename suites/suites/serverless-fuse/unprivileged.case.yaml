@@ -20,5 +20,4 @@ steps:
   # A webhook that edits its cached DaemonSet would carry the change over.
   - name: next-pod-unaffected
     create: parts/pod.yaml
-    with: {}
     where: object.spec[values.sidecars][0].securityContext.privileged

@@ -5,7 +5,6 @@ steps:
   - use: parts/dataset.steps.yaml
     with: {dataset: model}
   - use: parts/served.steps.yaml
-    with: {}
   - name: annotated
     create: parts/pod.yaml
     with:

@@ -35,7 +35,6 @@ invariants:
     where: object.spec.volumes.exists(v, has(v.persistentVolumeClaim))
 steps:
   - use: parts/served.steps.yaml
-    with: {}
   - create: {apiVersion: "${{ row.apiVersion }}", kind: "${{ row.kind }}", metadata: {name: reader}, spec: "${{ row.spec }}"}
   - name: pods-injected
     expect: {apiVersion: v1, kind: Pod}
