@@ -1,0 +1,10 @@
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: task
+  labels: '${{ args.queue == "" ? {} : {"kueue.x-k8s.io/queue-name": args.queue} }}'
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers: [{name: task, image: task.invalid/task}]
