@@ -64,10 +64,10 @@ async fn objects(
 ) -> Result<Vec<Manifest>, Error> {
     match &step.source {
         Source::Manifests { read: Some(read), .. } => Ok(read.to_vec()),
-        Source::Manifests { files, read: None } => {
+        Source::Manifests { paths, read: None } => {
             let mut manifests = Vec::new();
-            for file in files {
-                manifests.extend(spec::objects(&yaml::read(file, Repeats::LastWins)?)?);
+            for path in paths {
+                manifests.extend(spec::read_path(path)?);
             }
             Ok(manifests)
         }

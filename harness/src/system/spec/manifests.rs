@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::source::KUSTOMIZATIONS;
 use super::text;
 use crate::api::Object;
 use crate::error::Position;
-use crate::yaml::Node;
+use crate::yaml::{self, Node, Repeats};
 use crate::{InputError, secrets};
 
 /// An object to install, and where it was written.
@@ -21,29 +20,33 @@ pub(crate) struct Manifest {
 }
 
 /// The file itself, or what `kubectl apply -f` would take from the directory.
-pub(super) fn files(path: &Path, at: &Position) -> Result<Vec<PathBuf>, InputError> {
+fn files(path: &Path) -> Result<Vec<PathBuf>, InputError> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    if KUSTOMIZATIONS.iter().any(|name| path.join(name).is_file()) {
-        return Err(at.error(format_args!(
-            "`{}` has a kustomization; write `kustomize:` for `manifests:`",
-            path.display()
-        )));
-    }
     let mut files: Vec<PathBuf> = (path.read_dir())
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
-        .map_err(|error| at.error(format_args!("cannot read `{}`: {error}", path.display())))?;
+        .map_err(|error| Position::whole(path).error(format_args!("cannot read this directory: {error}")))?;
     files.retain(|file| {
         // Editors and macOS leave hidden files that end in `.yaml`.
         let hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let manifest = file.extension().is_some_and(|ending| {
             ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known))
         });
-        manifest && !hidden && !file.is_dir()
+        let kustomization = file.file_stem().is_some_and(|stem| stem == "kustomization");
+        manifest && !hidden && !kustomization && !file.is_dir()
     });
     files.sort();
     Ok(files)
+}
+
+/// The objects of a manifest, or of a directory of them.
+pub(crate) fn read_path(path: &Path) -> Result<Vec<Manifest>, InputError> {
+    let mut found = Vec::new();
+    for file in files(path)? {
+        found.extend(objects(&yaml::read(&file, Repeats::LastWins)?)?);
+    }
+    Ok(found)
 }
 
 /// The objects of these documents, with the items of a `List` in its place.

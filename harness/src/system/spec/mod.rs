@@ -12,7 +12,7 @@ use globset::Glob;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub(crate) use manifests::{Manifest, objects};
+pub(crate) use manifests::{Manifest, objects, read_path};
 pub(crate) use source::{Helm, Source, Step};
 
 use super::process::Process;

@@ -1,6 +1,6 @@
 //! The entries of `install`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,6 @@ use super::{absolute, one_or_more, text};
 use crate::InputError;
 use crate::error::Position;
 use crate::yaml::{self, Content, Node, Repeats};
-
-pub(super) const KUSTOMIZATIONS: [&str; 3] =
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// One entry of `install`, and where it was written.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -26,7 +23,7 @@ pub(crate) struct Step {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Source {
     Manifests {
-        files: Vec<PathBuf>,
+        paths: Vec<PathBuf>,
         /// What checking them has read, since a bundle of CRDs is slow to read twice.
         #[serde(skip)]
         read: Option<Arc<[Manifest]>>,
@@ -90,24 +87,30 @@ fn existing(node: &Node, what: &str) -> Result<PathBuf, InputError> {
 }
 
 fn manifests(node: &Node) -> Result<Source, InputError> {
-    let (mut files, mut read) = (Vec::new(), Vec::new());
+    let (mut paths, mut read) = (Vec::new(), Vec::new());
     for name in one_or_more(node) {
         let path = existing(name, "manifests")?;
-        let before = read.len();
-        for file in manifests::files(&path, &name.at)? {
-            read.extend(manifests::objects(&yaml::read(&file, Repeats::LastWins)?)?);
-            files.push(absolute(&file, &name.at)?);
+        let refuse = |fault| Err(name.at.error(format_args!("`{}` {fault}", path.display())));
+        if has_kustomization(&path) {
+            return refuse("has a kustomization; write `kustomize:` for `manifests:`");
         }
-        if read.len() == before {
-            return Err(name.at.error(format_args!("`{}` holds no object", path.display())));
+        let objects = manifests::read_path(&path)?;
+        if objects.is_empty() {
+            return refuse("holds no object");
         }
+        read.extend(objects);
+        paths.push(absolute(&path, &name.at)?);
     }
-    Ok(Source::Manifests { files, read: Some(read.into()) })
+    Ok(Source::Manifests { paths, read: Some(read.into()) })
+}
+
+fn has_kustomization(directory: &Path) -> bool {
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"].iter().any(|name| directory.join(name).is_file())
 }
 
 fn kustomization(node: &Node) -> Result<PathBuf, InputError> {
     let path = existing(node, "kustomize")?;
-    if !KUSTOMIZATIONS.iter().any(|name| path.join(name).is_file()) {
+    if !has_kustomization(&path) {
         return Err(node.at.error(format_args!(
             "`{}` is not a directory with a kustomization.yaml",
             path.display()
