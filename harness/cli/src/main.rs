@@ -2,10 +2,11 @@
 
 mod built_in;
 mod run;
+mod setup;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use seaworthy::{ClusterOptions, Error, Exit, Progress, Selection};
 
 /// End-to-end tests and conformance suites for Kubernetes systems.
@@ -29,6 +30,8 @@ enum Command {
     List(Selection),
     /// Wait until every webhook has answered through the API server
     WaitWebhooks(seaworthy::WaitWebhooks),
+    #[command(flatten)]
+    Setup(setup::Setup),
     /// Run a built-in reference system
     #[command(hide = true)]
     Reference {
@@ -89,6 +92,7 @@ async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> 
             progress.above(|| print!("{}", seaworthy::plain(&proof.to_string())));
             Ok(if proof.is_clean() { Exit::Passed } else { Exit::NoJudgement })
         }
+        Command::Setup(setup) => setup.run(Cli::command(), progress).await,
         Command::Reference { .. } => unreachable!("it runs on a runtime of its own"),
         Command::Up { name, cluster } => {
             let kubeconfig = seaworthy::up(&name, &cluster, progress).await?;

@@ -113,11 +113,14 @@ impl Cache {
         archive: &mut File,
         bar: &ProgressBar,
     ) -> Result<String, ureq::Error> {
+        #[expect(
+            deprecated,
+            reason = "kube uses ring, and a second provider would make the default ambiguous"
+        )]
+        let ring = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(
-                rustls::ClientConfig::builder().crypto_provider().clone(),
-            )
+            .unversioned_rustls_crypto_provider(ring.into())
             .build();
         let agent = ureq::Agent::config_builder()
             .tls_config(tls)

@@ -166,9 +166,7 @@ impl Sources {
                 env::split_paths(&path).filter_map(|entry| path::absolute(entry).ok()).collect(),
             ],
         };
-        let cache = directory("SEAWORTHY_CACHE")
-            .or_else(|| Some(dirs::cache_dir()?.join("seaworthy")))
-            .map(|root| Cache { root, mirror });
+        let cache = crate::cache_dir().ok().map(|root| Cache { root, mirror });
         Ok(Self { installed, cache })
     }
 

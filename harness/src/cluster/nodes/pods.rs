@@ -13,7 +13,7 @@ use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 
 use super::status::{self, State};
-use super::{HOST_PROCESS, POD_OUTCOME, now, patch_params, retry, unchanged_since};
+use super::{POD_OUTCOME, now, patch_params, retry, unchanged_since};
 
 /// The exit code of a program that SIGTERM ended.
 const TERMINATED: i32 = 143;
@@ -51,17 +51,15 @@ fn node_name(pod: &Pod) -> &str {
 }
 
 async fn reconcile(pod: Arc<Pod>, kubelet: Arc<Kubelet>) -> kube::Result<Action> {
-    if !pod.annotations().contains_key(HOST_PROCESS) {
-        let deleted = pod.metadata.deletion_timestamp.is_some();
-        match kubelet.simulates(node_name(&pod)).await? {
-            // A case's nodes may go before its pods, which would then hold the namespace for a minute.
-            Some(true) | None if deleted => kubelet.stop(&pod).await?,
-            Some(true) if status::is_simulated(&pod) => {
-                let outcome = kubelet.outcome(&pod).await?;
-                kubelet.write(&pod, &State::asked(outcome.as_deref(), &pod)).await?;
-            }
-            _ => {}
+    let deleted = pod.metadata.deletion_timestamp.is_some();
+    match kubelet.simulates(node_name(&pod)).await? {
+        // A case's nodes may go before its pods, which would then hold the namespace for a minute.
+        Some(true) | None if deleted => kubelet.stop(&pod).await?,
+        Some(true) if status::is_simulated(&pod) => {
+            let outcome = kubelet.outcome(&pod).await?;
+            kubelet.write(&pod, &State::asked(outcome.as_deref(), &pod)).await?;
         }
+        _ => {}
     }
     Ok(Action::await_change())
 }

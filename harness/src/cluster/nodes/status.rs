@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
-use super::{MANAGER, POD_OUTCOME};
+use super::{HOST_PROCESS, MANAGER, POD_OUTCOME};
 
 /// The parts of a status that decide whether a pod runs, as paths into a managed-fields entry.
 const KUBELET_FIELDS: [&str; 7] = [
@@ -54,7 +54,8 @@ impl State {
 
 /// Whether the pod's status is still ours to write.
 ///
-/// It is not once the pod has ended, or once a case has set any of it, by a step or with kubectl.
+/// It is not if the pod stands for a host process, once it has ended, or once a case has set any of
+/// it, by a step or with kubectl.
 /// Setting a readiness gate's condition or an address does not take the rest from us.
 pub(super) fn is_simulated(pod: &Pod) -> bool {
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
@@ -68,7 +69,9 @@ pub(super) fn is_simulated(pod: &Pod) -> bool {
         })
         .filter_map(|entry| entry.fields_v1.as_ref())
         .any(|fields| KUBELET_FIELDS.iter().any(|path| fields.0.pointer(path).is_some()));
-    !taken && !matches!(phase, Some("Succeeded" | "Failed"))
+    !taken
+        && !pod.annotations().contains_key(HOST_PROCESS)
+        && !matches!(phase, Some("Succeeded" | "Failed"))
 }
 
 /// The pod's status in `state`. It equals the present one when there is nothing to write.

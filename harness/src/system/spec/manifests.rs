@@ -26,7 +26,9 @@ fn files(path: &Path) -> Result<Vec<PathBuf>, InputError> {
     }
     let mut files: Vec<PathBuf> = (path.read_dir())
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
-        .map_err(|error| Position::whole(path).error(format_args!("cannot read this directory: {error}")))?;
+        .map_err(|error| {
+            Position::whole(path).error(format_args!("cannot read this directory: {error}"))
+        })?;
     files.retain(|file| {
         // Editors and macOS leave hidden files that end in `.yaml`.
         let hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));

@@ -105,7 +105,9 @@ fn manifests(node: &Node) -> Result<Source, InputError> {
 }
 
 fn has_kustomization(directory: &Path) -> bool {
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"].iter().any(|name| directory.join(name).is_file())
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"]
+        .iter()
+        .any(|name| directory.join(name).is_file())
 }
 
 fn kustomization(node: &Node) -> Result<PathBuf, InputError> {

@@ -27,6 +27,7 @@ use inventory::{Hook, Inventory};
 pub use proof::Proof;
 use proof::{Standing, Standings};
 use prover::Prover;
+pub(crate) use schema::example;
 use scratch::Scratch;
 use stage::Stage;
 

@@ -61,6 +61,15 @@ struct KindName {
     kind: String,
 }
 
+/// The plainest object that a CRD's `openAPIV3Schema` accepts, with a `spec` if it can have one.
+pub(crate) fn example(schema: &Value) -> serde_json::Result<Value> {
+    let mut schema = Schema::deserialize(schema)?;
+    if schema.properties.contains_key("spec") {
+        schema.required.push("spec".to_owned());
+    }
+    Ok(Maker { document: &Document::default(), left: MAX_VALUES }.value(&schema, 0, 0))
+}
+
 impl Document {
     /// Objects of the kind, without metadata, plainest first. Validation rules in CEL or Go are
     /// not in the schema, and often want one of several optional fields: so after the required

@@ -1,0 +1,176 @@
+//! Installing a system, waiting for its workloads, and removing it.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Api;
+use serde_json::json;
+
+use crate::support::{Kept, Outcome, Project};
+
+/// Reached by its kubeconfig, so that it counts as somebody else's. Each test uses names of its own.
+static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
+
+const SYSTEM: &str = "name: s\ninstall:\n  - manifests: all.yaml\n";
+
+fn run(project: &Project, args: &[&str]) -> Outcome {
+    let kubeconfig = CLUSTER.kubeconfig.to_str().unwrap();
+    project.run(
+        &[&["a.case.yaml", "--system", "system.yaml", "--kubeconfig", kubeconfig], args].concat(),
+    )
+}
+
+fn config_map(name: &str) -> String {
+    format!(
+        "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{by: system}}\n"
+    )
+}
+
+fn expecting(pattern: &str) -> Project {
+    Project::new().file("a.case.yaml", format!("steps:\n  - expect: {pattern}\n"))
+}
+
+fn expecting_config_map(name: &str, by: &str) -> Project {
+    expecting(&format!(
+        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, namespace: default}}, data: {{by: {by}}}}}"
+    ))
+}
+
+fn crd(group: &str) -> String {
+    format!(
+        "---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {{name: widgets.{group}}}
+spec:
+  group: {group}
+  scope: Cluster
+  names: {{kind: Widget, plural: widgets}}
+  versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]
+"
+    )
+}
+
+fn deployment(name: &str, outcome: &str) -> String {
+    format!(
+        "---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{name: {name}}}
+spec:
+  strategy: {{rollingUpdate: {{maxUnavailable: 1}}}}
+  selector: {{matchLabels: {{app: {name}}}}}
+  template:
+    metadata: {{labels: {{app: {name}}}, annotations: {{seaworthy.dev/pod-outcome: {outcome}}}}}
+    spec: {{containers: [{{name: main, image: i}}]}}
+"
+    )
+}
+
+async fn config_maps() -> Api<ConfigMap> {
+    Api::namespaced(CLUSTER.client().await, "default")
+}
+
+#[tokio::test]
+async fn crds_come_first_workloads_are_ready_and_everything_goes_afterwards() {
+    let widget = "apiVersion: order.test/v1\nkind: Widget\nmetadata: {name: w}\n";
+    let all = [widget, &deployment("order", "running"), &config_map("order"), &crd("order.test")]
+        .concat();
+    // `seen` and an invariant look at the state in which the case began.
+    let case = "
+invariants:
+  - always: {apiVersion: apps/v1, kind: Deployment, metadata: {name: order, namespace: default}, status: {availableReplicas: 1}}
+steps:
+  - expect: {apiVersion: order.test/v1, kind: Widget, metadata: {name: w}}
+";
+    let project =
+        Project::new().file("a.case.yaml", case).file("system.yaml", SYSTEM).file("all.yaml", all);
+    run(&project, &[]).exits(0);
+    assert!(config_maps().await.get_opt("order").await.unwrap().is_none());
+    let crds = Api::<CustomResourceDefinition>::all(CLUSTER.client().await);
+    assert!(crds.get_opt("widgets.order.test").await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn an_object_of_somebody_elses_is_refused_by_name_and_nothing_is_touched() {
+    let theirs =
+        serde_json::from_value(json!({"metadata": {"name": "theirs"}, "data": {"by": "them"}}));
+    let theirs = config_maps().await.create(&Default::default(), &theirs.unwrap()).await.unwrap();
+    let project = expecting_config_map("theirs", "system")
+        .file("system.yaml", SYSTEM)
+        .file("all.yaml", config_map("before-theirs") + &config_map("theirs"));
+    run(&project, &[]).exits(3).says("ConfigMap default/theirs");
+    assert_eq!(config_maps().await.get("theirs").await.unwrap(), theirs);
+    assert!(config_maps().await.get_opt("before-theirs").await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn an_object_that_another_has_put_in_the_place_of_ours_stays() {
+    let case = "
+steps:
+  - run: kubectl -n default delete configmap swapped && kubectl -n default create configmap swapped
+";
+    let project = Project::new()
+        .file("a.case.yaml", case)
+        .file("system.yaml", SYSTEM)
+        .file("all.yaml", config_map("swapped"));
+    run(&project, &[]).exits(0);
+    assert!(config_maps().await.get_opt("swapped").await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn a_manifest_that_the_server_refuses_is_bad_input_and_the_rest_is_removed() {
+    let project = expecting_config_map("before-typo", "system").file("system.yaml", SYSTEM).file(
+        "all.yaml",
+        config_map("before-typo") + &config_map("typo").replace("\ndata:", "\ndate:"),
+    );
+    run(&project, &[]).exits(2).says("all.yaml:7").says(r#"unknown field "date""#);
+    assert!(config_maps().await.get_opt("before-typo").await.unwrap().is_none());
+}
+
+#[test]
+fn a_crash_loop_ends_the_run_with_its_reason() {
+    let project = expecting_config_map("never", "system")
+        .file("system.yaml", SYSTEM)
+        .file("all.yaml", deployment("crashing", "failed"));
+    run(&project, &[])
+        .exits(3)
+        .says("Deployment default/crashing cannot start")
+        .says("CrashLoopBackOff");
+}
+
+#[test]
+fn kustomize_builds_an_overlay() {
+    let project = expecting_config_map("overlay-base", "system")
+        .file("system.yaml", "name: s\ninstall:\n  - kustomize: overlay\n")
+        .file("overlay/kustomization.yaml", "namePrefix: overlay-\nresources: [base.yaml]\n")
+        .file("overlay/base.yaml", config_map("base"));
+    run(&project, &[]).exits(0);
+}
+
+#[test]
+fn helm_gets_its_values_as_text_and_its_deletion_hooks_are_left_out() {
+    let case = "
+steps:
+  - expect: {apiVersion: v1, kind: ConfigMap, metadata: {name: chart, namespace: charted}, data: {first: file, second: 'yes'}}
+  - absent: {apiVersion: v1, kind: ConfigMap, metadata: {name: hook, namespace: charted}}
+";
+    let template = "
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: {{ .Release.Name }} }
+data: {first: {{ .Values.first }}, second: {{ .Values.second | quote }} }
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: hook, annotations: {helm.sh/hook: pre-delete}}
+";
+    let project = Project::new()
+        .file("a.case.yaml", case)
+        .file("system.yaml", "name: chart\ninstall:\n  - helm: {chart: c, namespace: charted, values: [v.yaml, {second: 'yes'}]}\n")
+        .file("v.yaml", "first: file\nsecond: file\n")
+        .file("c/Chart.yaml", "apiVersion: v2\nname: c\nversion: 1.0.0\nkubeVersion: '>= 1.30.0-0'\n")
+        .file("c/templates/all.yaml", template);
+    run(&project, &[]).exits(0);
+}
