@@ -1,10 +1,13 @@
 //! What a case may see of a request's body or an event's object.
 
+use std::sync::LazyLock;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, Message, protobuf};
+use super::{Call, Message, protobuf, wire::Cut};
 
 /// The part of an object that can be read without knowing its kind.
 #[derive(Default, Serialize, Deserialize)]
@@ -35,6 +38,8 @@ impl Message {
             }
         }
         let whole = if confidential(&call) { None } else { serde_json::from_slice(body).ok() };
+        let cut = if confidential(&call) { Cut::Confidential } else { Cut::Encoded };
+        let cut = (whole.is_none() && !body.is_empty()).then_some(cut);
         let object = whole.or_else(|| {
             let mut outline = outline?;
             if confidential(&call) {
@@ -43,7 +48,24 @@ impl Message {
             }
             serde_json::to_value(outline).ok()
         });
-        Self { call, event, object: object.unwrap_or(Value::Null) }
+        Self { call, event, object: object.unwrap_or(Value::Null), cut }
+    }
+
+    /// Why a CEL `test` may take a field of `object` for absent that was sent, if it may.
+    pub(crate) fn hides_from(&self, test: &str) -> Option<&'static str> {
+        // Any use that is not a plain path into the outline counts as one of the rest.
+        static USE: LazyLock<Regex> = LazyLock::new(|| {
+            let fields = "name|generateName|namespace|uid|resourceVersion|labels|finalizers";
+            let known = format!(r"apiVersion|kind|metadata\.\??(?:{fields}|(annotations))");
+            Regex::new(&format!(r"\bobject\b(\.\??(?:{known})\b)?")).expect("a constant")
+        });
+        let cut = self.cut?;
+        let mut uses = USE.captures_iter(test);
+        uses.any(|it| it.get(1).is_none() || (cut == Cut::Confidential && it.get(2).is_some()))
+            .then_some(match cut {
+                Cut::Encoded => "it is not JSON, so `where` can test only its metadata",
+                Cut::Confidential => "it is confidential, so `where` can test only its metadata",
+            })
     }
 }
 
@@ -69,6 +91,25 @@ mod tests {
         let message = posted("configmaps", r#"{"metadata": {"name": "b"}, "data": {"k": "v"}}"#);
         assert_eq!(message.call.to_string(), "create configmaps a/b");
         assert_eq!(message.object["data"]["k"], "v");
+    }
+
+    #[test]
+    fn a_test_of_what_was_cut_is_noticed() {
+        let secret = posted("secrets", r#"{"metadata": {"name": "b"}}"#);
+        for test in ["object.?metadata.?labels.hasValue()", "request.name == object.metadata.name"]
+        {
+            assert_eq!(secret.hides_from(test), None, "{test}");
+        }
+        for test in [
+            "has(object.data)",
+            "object.kind == 'Secret' && 'data' in object",
+            "has(object.metadata.annotations)",
+            "has(object.metadata.ownerReferences)",
+            "has(object.kindred)",
+        ] {
+            assert!(secret.hides_from(test).is_some(), "{test}");
+            assert_eq!(posted("configmaps", "{}").hides_from(test), None, "{test}");
+        }
     }
 
     #[test]

@@ -86,6 +86,12 @@ impl Call {
             name: percent_encoding::percent_decode_str(name).decode_utf8_lossy().into(),
         })
     }
+
+    /// The verb and resource, without the object.
+    pub(crate) fn topic(&self) -> String {
+        let slash = if self.subresource.is_empty() { "" } else { "/" };
+        format!("{} {}{slash}{}", self.verb, self.resource, self.subresource)
+    }
 }
 
 fn asks_to_watch(uri: &Uri) -> bool {
@@ -96,10 +102,7 @@ fn asks_to_watch(uri: &Uri) -> bool {
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.verb, self.resource)?;
-        if !self.subresource.is_empty() {
-            write!(f, "/{}", self.subresource)?;
-        }
+        f.write_str(&self.topic())?;
         match (self.namespace.as_str(), self.name.as_str()) {
             ("", "") => Ok(()),
             ("", name) => write!(f, " {name}"),

@@ -100,7 +100,10 @@ impl Hub {
             if let Some(scope) = peer.records(message) {
                 let object = if scope.detail { message.object.clone() } else { Value::Null };
                 let (call, event) = (message.call.clone(), message.event.clone());
-                peer.tell(Notice::Seen { id, message: Message { call, event, object } });
+                peer.tell(Notice::Seen {
+                    id,
+                    message: Message { call, event, object, cut: message.cut },
+                });
             }
         }
         id

@@ -20,6 +20,8 @@ pub(super) fn outline(bytes: &[u8]) -> Option<Outline> {
         "DeleteOptions" | "Status" => &[],
         _ => field(field(envelope, 2)?, 1)?,
     };
+    let finalizers: Vec<_> =
+        fields(metadata, 14).map(|name| String::from_utf8_lossy(name).into()).collect();
     let metadata = ObjectMeta {
         name: text(metadata, 1),
         generate_name: text(metadata, 2),
@@ -28,6 +30,7 @@ pub(super) fn outline(bytes: &[u8]) -> Option<Outline> {
         resource_version: text(metadata, 6),
         labels: map(metadata, 11),
         annotations: map(metadata, 12),
+        finalizers: (!finalizers.is_empty()).then_some(finalizers),
         ..ObjectMeta::default()
     };
     Some(Outline { api_version: text(type_meta, 1), kind: Some(kind), metadata })
@@ -122,7 +125,8 @@ mod tests {
     fn pod() -> Vec<u8> {
         let label = [put(1, b"app"), put(2, "x".repeat(200).as_bytes())].concat();
         let generation = [varint(7 << 3), varint(300)].concat();
-        let metadata = [put(1, b"a"), put(2, b""), put(3, b"b"), generation, put(11, &label)];
+        let metadata =
+            [put(1, b"a"), put(2, b""), put(3, b"b"), generation, put(11, &label), put(14, b"f")];
         let type_meta = [put(1, b"v1"), put(2, b"Pod")].concat();
         [MAGIC.to_vec(), put(1, &type_meta), put(2, &put(1, &metadata.concat()))].concat()
     }
@@ -132,7 +136,8 @@ mod tests {
         assert_eq!(
             serde_json::to_value(outline(&pod())).unwrap(),
             serde_json::json!({"apiVersion": "v1", "kind": "Pod",
-                "metadata": {"name": "a", "namespace": "b", "labels": {"app": "x".repeat(200)}}})
+                "metadata": {"name": "a", "namespace": "b", "finalizers": ["f"],
+                    "labels": {"app": "x".repeat(200)}}})
         );
     }
 

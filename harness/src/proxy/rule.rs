@@ -1,5 +1,7 @@
 //! What a case wants done to the messages that a trap pauses.
 
+use std::{fmt, time::SystemTime};
+
 use super::{Action, Message, Point, Selector};
 
 /// A further test of a selected message. An error is in words for the user.
@@ -29,15 +31,43 @@ pub(crate) struct Armed {
     rule: Rule,
     matched: usize,
     lifted: bool,
-    held: Vec<u64>,
-    pub(crate) caught: Vec<Message>,
+    pub(crate) caught: Vec<Catch>,
     /// The first that the filter gave. That message passed, though it may have been meant.
     pub(crate) error: Option<String>,
 }
 
+/// A message that a rule has struck.
+pub(crate) struct Catch {
+    pub(crate) message: Message,
+    pub(crate) since: SystemTime,
+    /// When it was let go, and how. `None` while it is held.
+    pub(crate) end: Option<(SystemTime, Action)>,
+    at: Point,
+    effect: Effect,
+    ticket: u64,
+}
+
+impl fmt::Display for Catch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.message)?;
+        if self.at == Point::Reply {
+            f.write_str("answered by the server, then ")?;
+        }
+        if self.effect == Effect::Hold {
+            f.write_str("held, ")?;
+        }
+        match self.end {
+            None => f.write_str("and never released"),
+            Some((_, Action::Pass)) => f.write_str("and released"),
+            Some((_, Action::Refuse { code, .. })) => write!(f, "failed with {code}"),
+            Some((_, Action::Drop)) => f.write_str("and dropped as the process was killed"),
+        }
+    }
+}
+
 impl Armed {
     pub(super) fn new(rule: Rule) -> Self {
-        Self { rule, matched: 0, lifted: false, held: Vec::new(), caught: Vec::new(), error: None }
+        Self { rule, matched: 0, lifted: false, caught: Vec::new(), error: None }
     }
 
     /// `None` keeps the message paused.
@@ -55,20 +85,26 @@ impl Armed {
         if self.matched <= self.rule.skip {
             return Some(Action::Pass);
         }
-        self.caught.push(message);
-        match self.rule.effect {
-            Effect::Hold => {
-                self.held.push(ticket);
-                None
-            }
+        let Rule { at, effect, .. } = self.rule;
+        let action = match effect {
+            Effect::Hold => None,
             Effect::Refuse { code, retry_after } => Some(Action::Refuse { code, retry_after }),
-        }
+        };
+        let since = SystemTime::now();
+        let end = action.map(|action| (since, action));
+        self.caught.push(Catch { message, since, end, at, effect, ticket });
+        action
     }
 
     /// Returns the tickets of what it held.
-    pub(super) fn lift(&mut self) -> Vec<u64> {
+    pub(super) fn lift(&mut self, action: Action) -> Vec<u64> {
         self.lifted = true;
-        std::mem::take(&mut self.held)
+        let held = self.caught.iter_mut().filter(|catch| catch.end.is_none());
+        held.map(|catch| {
+            catch.end = Some((SystemTime::now(), action));
+            catch.ticket
+        })
+        .collect()
     }
 
     fn spent(&self) -> bool {

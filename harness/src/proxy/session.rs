@@ -5,6 +5,7 @@ use std::{
     fmt,
     path::Path,
     sync::atomic::{AtomicU64, Ordering},
+    time::SystemTime,
 };
 
 use tokio::{
@@ -15,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Action, Message, Rule, Scope,
-    rule::Armed,
+    rule::{Armed, Catch},
     wire::{self, Command, Notice},
 };
 use crate::error::{Doing, Error};
@@ -25,6 +26,9 @@ pub(crate) struct Exchange {
     pub(crate) message: Message,
     /// What the system was answered, once it has been.
     pub(crate) code: Option<u16>,
+    pub(crate) began: SystemTime,
+    /// `None` for an event, and for a request that is still under way.
+    pub(crate) ended: Option<SystemTime>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +52,7 @@ impl fmt::Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.code {
             Some(code) => write!(f, "{}: {code}", self.message),
+            None if self.message.event.is_some() => self.message.fmt(f),
             None => write!(f, "{}: no answer", self.message),
         }
     }
@@ -58,17 +63,22 @@ impl Record {
         &self.rules[id.0]
     }
 
+    pub(crate) fn catches(&self) -> impl Iterator<Item = &Catch> {
+        self.rules.iter().flat_map(|rule| &rule.caught)
+    }
+
     fn take(&mut self, notice: Notice) -> Option<Command> {
         match notice {
             Notice::Seen { id, message } => {
                 if message.event.is_none() {
                     self.open.insert(id, self.traffic.len());
                 }
-                self.traffic.push(Exchange { message, code: None });
+                let began = SystemTime::now();
+                self.traffic.push(Exchange { message, code: None, began, ended: None });
             }
             Notice::Ended { id, code, name } => {
                 let exchange = &mut self.traffic[self.open.remove(&id)?];
-                exchange.code = code;
+                (exchange.code, exchange.ended) = (code, Some(SystemTime::now()));
                 exchange.message.call.name.extend(name);
             }
             Notice::Paused { ticket, trap, message, code } => {
@@ -123,7 +133,7 @@ impl Session {
     pub(crate) async fn release(&self, rule: RuleId, action: Action) -> Result<(), Error> {
         self.record.send_modify(|record| {
             self.send(Command::Untrap { trap: rule.0 });
-            for ticket in record.rules[rule.0].lift() {
+            for ticket in record.rules[rule.0].lift(action) {
                 self.send(Command::Resume { ticket, action });
             }
         });

@@ -35,8 +35,17 @@ pub(crate) struct Message {
     pub(crate) call: Call,
     /// `ADDED`, `MODIFIED` or `DELETED`.
     pub(crate) event: Option<String>,
-    /// The request's body or the event's object; of protobuf, only the kind and metadata.
+    /// The request's body or the event's object.
     pub(crate) object: Value,
+    /// Why `object` is only an outline, if it is.
+    pub(crate) cut: Option<Cut>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Cut {
+    /// It was not sent as JSON.
+    Encoded,
+    Confidential,
 }
 
 impl fmt::Display for Message {

@@ -47,7 +47,9 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
     let logged = own.map(|line| {
         Moment::new(Lane::Log, &line.process, context.timeline.at(line.time), &line.text)
     });
-    let mut moments = revisions;
+    let (requests, earlier) = timeline::requests(context, limit);
+    left_out += earlier;
+    let mut moments = [revisions, requests].concat();
     for mut lane in [context.timeline.steps(), events.clone(), logged.collect()] {
         let excess = lane.len().saturating_sub(limit);
         left_out += excess;

@@ -1,4 +1,4 @@
-//! A case's steps and records, as the moments of its timeline.
+//! A case's steps, records and traffic, as the moments of its timeline.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -10,6 +10,7 @@ use super::context::{Context, locked};
 use super::fault::Origin;
 use crate::api::Object;
 use crate::history::Change;
+use crate::proxy::Message;
 use crate::report::{Changed, Lane, Moment};
 use crate::secrets::HIDDEN;
 
@@ -117,6 +118,30 @@ pub(super) fn revisions(context: &Context, limit: usize) -> (Vec<Moment>, usize)
         }
     }
     (moments, left_out)
+}
+
+/// The last `limit` of the system's requests, as many of those that a rule struck, and how many
+/// came before.
+pub(super) fn requests(context: &Context, limit: usize) -> (Vec<Moment>, usize) {
+    let Some(traffic) = context.traffic.get() else { return Default::default() };
+    let moment = |message: &Message, text: String, began, ended: Option<SystemTime>| Moment {
+        until: ended.map(|ended| context.timeline.at(ended)),
+        ..Moment::new(Lane::Request, message.call.topic(), context.timeline.at(began), text)
+    };
+    traffic.session.read(|record| {
+        let mut catches: Vec<_> = record.catches().collect();
+        catches.sort_by_key(|catch| catch.since);
+        let early = [record.traffic.len(), catches.len()].map(|all| all.saturating_sub(limit));
+        let sent = record.traffic[early[0]..]
+            .iter()
+            .map(|sent| moment(&sent.message, sent.to_string(), sent.began, sent.ended));
+        let struck = catches[early[1]..].iter().map(|catch| {
+            let ended = catch.end.map_or_else(SystemTime::now, |(time, _)| time);
+            let moment = moment(&catch.message, catch.to_string(), catch.since, Some(ended));
+            Moment { marked: true, ..moment }
+        });
+        (sent.chain(struck).collect(), early[0] + early[1])
+    })
 }
 
 fn compare(path: &mut String, before: &Value, after: &Value, changes: &mut Vec<Changed>) {

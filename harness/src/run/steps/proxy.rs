@@ -281,9 +281,16 @@ fn must_be_alone(context: &Context, at: &Position, because: &str) -> Result<(), 
 fn filter(target: &Target, frame: &Frame) -> Filter {
     let (test, scope) = (target.test.clone(), frame.scope.clone());
     Box::new(move |message| {
-        test.as_ref().map_or(Ok(true), |test| {
-            test.test(&scope.with("object", &message.object).with("request", &request(message)))
-        })
+        let Some(test) = &test else { return Ok(true) };
+        let mut scope = scope.with("request", &request(message));
+        match message.hides_from(test.source()) {
+            None => test.test(&scope.with("object", &message.object)),
+            // With no object at all, a result can only come from the rest of the test.
+            Some(reason) => {
+                scope.declare("object");
+                test.test(&scope).map_err(|_| reason.into())
+            }
+        }
     })
 }
 
