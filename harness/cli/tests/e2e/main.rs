@@ -13,6 +13,8 @@ mod nodes;
 mod pods;
 mod processes;
 mod providers;
+mod proxy;
+mod proxy_clients;
 mod reports;
 mod sandbox;
 mod setup;

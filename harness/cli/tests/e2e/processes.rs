@@ -9,7 +9,7 @@ use crate::sandbox::{Background, GATED, Sandbox};
 use crate::support::{Kept, Outcome, Project, shared};
 
 /// A cluster holds one system at a time, and these tests look at which.
-fn cluster() -> MutexGuard<'static, Kept> {
+pub fn cluster() -> MutexGuard<'static, Kept> {
     static CLUSTER: LazyLock<Mutex<Kept>> = LazyLock::new(|| Mutex::new(Kept::up()));
     CLUSTER.lock().unwrap_or_else(PoisonError::into_inner)
 }
