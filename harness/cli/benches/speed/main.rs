@@ -2,6 +2,7 @@
 
 mod cases;
 mod cold;
+mod proxy;
 #[path = "../../tests/e2e/support.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
@@ -13,6 +14,7 @@ const ROWS: &[(&str, fn())] = &[
     ("kept", cases::one_on_a_kept_cluster),
     ("small", cases::many_small),
     ("scale", cases::scale),
+    ("proxy", proxy::latency),
 ];
 
 fn main() {
