@@ -1,8 +1,6 @@
 description: a driver that registers again has its new limit, not its old one
 needs: [simulated-nodes, feature/volume-limits]
 nodes: 1
-invariants:
-  - {name: refused-pod-is-never-bound, never: parts/wrongly-bound.yaml}
 steps:
   - apply: parts/csinode.yaml
     with: {limits: {a: 5}}

@@ -1,8 +1,6 @@
 description: a raised limit lets the waiting pod in, and no more
 needs: [simulated-nodes, feature/volume-limits]
 nodes: 1
-invariants:
-  - {name: refused-pod-is-never-bound, never: parts/wrongly-bound.yaml}
 steps:
   - apply: parts/csinode.yaml
     with: {limits: {a: 1}}

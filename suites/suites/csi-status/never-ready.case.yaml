@@ -10,8 +10,6 @@ rows:
   - {name: no-allocatable-unlimited, feature: driver-optional, drivers: [{name: a.example.com, nodeID: node}]}
   - {name: no-count-refused, feature: driver-required, drivers: [{name: a.example.com, nodeID: node, allocatable: {}}]}
   - {name: no-count-unlimited, feature: driver-optional, drivers: [{name: a.example.com, nodeID: node, allocatable: {}}]}
-invariants:
-  - {name: refused-pod-is-never-bound, never: parts/wrongly-bound.yaml}
 steps:
   - if: has(row.drivers)
     create:

@@ -4,8 +4,6 @@ nodes: 1
 rows:
   - {name: refused, feature: driver-required, outcome: no-driver}
   - {name: unlimited, feature: driver-optional, outcome: bound}
-invariants:
-  - {name: refused-pod-is-never-bound, never: parts/wrongly-bound.yaml}
 steps:
   - apply: parts/csinode.yaml
     with: {limits: {a: 5, b: 5}}

@@ -4,8 +4,6 @@ nodes: 1
 rows:
   - {name: room, count: 2, outcome: bound}
   - {name: count-zero, count: 0, outcome: full}
-invariants:
-  - {name: refused-pod-is-never-bound, never: parts/wrongly-bound.yaml}
 steps:
   - apply: parts/csinode.yaml
     with: {limits: {a: "${{ row.count }}"}}

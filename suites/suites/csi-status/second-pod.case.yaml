@@ -5,8 +5,6 @@ rows:
   - {name: new-volume, pod: {name: second, outcome: full}}
   - {name: other-driver, pod: {name: second, driver: b, outcome: bound}}
   - {name: shared-volume, pod: {name: second, claim: holder, outcome: bound}}
-invariants:
-  - {name: refused-pod-is-never-bound, never: parts/wrongly-bound.yaml}
 steps:
   - apply: parts/csinode.yaml
     with: {limits: {a: 1, b: 1}}

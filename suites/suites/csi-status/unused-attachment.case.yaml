@@ -1,8 +1,6 @@
 description: a VolumeAttachment that no pod uses takes a place, or not, as the scheduler says
 needs: [simulated-nodes, feature/volume-limits]
 nodes: 1
-invariants:
-  - {name: refused-pod-is-never-bound, never: parts/wrongly-bound.yaml}
 steps:
   - apply: parts/csinode.yaml
     with: {limits: {a: 1}}

@@ -16,13 +16,17 @@
     metadata:
       name: ${{ args.name }}
     spec: {minMember: 1, queue: default}
+- name: refused-pod-is-never-bound
+  if: args.outcome in ['full', 'no-driver']
+  absent: bound.yaml
+  with:
+    name: ${{ args.name }}
+  stays: true
 - create:
     apiVersion: v1
     kind: Pod
     metadata:
       name: ${{ args.name }}
-      labels:
-        refused: "${{ args.outcome in ['full', 'no-driver'] ? 'always' : 'not-always' }}"
       annotations:
         scheduling.k8s.io/group-name: ${{ args.name }}
     spec:

@@ -2,15 +2,11 @@ description: a refused AppWrapper runs once the holder of its quota is deleted
 needs: [simulated-nodes, feature/appwrapper-quota]
 nodes: 1
 invariants:
-  - name: never-stuck-on-itself
-    never: {apiVersion: mcad.ibm.com/v1beta1, kind: AppWrapper}
-    where: >-
-      object.?status.?conditions.orValue([]).exists(c,
-      c.?reason.orValue('').contains('already exists'))
   - name: one-admitted-at-most
     always: {apiVersion: mcad.ibm.com/v1beta1, kind: AppWrapper}
     where: size(objects.filter(o, o.?status.?canrun.orValue(false))) <= 1
 steps:
+  - use: parts/never-stuck.steps.yaml
   - apply: parts/group.yaml
     with: {cpu: 900m}
   - use: parts/start.steps.yaml

@@ -1,13 +1,8 @@
 description: an AppWrapper that is deleted and made again between two lists runs
 needs: [simulated-nodes, proxy, feature/appwrapper-quota]
 nodes: 1
-invariants:
-  - name: never-stuck-on-itself
-    never: {apiVersion: mcad.ibm.com/v1beta1, kind: AppWrapper}
-    where: >-
-      object.?status.?conditions.orValue([]).exists(c,
-      c.?reason.orValue('').contains('already exists'))
 steps:
+  - use: parts/never-stuck.steps.yaml
   - apply: parts/group.yaml
     with: {cpu: 900m}
   - use: parts/start.steps.yaml

@@ -2,15 +2,11 @@ description: each attempt of a waiting AppWrapper looks at the quota afresh
 needs: [simulated-nodes, proxy, feature/appwrapper-quota]
 nodes: 1
 invariants:
-  - name: never-stuck-on-itself
-    never: {apiVersion: mcad.ibm.com/v1beta1, kind: AppWrapper}
-    where: >-
-      object.?status.?conditions.orValue([]).exists(c,
-      c.?reason.orValue('').contains('already exists'))
   - name: never-two-jobs
     always: {apiVersion: batch/v1, kind: Job}
     where: size(objects) <= 1
 steps:
+  - use: parts/never-stuck.steps.yaml
   - apply: parts/group.yaml
     with: {cpu: 900m}
   - use: parts/start.steps.yaml

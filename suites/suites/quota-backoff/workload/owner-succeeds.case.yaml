@@ -1,14 +1,8 @@
 description: a waiting Job is admitted once the holder of its quota succeeds
 needs: [simulated-nodes, feature/workload-quota]
 nodes: 1
-invariants:
-  - name: within-quota
-    always: {apiVersion: kueue.x-k8s.io/v1beta2, kind: Workload}
-    where: >-
-      sum(objects.filter(o, has(o.status) && has(o.status.admission) &&
-      !has(o.metadata.deletionTimestamp) && !o.status.conditions.exists(c, c.type == 'Finished')
-      ).map(o, quantity(o.status.admission.podSetAssignments[0].resourceUsage.cpu))) <= 2.0
 steps:
+  - use: parts/within-quota.steps.yaml
   - use: parts/holder-and-waiter.steps.yaml
   - expect: {apiVersion: v1, kind: Pod, status: {phase: Running}}
   - patch:

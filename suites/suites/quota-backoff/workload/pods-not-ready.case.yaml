@@ -27,6 +27,7 @@ steps:
         requeueState: {count: 1}
         conditions: [{type: Requeued, status: "False", reason: PodsReadyTimeout}]
     where: has(object.status.requeueState.requeueAt)
+    as: waiting
   - name: is-admitted-again
     seen:
       apiVersion: kueue.x-k8s.io/v1beta2
@@ -38,3 +39,6 @@ steps:
         conditions:
           - {type: Requeued, status: "True", reason: BackoffFinished}
           - {type: Admitted, status: "True"}
+    where: >-
+      object.status.conditions.exists(c, c.type == 'Admitted' &&
+      timestamp(c.lastTransitionTime) >= timestamp(waiting.status.requeueState.requeueAt))

@@ -3,16 +3,11 @@ needs: [simulated-nodes, feature/workload-backoff]
 nodes: 1
 timeout: 2m
 invariants:
-  - name: within-quota
-    always: {apiVersion: kueue.x-k8s.io/v1beta2, kind: Workload}
-    where: >-
-      sum(objects.filter(o, has(o.status) && has(o.status.admission) &&
-      !has(o.metadata.deletionTimestamp) && !o.status.conditions.exists(c, c.type == 'Finished')
-      ).map(o, quantity(o.status.admission.podSetAssignments[0].resourceUsage.cpu))) <= 2.0
   - name: no-retry-past-the-limit
     never: {apiVersion: kueue.x-k8s.io/v1beta2, kind: Workload}
     where: object.?status.?requeueState.?count.orValue(0) > values.requeueLimit
 steps:
+  - use: parts/within-quota.steps.yaml
   - use: parts/queues.steps.yaml
     with: {cpu: 2}
   - create: parts/job.yaml

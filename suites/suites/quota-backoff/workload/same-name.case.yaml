@@ -5,6 +5,7 @@ rows:
   - {name: each-admitted, waits: true}
   - {name: without-waiting, waits: false}
 steps:
+  - use: parts/within-quota.steps.yaml
   - use: parts/queues.steps.yaml
     with: {cpu: 2}
   - use: parts/cycle.steps.yaml

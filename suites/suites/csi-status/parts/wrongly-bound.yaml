@@ -1,6 +1,0 @@
-apiVersion: v1
-kind: Pod
-metadata:
-  labels: {refused: always}
-spec:
-  nodeName: ${{ nodes[0] }}
