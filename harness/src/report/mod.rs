@@ -40,6 +40,8 @@ pub struct Report {
     pub(crate) exit_code: u8,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cluster: Option<ClusterReport>,
+    #[serde(default)]
+    pub(crate) suites: Vec<SuiteReport>,
     /// One for each row and repetition.
     pub(crate) cases: Vec<CaseReport>,
     /// What went wrong outside the cases.
@@ -57,6 +59,13 @@ pub(crate) struct ClusterReport {
     /// Where `--keep` left it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<Kept>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct SuiteReport {
+    pub name: String,
+    /// Of all its cases, chosen or not, and of the files that they name: `sha256:HEX`.
+    pub digest: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -213,9 +222,31 @@ impl Report {
             seconds: 0.0,
             exit_code: Exit::NoJudgement as u8,
             cluster: None,
+suites: Vec::new(),
             cases: Vec::new(),
             problems: Vec::new(),
             evidence: None,
+        }
+    }
+
+    /// Reads what `--json` wrote.
+    pub fn read(path: &std::path::Path) -> Result<Self, crate::InputError> {
+        #[derive(Deserialize)]
+        struct Head {
+            version: u32,
+        }
+        let file = crate::error::Position::whole(path);
+        let bytes = std::fs::read(path).map_err(|error| file.error(error))?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let unreadable = |error: serde_json::Error| {
+            crate::error::Position { line: error.line(), ..file.clone() }
+                .error(format_args!("this is no JSON report: {error}"))
+        };
+        match serde_json::from_str::<Head>(&text).map_err(unreadable)?.version {
+            VERSION => serde_json::from_str(&text).map_err(unreadable),
+            other => Err(file.error(format_args!(
+                "this report is of version {other}, and this Seaworthy reads version {VERSION}"
+            ))),
         }
     }
 

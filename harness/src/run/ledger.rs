@@ -38,7 +38,7 @@ impl Ledger {
     ) -> Self {
         Self {
             interrupt: CancellationToken::new(),
-            report: Mutex::new(Report::begin()),
+            report: Mutex::new(Report { suites: plan.digests.clone(), ..Report::begin() }),
             started: Instant::now(),
             total: plan.cases().count().saturating_mul(options.repeat.get()),
             keeping: AtomicBool::new(false),

@@ -65,10 +65,6 @@ pub(super) fn cases(target: &Path) -> Result<Vec<Found>, InputError> {
     if !target.is_dir() {
         return Ok(vec![found(target)]);
     }
-    // Editors and macOS leave hidden files with the same suffix.
-    let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
-    };
     let mut cases = Vec::new();
     for entry in WalkDir::new(target)
         .follow_links(true)
@@ -77,7 +73,7 @@ pub(super) fn cases(target: &Path) -> Result<Vec<Found>, InputError> {
         .filter_entry(visible)
     {
         let entry = entry.map_err(|error| Position::whole(target).error(error))?;
-        if entry.file_type().is_file() && stem(&entry.file_name().to_string_lossy()).is_some() {
+        if is_case(&entry) {
             cases.push(found(entry.path()));
         }
     }
@@ -87,6 +83,25 @@ pub(super) fn cases(target: &Path) -> Result<Vec<Found>, InputError> {
         }
         false => Ok(cases),
     }
+}
+
+/// Every case file of the suite in `dir`, without those of the suites inside it.
+pub(crate) fn members(dir: &Path) -> Vec<PathBuf> {
+    let depth = if dir.join(SUITE_FILE).is_file() { usize::MAX } else { 1 };
+    let walk = WalkDir::new(dir).max_depth(depth).follow_links(true).sort_by_file_name();
+    (walk.into_iter().filter_entry(visible).flatten().filter(is_case))
+        .map(walkdir::DirEntry::into_path)
+        .filter(|path| found(path).suite == dir)
+        .collect()
+}
+
+/// Editors and macOS leave hidden files with the same suffix.
+fn visible(entry: &walkdir::DirEntry) -> bool {
+    entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
+}
+
+fn is_case(entry: &walkdir::DirEntry) -> bool {
+    entry.file_type().is_file() && stem(&entry.file_name().to_string_lossy()).is_some()
 }
 
 fn stem(name: &str) -> Option<&str> {

@@ -1,6 +1,7 @@
 //! From files to a checked plan.
 
 pub(crate) mod case;
+mod digest;
 pub(crate) mod expression;
 pub(crate) mod files;
 mod find;

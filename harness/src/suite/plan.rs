@@ -7,7 +7,8 @@ use std::sync::Arc;
 use indexmap::map::{Entry, IndexMap};
 
 use super::case::Case;
-use super::find;
+use super::{digest, find};
+use crate::report::SuiteReport;
 use super::settings::Suite;
 use crate::error::{InputError, Position, suggest};
 use crate::system::spec::SystemSpec;
@@ -56,6 +57,8 @@ fn shard(text: &str) -> Result<(usize, usize), &'static str> {
 pub struct Plan {
     pub(crate) suites: Vec<Planned>,
     pub(crate) selection: Selection,
+    /// Also of the suites that a filter or a shard has left no case of.
+    pub(crate) digests: Vec<SuiteReport>,
 }
 
 #[derive(Debug)]
@@ -63,6 +66,13 @@ pub(crate) struct Planned {
     pub suite: Arc<Suite>,
     pub setup: Option<Arc<Case>>,
     pub cases: Vec<Arc<Case>>,
+}
+
+impl Planned {
+    fn digest(&self) -> SuiteReport {
+        let files: HashSet<&Path> = self.cases.iter().map(|case| case.at.file.as_path()).collect();
+        SuiteReport { name: self.suite.name.clone(), digest: digest::of(&self.suite.dir, files) }
+    }
 }
 
 impl Plan {
@@ -109,8 +119,9 @@ impl Plan {
             }
         }
         systems.check_defect()?;
+        let digests = suites.values().map(Planned::digest).collect();
         let mut plan =
-            Self { suites: suites.into_values().collect(), selection: selection.clone() };
+            Self { suites: suites.into_values().collect(), selection: selection.clone(), digests };
         plan.filter(&selection.filter)?;
         if let Some((part, of)) = selection.shard {
             let mut ids: Vec<String> = plan.cases().map(|case| case.id.clone()).collect();
