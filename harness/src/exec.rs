@@ -67,6 +67,26 @@ impl Command {
 
     /// Runs the program, whatever its status. Dropping the future kills its process group.
     pub async fn output(self) -> Result<Output, ExecError> {
+        let group = self.group()?;
+        self.output_in(&group).await
+    }
+
+    /// Starts the program and discards its output. It runs until the group is dropped.
+    pub fn spawn(self) -> Result<Group, ExecError> {
+        tracing::debug!(command = self.shown, "starting");
+        let group = self.group()?;
+        match group.start(&self.expression.stdin_null().stdout_null().stderr_null()) {
+            Ok(_) => Ok(group),
+            Err(source) => Err(ExecError::Start { command: self.shown, source }),
+        }
+    }
+
+    fn group(&self) -> Result<Group, ExecError> {
+        Group::new().map_err(|source| ExecError::Start { command: self.shown.clone(), source })
+    }
+
+    /// Like [`Self::output`], but what the program leaves running lasts as long as `group`.
+    pub async fn output_in(self, group: &Group) -> Result<Output, ExecError> {
         let failed = |source| ExecError::Start { command: self.shown.clone(), source };
         tracing::debug!(command = self.shown, "running");
         let started = Instant::now();
@@ -76,7 +96,6 @@ impl Command {
         let (stderr, stderr_end) = capture().map_err(failed)?;
         let expression =
             self.expression.stdin_null().stdout_file(stdout_end).stderr_file(stderr_end);
-        let group = Group::new().map_err(failed)?;
         let handle = group.start(&expression).map_err(failed)?;
         let output = tokio::task::spawn_blocking(move || {
             let status = handle.wait()?.status;

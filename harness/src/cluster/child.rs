@@ -42,7 +42,7 @@ impl Group {
         start_in(self.id.as_raw_pid(), command)
     }
 
-    fn kill(&self) {
+    pub fn kill(&self) {
         // The id cannot be reused before the watchdog is reaped, and we kill before we reap.
         if !self.killed.swap(true, Ordering::Relaxed) {
             _ = kill_process_group(self.id, Signal::KILL);

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, StreamExt, TryFutureExt};
 use tokio::sync::mpsc;
 
 use super::cleanup::Belongings;
@@ -94,6 +94,7 @@ pub(super) async fn run(
     };
     let Some(fault) = attempt.faults.iter().min_by_key(|fault| rank(fault).0) else {
         report.unexpected_pass = !attempt.known.is_empty();
+        report.reason = case.kuttl.as_ref().and_then(|test| test.remark());
         if let Some(context) = attempt.context.as_ref().filter(|_| stage.options.timelines) {
             account::give(context, &mut report).await;
         }
@@ -187,7 +188,8 @@ impl Attempt {
         }
         let mut frame =
             Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
-        let mut steps = steps::run_all(&context, case.list("steps")?, &mut frame);
+        let mut steps = steps::run_all(&context, case.list("steps")?, &mut frame)
+            .and_then(|()| steps::kuttl::run(&context).boxed());
         let stepped = loop {
             tokio::select! {
                 Some(vigil) = added.recv() => vigils.push(vigil),

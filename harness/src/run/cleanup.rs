@@ -11,6 +11,7 @@ use tokio_util::task::TaskTracker;
 use super::context::locked;
 use super::stage::Stage;
 use crate::api::{Api, ApiError, Object, Reply, Request, Resource};
+use crate::cluster::child::Group;
 use crate::pace::Pace;
 
 const METADATA_LIST: &str =
@@ -23,6 +24,8 @@ pub(crate) struct Belongings {
     in_flight: TaskTracker,
     /// Whether its namespace may hold objects that it did not create itself.
     strays: AtomicBool,
+    /// What its commands have left running.
+    programs: Mutex<Vec<Group>>,
 }
 
 #[derive(Clone)]
@@ -142,6 +145,7 @@ impl Belongings {
             created: Mutex::default(),
             in_flight: TaskTracker::new(),
             strays: AtomicBool::new(false),
+            programs: Mutex::default(),
         })
     }
 
@@ -176,6 +180,11 @@ impl Belongings {
         if !locked(&self.created).iter().rev().any(|created| created.uid == object.uid()) {
             self.needs_sweep();
         }
+    }
+
+    /// The group's programs end when this value goes, after cleanup.
+    pub fn keep_running(&self, group: Group) {
+        locked(&self.programs).push(group);
     }
 
     pub fn needs_sweep(&self) {

@@ -215,6 +215,9 @@ impl Run<'_> {
         if let Some(feature) = case.unclaimed() {
             return Some(format!("the system does not claim feature/{feature}"));
         }
+        if let Some(test) = case.kuttl.as_ref().filter(|test| test.steps.is_empty()) {
+            return Some(test.remark().unwrap_or_else(|| "it has no numbered files".to_owned()));
+        }
         if let Some(lacking) = settings
             .capabilities
             .iter()

@@ -22,7 +22,8 @@ pub(super) async fn prepare(
     case: &Case,
     belongings: &Arc<Belongings>,
 ) -> Result<(), Fault> {
-    if stage.options.namespace.is_some() {
+    let shared = case.shared_namespace().is_some();
+    if stage.options.namespace.is_some() || (shared && !case.is_setup) {
         return Ok(());
     }
     let (api, name, settings) = (&stage.api, &belongings.namespace, &case.settings);
@@ -50,6 +51,10 @@ pub(super) async fn prepare(
         &json!(Namespace { metadata, ..Namespace::default() }),
     );
     let created = belongings.send(api, &namespaces, request, true).await;
+    if shared && created.as_ref().is_err_and(|error| matches!(error.code(), Some(403 | 409))) {
+        // The suite names it, so it may be the user's. It is then used and never deleted.
+        return Ok(());
+    }
     created.map_err(|error| {
         Fault::inconclusive(format_args!("cannot create the row's namespace: {error}"))
     })?;

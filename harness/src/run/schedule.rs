@@ -34,7 +34,7 @@ impl Runner {
         let Some(setup) = &planned.setup else { return self.rows(cases, shared).await };
         // Another process would undo the same setup while we still need it.
         let Some(_turn) = self.turn(shared, true).await else { return };
-        let belongings = self.belongings();
+        let belongings = self.belongings(setup);
         let outcome = case::run(&self.stage, setup, &belongings, self.stopped()).await;
         match outcome.report.finding {
             None => self.rows(cases, false).await,
@@ -55,7 +55,7 @@ impl Runner {
             }
         }
         if !self.ledger.is_keeping() {
-            self.clear(&setup.id, &belongings).await;
+            self.clear(setup, &belongings).await;
         }
     }
 
@@ -66,6 +66,10 @@ impl Runner {
             claimed.push((case, names.claims(&self.stage, case).await));
         }
         let jobs = self.stage.options.jobs.get().min(Semaphore::MAX_PERMITS / BACKLOG);
+        let jobs = cases
+            .iter()
+            .filter_map(|case| case.kuttl.as_ref()?.rules.parallel)
+            .fold(jobs, usize::min);
         let (running, backlog) =
             (Arc::new(Semaphore::new(jobs)), Arc::new(Semaphore::new(jobs * BACKLOG)));
         let tasks = TaskTracker::new();
@@ -104,7 +108,7 @@ impl Runner {
         let Some(_turn) = self.turn(shared, claims.excludes_other_processes()).await else {
             return;
         };
-        let belongings = self.belongings();
+        let belongings = self.belongings(case);
         self.ledger.starting(&case.id);
         let mut outcome = case::run(&self.stage, case, &belongings, self.stopped()).boxed().await;
         outcome.report.repetition = repetition;
@@ -119,7 +123,7 @@ impl Runner {
         self.ledger.finished(case, outcome.report);
         drop(job);
         if !keep {
-            self.clear(&case.id, &belongings).await;
+            self.clear(case, &belongings).await;
         }
     }
 
@@ -137,10 +141,9 @@ impl Runner {
         (!self.ledger.is_over() && !died).then_some(turn)
     }
 
-    fn belongings(&self) -> Arc<Belongings> {
-        Belongings::new(
-            self.stage.options.namespace.clone().unwrap_or_else(|| format!("sw-{}", random_word())),
-        )
+    fn belongings(&self, case: &Case) -> Arc<Belongings> {
+        let given = self.stage.options.namespace.as_ref().or(case.shared_namespace());
+        Belongings::new(given.cloned().unwrap_or_else(|| format!("sw-{}", random_word())))
     }
 
     /// Returns when running cases must end.
@@ -152,7 +155,11 @@ impl Runner {
         }
     }
 
-    async fn clear(&self, id: &str, belongings: &Belongings) {
+    async fn clear(&self, case: &Case, belongings: &Belongings) {
+        if case.kuttl.as_ref().is_some_and(|test| test.leaves_objects(self.stage.is_throwaway())) {
+            return;
+        }
+        let id = &case.id;
         let pointless = async {
             // With no system, its finalizers would hold us for nothing, and the cluster is about to go.
             match self.stage.is_throwaway() {

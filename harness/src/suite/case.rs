@@ -44,6 +44,8 @@ pub(crate) struct Case {
     pub settings: Settings,
     /// Whether it is a suite's `setup`, which needs no check.
     pub is_setup: bool,
+    /// Steps from KUTTL's files, which follow any of its own.
+    pub kuttl: Option<super::kuttl::Test>,
     file: Arc<Node>,
     row: Option<Node>,
 }
@@ -85,6 +87,7 @@ impl Case {
             at: row.unwrap_or(&file).at.clone(),
             settings: Settings::default(),
             is_setup: false,
+            kuttl: None,
             file: file.clone(),
             row: row.cloned(),
         };
@@ -126,6 +129,26 @@ impl Case {
         Ok(cases)
     }
 
+    /// A case with no steps, which `path` stands for.
+    pub fn blank(id: String, suite: &Arc<Suite>, path: &Path) -> Self {
+        let at = Position::whole(path);
+        Self {
+            id,
+            suite: suite.clone(),
+            settings: Settings { timeout: suite.timeout, ..Settings::default() },
+            is_setup: false,
+            kuttl: None,
+            file: Arc::new(Node::from_json(json!({}), &at)),
+            row: None,
+            at,
+        }
+    }
+
+    /// The namespace that it shares with the rest of its suite, whose setup makes it.
+    pub fn shared_namespace(&self) -> Option<&String> {
+        self.kuttl.as_ref()?.rules.namespace.as_ref()
+    }
+
     /// A suite's `setup`, as a case that needs no check.
     pub fn setup(suite: &Arc<Suite>) -> Result<Option<Self>, InputError> {
         let Some(steps) = suite.setup.clone() else { return Ok(None) };
@@ -138,16 +161,8 @@ impl Case {
                 value: steps,
             }]),
         };
-        let settings = Settings { timeout: suite.timeout, ..Settings::default() };
-        let mut setup = Self {
-            id: format!("{}/setup", suite.name),
-            suite: suite.clone(),
-            at,
-            settings,
-            is_setup: true,
-            file: Arc::new(file),
-            row: None,
-        };
+        let blank = Self::blank(format!("{}/setup", suite.name), suite, &at.file);
+        let mut setup = Self { at, is_setup: true, file: Arc::new(file), ..blank };
         setup.settings.commands = setup.survey()?.commands;
         Ok(Some(setup))
     }

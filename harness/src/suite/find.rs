@@ -77,12 +77,7 @@ pub(super) fn cases(target: &Path) -> Result<Vec<Found>, InputError> {
             cases.push(found(entry.path()));
         }
     }
-    match cases.is_empty() {
-        true => {
-            Err(Position::whole(target).error("there is no `*.case.yaml` file in this directory"))
-        }
-        false => Ok(cases),
-    }
+    Ok(cases)
 }
 
 /// Every case file of the suite in `dir`, without those of the suites inside it.

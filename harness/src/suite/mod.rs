@@ -6,6 +6,7 @@ pub(crate) mod expression;
 pub(crate) mod files;
 mod find;
 pub(crate) mod invariant;
+pub(crate) mod kuttl;
 pub(crate) mod pattern;
 pub(crate) mod plan;
 pub(crate) mod proxy_steps;

@@ -186,6 +186,14 @@ impl Pattern {
         Ok(Self { at: node.at.clone(), selector, body, test, scope: reader.scope.clone() })
     }
 
+    /// A pattern that was read with no scope, in the namespace of this one unless it names its own.
+    pub fn placed(&self, scope: &Scope) -> Self {
+        let mut placed = Self { scope: scope.clone(), ..self.clone() };
+        let namespace = &mut placed.selector.source.namespace;
+        *namespace = namespace.take().or_else(|| scope.text("namespace"));
+        placed
+    }
+
     pub fn has_body(&self) -> bool {
         !is_empty_map(&self.body)
     }

@@ -7,17 +7,17 @@ use std::sync::Arc;
 use indexmap::map::{Entry, IndexMap};
 
 use super::case::Case;
-use super::{digest, find};
-use crate::report::SuiteReport;
 use super::settings::Suite;
+use super::{digest, find, kuttl};
 use crate::error::{InputError, Position, suggest};
+use crate::report::SuiteReport;
 use crate::system::spec::SystemSpec;
 
 /// Which cases to take, and on which system.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Selection {
-    /// Case files, directories of them, or built-in suites [default: all built-in suites]
+    /// Case files, directories of them, KUTTL suites, or built-in suites [default: all built-in suites]
     #[arg(value_name = "PATH or SUITE")]
     pub targets: Vec<String>,
     /// A system.yaml or a built-in system, in place of each suite's own
@@ -91,9 +91,20 @@ impl Plan {
             let given = if selection.targets.is_empty() { "" } else { target };
             let path = find::locate(target, Path::new(given), built_in, "suite")
                 .map_err(InputError::new)?;
-            for found in
-                find::cases(&path)?.into_iter().filter(|found| files.insert(found.path.clone()))
-            {
+            let mut own = find::cases(&path)?;
+            match kuttl::target(&path, !own.is_empty())? {
+                Some(target) => {
+                    own.retain(|found| found.path != path);
+                    add_kuttl(&target, &mut suites, &mut ids, &mut systems)?;
+                }
+                None if own.is_empty() => {
+                    return Err(Position::whole(&path).error(
+                        "there is no `*.case.yaml` file in this directory, and no KUTTL test",
+                    ));
+                }
+                None => {}
+            }
+            for found in own.into_iter().filter(|found| files.insert(found.path.clone())) {
                 let planned = match suites.entry(found.suite) {
                     Entry::Occupied(entry) => entry.into_mut(),
                     Entry::Vacant(entry) => {
@@ -123,6 +134,9 @@ impl Plan {
         let mut plan =
             Self { suites: suites.into_values().collect(), selection: selection.clone(), digests };
         plan.filter(&selection.filter)?;
+        if let Some(refusal) = plan.cases().find_map(|case| case.kuttl.as_ref()?.refusal.clone()) {
+            return Err(refusal);
+        }
         if let Some((part, of)) = selection.shard {
             let mut ids: Vec<String> = plan.cases().map(|case| case.id.clone()).collect();
             ids.sort_unstable();
@@ -168,6 +182,34 @@ impl Plan {
         self.retain(|id| filters.is_empty() || chosen.contains(id));
         Ok(())
     }
+}
+
+fn add_kuttl(
+    target: &kuttl::Target,
+    suites: &mut IndexMap<PathBuf, Planned>,
+    ids: &mut HashMap<String, Position>,
+    systems: &mut Systems,
+) -> Result<(), InputError> {
+    let planned = match suites.entry(target.config_file()) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => {
+            let dir = entry.key().parent().unwrap_or(entry.key());
+            let suite = Arc::new(Suite::load(dir, |own| systems.choose(own))?);
+            let setup = target.setup(&suite)?.map(Arc::new);
+            entry.insert(Planned { setup, suite, cases: Vec::new() })
+        }
+    };
+    for case in target.cases(&planned.suite)? {
+        let dir = Position::whole(case.kuttl.as_ref().map_or(&case.at.file, |test| &test.dir));
+        match ids.insert(case.id.clone(), dir.clone()) {
+            None => planned.cases.push(Arc::new(case)),
+            Some(other) if other == dir => {}
+            Some(other) => {
+                return Err(dir.error(format_args!("{other} also has the id {}", case.id)));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The systems of a plan, each read once.

@@ -71,7 +71,25 @@ impl Survey {
             survey.invariants.push(invariant);
         }
         survey.walk(case.list("steps")?, &mut scope.clone(), files, 0)?;
+        for step in case.kuttl.iter().flat_map(|test| &test.steps) {
+            survey.visit_kuttl(step, scope);
+        }
         Ok(survey)
+    }
+
+    fn visit_kuttl(&mut self, step: &super::kuttl::Step, scope: &Scope) {
+        // KUTTL waits for any kind that it asserts.
+        self.adds_kinds = true;
+        for object in step.deletes.iter().chain(&step.applies) {
+            self.reach(&object.placed(scope).selector, scope, true);
+        }
+        let assertion = &step.assertion;
+        self.watch(&assertion.patterns().map(|it| it.placed(scope)).collect::<Vec<_>>(), false);
+        for command in step.commands.iter().chain(&assertion.commands).chain(&assertion.collectors)
+        {
+            // The scripts that a command starts count on kubectl too.
+            self.commands.push(vec!["kubectl".to_owned(), command.text.clone()]);
+        }
     }
 
     fn walk(

@@ -8,6 +8,7 @@ mod input;
 mod install;
 mod kind;
 mod kind_docker;
+mod kuttl;
 mod lagging;
 mod nodes;
 mod pods;

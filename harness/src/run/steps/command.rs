@@ -15,21 +15,7 @@ pub(super) async fn run(
     frame: &mut Frame,
 ) -> Result<Value, Fault> {
     let dir = context.case.at.file.parent().unwrap_or(Path::new("."));
-    // duct would take a relative path from our own directory.
-    let program = if words[0].contains('/') {
-        dir.join(&words[0]).into_os_string()
-    } else {
-        words[0].clone().into()
-    };
-    let command = Command::new(program, &words[1..])
-        .dir(dir)
-        .env("KUBECONFIG", &context.stage.cluster.kubeconfig)
-        .env("NAMESPACE", &context.namespace)
-        .env("PATH", &context.stage.path)
-        // Inside a pod, these would lead a client to the cluster that hosts it.
-        .env_remove("KUBERNETES_SERVICE_HOST")
-        .env_remove("KUBERNETES_SERVICE_PORT")
-        .env_remove("KUBERNETES_MASTER");
+    let command = prepare(context, words, dir);
     let shown = match words {
         [shell, flags, script] if shell == "sh" && flags == "-ec" => script.trim().to_owned(),
         words => shell_line(words),
@@ -51,4 +37,23 @@ pub(super) async fn run(
     }
     context.open_records(false).await?;
     Ok(json!({"stdout": output.stdout, "stderr": output.stderr}))
+}
+
+/// A command that starts in `dir` and reaches the case's cluster.
+pub(super) fn prepare(context: &Context, words: &[String], dir: &Path) -> Command {
+    // duct would take a relative path from our own directory.
+    let program = if words[0].contains('/') {
+        dir.join(&words[0]).into_os_string()
+    } else {
+        words[0].clone().into()
+    };
+    Command::new(program, &words[1..])
+        .dir(dir)
+        .env("KUBECONFIG", &context.stage.cluster.kubeconfig)
+        .env("NAMESPACE", &context.namespace)
+        .env("PATH", &context.stage.path)
+        // Inside a pod, these would lead a client to the cluster that hosts it.
+        .env_remove("KUBERNETES_SERVICE_HOST")
+        .env_remove("KUBERNETES_SERVICE_PORT")
+        .env_remove("KUBERNETES_MASTER")
 }

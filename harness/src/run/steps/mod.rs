@@ -3,6 +3,7 @@
 mod check;
 mod command;
 mod denial;
+pub(super) mod kuttl;
 mod proxy;
 mod system;
 mod write;

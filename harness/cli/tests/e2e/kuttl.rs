@@ -1,0 +1,231 @@
+//! KUTTL's directories, with KUTTL's meaning.
+
+use crate::support::{Outcome, Project, kubectl, shared};
+
+fn own(kind: &str, rest: &str) -> String {
+    format!("apiVersion: kuttl.dev/v1beta1\nkind: {kind}\n{rest}\n")
+}
+
+fn step(rest: &str) -> String {
+    own("TestStep", rest)
+}
+
+/// Objects that must match at the first look, or a second later.
+fn quickly(rest: &str) -> String {
+    format!("{}---\n{rest}", own("TestAssert", "timeout: 1"))
+}
+
+fn map(name: &str, rest: &str) -> String {
+    format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n{rest}\n")
+}
+
+fn pod(rest: &str) -> String {
+    format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: p, labels: {{app: a}}}}\n{rest}\n")
+}
+
+const TWO_CONTAINERS: &str = "spec:
+  containers:
+    - {name: a, image: a, resources: {limits: {cpu: 1500m}}}
+    - {name: b, image: b}";
+
+/// Each test is in a directory named `pass-*` or `fail-*`.
+#[track_caller]
+fn verdicts_are_as_named(outcome: &Outcome, count: usize) {
+    assert_eq!(outcome.cases().len(), count, "{outcome}");
+    for case in outcome.cases() {
+        let id = case["id"].as_str().unwrap();
+        let verdict = if id.contains("/pass-") { "passed" } else { "failed" };
+        assert_eq!(case["verdict"], verdict, "{id}\n{outcome}");
+    }
+}
+
+#[test]
+fn matching_is_kuttls() {
+    let unnamed =
+        |app| format!("apiVersion: v1\nkind: Pod\nmetadata: {{labels: {{app: {app}}}}}\n");
+    let tests = [
+        ("pass-subset", "assert", pod("spec: {containers: [{name: a}, {}]}")),
+        ("pass-pending", "assert", pod("status: {phase: Pending}")),
+        ("pass-by-label", "assert", unnamed("a")),
+        ("pass-other-phase", "errors", pod("status: {phase: Running}")),
+        ("pass-other-label", "errors", unnamed("b")),
+        ("fail-part-of-list", "assert", pod("spec: {containers: [{name: a}]}")),
+        ("fail-order", "assert", pod("spec: {containers: [{name: b}, {name: a}]}")),
+        ("fail-null", "assert", pod("spec: {hostname: null}")),
+        ("fail-empty-list", "assert", pod("spec: {initContainers: []}")),
+        ("fail-by-label", "assert", unnamed("b")),
+        ("fail-there", "errors", unnamed("a")),
+        ("fail-no-kind", "errors", "{apiVersion: no.example.com/v1, kind: No1}".to_owned()),
+        (
+            "fail-quantity",
+            "assert",
+            pod("spec: {containers: [{resources: {limits: {cpu: '1.5'}}}, {}]}"),
+        ),
+    ];
+    let mut project = Project::new();
+    for (name, role, pattern) in &tests {
+        project = project
+            .file(&format!("e2e/{name}/00-pod.yaml"), pod(TWO_CONTAINERS))
+            .file(&format!("e2e/{name}/00-assert.yaml"), quickly(""))
+            .file(&format!("e2e/{name}/00-{role}-pod.yaml"), pattern);
+    }
+    let outcome = project.run_shared(&["e2e"]);
+    verdicts_are_as_named(outcome.exits(1), tests.len());
+    outcome
+        .says("e2e/fail-order/00-assert-pod.yaml:1: 0-pod (assert)")
+        .says("spec.containers[0].name")
+        .says("rerun: seaworthy run e2e --filter e2e/fail-order");
+}
+
+#[test]
+fn steps_delete_then_run_then_patch_in_the_order_of_their_numbers() {
+    let second = step(
+        "delete: [{apiVersion: v1, kind: ConfigMap, name: old}, {apiVersion: v1, kind: pod}]
+commands:
+  - script: '! kubectl get -n $NAMESPACE configmap/old && test -z \"$(kubectl get -n $NAMESPACE pods)\"'
+  - {command: 'kubectl create configmap made --from-literal=ns=$NAMESPACE', namespaced: true}
+  - {command: 'false', ignoreFailure: true}
+apply: [more]
+error: [more/gone.txt]",
+    );
+    let project = Project::new()
+        .file("t/9-first/maps.yaml", map("old", "---") + &map("kept", "data: {a: '1', b: '1'}"))
+        .file("t/9-first/pod.yaml", pod(&format!("{TWO_CONTAINERS}\nunknown: field")))
+        .file("t/10-second.yaml", second)
+        .file("t/more/patch.yaml", map("kept", "data: {b: null, c: '${{ text }}'}"))
+        .file("t/more/gone.txt", map("kept", "data: {b: '1'}"))
+        .file(
+            "t/10-assert.yaml",
+            map("made", "---") + &map("kept", "data: {a: '1', c: '${{ text }}'}"),
+        )
+        .file("t/11-assert.yml", map("never", ""));
+    let outcome = project.run_shared(&["t"]);
+    assert_eq!(outcome.exits(0).cases().len(), 1);
+    outcome.says("KUTTL ignores the file 11-assert.yml");
+}
+
+#[test]
+fn commands_and_expressions_are_asserted() {
+    let assert = |rest: &str| own("TestAssert", rest);
+    let cel = |timeout, tests| {
+        let reference = "resourceRefs: [{apiVersion: v1, kind: ConfigMap, name: m, ref: m}]";
+        assert(&format!("timeout: {timeout}\n{reference}\n{tests}"))
+    };
+    let tests = [
+        ("pass-third-time", assert("commands: [{script: 'echo >>n; test $(wc -l <n) = 3'}]")),
+        ("pass-any", cel(30, "assertAny: [{celExpr: m.no == 1}, {celExpr: m.data.a == '1'}]")),
+        ("fail-any", cel(1, "assertAny: [{celExpr: m.no == 1}, {celExpr: m.data.a}]")),
+        ("fail-all", cel(1, "assertAll: [{celExpr: 'true'}, {celExpr: m.data.a == '2'}]")),
+        ("fail-slow", assert("timeout: 1\ncommands: [{command: sleep 60}]")),
+        ("fail-no-program", assert("timeout: 1\ncommands: [{command: ./none}]")),
+        (
+            "fail-collected",
+            assert(
+                "timeout: 1\ncommands: [{script: 'echo $((6*7))x; false', skipLogOutput: true}]
+collectors: [{command: 'expr 1200 + 34'}]",
+            ),
+        ),
+    ];
+    let mut project = Project::new()
+        .file("e2e/fail-step/00-run.yaml", step("commands: [{script: exit 3}]"))
+        .file("e2e/fail-step/01-run.yaml", step("commands: [{script: touch reached}]"))
+        // Each holds at some time, but never both.
+        .file("e2e/fail-not-at-once/00-map.yaml", map("m", ""))
+        .file("e2e/fail-not-at-once/00-assert.yaml", assert(
+            "timeout: 2\ncommands: [{script: 'test ! -e once && touch once && kubectl -n $NAMESPACE create configmap late'}]\n---",
+        ) + &map("late", ""));
+    for (name, assertion) in &tests {
+        project = project
+            .file(&format!("e2e/{name}/00-map.yaml"), map("m", "data: {a: '1'}"))
+            .file(&format!("e2e/{name}/00-assert.yaml"), assertion);
+    }
+    let outcome = project.run_shared(&["e2e"]);
+    verdicts_are_as_named(outcome.exits(1), tests.len() + 2);
+    outcome.says("1234").says(r#"false: "1" == "2""#).never_says("42x");
+    assert!(!project.path("e2e/fail-step/reached").exists());
+}
+
+#[test]
+fn a_test_suite_sets_up_once_and_keeps_its_background_command_to_the_end() {
+    let crd = "apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: knots.kuttl.example.com}
+spec:
+  group: kuttl.example.com
+  scope: Namespaced
+  names: {kind: Knot, plural: knots}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+";
+    let knot = "apiVersion: kuttl.example.com/v1\nkind: Knot\nmetadata: {name: k}\n";
+    let suite = "testDirs: [e2e]
+crdDir: crds
+namespace: kuttl-shared
+commands:
+  - script: echo $NAMESPACE >>setups
+  - {command: sh operator.sh, background: true}";
+    let operator = "echo $$ >pid
+until kubectl -n kuttl-shared label knot/k tied=yes; do sleep 0.1; done
+exec sleep 600";
+    let project = Project::new()
+        .file("op/kuttl-test.yaml", own("TestSuite", suite))
+        .file("op/operator.sh", operator)
+        .file("op/crds/deep/knots.yml", format!("{crd}---\n{}", map("Not_Applied", "")))
+        .file("op/e2e/common/notes.txt", "")
+        .file("op/e2e/runs/00-pod.yaml", pod(TWO_CONTAINERS))
+        .file("op/e2e/runs/00-assert.yaml", pod("status: {phase: Running}"))
+        .file("op/e2e/tied/00-knot.yaml", knot)
+        .file("op/e2e/tied/00-assert.yaml", knot.replace("k}", "k, labels: {tied: 'yes'}}"));
+    let outcome = project.run_shared(&["op/kuttl-test.yaml"]);
+    assert_eq!(outcome.exits(0).with_verdict("passed"), ["e2e/runs", "e2e/tied"]);
+    assert_eq!(outcome.with_verdict("skipped"), ["e2e/common"]);
+    let read = |name| std::fs::read_to_string(project.path(name)).unwrap();
+    assert_eq!(read("op/setups"), "default\n");
+    let state = std::fs::read_to_string(format!("/proc/{}/cmdline", read("op/pid").trim()));
+    assert_eq!(state.unwrap_or_default(), "");
+    let get = ["get", "--ignore-not-found", "crd/knots.kuttl.example.com"];
+    assert_eq!(kubectl(&shared().kubeconfig, &get).read().unwrap(), "");
+}
+
+#[test]
+fn with_skip_delete_a_later_test_finds_what_an_earlier_one_made() {
+    let suite = "testDirs: [e2e]\nparallel: 1\ntimeout: 1\nnamespace: kuttl-kept\nskipDelete: true";
+    let project = Project::new()
+        .file("kuttl-test.yaml", own("TestSuite", suite))
+        .file("e2e/1-make/00-map.yaml", map("m", ""))
+        .file("e2e/2-find/00-assert.yaml", map("m", ""));
+    // As in KUTTL, a directory is run under the TestSuite of the working directory.
+    assert_eq!(project.run_shared(&["e2e"]).exits(0).with_verdict("passed").len(), 2);
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    let in_test = [
+        ("00-a.gotmpl.yaml", map("m", ""), "00-a.gotmpl.yaml: Go templates"),
+        ("00-a.yaml", step("kubeconfig: other"), "00-a.yaml:3: `kubeconfig` is not supported"),
+        ("00-a.yaml", step("apply: ['https://example.com/a']"), "00-a.yaml:3: a URL is not"),
+        ("00-a.yaml", step("assert: [lost.yaml]"), "00-a.yaml:3: there is no"),
+        ("00-a.yaml", step("commands: [{command: a, script: b}]"), "either `command` or `script`"),
+        ("00-a.yaml", own("TestAssert", ""), "00-a.yaml:1: a TestAssert has no meaning here"),
+        ("00-assert.yaml", own("TestAssert", "assertAll: [{celExpr: x}]"), "unknown variable `x`"),
+        ("00-assert.yaml", own("TestAssert", "timeout: -1"), "`timeout` is negative"),
+    ];
+    for (name, content, message) in in_test {
+        let project = Project::new()
+            .file(&format!("e2e/bad/{name}"), content)
+            .file("e2e/good/00-map.yaml", map("m", ""));
+        project.seaworthy(&["check", "e2e"]).exits(2).says(message);
+        project.seaworthy(&["list", "e2e", "--filter", "good"]).exits(0).says("e2e/good");
+    }
+    for (suite, message) in [
+        ("testDirs: [e2e]\nstartKIND: true\nkindConfig: k.yaml", ":5: `kindConfig` is not"),
+        ("testDirs: ['https://example.com/t.tgz']", ":3: a URL is not supported"),
+        ("timeout: 5", "no `testDirs`"),
+    ] {
+        let project = Project::new().file("suite.yml", own("TestSuite", suite));
+        project.seaworthy(&["check", "suite.yml"]).exits(2).says(message);
+    }
+}

@@ -1,0 +1,97 @@
+//! KUTTL's commands, scripts and collectors.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+
+use super::super::command::prepare;
+use super::{INTERVAL, Running, span};
+use crate::cluster::child::Group;
+use crate::exec::{self, Output, tail};
+use crate::run::fault::Fault;
+use crate::suite::kuttl::Command;
+
+impl Running<'_> {
+    /// What a step's command leaves running stays until the test ends; a suite's, until the suite does.
+    pub(super) async fn command(&self, command: &Command) -> Result<(), Fault> {
+        let belongings = &self.context.belongings;
+        if command.background {
+            belongings.keep_running(self.prepare(command)?.spawn().map_err(Fault::failed)?);
+            return Ok(());
+        }
+        let (output, group) = self.execute(command, command.timeout).await?;
+        belongings.keep_running(group);
+        match command.ignore_failure {
+            true => Ok(()),
+            false => judge(command, output.as_ref(), command.timeout),
+        }
+    }
+
+    pub(super) async fn asserted(&self, command: &Command, deadline: Instant) -> Result<(), Fault> {
+        // KUTTL gives it the whole seconds that are left, and reads 0 as no limit.
+        let limit = match deadline.saturating_duration_since(Instant::now()) {
+            left if left < INTERVAL => command.timeout,
+            left => left,
+        };
+        let (output, _group) = self.execute(command, limit).await?;
+        judge(command, output.as_ref(), command.timeout)
+    }
+
+    /// What a collector adds to a failure's message.
+    pub(super) async fn collect(&self, collector: &Command) -> String {
+        let printed = match self.execute(collector, collector.timeout).await {
+            Ok((Some(output), _)) => printed(&output),
+            Ok((None, _)) => "it did not end".to_owned(),
+            Err(fault) => fault.message,
+        };
+        format!("\ncollected by `{}`:\n{printed}", collector.text.trim())
+    }
+
+    /// There is no output if it did not end in time; it has then been killed.
+    async fn execute(
+        &self,
+        command: &Command,
+        limit: Duration,
+    ) -> Result<(Option<Output>, Group), Fault> {
+        let group = Group::new().map_err(Fault::inconclusive)?;
+        match timeout(limit, self.prepare(command)?.output_in(&group)).await {
+            Ok(output) => Ok((Some(output.map_err(Fault::failed)?), group)),
+            Err(_) => {
+                group.kill();
+                Ok((None, group))
+            }
+        }
+    }
+
+    fn prepare(&self, command: &Command) -> Result<exec::Command, Fault> {
+        let (stage, bin) = (&self.context.stage, self.test.rules.root.join("bin"));
+        let variables = [
+            ("NAMESPACE", self.namespace.to_owned()),
+            ("KUBECONFIG", stage.cluster.kubeconfig.display().to_string()),
+            ("PATH", format!("{}:{}", bin.display(), stage.path.display())),
+        ];
+        let words = command.words(self.namespace, &variables)?;
+        self.context.belongings.needs_sweep();
+        let prepared = prepare(self.context, &words, &self.test.dir);
+        Ok(variables.iter().fold(prepared, |prepared, (name, value)| prepared.env(name, value)))
+    }
+}
+
+fn judge(command: &Command, output: Option<&Output>, limit: Duration) -> Result<(), Fault> {
+    let text = command.text.trim();
+    let shown = match text.split_once('\n') {
+        Some((first, _)) => format!("`{first} ...`"),
+        None => format!("`{text}`"),
+    };
+    let message = match output {
+        None => format!("{shown} did not end within {}", span(limit)),
+        Some(output) if output.status.success() => return Ok(()),
+        Some(output) if command.hides_output => format!("{shown} ended with {}", output.status),
+        Some(output) => format!("{shown} ended with {}\n{}", output.status, printed(output)),
+    };
+    Err(Fault::failed(message.trim_end()))
+}
+
+fn printed(output: &Output) -> String {
+    [tail(&output.stdout, 10), tail(&output.stderr, 10)].join("\n").trim().to_owned()
+}
