@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use k8s_openapi::ByteString;
+use rustls::crypto::ring;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::{Value, json};
 
@@ -26,7 +27,8 @@ impl Server {
     pub fn named(host: &str) -> Arc<Self> {
         let made = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        let tls = rustls::ServerConfig::builder().with_no_client_auth();
+        let tls = rustls::ServerConfig::builder_with_provider(ring::default_provider().into());
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let tls = Arc::new(tls.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Arc::new(Self {
@@ -68,7 +70,8 @@ impl Server {
         let (mut code, mut response) = (200, json!({"allowed": true}));
         match path {
             _ if self.down.load(Ordering::SeqCst) => return None,
-            "hang" => return stream.read_to_end(&mut body).ok().map(drop),
+            "hang-probes" if request["name"] == "other" => {}
+            "hang" | "hang-probes" => return stream.read_to_end(&mut body).ok().map(drop),
             "hang-up" => return None,
             "missing" => code = 404,
             "deny" => response = json!({"allowed": false, "status": {"message": "no"}}),

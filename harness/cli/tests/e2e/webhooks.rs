@@ -1,72 +1,12 @@
-//! The proof of webhooks, through `wait-webhooks` and through deployment.
+//! The proof of webhooks, through `wait-webhooks`.
 
-use std::path::Path;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use serde_json::{Value, json};
 
-use crate::support::{BIN, Kept, Outcome, Project, kubectl};
+use crate::support::{Kept, Outcome, Project, kubectl};
 use crate::webhook_server::Server;
-
-/// For a wait that must run out. Every probe has to come back within it, on a busy machine too.
-const IN_VAIN: &str = "--timeout=12s";
-
-/// Tests keep apart by `--only`, and by webhooks that select nothing but their own label.
-static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
-
-fn apply(cluster: &Kept, object: Value) {
-    let apply = kubectl(&cluster.kubeconfig, &["apply", "--server-side", "-f", "-"]);
-    apply.stdin_bytes(object.to_string()).stdout_null().run().unwrap();
-}
-
-fn wait(kubeconfig: &Path, args: &[&str]) -> Outcome {
-    let project = Project::new();
-    Outcome::of(project.command(&["wait-webhooks"]).args(args).env("KUBECONFIG", kubeconfig))
-}
-
-fn rule(operation: &str, group: &str, resource: &str) -> Value {
-    json!([{"operations": [operation], "apiGroups": [group], "apiVersions": ["*"], "resources": [resource]}])
-}
-
-/// A webhook on new ConfigMaps that have its name as a label, unless `fields` say otherwise.
-fn hook(name: &str, client: Value, fields: Value) -> Value {
-    let mut hook = json!({
-        "name": format!("{name}.test.io"), "clientConfig": client, "sideEffects": "None",
-        "admissionReviewVersions": ["v1"], "rules": rule("CREATE", "", "configmaps"),
-        "objectSelector": {"matchLabels": {name: "yes"}},
-    });
-    hook.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    hook
-}
-
-fn configuration(role: &str, name: &str, hooks: &[Value]) -> Value {
-    json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": format!("{role}WebhookConfiguration"),
-           "metadata": {"name": name}, "webhooks": hooks})
-}
-
-fn crd(group: &str, spec: Value, conversion: Option<Value>) -> Value {
-    let version = |name, storage| {
-        json!({"name": name, "served": true, "storage": storage, "subresources": {"status": {}},
-               "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}})
-    };
-    let conversion = conversion.map_or(json!({"strategy": "None"}), |client| {
-        json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}})
-    });
-    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-           "metadata": {"name": format!("widgets.{group}")},
-           "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
-                    "versions": [version("v1", true), version("v2", false)], "conversion": conversion}})
-}
-
-/// Asserts what is said of the webhook whose name starts so.
-#[track_caller]
-fn stands(outcome: &Outcome, name: &str, standing: &str) {
-    let text = outcome.to_string();
-    let line = text.lines().find(|line| line.contains(&format!(" {name}.")));
-    let said = line.and_then(|line| line.split_once(": ")).map_or("", |(_, said)| said);
-    assert!(said.starts_with(standing), "{name} should be {standing:?} in\n{outcome}");
-}
+use crate::webhook_support::{CLUSTER, IN_VAIN, apply, configuration, crd, hook, rule, stands, wait};
 
 #[track_caller]
 fn no_scratch_stays(outcome: &Outcome, server: &Server, path: &str) {
@@ -79,7 +19,7 @@ fn no_scratch_stays(outcome: &Outcome, server: &Server, path: &str) {
 }
 
 #[test]
-fn a_timeout_names_each_webhook_and_its_stage() {
+fn report_2_a_timeout_names_each_webhook_and_its_stage() {
     let (server, misnamed) = (Server::start(), Server::named("elsewhere.invalid"));
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -123,7 +63,7 @@ fn a_timeout_names_each_webhook_and_its_stage() {
 }
 
 #[test]
-fn crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
+fn report_1_crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
     let (cluster, server) = (Kept::up(), Server::start());
     apply(&cluster, crd("alone.io", json!({"type": "object"}), None));
     let absent = hook("absent", server.at("allow"), json!({"rules": rule("CREATE", "absent.io", "things")}));
@@ -240,67 +180,6 @@ fn scratch_objects_reach_rules_that_need_one_and_are_removed() {
 }
 
 #[test]
-fn what_cannot_be_proved_is_not_ready_until_it_has_a_probe_or_an_excuse() {
-    let server = Server::start();
-    let shielded = json!({"objectSelector": {"matchLabels": {"picky": "yes"}}});
-    let real_only = json!({"matchConditions": [{"name": "c", "expression": "!request.dryRun"}]});
-    apply(&CLUSTER, configuration("Mutating", "doubts", &[hook("picky", server.at("picky"), json!({}))]));
-    apply(&CLUSTER, configuration("Validating", "doubts", &[
-        hook("shielded", server.at("shielded"), shielded),
-        hook("real-only", server.at("allow"), real_only),
-        hook("objectless", server.at("allow"), json!({"rules": rule("DELETE", "", "configmaps")})),
-        hook("namesake", server.at("missing"), json!({"failurePolicy": "Ignore"})),
-    ]));
-    apply(&CLUSTER, configuration("Validating", "namesake", &[hook("namesake", server.at("allow"), json!({}))]));
-
-    let outcome = wait(&CLUSTER.kubeconfig, &["--only=doubts", IN_VAIN]);
-    outcome.exits(3).says("4 of 5 webhooks not ready").says("no password");
-    stands(&outcome, "shielded", "unproved");
-    stands(&outcome, "real-only", "unproved: its matchConditions exclude");
-    stands(&outcome, "objectless", "unproved: there is no object");
-    stands(&outcome, "namesake", "unproved");
-
-    let system = "name: doubts
-webhooks:
-  probes:
-    shielded.test.io: {apiVersion: v1, kind: ConfigMap, data: {password: sesame}}
-  excused:
-    real-only.test.io: it skips dry runs";
-    let project = Project::new().file("system.yaml", system);
-    let system = format!("--system={}", project.path("system.yaml").display());
-    let args = ["--only=doubts", "--scratch", &system, "--excuse=namesake.test.io"];
-    let outcome = wait(&CLUSTER.kubeconfig, &args);
-    outcome.exits(0).says("3 webhooks ready, 2 excused");
-    assert!(!server.calls("shielded").is_empty());
-    let outcome = wait(&CLUSTER.kubeconfig, &["--only=namesake", "--scratch"]);
-    stands(outcome.exits(0), "namesake", "ready: it answered through a copy");
-}
-
-#[test]
-fn without_the_counters_an_accepted_probe_is_no_proof() {
-    let server = Server::start();
-    let rbac = "rbac.authorization.k8s.io";
-    let rules = json!([
-        {"apiGroups": ["admissionregistration.k8s.io", "apiextensions.k8s.io"], "resources": ["*"], "verbs": ["list"]},
-        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create"]},
-    ]);
-    let metadata = json!({"name": "meterless"});
-    apply(&CLUSTER, json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRole", "metadata": metadata, "rules": rules}));
-    apply(&CLUSTER, json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRoleBinding", "metadata": metadata,
-        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "meterless"},
-        "subjects": [{"kind": "User", "name": "meterless"}]}));
-    let hooks = ["allow", "deny"].map(|path| hook(&format!("meterless-{path}"), server.at(path), json!({})));
-    apply(&CLUSTER, configuration("Validating", "meterless", &hooks));
-    let mut config = kube::config::Kubeconfig::read_from(&CLUSTER.kubeconfig).unwrap();
-    config.auth_infos[0].auth_info.as_mut().unwrap().impersonate = Some("meterless".into());
-    let project = Project::new().file("config", serde_json::to_string(&config).unwrap());
-
-    let outcome = wait(&project.path("config"), &["--only=meterless", IN_VAIN]);
-    outcome.exits(3).says("1 of 2 webhooks not ready").says("cannot read /metrics");
-    stands(&outcome, "meterless-allow", "unproved");
-}
-
-#[test]
 fn bad_arguments_and_probes_are_refused_at_once() {
     let project = Project::new()
         .file("broken", "clusters: 3")
@@ -310,46 +189,4 @@ fn bad_arguments_and_probes_are_refused_at_once() {
     project.seaworthy(&["wait-webhooks", "--timeout=soon"]).exits(2);
     let outcome = project.seaworthy(&["wait-webhooks", "--system=system.yaml"]);
     outcome.exits(2).says("system.yaml:").says("`apiVersion` and `kind`");
-}
-
-/// The reference system, with its Service held back for `delay` after its pod is Ready.
-fn lagging(delay: &str, webhooks: Value) -> String {
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/systems/queue-admission");
-    json!({"name": "lagging", "webhooks": webhooks,
-           "install": [{"manifests": dir.join("crds.yaml")}, {"manifests": dir.join("manager.yaml")}],
-           "processes": [{"name": "manager", "command": ["seaworthy", "reference", "queue-admission"],
-                          "replaces": "kueue-system/manager", "routingDelay": delay}]})
-    .to_string()
-}
-
-fn write_after(steps: &[Value]) -> String {
-    let flavor = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ResourceFlavor", "metadata": {"name": "f"}});
-    let write = json!({"create": flavor, "dryRun": true, "where": "size(object.metadata.finalizers) == 1"});
-    json!({"timeout": "60s", "steps": ([steps, &[write]].concat())}).to_string()
-}
-
-#[test]
-fn when_routing_lags_waiting_on_the_deployment_fails_and_the_proof_holds() {
-    let hooks = ["resourceflavor", "clusterqueue", "job"].map(|kind| ["m", "v"].map(|role| format!("{role}{kind}.kb.io")));
-    let excused: Value = hooks.concat().into_iter().map(|name| (name, "not waited for")).collect();
-    let available = "kubectl wait -n kueue-system deployment/manager --for=condition=Available";
-    let restart = json!({"restart": "manager", "until": "pod-ready"});
-    let project = Project::new()
-        .file("never.yaml", lagging("1h", json!({"excused": excused})))
-        .file("late.yaml", lagging("500ms", json!({})))
-        .file("naive.case.yaml", write_after(&[json!({"run": available})]))
-        .file("proved/deployed.case.yaml", write_after(&[]))
-        .file("proved/restarted.case.yaml", write_after(&[json!({"restart": "manager"})]))
-        .file("proved/script.case.yaml", write_after(&[restart, json!({"run": [BIN, "wait-webhooks"]})]));
-    project.run(&["naive.case.yaml", "--system=never.yaml"]).exits(1).says("failed calling webhook");
-    let outcome = project.run(&["proved", "--system=late.yaml", "--repeat=2"]);
-    assert_eq!(outcome.exits(0).with_verdict("passed").len(), 6, "{outcome}");
-}
-
-#[test]
-fn the_defect_fails_the_row_about_readiness_and_no_other() {
-    let outcome = Project::new().run(&["webhook-readiness", "--defect=webhook-ready-too-early"]);
-    assert_eq!(outcome.exits(1).with_verdict("failed"), ["webhook-readiness/ready-is-serving"]);
-    assert_eq!(outcome.with_verdict("passed").len(), outcome.cases().len() - 1, "{outcome}");
-    outcome.says("failed calling webhook");
 }

@@ -1,5 +1,7 @@
 //! The API server's own count of webhook calls, from `/metrics`. It is the only trace that a
 //! webhook leaves when it lets a request pass unchanged.
+//!
+//! The count of conversions is of no use: it includes empty objects, for which nobody is called.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,14 +13,13 @@ use super::inventory::Role;
 use crate::api::{Api, ApiError, Request};
 use crate::prometheus::{Key, samples};
 
-const SERIES: [&str; 6] = [
+const SERIES: [&str; 5] = [
     "process_start_time_seconds",
     "apiserver_admission_webhook_request_total",
     "apiserver_admission_webhook_rejection_count",
     "apiserver_admission_webhook_fail_open_count",
     "apiserver_admission_match_condition_exclusions_total",
-    "apiserver_crd_conversion_webhook_duration_seconds_count",
-];
+    ];
 
 pub(super) type Reading = Result<Arc<Counters>, ApiError>;
 
@@ -47,7 +48,7 @@ impl Meter {
 /// What the API server has counted for one webhook.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Calls {
-    /// It allowed, denied or converted.
+    /// It allowed or denied.
     pub answered: f64,
     pub failed: f64,
     /// The request matched its rules and selectors, but not its `matchConditions`.
@@ -58,7 +59,7 @@ pub(super) struct Calls {
 #[derive(Debug, Default)]
 pub(super) struct Counters {
     /// Tells apart the API servers behind one address, each of which counts for itself.
-    server_started: f64,
+    server_started: Option<f64>,
     calls: HashMap<(Role, String), Calls>,
 }
 
@@ -70,7 +71,7 @@ impl Counters {
         for (key, value) in metrics.lines().filter(wanted).flat_map(samples) {
             match key.name.strip_prefix("apiserver_") {
                 Some(series) => drop(counters.add(series, &key, value)),
-                None => counters.server_started = value,
+                None => counters.server_started = Some(value),
             }
         }
         counters
@@ -93,26 +94,18 @@ impl Counters {
             "admission_match_condition_exclusions_total" if label("kind")? == "webhook" => {
                 |calls| &mut calls.excluded
             }
-            "crd_conversion_webhook_duration_seconds_count" => match label("succeeded")? {
-                "true" => |calls| &mut calls.answered,
-                _ => |calls| &mut calls.failed,
-            },
             _ => return None,
         };
-        let (role, name) = match label("type") {
-            Some("admit") => (Role::Mutating, label("name")?),
-            Some(_) => (Role::Validating, label("name")?),
-            None => (Role::Conversion, label("crd_name")?),
-        };
-        *count(self.calls.entry((role, name.to_owned())).or_default()) += value;
+        let role = if label("type")? == "admit" { Role::Mutating } else { Role::Validating };
+        *count(self.calls.entry((role, label("name")?.to_owned())).or_default()) += value;
         Some(())
     }
 
-    /// The calls between two readings, unless they are from different servers.
+    /// The calls between two readings, if they are known to be from one server.
     pub(super) fn since(&self, before: &Self, role: Role, name: &str) -> Option<Calls> {
         let key = (role, name.to_owned());
         let [now, then] = [self, before].map(|c| c.calls.get(&key).copied().unwrap_or_default());
-        (self.server_started == before.server_started).then_some(Calls {
+        (self.server_started? == before.server_started?).then_some(Calls {
             answered: now.answered - then.answered,
             failed: now.failed - then.failed,
             excluded: now.excluded - then.excluded,
@@ -143,5 +136,7 @@ process_start_time_seconds 1.7e+09
     fn readings_of_two_servers_are_not_compared() {
         let other = Counters::parse("process_start_time_seconds 1.6e+09");
         assert_eq!(Counters::parse(READING).since(&other, Role::Mutating, "a.io"), None);
+        let undated = Counters::parse(&READING.replace("process_start", "other"));
+        assert_eq!(undated.since(&Counters::default(), Role::Mutating, "a.io"), None);
     }
 }

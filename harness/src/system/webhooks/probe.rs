@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::builtin;
 use super::conditions::{Labels, labels_for, satisfy, selects};
-use super::inventory::{Hook, List, METADATA_ONLY};
+use super::inventory::{Hook, List, METADATA_ONLY, Role};
 use super::prover::Prover;
 use super::scratch::MARK;
 use super::target::{Operation, Target};
@@ -121,8 +121,9 @@ impl Prover<'_> {
             shape(hook, target, &mut object);
             // What the user wrote wins over our guesses.
             supplied.inspect(|supplied| json_patch::merge(&mut object, &supplied.0));
-            if target.needs_no_pod() {
-                // A real pod must not be reached by a request that has no dry run.
+            if target.needs_no_pod() || hook.role == Role::Conversion {
+                // A real pod must not be reached by a request that has no dry run, and a name that
+                // is taken is refused before anything is converted.
                 object["metadata"]["name"] = name.clone().into();
             }
             if resource.namespaced && object["metadata"]["namespace"].is_null() {

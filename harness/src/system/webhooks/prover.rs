@@ -10,13 +10,13 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Notify;
 
 use super::counters::{Calls, Meter};
-use super::inventory::{Hook, Inventory, Role};
+use super::inventory::{Hook, Inventory};
 use super::probe::Probe;
 use super::proof::{Evidence, Standing, Standings};
 use super::schema::Document;
 use super::scratch::Scratch;
 use super::stage::{Blame, Stage};
-use super::target::{Discovery, Documents, Operation, Target};
+use super::target::{Discovery, Documents, Target};
 use super::{Options, lock};
 use crate::api::{Api, ApiError};
 use crate::pace::Pace;
@@ -179,8 +179,8 @@ impl Prover<'_> {
     /// Repeats the probe for as long as it meets this webhook's outage.
     async fn pursue(&self, hook: &Hook, probe: &Probe<'_>) -> Standing {
         let start = Instant::now();
-        let mut before = self.meter.read(self.api, None).await;
-        let mut may_copy = self.options.scratch && hook.role != Role::Conversion;
+        let mut earlier = None;
+        let mut may_copy = self.options.scratch;
         let mut flight = Flight::new(self.api, probe);
         let (mut failed_by_name, mut waited) = (false, false);
         loop {
@@ -209,38 +209,51 @@ impl Prover<'_> {
             if passed && std::mem::take(&mut waited) {
                 self.recovery.notify_waiters();
             }
-            if passed && failed_by_name {
+            // If it has only just been set to fail open, the same outage now looks like this.
+            if passed && failed_by_name && !hook.fails_open() {
                 return Standing::Proved(Evidence::Recovered);
             }
+            if matches!(reply, Reply::Overdue) {
+                // Whatever it has answered to others, it may be what holds our probe.
+                self.standings.note(hook, &overdue(probe, took));
+                continue;
+            }
+            if let Some(crd) = self.inventory.crd(hook) {
+                return match &reply {
+                    Reply::Refused(error) => self.refusal(hook, probe.target, error),
+                    _ if probe.target.must_convert(crd) => Standing::Proved(Evidence::Converted),
+                    _ => Standing::Unproved(format!("{} may need no conversion", probe.target)),
+                };
+            }
 
+            // A reading is costly, so none is taken while replies speak for themselves.
+            let Some(before) = earlier.take() else {
+                earlier = Some(self.meter.read(self.api, None).await);
+                continue;
+            };
             let after = self.meter.read(self.api, Some(replied)).await;
             let calls = match (&before, &after) {
                 _ if hook.has_namesake => {
                     Err("another configuration has a webhook of its name".into())
                 }
                 (Ok(before), Ok(after)) => (after.since(before, hook.role, hook.name()))
-                    .ok_or("two API servers answered, and each counts its own calls".into()),
+                    .ok_or("two readings of /metrics may be of different API servers".into()),
                 (Err(error), _) | (_, Err(error)) => Err(format!("cannot read /metrics: {error}")),
             };
-            before = after;
+            earlier = Some(after);
             let standing = match (calls, &reply) {
-                // With `Fail`, the reply shows that the failures are over.
-                (Ok(Calls { answered, failed, .. }), _)
-                    if answered > 0.0 && (failed == 0.0 || passed && !hook.fails_open()) =>
-                {
+                // The counts take in everybody's calls, in no order: an answer beside a failure
+                // may be the last before an outage.
+                (Ok(Calls { answered, failed, .. }), _) if answered > 0.0 && failed == 0.0 => {
                     return Standing::Proved(Evidence::Counted);
                 }
-                (_, Reply::Overdue) => overdue(probe, took),
                 (Ok(Calls { failed, .. }), _) if failed > 0.0 && hook.fails_open() => {
                     failed_open(hook, took)
                 }
-                // A conversion has no selectors and cannot fail open.
-                (Err(_), Reply::Passed)
-                    if hook.role == Role::Conversion
-                        && probe.target.operation == Operation::Create =>
-                {
-                    return Standing::Proved(Evidence::Converted);
-                }
+                (Ok(Calls { failed, .. }), Reply::Passed) if failed > 0.0 => Standing::Failing(
+                    Stage::Unreachable,
+                    "the API server counts failed calls of other requests".into(),
+                ),
                 (calls, reply) => {
                     let invalid = !passed && reply.blame().is_none();
                     if calls.is_err()
@@ -257,9 +270,6 @@ impl Prover<'_> {
                 }
             };
             self.standings.note(hook, &standing);
-            if matches!(reply, Reply::Overdue) {
-                continue;
-            }
             // Only a copy that fails closed makes the server say what is wrong.
             if start.elapsed() > LIGHT_PROBES_ONLY
                 && std::mem::take(&mut may_copy)

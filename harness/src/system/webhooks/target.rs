@@ -47,6 +47,13 @@ impl Target {
         (self.operation != Operation::Create || self.subresource.is_some()) && !self.needs_no_pod()
     }
 
+    /// Whether this can pass only through the conversion webhook, which cannot fail open.
+    pub(super) fn must_convert(&self, crd: &Crd) -> bool {
+        let version = split(&self.resource.api_version).1;
+        self.operation == Operation::Create
+            || crd.status.stored_versions.iter().flatten().all(|stored| stored != version)
+    }
+
     /// Requests that have no dry run reach a webhook as real ones.
     fn is_harmless(&self, hook: &Hook) -> bool {
         match (self.operation, self.subresource.as_deref()) {

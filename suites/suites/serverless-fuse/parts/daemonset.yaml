@@ -20,7 +20,7 @@ spec:
           env:
             - {name: MOUNT_POINT, value: /mnt/fuse}
             - {name: NODE, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}
-          resources: {limits: {memory: 128Mi}}
+          resources: {requests: {memory: 64Mi}, limits: {memory: 128Mi}}
           readinessProbe: ${{ args.given.?probe.orValue(null) }}
           lifecycle:
             preStop: {exec: {command: [umount, /mnt/fuse]}}
