@@ -21,7 +21,8 @@ mod starter;
 mod suite;
 mod supervisor;
 mod system;
-mod trials;
+mod testing;
+mod watch;
 mod yaml;
 
 pub use cache::cache_dir;
@@ -39,4 +40,5 @@ pub use starter::{Format, init};
 pub use suite::plan::{Plan, Selection};
 pub use supervisor::supervise_if_asked;
 pub use system::webhooks::{Proof, WaitWebhooks, wait_webhooks};
-pub use trials::test_main;
+pub use testing::{Case, Conclusion, Hold, Step, Test, test_main};
+pub use watch::Watch;

@@ -1,5 +1,6 @@
 //! The `seaworthy` command: arguments and exit codes.
 
+mod again;
 mod built_in;
 mod run;
 mod setup;
@@ -23,7 +24,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run cases; with no argument, the built-in suites on their reference systems
-    Run(Box<run::Run>),
+    Run(Box<again::Again>),
     /// Find the faults in cases and systems that show without a cluster
     Check(Selection),
     /// Show the id of each case

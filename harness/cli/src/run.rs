@@ -10,20 +10,23 @@ use crate::built_in;
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
-    selection: Selection,
+    pub selection: Selection,
     #[command(flatten)]
-    options: RunOptions,
+    pub options: RunOptions,
     #[command(flatten)]
     files: ReportFiles,
 }
 
 impl Run {
-    pub async fn run(mut self, progress: &Progress) -> Exit {
+    pub async fn once(
+        &mut self,
+        plan: Result<Plan, Error>,
+        progress: &Progress,
+        interrupt: impl Future<Output = ()> + Send + 'static,
+    ) -> Exit {
         self.options.timelines = self.files.html.is_some();
-        let mut report = match plan(self.selection) {
-            Ok(plan) => {
-                plan.run(&self.options, progress, |case| say(case), seaworthy::interrupted()).await
-            }
+        let mut report = match plan {
+            Ok(plan) => plan.run(&self.options, progress, |case| say(case), interrupt).await,
             Err(error) => Report::refused(error),
         };
         progress.finish();
@@ -49,7 +52,7 @@ pub fn list(selection: Selection) -> Result<Exit, Error> {
     Ok(Exit::Passed)
 }
 
-fn plan(selection: Selection) -> Result<Plan, Error> {
+pub fn plan(selection: Selection) -> Result<Plan, Error> {
     Ok(Plan::load(&built_in::offer(selection)?)?)
 }
 

@@ -32,6 +32,7 @@ impl Wanted {
             return Ok(Self { dir, name: Some(name), runner: None, may_boot: options.keep });
         }
         let (key, runner) = match std::env::var_os("NEXTEST_RUN_ID") {
+            _ if let Some(key) = options.session => (key, i32::try_from(std::process::id()).ok()),
             None => (fastrand::u64(..), None),
             Some(run) => {
                 let mut hasher = DefaultHasher::new();

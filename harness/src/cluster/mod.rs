@@ -71,9 +71,17 @@ pub struct ClusterOptions {
     pub(crate) local: local::Settings,
     #[command(flatten)]
     pub(crate) kind: kind::KindOptions,
+    /// Names the cluster that this process's runs share.
+    #[arg(skip)]
+    session: Option<u64>,
 }
 
 impl ClusterOptions {
+    /// Runs with these options share one cluster, which goes when this process has ended.
+    pub fn share_until_exit(&mut self) {
+        self.session = Some(fastrand::u64(..));
+    }
+
     /// The provider that the options ask for, if they agree. A kept cluster has its own.
     fn chosen_provider(&self) -> Result<Option<Provider>, InputError> {
         let refuse = |why| Err(InputError::new(why));

@@ -42,7 +42,11 @@ impl CaseReport {
 /// One line, followed by the failure screen where there is one.
 impl Display for CaseReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = if self.verdict == Verdict::Failed { "FAILED" } else { self.verdict.word() };
+        let word = match self.verdict {
+            Verdict::Failed => "FAILED",
+            _ if self.flaky => "FLAKY",
+            verdict => verdict.word(),
+        };
         let mut text = format!("{word:<13} {}", self.title());
         if self.namespace.is_some() {
             write!(text, " ({:.2}s)", self.seconds)?;
@@ -51,6 +55,10 @@ impl Display for CaseReport {
             text.push_str(": listed in knownFailures, but it passes; remove that entry");
         } else if let Some(reason) = &self.reason {
             write!(text, ": {reason}")?;
+        } else if self.flaky {
+            write!(text, ": passed on retry {}; its first failure:", self.retries)?;
+        } else if self.retries > 0 {
+            write!(text, ": did not pass on {} retry(s) either; its first failure:", self.retries)?;
         }
         if let Some(finding) =
             self.finding.as_ref().filter(|_| self.verdict != Verdict::KnownFailure)
@@ -130,7 +138,12 @@ impl Report {
         let counts: Vec<String> = [Verdict::Passed, Verdict::Failed]
             .into_iter()
             .chain(rare)
-            .map(|it| format!("{} {}", self.count(it), it.word()))
+            .map(|it| match self.flaky().count() {
+                flaky @ 1.. if it == Verdict::Passed => {
+                    format!("{} passed ({flaky} flaky)", self.count(it))
+                }
+                _ => format!("{} {}", self.count(it), it.word()),
+            })
             .collect();
         let outcome = match self.exit() {
             Exit::Passed => "ok",

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
 use super::{CaseReport, Report, Verdict, plain};
 use crate::Exit;
@@ -52,6 +52,11 @@ fn test_case(case: &CaseReport, suite: &str) -> TestCase {
         .as_ref()
         .map_or_else(|| reason.to_owned(), |finding| finding.screen(case.namespace.as_deref()));
     let status = match case.verdict {
+        Verdict::Passed if case.flaky => {
+            let mut failure = TestRerun::new(NonSuccessKind::Failure);
+            failure.set_message(first_line(message)).set_description(text(&screen));
+            TestCaseStatus::Success { flaky_runs: vec![failure] }
+        }
         Verdict::Passed => TestCaseStatus::success(),
         Verdict::Failed => trouble(NonSuccessKind::Failure, message, &screen),
         Verdict::Inconclusive => trouble(NonSuccessKind::Error, message, &screen),
@@ -68,10 +73,12 @@ fn test_case(case: &CaseReport, suite: &str) -> TestCase {
 
 fn trouble(kind: NonSuccessKind, message: &str, description: &str) -> TestCaseStatus {
     let mut status = TestCaseStatus::non_success(kind);
+    status.set_message(first_line(message)).set_description(text(description));
     status
-        .set_message(text(message.lines().next().unwrap_or_default()))
-        .set_description(text(description));
-    status
+}
+
+fn first_line(message: &str) -> String {
+    text(message.lines().next().unwrap_or_default())
 }
 
 /// Beside control characters, XML cannot hold these two.

@@ -9,13 +9,15 @@ impl Report {
     pub(super) fn markdown(&self) -> String {
         let mut parts = vec![format!("## Seaworthy: {}", self.headline())];
         parts.extend(self.problems().take(SHOWN).map(|problem| block(&problem)));
-        for verdict in
-            [Verdict::Failed, Verdict::Inconclusive, Verdict::KnownFailure, Verdict::Skipped]
-        {
-            let count = self.count(verdict);
-            let cases = self.cases.iter().filter(|case| case.verdict == verdict).take(SHOWN);
+        let verdicts =
+            [Verdict::Failed, Verdict::Inconclusive, Verdict::KnownFailure, Verdict::Skipped];
+        let sections = verdicts.map(|verdict| {
+            (verdict.word(), Vec::from_iter(self.cases.iter().filter(|it| it.verdict == verdict)))
+        });
+        for (word, cases) in sections.into_iter().chain([("flaky", self.flaky().collect())]) {
+            let (count, cases) = (cases.len(), cases.into_iter().take(SHOWN));
             if count > 0 {
-                parts.push(format!("### {count} {}", verdict.word()));
+                parts.push(format!("### {count} {word}"));
                 parts.push(block(&cases.map(ToString::to_string).collect::<Vec<_>>().join("\n")));
             }
             if count > SHOWN {

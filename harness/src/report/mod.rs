@@ -106,6 +106,12 @@ pub struct CaseReport {
     /// Whether it passed though the system lists it as a known failure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unexpected_pass: bool,
+    /// Whether it passed only on a retry. The rest of this entry is about its first failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) flaky: bool,
+    /// How often it ran again after failing.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) retries: u8,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) finding: Option<Box<Finding>>,
     /// In the order of time.
@@ -117,6 +123,10 @@ pub struct CaseReport {
     /// The name and content of each file of its folder.
     #[serde(skip)]
     pub(crate) evidence: Vec<(&'static str, String)>,
+}
+
+fn is_zero(count: &u8) -> bool {
+    *count == 0
 }
 
 /// The check that decided a verdict other than `passed`.
@@ -222,7 +232,7 @@ impl Report {
             seconds: 0.0,
             exit_code: Exit::NoJudgement as u8,
             cluster: None,
-suites: Vec::new(),
+            suites: Vec::new(),
             cases: Vec::new(),
             problems: Vec::new(),
             evidence: None,
@@ -267,6 +277,10 @@ suites: Vec::new(),
 
     pub(crate) fn count(&self, verdict: Verdict) -> usize {
         self.cases.iter().filter(|case| case.verdict == verdict).count()
+    }
+
+    pub(crate) fn flaky(&self) -> impl Iterator<Item = &CaseReport> {
+        self.cases.iter().filter(|case| case.flaky)
     }
 
     /// The exit code that this report gives.

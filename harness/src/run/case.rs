@@ -14,7 +14,7 @@ use super::context::{Context, Frame, Vigil};
 use super::fault::{Blame, Fault, Origin};
 use super::stage::Stage;
 use super::steps::{self, Counters, Traffic};
-use super::{account, evidence, namespace, vigil};
+use super::{account, evidence, namespace, script, vigil};
 use crate::cluster::Capability;
 use crate::report::{CaseReport, Finding, Verdict};
 use crate::suite::case::Case;
@@ -44,6 +44,8 @@ impl CaseReport {
             namespace: None,
             reason: Some(reason.into()).filter(|reason| !reason.is_empty()),
             unexpected_pass: false,
+            flaky: false,
+            retries: 0,
             finding: None,
             timeline: Vec::new(),
             moments_left_out: None,
@@ -188,8 +190,12 @@ impl Attempt {
         }
         let mut frame =
             Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
-        let mut steps = steps::run_all(&context, case.list("steps")?, &mut frame)
-            .and_then(|()| steps::kuttl::run(&context).boxed());
+        let mut steps = match &case.script {
+            Some(test) => script::run(&context, test, &frame).boxed(),
+            None => steps::run_all(&context, case.list("steps")?, &mut frame)
+                .and_then(|()| steps::kuttl::run(&context))
+                .boxed(),
+        };
         let stepped = loop {
             tokio::select! {
                 Some(vigil) = added.recv() => vigils.push(vigil),

@@ -7,6 +7,7 @@ use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
 use super::stage::Stage;
 use crate::suite::case::Case;
+use crate::suite::survey::Reach;
 
 /// The locks on the objects that lie outside any row's namespace.
 #[derive(Default)]
@@ -27,9 +28,15 @@ pub(super) struct Held(Vec<OwnedRwLockReadGuard<()>>, Vec<OwnedRwLockWriteGuard<
 
 impl Names {
     pub async fn claims(&mut self, stage: &Stage, case: &Case) -> Claims {
-        let mut alone = case.settings.alone || stage.options.namespace.is_some();
+        let mut claims = self.claims_of(stage, &case.settings.reaches).await;
+        claims.alone |= case.settings.alone || stage.options.namespace.is_some();
+        claims
+    }
+
+    pub async fn claims_of(&mut self, stage: &Stage, reaches: &[Reach]) -> Claims {
+        let mut alone = false;
         let mut wanted: BTreeMap<Name, bool> = BTreeMap::new();
-        for reach in &case.settings.reaches {
+        for reach in reaches {
             // The row itself reports an unknown kind, or is about to add it.
             let resource =
                 stage.api.resource(&reach.source.api_version, &reach.source.kind).await.ok();
@@ -65,6 +72,10 @@ impl Names {
 }
 
 impl Claims {
+    pub fn is_any(&self) -> bool {
+        self.alone || !self.locks.is_empty()
+    }
+
     /// Another process does not see our locks, so there a writer must run alone.
     pub fn excludes_other_processes(&self) -> bool {
         self.alone || self.locks.iter().any(|(_, writes)| *writes)

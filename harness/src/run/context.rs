@@ -22,7 +22,7 @@ use crate::pace::Pace;
 use crate::suite::case::Case;
 use crate::suite::expression::Scope;
 use crate::suite::pattern::{Pattern, Source};
-use crate::suite::survey::Survey;
+use crate::suite::survey::{Survey, Watched};
 use crate::system::{LogCursor, System};
 
 /// A check that goes on beside the steps until the case ends.
@@ -47,7 +47,7 @@ pub(crate) struct Context {
     pub ending: CancellationToken,
     pub vigils: mpsc::UnboundedSender<Vigil>,
     adds_kinds: bool,
-    sources: BTreeMap<Source, Watch>,
+    sources: Mutex<BTreeMap<Source, Arc<Watch>>>,
 }
 
 struct Watch {
@@ -55,6 +55,12 @@ struct Watch {
     from_start: bool,
     /// `None` while the cluster lacks the kind.
     opened: watch::Sender<Option<Opened>>,
+}
+
+impl Watch {
+    fn new(Watched { at, from_start }: &Watched) -> Arc<Self> {
+        Arc::new(Self { at: at.clone(), from_start: *from_start, opened: watch::Sender::default() })
+    }
 }
 
 #[derive(Clone)]
@@ -106,16 +112,7 @@ impl Context {
         log_start: LogCursor,
         vigils: mpsc::UnboundedSender<Vigil>,
     ) -> Self {
-        let sources = survey.watched.iter().map(|(source, watched)| {
-            (
-                source.clone(),
-                Watch {
-                    at: watched.at.clone(),
-                    from_start: watched.from_start,
-                    opened: watch::Sender::default(),
-                },
-            )
-        });
+        let sources = survey.watched.iter().map(|(source, it)| (source.clone(), Watch::new(it)));
         Self {
             stage: stage.clone(),
             case: case.clone(),
@@ -130,8 +127,20 @@ impl Context {
             ending: CancellationToken::new(),
             vigils,
             adds_kinds: survey.adds_kinds,
-            sources: sources.collect(),
+            sources: Mutex::new(sources.collect()),
         }
+    }
+
+    /// Adds the watches of steps that were not known at the start. Refuses one that it is too late for.
+    pub(super) fn watch_also<'a>(&self, survey: &'a Survey) -> Result<(), &'a Source> {
+        for (source, watched) in &survey.watched {
+            if watched.from_start && !self.covering(source).is_some_and(|watch| watch.from_start) {
+                return Err(source);
+            }
+            let late = || Watch::new(&Watched { at: watched.at.clone(), from_start: false });
+            locked(&self.sources).entry(source.clone()).or_insert_with(late);
+        }
+        Ok(())
     }
 
     pub fn system(&self) -> Result<&System, Fault> {
@@ -144,7 +153,8 @@ impl Context {
     /// Starts the record of each kind that has none yet and that the cluster has by now.
     /// `whole` says that no object of such a kind can have come and gone.
     pub async fn open_records(&self, whole: bool) -> Result<(), Fault> {
-        let unopened = self.sources.iter().filter(|(_, watch)| watch.opened.borrow().is_none());
+        let sources = locked(&self.sources).clone();
+        let unopened = sources.iter().filter(|(_, watch)| watch.opened.borrow().is_none());
         let opening = unopened.map(async |(source, watch)| {
             let resource = match self.stage.api.resource(&source.api_version, &source.kind).await {
                 Err(ApiError::UnknownKind { .. }) if self.adds_kinds => return Ok(()),
@@ -181,16 +191,16 @@ impl Context {
         }
     }
 
-    fn watch_of(&self, pattern: &Pattern) -> Result<&Watch, Fault> {
-        let source = &pattern.selector.source;
+    fn covering(&self, source: &Source) -> Option<Arc<Watch>> {
         // A namespace that only the run could tell is covered by a record of all.
         let all = Source { namespace: None, ..source.clone() };
-        let watch = self
-            .sources
-            .get(source)
-            .into_iter()
-            .chain(self.sources.get(&all))
-            .max_by_key(|watch| watch.from_start);
+        let sources = locked(&self.sources);
+        let both = sources.get(source).into_iter().chain(sources.get(&all));
+        both.max_by_key(|watch| watch.from_start).cloned()
+    }
+
+    fn watch_of(&self, pattern: &Pattern) -> Result<Arc<Watch>, Fault> {
+        let watch = self.covering(&pattern.selector.source);
         watch.ok_or_else(|| pattern.at.error("what this pattern selects was not known before the first step, so it has no watch").into())
     }
 
@@ -243,8 +253,7 @@ impl Context {
     }
 
     pub fn records(&self) -> impl Iterator<Item = Arc<Record>> {
-        self.sources
-            .values()
-            .filter_map(|watch| Some(watch.opened.borrow().as_ref()?.record.clone()))
+        let watches: Vec<_> = locked(&self.sources).values().cloned().collect();
+        watches.into_iter().filter_map(|watch| Some(watch.opened.borrow().as_ref()?.record.clone()))
     }
 }

@@ -113,6 +113,13 @@ impl Ledger {
         ];
         let flags =
             flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        if self.options.under_cargo {
+            // The id goes to libtest, in place of `--filter`.
+            let flags = shell_line(flags.skip(2));
+            let variable = format!("{}={} ", crate::testing::VARIABLE, shell_line([&flags]));
+            let command = shell_line(["cargo", "test", "--", "--exact", &case.id]);
+            return if flags.is_empty() { command } else { variable + &command };
+        }
         shell_line(["seaworthy".to_owned(), "run".to_owned(), target].into_iter().chain(flags))
     }
 

@@ -11,6 +11,7 @@ mod judge;
 mod ledger;
 pub(crate) mod namespace;
 mod schedule;
+mod script;
 mod stage;
 mod steps;
 mod timeline;
@@ -34,6 +35,7 @@ use crate::suite::case::Case;
 use crate::suite::plan::{Plan, Planned};
 use crate::system::System;
 use crate::{Error, Progress};
+pub(crate) use context::locked;
 use fault::Fault;
 use ledger::Ledger;
 use schedule::Runner;
@@ -61,6 +63,12 @@ pub struct RunOptions {
     /// Whether cases that pass get a timeline too.
     #[arg(skip)]
     pub timelines: bool,
+    /// How many more times a row that fails may run.
+    #[arg(skip)]
+    pub retries: u8,
+    /// Whether a row is run again by `cargo test`.
+    #[arg(skip)]
+    pub(crate) under_cargo: bool,
 }
 
 /// Ten letters and digits, which two runs will not both draw.

@@ -108,9 +108,8 @@ impl Runner {
         let Some(_turn) = self.turn(shared, claims.excludes_other_processes()).await else {
             return;
         };
-        let belongings = self.belongings(case);
         self.ledger.starting(&case.id);
-        let mut outcome = case::run(&self.stage, case, &belongings, self.stopped()).boxed().await;
+        let (mut outcome, belongings) = self.attempts(case).boxed().await;
         outcome.report.repetition = repetition;
         let keep = self.stage.options.cluster.keep
             && matches!(outcome.report.verdict, Verdict::Failed | Verdict::Inconclusive);
@@ -127,6 +126,31 @@ impl Runner {
         }
     }
 
+    /// Runs a row, and again while it fails and has retries left. The report stays that of the
+    /// first failure. All attempts but the last are cleaned up.
+    async fn attempts(&self, case: &Arc<Case>) -> (case::Outcome, Arc<Belongings>) {
+        let mut belongings = self.belongings(case);
+        let mut outcome = case::run(&self.stage, case, &belongings, self.stopped()).await;
+        let first = &mut outcome.report;
+        while first.verdict == Verdict::Failed
+            && first.retries < self.stage.options.retries
+            && !self.is_over()
+        {
+            self.clear(&case.id, &belongings).await;
+            belongings = self.belongings(case);
+            first.retries += 1;
+            let again = case::run(&self.stage, case, &belongings, self.stopped()).await;
+            if again.report.verdict == Verdict::Passed {
+                (first.verdict, first.flaky) = (Verdict::Passed, true);
+            }
+        }
+        (outcome, belongings)
+    }
+
+    fn is_over(&self) -> bool {
+        self.ledger.is_over() || self.stage.death.borrow().is_some()
+    }
+
     /// `None` if no more cases are to start.
     async fn turn(&self, shared: bool, alone: bool) -> Option<Option<crate::cluster::Turn>> {
         let turn = match shared {
@@ -137,8 +161,7 @@ impl Runner {
                 Some(turn.map_err(|error| self.ledger.problem(error.into())).ok()?)
             }
         };
-        let died = self.stage.death.borrow().is_some();
-        (!self.ledger.is_over() && !died).then_some(turn)
+        (!self.is_over()).then_some(turn)
     }
 
     fn belongings(&self, case: &Case) -> Arc<Belongings> {

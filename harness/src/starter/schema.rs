@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-/// A kind of file that Seaworthy reads.
+/// A kind of file that Seaworthy reads or writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
 pub enum Format {
@@ -20,6 +20,8 @@ pub enum Format {
     Suite,
     /// `system.yaml`
     System,
+    /// What `--json` writes
+    Report,
 }
 
 impl Format {
@@ -31,6 +33,7 @@ impl Format {
             Self::Case => generator.into_root_schema_for::<Case>(),
             Self::Suite => generator.into_root_schema_for::<Suite>(),
             Self::System => generator.into_root_schema_for::<System>(),
+            Self::Report => generator.into_root_schema_for::<crate::Report>(),
         };
         format!("{:#}\n", schema.as_value())
     }
@@ -42,6 +45,7 @@ impl fmt::Display for Format {
             Self::Case => "case",
             Self::Suite => "suite",
             Self::System => "system",
+            Self::Report => "report",
         })
     }
 }

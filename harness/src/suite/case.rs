@@ -13,6 +13,7 @@ use super::reader::Reader;
 use super::settings::Suite;
 use super::survey::{Reach, Survey};
 use super::template;
+use crate::Test;
 use crate::cluster::Capability;
 use crate::error::{InputError, Position, suggest};
 use crate::yaml::{self, Content, Entry, Node, Period};
@@ -46,6 +47,8 @@ pub(crate) struct Case {
     pub is_setup: bool,
     /// Steps from KUTTL's files, which follow any of its own.
     pub kuttl: Option<super::kuttl::Test>,
+    /// The function that stands for its steps.
+    pub script: Option<Test>,
     file: Arc<Node>,
     row: Option<Node>,
 }
@@ -88,6 +91,7 @@ impl Case {
             settings: Settings::default(),
             is_setup: false,
             kuttl: None,
+            script: None,
             file: file.clone(),
             row: row.cloned(),
         };
@@ -138,6 +142,7 @@ impl Case {
             settings: Settings { timeout: suite.timeout, ..Settings::default() },
             is_setup: false,
             kuttl: None,
+            script: None,
             file: Arc::new(Node::from_json(json!({}), &at)),
             row: None,
             at,
@@ -147,6 +152,27 @@ impl Case {
     /// The namespace that it shares with the rest of its suite, whose setup makes it.
     pub fn shared_namespace(&self) -> Option<&String> {
         self.kuttl.as_ref()?.rules.namespace.as_ref()
+    }
+
+    /// A test that is written in Rust.
+    pub fn scripted(test: &Test, suite: &Arc<Suite>) -> Result<Self, InputError> {
+        if test.name.trim().is_empty() || test.name.contains(char::is_control) {
+            return Err(test.at.error("a test needs a name of one line"));
+        }
+        let file = Node::from_json(test.fields.clone().into(), &test.at);
+        let fields = FIELDS.iter().copied().filter(|field| !["rows", "steps"].contains(field));
+        file.only_keys(&fields.collect::<Vec<_>>())?;
+        Ok(Self {
+            id: format!("{}/{}", suite.name, test.name),
+            suite: suite.clone(),
+            at: test.at.clone(),
+            settings: Settings::default(),
+            is_setup: false,
+            kuttl: None,
+            script: Some(test.clone()),
+            file: Arc::new(file),
+            row: None,
+        })
     }
 
     /// A suite's `setup`, as a case that needs no check.

@@ -14,6 +14,12 @@ pub(crate) struct Files(Mutex<HashMap<Key, Arc<[Node]>>>);
 type Key = (PathBuf, bool);
 
 impl Files {
+    /// Those that have been read.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let read = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        read.keys().map(|(path, _)| path.clone()).collect()
+    }
+
     /// The documents of the file that `name` means at `at`. There is at least one.
     pub fn documents(
         &self,

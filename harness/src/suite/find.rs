@@ -106,13 +106,18 @@ fn stem(name: &str) -> Option<&str> {
         .map(|suffix| &name[..name.len() - suffix.len()])
 }
 
-fn found(path: &Path) -> Found {
-    let own = path.parent().unwrap_or(path);
+/// The directory of the suite that a file or a directory lies in.
+pub(super) fn suite_of(path: &Path) -> PathBuf {
+    let own = path.parent().filter(|_| !path.is_dir()).unwrap_or(path);
     let root =
         own.ancestors().find(|dir| dir.join(SUITE_FILE).is_file() || dir.join(".git").exists());
-    let suite = root.filter(|dir| dir.join(SUITE_FILE).is_file()).unwrap_or(own);
-    let inside = path.strip_prefix(suite).unwrap_or(path);
+    root.filter(|dir| dir.join(SUITE_FILE).is_file()).unwrap_or(own).to_owned()
+}
+
+fn found(path: &Path) -> Found {
+    let suite = suite_of(path);
+    let inside = path.strip_prefix(&suite).unwrap_or(path);
     let name = stem(&inside.to_string_lossy())
         .map_or_else(|| inside.with_extension("").to_string_lossy().into_owned(), str::to_owned);
-    Found { path: path.to_owned(), suite: suite.to_owned(), name }
+    Found { path: path.to_owned(), suite, name }
 }

@@ -9,6 +9,7 @@ use indexmap::map::{Entry, IndexMap};
 use super::case::Case;
 use super::settings::Suite;
 use super::{digest, find, kuttl};
+use crate::Test;
 use crate::error::{InputError, Position, suggest};
 use crate::report::SuiteReport;
 use crate::system::spec::SystemSpec;
@@ -38,12 +39,22 @@ pub struct Selection {
     /// Where systems that are given by name lie.
     #[arg(skip)]
     pub built_in_systems: Option<PathBuf>,
+    #[arg(skip)]
+    tests: Vec<Test>,
 }
 
 impl Selection {
     /// Every case at a path.
     pub fn of(path: impl Into<String>) -> Self {
         Self { targets: vec![path.into()], ..Self::default() }
+    }
+
+    /// Adds a test that is written in Rust. It belongs to the suite at the path, and so runs on
+    /// that suite's system, after its `setup`. The directory need hold no case file.
+    #[must_use]
+    pub fn test(mut self, test: Test) -> Self {
+        self.tests.push(test);
+        self
     }
 }
 
@@ -87,25 +98,31 @@ impl Plan {
         let mut systems = Systems { selection, loaded: HashMap::new() };
         let mut suites: IndexMap<PathBuf, Planned> = IndexMap::new();
         let (mut files, mut ids) = (HashSet::new(), HashMap::new());
+        let mut tests = selection.tests.as_slice();
         for target in &targets {
             let given = if selection.targets.is_empty() { "" } else { target };
             let path = find::locate(target, Path::new(given), built_in, "suite")
                 .map_err(InputError::new)?;
+            // Tests in Rust belong to the first target.
+            let tests = std::mem::take(&mut tests);
             let mut own = find::cases(&path)?;
             match kuttl::target(&path, !own.is_empty())? {
                 Some(target) => {
                     own.retain(|found| found.path != path);
                     add_kuttl(&target, &mut suites, &mut ids, &mut systems)?;
                 }
-                None if own.is_empty() => {
+                None if own.is_empty() && tests.is_empty() => {
                     return Err(Position::whole(&path).error(
                         "there is no `*.case.yaml` file in this directory, and no KUTTL test",
                     ));
                 }
                 None => {}
             }
-            for found in own.into_iter().filter(|found| files.insert(found.path.clone())) {
-                let planned = match suites.entry(found.suite) {
+            let found = own.into_iter().filter(|found| files.insert(found.path.clone()));
+            let sources = found.map(|found| (found.suite.clone(), Written::File(found)));
+            let scripts = tests.iter().map(|test| (find::suite_of(&path), Written::Rust(test)));
+            for (dir, written) in sources.chain(scripts) {
+                let planned = match suites.entry(dir) {
                     Entry::Occupied(entry) => entry.into_mut(),
                     Entry::Vacant(entry) => {
                         let suite = Arc::new(Suite::load(entry.key(), |own| systems.choose(own))?);
@@ -116,10 +133,7 @@ impl Plan {
                         })
                     }
                 };
-                let suite = planned.suite.clone();
-                for case in
-                    Case::rows(&found.path, &format!("{}/{}", suite.name, found.name), &suite)?
-                {
+                for case in written.cases(&planned.suite)? {
                     if let Some(other) = ids.insert(case.id.clone(), case.at.clone()) {
                         return Err(case
                             .at
@@ -210,6 +224,23 @@ fn add_kuttl(
         }
     }
     Ok(())
+}
+
+/// Where cases are written.
+enum Written<'a> {
+    File(find::Found),
+    Rust(&'a Test),
+}
+
+impl Written<'_> {
+    fn cases(&self, suite: &Arc<Suite>) -> Result<Vec<Case>, InputError> {
+        match self {
+            Self::File(found) => {
+                Case::rows(&found.path, &format!("{}/{}", suite.name, found.name), suite)
+            }
+            Self::Rust(test) => Ok(vec![Case::scripted(test, suite)?]),
+        }
+    }
 }
 
 /// The systems of a plan, each read once.

@@ -74,6 +74,17 @@ impl Survey {
         for step in case.kuttl.iter().flat_map(|test| &test.steps) {
             survey.visit_kuttl(step, scope);
         }
+        if let Some(test) = &case.script {
+            for (api_version, kind) in test.watched.iter().cloned() {
+                let source = Source { api_version, kind, namespace: scope.text("namespace") };
+                survey.watched.insert(source, Watched { at: test.at.clone(), from_start: true });
+            }
+            // Its steps are not known, so it gets all that a case like it may use.
+            let alone = case.settings.alone || survey.alone;
+            survey.checks = true;
+            survey.adds_kinds |= alone;
+            survey.reads_counters |= alone && case.suite.system.is_some();
+        }
         Ok(survey)
     }
 
@@ -90,6 +101,11 @@ impl Survey {
             // The scripts that a command starts count on kubectl too.
             self.commands.push(vec!["kubectl".to_owned(), command.text.clone()]);
         }
+    }
+
+    /// Takes in a step that comes while its case runs.
+    pub fn add(&mut self, step: &Node, scope: &Scope, files: &Files) -> Result<(), InputError> {
+        self.walk(std::slice::from_ref(step), &mut scope.clone(), files, 0)
     }
 
     fn walk(

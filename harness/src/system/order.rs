@@ -114,7 +114,7 @@ fn switch_on(defect: &str, object: &mut Object) {
     }
 }
 
-fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, InputError> {
+pub(crate) fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, InputError> {
     let word = &process.command.0[0];
     let candidates = match word.as_str() {
         "seaworthy" => Vec::from_iter(exec::seaworthy().ok()),
@@ -150,11 +150,7 @@ fn fingerprint(
         Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
     };
     let stamps = launches.iter().flat_map(|Launch { process, program, .. }| {
-        let texts = process.command.0.iter().chain(process.env.values()).map(String::as_str);
-        let words = texts
-            .clone()
-            .flat_map(|text| text.split(|c: char| c.is_whitespace() || "=;'\"".contains(c)));
-        texts.chain(words).map(|word| stamp(&spec.dir().join(word))).chain([stamp(program)])
+        process.named_paths(spec.dir()).map(|path| stamp(&path)).chain([stamp(program)])
     });
     let all = serde_json::to_vec(&(spec, manifests, images, stamps.collect::<Vec<_>>()));
     hex::encode(Sha256::digest(all.expect("the spec has been through JSON")))

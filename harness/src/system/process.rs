@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,17 @@ pub(crate) struct Process {
     pub metrics: Option<Endpoint>,
     /// How long after the pod is Ready its Services begin to lead to it.
     pub routing_delay: Option<Period>,
+}
+
+impl Process {
+    /// Each word of its command and its `env`, as a path from `dir`. Most name no file.
+    pub fn named_paths(&self, dir: &Path) -> impl Iterator<Item = PathBuf> {
+        let texts = self.command.0.iter().chain(self.env.values()).map(String::as_str);
+        let words = texts
+            .clone()
+            .flat_map(|text| text.split(|c: char| c.is_whitespace() || "=;'\"".contains(c)));
+        texts.chain(words).map(|word| dir.join(word))
+    }
 }
 
 /// Something that a process serves.

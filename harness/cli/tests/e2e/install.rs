@@ -180,15 +180,23 @@ fn report_21_a_deployment_that_may_lose_its_only_pod_is_not_ready_without_it() {
     let project = expecting_config_map("never", "system")
         .file("system.yaml", SYSTEM)
         .file("all.yaml", deployment("podless", "pending"));
-    run(&project, &["--deploy-timeout=5s"]).exits(3).says("Deployment default/podless").says("0 of 1");
+    run(&project, &["--deploy-timeout=5s"])
+        .exits(3)
+        .says("Deployment default/podless")
+        .says("0 of 1");
 }
 
 #[test]
 fn a_crd_bundle_of_20_mb_is_installed() {
     let text = "Says what the field is for, at the length that generated schemas do. ".repeat(6);
-    let fields: String =
-        (0..1200).map(|n| format!("\n          f{n}:\n            type: string\n            description: {text}")).collect();
-    let schema = format!("\n  - name: v1\n    served: true\n    storage: true\n    schema:\n      openAPIV3Schema:\n        type: object\n        properties:{fields}\n");
+    let fields: String = (0..1200)
+        .map(|n| {
+            format!("\n          f{n}:\n            type: string\n            description: {text}")
+        })
+        .collect();
+    let schema = format!(
+        "\n  - name: v1\n    served: true\n    storage: true\n    schema:\n      openAPIV3Schema:\n        type: object\n        properties:{fields}\n"
+    );
     let definition = |n| {
         let small = crd(&format!("large{n}.test"));
         format!("{}{schema}", &small[..small.find(" [{name: v1").unwrap()])
@@ -200,7 +208,9 @@ steps:
   - create: {apiVersion: large35.test/v1, kind: Widget, metadata: {name: w}, f1199: last}
     where: object.f1199 == 'last'
 ";
-    let project =
-        Project::new().file("a.case.yaml", case).file("system.yaml", SYSTEM).file("all.yaml", bundle);
+    let project = Project::new()
+        .file("a.case.yaml", case)
+        .file("system.yaml", SYSTEM)
+        .file("all.yaml", bundle);
     project.run(&["a.case.yaml", "--system", "system.yaml"]).exits(0);
 }

@@ -1,5 +1,6 @@
 //! Tests of the `seaworthy` command against real control planes.
 
+mod again;
 mod clean;
 mod cleanup;
 mod engine;

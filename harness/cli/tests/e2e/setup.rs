@@ -88,6 +88,24 @@ fn the_schemas_have_the_fields_that_the_loaders_take() {
     }
 }
 
+#[test]
+fn the_schema_of_reports_has_the_fields_of_a_real_one() {
+    let project = Project::new().file("a.case.yaml", "steps: [run: 'false']");
+    let report = project.run_shared(&["a.case.yaml"]).report;
+    let schema: Value =
+        serde_json::from_str(&project.seaworthy(&["schema", "report"]).exits(0).stdout).unwrap();
+    for (part, pointer) in [
+        (&report, ""),
+        (&report["cases"][0], "/definitions/CaseReport"),
+        (&report["cases"][0]["finding"], "/definitions/Finding"),
+    ] {
+        let described = &schema.pointer(pointer).unwrap()["properties"];
+        for field in part.as_object().unwrap().keys() {
+            assert!(described.get(field).is_some(), "{pointer} lacks {field}");
+        }
+    }
+}
+
 /// The command on a machine that has no programs, and whose mirror hangs up.
 fn on_bare_machine(project: &Project, args: &[&str]) -> Outcome {
     let mirror = TcpListener::bind("127.0.0.1:0").unwrap();

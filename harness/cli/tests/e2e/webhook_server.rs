@@ -29,7 +29,8 @@ impl Server {
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
         let tls = rustls::ServerConfig::builder_with_provider(ring::default_provider().into());
         let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let tls = Arc::new(tls.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap());
+        let tls =
+            Arc::new(tls.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Arc::new(Self {
             port: listener.local_addr().unwrap().port(),

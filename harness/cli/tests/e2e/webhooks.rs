@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Kept, Outcome, Project, kubectl};
 use crate::webhook_server::Server;
-use crate::webhook_support::{CLUSTER, IN_VAIN, apply, configuration, crd, hook, rule, stands, wait};
+use crate::webhook_support::{
+    CLUSTER, IN_VAIN, apply, configuration, crd, hook, rule, stands, wait,
+};
 
 #[track_caller]
 fn no_scratch_stays(outcome: &Outcome, server: &Server, path: &str) {
@@ -26,8 +28,11 @@ fn report_2_a_timeout_names_each_webhook_and_its_stage() {
     let refused = json!({"url": format!("https://{}/", closed.local_addr().unwrap())});
     let trusting = |bundle: Value| json!({"url": server.at("allow")["url"], "caBundle": bundle});
     let service = |name| json!({"service": {"namespace": "default", "name": name}});
-    apply(&CLUSTER, json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "podless"},
-                           "spec": {"selector": {"app": "none"}, "ports": [{"port": 443}]}}));
+    apply(
+        &CLUSTER,
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "podless"},
+                           "spec": {"selector": {"app": "none"}, "ports": [{"port": 443}]}}),
+    );
     let (fail, ignore) = (json!({}), json!({"failurePolicy": "Ignore"}));
     let table = [
         ("unknown", service("unknown"), &fail, "no service"),
@@ -43,15 +48,19 @@ fn report_2_a_timeout_names_each_webhook_and_its_stage() {
         ("open-podless", service("podless"), &ignore, "no endpoint"),
         ("open-missing", server.at("missing"), &ignore, "failed open"),
     ];
-    let mut hooks: Vec<_> =
-        table.iter().map(|(name, client, more, _)| hook(name, client.clone(), (*more).clone())).collect();
+    let mut hooks: Vec<_> = table
+        .iter()
+        .map(|(name, client, more, _)| hook(name, client.clone(), (*more).clone()))
+        .collect();
     hooks.push(hook("healthy", server.at("allow"), json!({})));
     apply(&CLUSTER, configuration("Mutating", "stages", &hooks));
-    let behind = hook("behind", misnamed.at("allow"), json!({"objectSelector": hooks[2]["objectSelector"]}));
+    let behind =
+        hook("behind", misnamed.at("allow"), json!({"objectSelector": hooks[2]["objectSelector"]}));
     apply(&CLUSTER, configuration("Validating", "stages", &[behind]));
     apply(&CLUSTER, crd("stages.io", json!({"type": "object"}), Some(refused)));
 
-    let outcome = wait(&CLUSTER.kubeconfig, &["--only=stages", "--only=widgets.stages.io", IN_VAIN]);
+    let outcome =
+        wait(&CLUSTER.kubeconfig, &["--only=stages", "--only=widgets.stages.io", IN_VAIN]);
     outcome.exits(1).says("x509: certificate signed by unknown authority").never_says("healthy");
     for (name, _, _, stage) in table {
         stands(&outcome, name, stage);
@@ -66,14 +75,18 @@ fn report_2_a_timeout_names_each_webhook_and_its_stage() {
 fn report_1_crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
     let (cluster, server) = (Kept::up(), Server::start());
     apply(&cluster, crd("alone.io", json!({"type": "object"}), None));
-    let absent = hook("absent", server.at("allow"), json!({"rules": rule("CREATE", "absent.io", "things")}));
+    let absent =
+        hook("absent", server.at("allow"), json!({"rules": rule("CREATE", "absent.io", "things")}));
     wait(&cluster.kubeconfig, &["--timeout=4s"]).exits(3).never_says("webhooks ready");
     apply(&cluster, configuration("Mutating", "absent", &[absent]));
     wait(&cluster.kubeconfig, &["--timeout=4s"]).exits(3).never_says("webhooks ready");
 
     server.down.store(true, Ordering::SeqCst);
     let fields = json!({"failurePolicy": "Ignore", "rules": rule("CREATE", "alone.io", "widgets")});
-    apply(&cluster, configuration("Validating", "ignored", &[hook("ignored", server.at("allow"), fields)]));
+    apply(
+        &cluster,
+        configuration("Validating", "ignored", &[hook("ignored", server.at("allow"), fields)]),
+    );
     std::thread::scope(|scope| {
         let copied = scope.spawn(|| wait(&cluster.kubeconfig, &[IN_VAIN, "--scratch"]));
         stands(wait(&cluster.kubeconfig, &[IN_VAIN]).exits(1), "ignored", "failed open");
@@ -104,13 +117,20 @@ fn probes_meet_rules_selectors_conditions_and_schemas_and_store_nothing() {
         version["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
     }
     apply(&CLUSTER, widgets);
-    apply(&CLUSTER, json!({"apiVersion": "v1", "kind": "Namespace",
-                           "metadata": {"name": "shapes", "labels": {"shapes": "on"}}}));
+    apply(
+        &CLUSTER,
+        json!({"apiVersion": "v1", "kind": "Namespace",
+                           "metadata": {"name": "shapes", "labels": {"shapes": "on"}}}),
+    );
     let labels = json!({"deleted": "yes"});
-    apply(&CLUSTER, json!({"apiVersion": "v1", "kind": "ConfigMap",
-                           "metadata": {"name": "kept", "namespace": "shapes", "labels": labels}}));
+    apply(
+        &CLUSTER,
+        json!({"apiVersion": "v1", "kind": "ConfigMap",
+                           "metadata": {"name": "kept", "namespace": "shapes", "labels": labels}}),
+    );
     let kept = || {
-        let args = ["get", "configmap", "kept", "-n=shapes", "-o=jsonpath={.metadata.resourceVersion}"];
+        let args =
+            ["get", "configmap", "kept", "-n=shapes", "-o=jsonpath={.metadata.resourceVersion}"];
         kubectl(&CLUSTER.kubeconfig, &args).read().unwrap()
     };
     let before = kept();
@@ -126,18 +146,34 @@ fn probes_meet_rules_selectors_conditions_and_schemas_and_store_nothing() {
         ("deleted", json!({"rules": rule("DELETE", "", "configmaps")})),
     ];
     for kind in [
-        "/pods", "/services", "/secrets", "/namespaces", "/nodes", "/persistentvolumes",
-        "/persistentvolumeclaims", "/resourcequotas", "apps/deployments", "apps/statefulsets",
-        "apps/daemonsets", "batch/jobs", "batch/cronjobs", "networking.k8s.io/ingresses",
-        "networking.k8s.io/networkpolicies", "autoscaling/horizontalpodautoscalers",
-        "rbac.authorization.k8s.io/clusterrolebindings", "rbac.authorization.k8s.io/roles",
-        "storage.k8s.io/storageclasses", "scheduling.k8s.io/priorityclasses",
-        "policy/poddisruptionbudgets", "apiextensions.k8s.io/customresourcedefinitions",
+        "/pods",
+        "/services",
+        "/secrets",
+        "/namespaces",
+        "/nodes",
+        "/persistentvolumes",
+        "/persistentvolumeclaims",
+        "/resourcequotas",
+        "apps/deployments",
+        "apps/statefulsets",
+        "apps/daemonsets",
+        "batch/jobs",
+        "batch/cronjobs",
+        "networking.k8s.io/ingresses",
+        "networking.k8s.io/networkpolicies",
+        "autoscaling/horizontalpodautoscalers",
+        "rbac.authorization.k8s.io/clusterrolebindings",
+        "rbac.authorization.k8s.io/roles",
+        "storage.k8s.io/storageclasses",
+        "scheduling.k8s.io/priorityclasses",
+        "policy/poddisruptionbudgets",
+        "apiextensions.k8s.io/customresourcedefinitions",
     ] {
         let (group, resource) = kind.split_once('/').unwrap();
         table.push((resource, json!({"rules": rule("CREATE", group, resource)})));
     }
-    let hooks: Vec<_> = table.iter().map(|(name, more)| hook(name, server.at(name), more.clone())).collect();
+    let hooks: Vec<_> =
+        table.iter().map(|(name, more)| hook(name, server.at(name), more.clone())).collect();
     apply(&CLUSTER, configuration("Validating", "shapes", &hooks));
 
     let outcome = wait(&CLUSTER.kubeconfig, &["--only=shapes", "--only=widgets.shapes.io"]);
@@ -168,7 +204,11 @@ fn scratch_objects_reach_rules_that_need_one_and_are_removed() {
         ("exec", rule("CONNECT", "", "pods/exec")),
     ];
     let hooks = table.clone().map(|(name, rules)| {
-        hook(name, server.at(name), json!({"rules": rules, "objectSelector": {}, "namespaceSelector": selector}))
+        hook(
+            name,
+            server.at(name),
+            json!({"rules": rules, "objectSelector": {}, "namespaceSelector": selector}),
+        )
     });
     apply(&CLUSTER, configuration("Validating", "scratch", &hooks));
     let outcome = wait(&CLUSTER.kubeconfig, &["--only=scratch", "--scratch"]);

@@ -23,7 +23,7 @@ function choose(button, among) {
   button.setAttribute("aria-current", "true");
 }
 
-const title = (item) => item.id + (item.repetition > 1 ? ` #${item.repetition}` : "");
+const title = (item) => item.id + (item.repetition > 1 ? ` #${item.repetition}` : "") + (item.flaky ? " (flaky)" : "");
 const seconds = (value) => (value < 1 ? `${Math.round(value * 1000)} ms` : `${value.toFixed(2)} s`);
 
 function showMoment(moment) {
@@ -65,7 +65,8 @@ function timeline(moments) {
 function showCase(item) {
   const { finding, timeline: moments = [] } = item;
   const facts = [item.description, item.system && `system ${item.system}`, item.namespace && `namespace ${item.namespace}`,
-    item.namespace && seconds(item.seconds), item.unexpectedPass && "listed as a known failure, but it passes"];
+    item.namespace && seconds(item.seconds), item.unexpectedPass && "listed as a known failure, but it passes",
+    item.flaky && `flaky: passed on retry ${item.retries}; this is its first failure`];
   byId("case").replaceChildren(element("div", {},
     element("h2", { className: item.verdict }, element("span", {}, item.verdict), " ", title(item)),
     element("p", {}, facts.filter(Boolean).join(" · ")),

@@ -45,7 +45,7 @@ pub(super) fn run_all<'a>(
 }
 
 /// What the step gives to `as`; `None` if it was left out.
-async fn run_step(
+pub(super) async fn run_step(
     context: &Arc<Context>,
     step: &Step<'_>,
     frame: &mut Frame,

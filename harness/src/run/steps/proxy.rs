@@ -40,7 +40,8 @@ impl Traffic {
     pub async fn start(context: &Context, survey: &Survey) -> Result<(), Fault> {
         if let Some(socket) = context.stage.system.as_ref().and_then(|system| system.proxy()) {
             let namespace = (!context.case.settings.alone).then(|| context.namespace.clone());
-            let session = Session::open(socket, Scope { namespace, detail: survey.uses_proxy });
+            let detail = survey.uses_proxy || context.case.script.is_some();
+            let session = Session::open(socket, Scope { namespace, detail });
             _ = context.traffic.set(Self { session: session.await?, rules: Mutex::default() });
         }
         Ok(())

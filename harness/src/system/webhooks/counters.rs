@@ -19,7 +19,7 @@ const SERIES: [&str; 5] = [
     "apiserver_admission_webhook_rejection_count",
     "apiserver_admission_webhook_fail_open_count",
     "apiserver_admission_match_condition_exclusions_total",
-    ];
+];
 
 pub(super) type Reading = Result<Arc<Counters>, ApiError>;
 

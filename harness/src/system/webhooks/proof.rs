@@ -60,7 +60,9 @@ impl fmt::Display for Standing {
             Self::Failing(stage, cause) => write!(f, "{stage}: {cause}"),
             Self::Blocked(why) => write!(f, "not reached: {why}"),
             Self::Unproved(why) => write!(f, "unproved: {why}"),
-            Self::Untried => f.write_str("unproved: time ran out before the API server said anything of it"),
+            Self::Untried => {
+                f.write_str("unproved: time ran out before the API server said anything of it")
+            }
         }
     }
 }

@@ -1,0 +1,3 @@
+description: what the greeter promises
+system: system.yaml
+timeout: 20s

@@ -1,0 +1,118 @@
+//! Cases as tests of `cargo test` and cargo-nextest.
+
+use std::collections::HashMap;
+use std::process::ExitCode;
+use std::sync::mpsc;
+
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+use super::settings;
+use crate::cluster::{Capability, Provider};
+use crate::error::Doing;
+use crate::report::{CaseReport, Verdict};
+use crate::suite::case::Case;
+use crate::{Error, Exit, Plan, Progress, RunOptions, Selection};
+
+/// The whole `main` of a test target with `harness = false`: each row of the selection is a test.
+///
+/// The rows run side by side on one cluster, as under `seaworthy run`. The variable
+/// `SEAWORTHY_ARGS` takes that command's flags, such as `--provider kind` or `--keep`.
+///
+/// Call it before anything else: the program is started again to own the cluster.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     seaworthy::test_main(seaworthy::Selection::of("tests/e2e"))
+/// }
+/// ```
+#[must_use = "return this from `main`, or a failed test is a pass to cargo"]
+pub fn test_main(selection: Selection) -> ExitCode {
+    crate::supervise_if_asked();
+    run(selection).unwrap_or_else(|error| {
+        eprintln!("error: {}", crate::plain(&error.to_string()));
+        error.exit().into()
+    })
+}
+
+fn run(mut selection: Selection) -> Result<ExitCode, Error> {
+    let arguments = Arguments::from_args();
+    let (options, files) = settings::read(&mut selection)?;
+    let mut plan = Plan::load(&selection)?;
+
+    let (mut trials, mut senders) = (Vec::new(), HashMap::new());
+    for case in plan.cases() {
+        let (sender, reports) = mpsc::channel();
+        let repeat = options.repeat.get();
+        let trial = Trial::ignorable_test(&case.id, move || conclude(&reports, repeat))
+            .with_ignored_flag(is_surely_skipped(case, &options));
+        if !arguments.list && !arguments.is_filtered_out(&trial) && !arguments.is_ignored(&trial) {
+            senders.insert(case.id.clone(), sender);
+        }
+        trials.push(trial);
+    }
+    if senders.is_empty() {
+        return Ok(libtest_mimic::run(&arguments, trials).exit_code());
+    }
+    plan.retain(|id| senders.contains_key(id));
+
+    let runtime = tokio::runtime::Runtime::new().doing("start threads")?;
+    let running = std::thread::spawn(move || {
+        let observer = move |case: &CaseReport| {
+            senders.get(&case.id).inspect(|sender| _ = sender.send(case.clone()));
+        };
+        let hidden = Progress::hidden();
+        let report = runtime.block_on(plan.run(&options, &hidden, observer, crate::interrupted()));
+        // A test's function may be blocked for good.
+        runtime.shutdown_background();
+        report
+    });
+    let conclusion = libtest_mimic::run(&arguments, trials);
+    let mut report = running.join().map_err(|_| Error::Setup("the harness panicked".into()))?;
+    report.save(&files);
+    report.problems().for_each(|problem| eprintln!("{problem}"));
+    // Under nextest a process has one row, and a known failure alone is no fault.
+    let only_known = report.problems.is_empty()
+        && report.count(Verdict::KnownFailure) > 0
+        && report.count(Verdict::Inconclusive) == 0;
+    let exit = match report.exit() {
+        Exit::NoJudgement if only_known => Exit::Passed,
+        exit => {
+            eprintln!("{}", report.summary());
+            exit
+        }
+    };
+    Ok(if conclusion.has_failed() { conclusion.exit_code() } else { exit.into() })
+}
+
+/// A skip that is known when tests are listed is the only kind that nextest shows as one.
+fn is_surely_skipped(case: &Case, options: &RunOptions) -> bool {
+    let cluster = &options.cluster;
+    let local = cluster.cluster.is_none()
+        && cluster.kubeconfig.is_none()
+        && cluster.context.is_none()
+        && cluster.provider.is_none_or(|provider| provider == Provider::Local);
+    let lacks = |capability: &Capability| match capability {
+        Capability::Kubelet | Capability::FuseDevice => local,
+        Capability::Proxy => case.suite.system.as_ref().is_some_and(|it| it.processes.is_empty()),
+        Capability::SimulatedNodes => false,
+    };
+    case.unclaimed().is_some() || case.settings.capabilities.iter().any(lacks)
+}
+
+/// A test is as good as the worst of its row's repetitions.
+fn conclude(reports: &mpsc::Receiver<CaseReport>, repeat: usize) -> Result<Completion, Failed> {
+    let mut completion = Completion::Completed;
+    for _ in 0..repeat {
+        let case = reports.recv().map_err(|_| "not run; the cause follows the results")?;
+        let reason = case.reason.as_deref().unwrap_or_default();
+        match case.verdict {
+            Verdict::Passed if case.unexpected_pass => eprintln!("{case}"),
+            Verdict::Passed => {}
+            Verdict::Skipped | Verdict::KnownFailure => {
+                completion = Completion::ignored_with(format!("{}: {reason}", case.verdict.word()));
+            }
+            Verdict::Failed | Verdict::Inconclusive => return Err(case.into()),
+        }
+    }
+    Ok(completion)
+}
