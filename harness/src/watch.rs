@@ -89,7 +89,7 @@ impl Root {
         let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         let files = entries.filter_entry(visible).flatten().filter(|entry| counts(entry.path()));
         let stamps = files.filter_map(|entry| {
-            let file = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
+            let file = std::fs::metadata(entry.path()).ok().filter(std::fs::Metadata::is_file)?;
             Some((entry.into_path(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
         });
         stamps.collect()

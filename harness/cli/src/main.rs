@@ -35,11 +35,7 @@ enum Command {
     Setup(setup::Setup),
     /// Run a built-in reference system
     #[command(hide = true)]
-    Reference {
-        name: String,
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        args: Vec<String>,
-    },
+    Reference { name: String },
     /// Start a cluster that stays until `down`, and print the path of its kubeconfig
     #[command(mut_args(|arg| match arg.get_id().as_str() {
         "kubeconfig" | "context" | "cluster" | "keep" | "deploy_timeout" => arg.hide(true),
@@ -67,8 +63,8 @@ enum Command {
 fn main() -> ExitCode {
     seaworthy::supervise_if_asked();
     let cli = Cli::parse();
-    if let Command::Reference { name, args } = &cli.command {
-        return seaworthy_fixtures::main(name, args);
+    if let Command::Reference { name } = &cli.command {
+        return seaworthy_fixtures::main(name);
     }
     trace(cli.verbose);
     let progress = Progress::stderr();

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     // The reference systems run from this same binary.
-    if let [_, command, name, args @ ..] = std::env::args().collect::<Vec<_>>().as_slice()
+    if let [_, command, name] = std::env::args().collect::<Vec<_>>().as_slice()
         && command == "reference"
     {
-        return seaworthy_fixtures::main(name, args);
+        return seaworthy_fixtures::main(name);
     }
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let mut selection = seaworthy::Selection::default();

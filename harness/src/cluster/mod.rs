@@ -73,7 +73,7 @@ pub struct ClusterOptions {
     pub(crate) kind: kind::KindOptions,
     /// Names the cluster that this process's runs share.
     #[arg(skip)]
-    session: Option<u64>,
+    pub(crate) session: Option<u64>,
 }
 
 impl ClusterOptions {

@@ -136,7 +136,7 @@ impl Runner {
             && first.retries < self.stage.options.retries
             && !self.is_over()
         {
-            self.clear(&case.id, &belongings).await;
+            self.clear(case, &belongings).await;
             belongings = self.belongings(case);
             first.retries += 1;
             let again = case::run(&self.stage, case, &belongings, self.stopped()).await;
