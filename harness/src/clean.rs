@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{Namespace, Node};
-use kube::ResourceExt;
+use k8s_openapi::api::core::v1::Node;
 use kube::api::{DeleteParams, ListParams, Preconditions};
 use tokio::time::Instant;
 
+use crate::api::{Api, Object, Request, Resource};
 use crate::cluster::{Cluster, ClusterOptions, nodes};
 use crate::error::Doing;
 use crate::pace::Pace;
@@ -21,7 +21,7 @@ use crate::{Error, InputError, Progress};
 #[command(group = clap::ArgGroup::new("target").multiple(true).requires("run"))]
 #[non_exhaustive]
 pub struct CleanOptions {
-    /// The id of a run whose namespaces are to go from a cluster
+    /// The id of a run whose namespaces and objects are to go from a cluster
     #[arg(requires = "target")]
     pub run: Option<String>,
     /// The run was on the cluster of this kubeconfig
@@ -33,12 +33,15 @@ pub struct CleanOptions {
     /// The run was on this kept cluster
     #[arg(long, value_name = "NAME", group = "target")]
     pub cluster: Option<String>,
-    /// How long the namespaces may take to go
+    /// Where to look if our rights are not cluster-wide; may be repeated
+    #[arg(long, value_name = "NAME", requires = "run")]
+    pub namespace: Vec<String>,
+    /// How long the objects may take to go
     #[arg(long, default_value = "2m", value_parser = humantime::parse_duration)]
     pub timeout: Duration,
 }
 
-/// With a run's id, deletes that run's namespaces and simulated nodes. Without one, removes every
+/// With a run's id, deletes what has that run's label, and its simulated nodes. Without one, removes every
 /// cluster of this user's whose supervisor has gone, and its containers.
 ///
 /// # Errors
@@ -59,7 +62,7 @@ pub async fn clean(options: &CleanOptions, progress: &Progress) -> Result<(), Er
         return Err(InputError::new("name the cluster that the run was on").into());
     }
     let cluster = Cluster::acquire(&target, progress).await?;
-    let cleaned = one_run(cluster.api().client(), run, options.timeout, progress).await;
+    let cleaned = one_run(cluster.api(), run, options, progress).await;
     cleaned.and(cluster.release().await)
 }
 
@@ -83,54 +86,97 @@ async fn dead_clusters(progress: &Progress) -> Result<(), Error> {
 }
 
 async fn one_run(
-    client: &kube::Client,
+    api: &Api,
     run: &str,
-    timeout: Duration,
+    options: &CleanOptions,
     progress: &Progress,
 ) -> Result<(), Error> {
-    let namespaces = kube::Api::<Namespace>::all(client.clone());
-    let of_run = ListParams::default().labels(&format!("{RUN_LABEL}={run}"));
-    let list = async || namespaces.list(&of_run).await.doing("list the run's namespaces");
-    let found = list().await?.items;
-    for namespace in &found {
-        let name = namespace.name_any();
-        progress.stage(format_args!("deleting the namespace {name}"));
+    let mut resources = api.all_resources().await.doing("list the cluster's kinds")?;
+    resources.retain(|it| it.allows("list") && it.allows("delete") && it.plural != "events");
+    let mut found = Vec::new();
+    let mut forbidden = 0;
+    for resource in &resources {
+        let objects = labelled(api, resource, run, &options.namespace).await?;
+        forbidden += usize::from(objects.is_none());
+        found.extend(objects.into_iter().flatten().map(|object| (resource, object)));
+    }
+    if forbidden == resources.len() {
+        return Err(Error::Setup("we may list nothing here; name the run's --namespace".into()));
+    }
+    for (resource, object) in &found {
+        progress.stage(format_args!("deleting {object}"));
         // Its nodes first, while the namespace is still there to lead another try to them.
-        if nodes::steering(&name)
-            .iter()
-            .all(|(key, to)| namespace.annotations().get(key) == Some(to))
+        let (name, annotations) = (object.name(), &object.0["metadata"]["annotations"]);
+        if resource.kind == "Namespace"
+            && nodes::steering(name).iter().all(|(key, to)| annotations[key] == **to)
         {
             let own = ListParams::default().labels(&format!("{}={name}", nodes::RESERVED));
-            let all = kube::Api::<Node>::all(client.clone());
+            let all = kube::Api::<Node>::all(api.client().clone());
             let deleted = all.delete_collection(&DeleteParams::default(), &own).await;
             deleted.doing(format_args!("delete the simulated nodes of {name}"))?;
         }
-        let preconditions = Some(Preconditions { uid: namespace.uid(), resource_version: None });
-        match namespaces.delete(&name, &DeleteParams { preconditions, ..Default::default() }).await
+        let ours = Preconditions { uid: Some(object.uid().to_owned()), resource_version: None };
+        let path = resource.path(object.namespace(), Some(name));
+        match api
+            .send(&Request::delete(path, &DeleteParams::background().preconditions(ours)))
+            .await
         {
             // It has gone, or the name is now another's.
-            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {}
-            deleted => drop(deleted.doing(format_args!("delete the namespace {name}"))?),
+            Err(error) if matches!(error.code(), Some(404 | 409)) => {}
+            deleted => drop(deleted.doing(format_args!("delete {object}"))?),
         }
     }
 
     let (started, mut pace) = (Instant::now(), Pace::up_to(Duration::from_millis(500)));
     loop {
-        let left = list().await?.items;
+        let mut left = Vec::new();
+        for (resource, object) in &found {
+            let now = api.get(resource, object.namespace(), object.name()).await;
+            let now = now.doing(format_args!("read {object}"))?;
+            left.extend(
+                now.filter(|now| now.uid() == object.uid()).as_ref().map(crate::run::holder),
+            );
+        }
         if left.is_empty() {
-            progress.above(|| eprintln!("namespaces removed: {}", found.len()));
+            let namespaces =
+                found.iter().filter(|(resource, _)| resource.kind == "Namespace").count();
+            progress.say(format_args!(
+                "namespaces removed: {namespaces}; other objects: {}",
+                found.len() - namespaces
+            ));
+            if forbidden > 0 {
+                progress.say(format_args!("kinds that we may not list: {forbidden}"));
+            }
             return Ok(());
         }
-        if started.elapsed() >= timeout {
-            return Err(Error::Setup(left.iter().map(holders).collect::<Vec<_>>().join("\n")));
+        if started.elapsed() >= options.timeout {
+            return Err(Error::Setup(left.join("\n")));
         }
         pace.pause().await;
     }
 }
 
-fn holders(namespace: &Namespace) -> String {
-    let conditions = namespace.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let causes = conditions.filter(|it| it.status == "True").filter_map(|it| it.message.clone());
-    let head = format!("the namespace {} is still there", namespace.name_any());
-    std::iter::once(head).chain(causes).collect::<Vec<_>>().join(": ")
+/// A kind's objects that have the run's label; `None` if we may list them nowhere.
+async fn labelled(
+    api: &Api,
+    resource: &Resource,
+    run: &str,
+    namespaces: &[String],
+) -> Result<Option<Vec<Object>>, Error> {
+    let mut found: Option<Vec<Object>> = None;
+    let narrower = namespaces.iter().filter(|_| resource.namespaced).map(|it| Some(it.as_str()));
+    for place in [None].into_iter().chain(narrower) {
+        let request = Request::get(resource.path(place, None))
+            .with("labelSelector", format!("{RUN_LABEL}={run}"));
+        match api.list(resource, request).await {
+            Err(error) if matches!(error.code(), Some(403..=405)) => continue,
+            listing => found
+                .get_or_insert_default()
+                .extend(listing.doing(format_args!("list {}", resource.plural))?.objects),
+        }
+        if place.is_none() {
+            break;
+        }
+    }
+    Ok(found)
 }

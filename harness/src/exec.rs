@@ -1,5 +1,6 @@
 //! The one way to run an outside program to its end.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitStatus;
@@ -10,6 +11,8 @@ use crate::cluster::child::Group;
 /// A command that logs itself, keeps its output, and takes its children with it when dropped.
 pub(crate) struct Command {
     expression: duct::Expression,
+    /// Applied last of all: in duct, the first setting of a variable wins.
+    variables: BTreeMap<String, Option<OsString>>,
     shown: String,
 }
 
@@ -37,19 +40,28 @@ impl Command {
         let program = program.as_ref().to_owned();
         let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
         let shown = shell_line(std::iter::once(&program).chain(&args));
-        Self { expression: duct::cmd(program, args), shown }
+        Self { expression: duct::cmd(program, args), variables: BTreeMap::new(), shown }
     }
 
     pub fn dir(self, dir: &Path) -> Self {
         Self { expression: self.expression.dir(dir), ..self }
     }
 
-    pub fn env(self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        Self { expression: self.expression.env(name, value.as_ref()), ..self }
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.insert(name.to_owned(), Some(value.as_ref().to_owned()));
+        self
     }
 
-    pub fn env_remove(self, name: &str) -> Self {
-        Self { expression: self.expression.env_remove(name), ..self }
+    pub fn env_remove(mut self, name: &str) -> Self {
+        self.variables.insert(name.to_owned(), None);
+        self
+    }
+
+    fn expression(&self) -> duct::Expression {
+        self.variables.iter().fold(self.expression.clone(), |command, (name, value)| match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        })
     }
 
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
@@ -75,7 +87,7 @@ impl Command {
     pub fn spawn(self) -> Result<Group, ExecError> {
         tracing::debug!(command = self.shown, "starting");
         let group = self.group()?;
-        match group.start(&self.expression.stdin_null().stdout_null().stderr_null()) {
+        match group.start(&self.expression().stdin_null().stdout_null().stderr_null()) {
             Ok(_) => Ok(group),
             Err(source) => Err(ExecError::Start { command: self.shown, source }),
         }
@@ -95,7 +107,7 @@ impl Command {
         let (stdout, stdout_end) = capture().map_err(failed)?;
         let (stderr, stderr_end) = capture().map_err(failed)?;
         let expression =
-            self.expression.stdin_null().stdout_file(stdout_end).stderr_file(stderr_end);
+            self.expression().stdin_null().stdout_file(stdout_end).stderr_file(stderr_end);
         let handle = group.start(&expression).map_err(failed)?;
         let output = tokio::task::spawn_blocking(move || {
             let status = handle.wait()?.status;

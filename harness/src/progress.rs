@@ -49,6 +49,15 @@ impl Progress {
         }
     }
 
+    /// A line that stays, also on a terminal.
+    pub(crate) fn say(&self, text: impl Display) {
+        let text = crate::plain(&text.to_string());
+        match &self.0 {
+            Sink::Terminal(..) => self.above(|| drop(writeln!(std::io::stderr(), "{text}"))),
+            Sink::Lines(sink) => sink(&text),
+        }
+    }
+
     /// Like [`Self::stage`], for what changes too often to be worth a line of a log.
     pub(crate) fn live(&self, text: impl Display) {
         if let Sink::Terminal(_, status) = &self.0 {

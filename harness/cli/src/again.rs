@@ -1,6 +1,6 @@
 //! `--retries` and `--watch`, which `run` alone takes.
 
-use seaworthy::{Exit, Progress, Watch};
+use seaworthy::command::{Exit, Progress, Watch};
 use tokio::sync::watch;
 
 use crate::run::{Run, plan};
@@ -22,12 +22,12 @@ impl Again {
         self.run.options.retries = self.retries;
         if !self.watch {
             let plan = plan(self.run.selection.clone());
-            return self.run.once(plan, progress, seaworthy::interrupted()).await;
+            return self.run.once(plan, progress, seaworthy::command::interrupted()).await;
         }
         self.run.options.cluster.share_until_exit();
         let (interrupt, listener) = watch::channel(());
         tokio::spawn(async move {
-            seaworthy::interrupted().await;
+            seaworthy::command::interrupted().await;
             drop(interrupt);
         });
         let interrupted = || {

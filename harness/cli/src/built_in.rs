@@ -4,7 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
 use include_dir::{Dir, DirEntry};
-use seaworthy::{Error, Selection};
+use seaworthy::Selection;
+use seaworthy::command::Error;
 
 const PARTS: [(&str, &Dir); 2] =
     [("suites", &seaworthy_suites::SUITES), ("systems", &seaworthy_fixtures::SYSTEMS)];
@@ -20,7 +21,7 @@ pub fn offer(mut selection: Selection) -> Result<Selection, Error> {
 fn unpack() -> Result<PathBuf, Error> {
     let mut hasher = DefaultHasher::new();
     PARTS.iter().for_each(|(_, dir)| hash(dir, &mut hasher));
-    let parent = seaworthy::cache_dir()?.join("built-in");
+    let parent = seaworthy::command::cache_dir()?.join("built-in");
     let root = parent.join(format!("{:016x}", hasher.finish()));
     let write = || {
         std::fs::create_dir_all(&parent)?;

@@ -4,11 +4,16 @@ mod again;
 mod built_in;
 mod run;
 mod setup;
+mod worker;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use seaworthy::{ClusterOptions, Error, Exit, Progress, Selection};
+use seaworthy::Selection;
+use seaworthy::command::{
+    self, ClusterOptions, Error, Exit, JobOptions, Progress, Report, ReportFiles,
+};
 
 /// End-to-end tests and conformance suites for Kubernetes systems.
 #[derive(Parser)]
@@ -25,12 +30,39 @@ struct Cli {
 enum Command {
     /// Run cases; with no argument, the built-in suites on their reference systems
     Run(Box<again::Again>),
+    /// Judge whether a system conforms to a suite, within the rights and the consent that we have
+    Certify(Box<run::Certify>),
+    /// Disturb a system in every way that a plain case allows, and report what breaks
+    Explore(Box<run::Explore>),
+    /// Check that a certificate is for a suite as it is now, and follows from its verdicts
+    Verify {
+        /// What `certify --json` wrote
+        report: PathBuf,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Show what differs between two JSON reports; exit 1 if a case has got worse
+    Compare { older: PathBuf, newer: PathBuf },
+    /// Join the reports of all the shards of a run
+    Merge {
+        /// JSON reports, or the logs of a Job's pods
+        #[arg(required = true, value_name = "FILE")]
+        reports: Vec<PathBuf>,
+        #[command(flatten)]
+        files: ReportFiles,
+    },
+    /// Print an Indexed Job whose pods each run one shard, or a Sonobuoy plugin
+    Job(JobOptions),
+    #[command(hide = true)]
+    JobWorker(Box<worker::JobWorker>),
+    #[command(hide = true)]
+    SonobuoyWorker(Box<worker::SonobuoyWorker>),
     /// Find the faults in cases and systems that show without a cluster
     Check(Selection),
     /// Show the id of each case
     List(Selection),
     /// Wait until every webhook has answered through the API server
-    WaitWebhooks(seaworthy::WaitWebhooks),
+    WaitWebhooks(command::WaitWebhooks),
     #[command(flatten)]
     Setup(setup::Setup),
     /// Run a built-in reference system
@@ -49,9 +81,9 @@ enum Command {
         cluster: ClusterOptions,
     },
     /// Remove what killed runs have left on this machine, or one run on a cluster
-    Clean(seaworthy::CleanOptions),
+    Clean(command::CleanOptions),
     /// Assemble a node image for kind from packages, for networks with no registry
-    NodeImage(seaworthy::NodeImageOptions),
+    NodeImage(command::NodeImageOptions),
     /// Remove a kept cluster
     Down {
         /// The name that it is kept under
@@ -61,7 +93,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    seaworthy::supervise_if_asked();
+    command::supervise_if_asked();
     let cli = Cli::parse();
     if let Command::Reference { name } = &cli.command {
         return seaworthy_fixtures::main(name);
@@ -73,7 +105,7 @@ fn main() -> ExitCode {
         .and_then(|runtime| runtime.block_on(dispatch(cli.command, &progress)));
     progress.finish();
     let exit = outcome.unwrap_or_else(|error| {
-        eprintln!("error: {}", seaworthy::plain(&error.to_string()));
+        eprintln!("error: {}", command::plain(&error.to_string()));
         error.exit()
     });
     exit.into()
@@ -82,31 +114,45 @@ fn main() -> ExitCode {
 async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> {
     match command {
         Command::Run(run) => Ok(run.run(progress).await),
+        Command::Certify(certify) => certify.run(progress).await,
+        Command::Explore(explore) => Ok(explore.run(progress).await),
+        Command::Verify { report, selection } => {
+            let audit = Report::read(&report)?.verify(built_in::offer(selection)?)?;
+            progress.above(|| run::say(&audit));
+            Ok(audit.exit)
+        }
+        Command::Compare { older, newer } => {
+            let audit = Report::read(&older)?.compare(&Report::read(&newer)?);
+            progress.above(|| run::say(&audit));
+            Ok(audit.exit)
+        }
+        Command::Merge { reports, files } => run::merge(&reports, &files),
+        Command::Job(options) => worker::job(&options),
+        Command::JobWorker(worker) => worker.run(progress).await,
+        Command::SonobuoyWorker(worker) => worker.run(progress).await,
         Command::Check(selection) => run::check(selection),
         Command::List(selection) => run::list(selection),
         Command::WaitWebhooks(wait) => {
-            let proof = seaworthy::wait_webhooks(&wait, progress).await?;
-            progress.above(|| print!("{}", seaworthy::plain(&proof.to_string())));
+            let proof = command::wait_webhooks(&wait, progress).await?;
+            progress.above(|| print!("{}", command::plain(&proof.to_string())));
             Ok(if proof.is_clean() { Exit::Passed } else { Exit::NoJudgement })
         }
         Command::Setup(setup) => setup.run(Cli::command(), progress).await,
         Command::Reference { .. } => unreachable!("it runs on a runtime of its own"),
         Command::Up { name, cluster } => {
-            let kubeconfig = seaworthy::up(&name, &cluster, progress).await?;
+            let kubeconfig = command::up(&name, &cluster, progress).await?;
             progress.above(|| println!("{}", kubeconfig.display()));
             Ok(Exit::Passed)
         }
-        Command::Clean(options) => {
-            seaworthy::clean(&options, progress).await.map(|()| Exit::Passed)
-        }
+        Command::Clean(options) => command::clean(&options, progress).await.map(|()| Exit::Passed),
         Command::NodeImage(options) => {
             let files = seaworthy_fixtures::node_files();
-            let name = seaworthy::node_image(files, &options, progress).await?;
+            let name = command::node_image(files, &options, progress).await?;
             progress.above(|| println!("{name}"));
             Ok(Exit::Passed)
         }
         Command::Down { name } => {
-            if !seaworthy::down(&name).await? {
+            if !command::down(&name).await? {
                 progress.above(|| eprintln!("no cluster is kept as `{name}`"));
             }
             Ok(Exit::Passed)

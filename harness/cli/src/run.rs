@@ -1,9 +1,13 @@
-//! `run`, `check` and `list`.
+//! `run`, `certify`, `explore`, `check`, `list` and `merge`.
 
 use std::fmt::Display;
 use std::io::Write;
+use std::path::PathBuf;
 
-use seaworthy::{Error, Exit, Plan, Progress, Report, ReportFiles, RunOptions, Selection, plain};
+use seaworthy::Selection;
+use seaworthy::command::{
+    Error, Exit, Plan, Progress, Report, ReportFiles, RunOptions, Search, Terms, interrupted, plain,
+};
 
 use crate::built_in;
 
@@ -14,29 +18,96 @@ pub struct Run {
     #[command(flatten)]
     pub options: RunOptions,
     #[command(flatten)]
-    files: ReportFiles,
+    pub files: ReportFiles,
 }
 
 impl Run {
+    pub async fn report(
+        &mut self,
+        plan: Result<Plan, Error>,
+        progress: &Progress,
+        interrupt: impl Future<Output = ()> + Send + 'static,
+    ) -> Report {
+        self.options.timelines |= self.files.html.is_some();
+        let report = match plan {
+            Ok(plan) => plan.run(&self.options, progress, |case| say(case), interrupt).await,
+            Err(error) => Report::refused(error),
+        };
+        progress.finish();
+        report
+    }
+
     pub async fn once(
         &mut self,
         plan: Result<Plan, Error>,
         progress: &Progress,
         interrupt: impl Future<Output = ()> + Send + 'static,
     ) -> Exit {
-        self.options.timelines = self.files.html.is_some();
-        let mut report = match plan {
-            Ok(plan) => plan.run(&self.options, progress, |case| say(case), interrupt).await,
-            Err(error) => Report::refused(error),
-        };
-        progress.finish();
-        report.save(&self.files);
-        for problem in report.problems() {
-            let _ = writeln!(std::io::stderr(), "{problem}");
-        }
-        say(report.summary());
-        report.exit()
+        conclude(&mut self.report(plan, progress, interrupt).await, &self.files)
     }
+}
+
+#[derive(clap::Args)]
+pub struct Certify {
+    #[command(flatten)]
+    pub run: Run,
+    #[command(flatten)]
+    terms: Terms,
+    /// Reach no cluster: print what would be created and run, and the roles that it needs
+    #[arg(long)]
+    plan: bool,
+}
+
+impl Certify {
+    pub fn prepare(&mut self) -> Result<Plan, Error> {
+        let selection = built_in::offer(self.run.selection.clone())?;
+        Ok(self.terms.prepare(selection, &mut self.run.options)?)
+    }
+
+    pub async fn run(mut self, progress: &Progress) -> Result<Exit, Error> {
+        if self.plan {
+            let selection = built_in::offer(self.run.selection)?;
+            let preview = self.terms.preview(selection, &self.run.options, progress).await?;
+            progress.above(|| say(preview.trim_end()));
+            return Ok(Exit::Passed);
+        }
+        let plan = self.prepare();
+        Ok(self.run.once(plan, progress, interrupted()).await)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Explore {
+    #[command(flatten)]
+    run: Run,
+    #[command(flatten)]
+    search: Search,
+}
+
+impl Explore {
+    pub async fn run(mut self, progress: &Progress) -> Exit {
+        let plan = plan(self.run.selection.clone()).and_then(|plan| {
+            self.search.prepare(&plan, &mut self.run.options)?;
+            Ok(plan)
+        });
+        self.run.once(plan, progress, interrupted()).await
+    }
+}
+
+pub fn merge(reports: &[PathBuf], files: &ReportFiles) -> Result<Exit, Error> {
+    let mut report = Report::merge(reports)?;
+    report.troubles().for_each(say);
+    Ok(conclude(&mut report, files))
+}
+
+/// Writes the report's files and its closing lines.
+pub fn conclude(report: &mut Report, files: &ReportFiles) -> Exit {
+    report.save(files);
+    for problem in report.problems() {
+        let _ = writeln!(std::io::stderr(), "{problem}");
+    }
+    say(report.summary());
+    report.exit()
 }
 
 pub fn check(selection: Selection) -> Result<Exit, Error> {

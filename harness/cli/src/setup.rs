@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use seaworthy::{Error, Exit, Format, Progress};
+use seaworthy::command::{Error, Exit, Format, Progress};
 
 #[derive(Subcommand)]
 pub enum Setup {
@@ -43,20 +43,21 @@ impl Setup {
         let mut exit = Exit::Passed;
         let output = match self {
             Self::Init { directory, crds } => {
-                let files = seaworthy::init(&directory, crds.as_deref())?;
+                let files = seaworthy::command::init(&directory, crds.as_deref())?;
                 let written: String =
                     files.iter().map(|file| format!("wrote {}\n", file.display())).collect();
                 format!("{written}next: seaworthy run {}\n", directory.display()).into_bytes()
             }
             Self::Doctor { kubernetes } => {
-                let checkup = seaworthy::doctor(kubernetes.as_deref()).await?;
+                let checkup = seaworthy::command::doctor(kubernetes.as_deref()).await?;
                 exit = checkup.exit();
                 checkup.to_string().into_bytes()
             }
-            Self::Fetch { kubernetes, kind } => {
-                format!("{}\n", seaworthy::fetch(&kubernetes, kind, progress).await?.display())
-                    .into_bytes()
-            }
+            Self::Fetch { kubernetes, kind } => format!(
+                "{}\n",
+                seaworthy::command::fetch(&kubernetes, kind, progress).await?.display()
+            )
+            .into_bytes(),
             Self::Schema { format } => format.schema().into_bytes(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

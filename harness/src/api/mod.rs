@@ -1,5 +1,6 @@
 //! The API server, for objects of any kind. Typed callers use [`Api::client`].
 
+mod client;
 mod discovery;
 mod object;
 
@@ -164,7 +165,12 @@ impl Api {
     pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
         // kube would repeat any request on 503 and 504, which hides faults and can create twice.
         config.default_retry = false;
-        Ok(Self { client: config.try_into()?, discovered: Arc::default() })
+        Ok(Self { client: client::renewing(config)?, discovered: Arc::default() })
+    }
+
+    /// The same connection, at no more than `rate` requests a second.
+    pub fn capped(&self, rate: std::num::NonZeroU32) -> Self {
+        Self { client: client::capped(&self.client, rate), ..self.clone() }
     }
 
     pub fn client(&self) -> &kube::Client {
@@ -174,7 +180,7 @@ impl Api {
     /// Sends a request. Only a 429 that asks for it is repeated: the server has not acted on that.
     pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
         let exchange = async {
-            let (head, body) = self.open(request).await?.into_parts();
+            let (head, body) = self.until_admitted(request).await?.into_parts();
             let warnings = head
                 .headers
                 .get_all(http::header::WARNING)
@@ -189,6 +195,11 @@ impl Api {
 
     /// Sends a request and leaves the body of a successful answer unread.
     pub async fn open(&self, request: &Request) -> Result<http::Response<Body>, ApiError> {
+        let opening = tokio::time::timeout(REQUEST_TIMEOUT, self.until_admitted(request));
+        opening.await.map_err(ApiError::unreachable)?
+    }
+
+    async fn until_admitted(&self, request: &Request) -> Result<http::Response<Body>, ApiError> {
         let mut pace = Pace::up_to(Duration::from_secs(1));
         loop {
             let response = self

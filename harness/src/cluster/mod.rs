@@ -26,7 +26,7 @@ use crate::supervisor::rpc::{Connection, Request};
 use crate::supervisor::state::StateDir;
 use crate::system::{
     System,
-    order::{Deploying, Order},
+    order::{Deploying, Order, Visit},
     spec::SystemSpec,
 };
 use crate::{Error, InputError, Progress};
@@ -82,11 +82,15 @@ impl ClusterOptions {
         self.session = Some(fastrand::u64(..));
     }
 
+    pub(crate) fn is_existing(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     /// The provider that the options ask for, if they agree. A kept cluster has its own.
     fn chosen_provider(&self) -> Result<Option<Provider>, InputError> {
         let refuse = |why| Err(InputError::new(why));
         let provider = match self.provider {
-            provider if self.kubeconfig.is_none() && self.context.is_none() => provider,
+            provider if !self.is_existing() => provider,
             None | Some(Provider::Existing) if self.cluster.is_none() => Some(Provider::Existing),
             _ => {
                 return refuse(
@@ -155,6 +159,10 @@ impl Cluster {
         &self.api
     }
 
+    pub fn cap(&mut self, rate: std::num::NonZeroU32) {
+        self.api = self.api.capped(rate);
+    }
+
     pub fn info(&self) -> &ClusterInfo {
         &self.info
     }
@@ -171,10 +179,15 @@ impl Cluster {
         self.supervisor.failure(&Request::Broken).await
     }
 
-    /// Installs the system and proves it ready. Cancel-safe.
-    pub async fn deploy(&self, spec: &SystemSpec, progress: &Progress) -> Result<System, Error> {
-        let order =
-            Order::new(spec, &self.api, self.info.provider, self.deploying, progress).await?;
+    /// Installs the system, unless it is only to be visited, and proves it ready. Cancel-safe.
+    pub async fn deploy(
+        &self,
+        spec: &SystemSpec,
+        visit: Option<Visit>,
+        progress: &Progress,
+    ) -> Result<System, Error> {
+        let how = Deploying { visit, ..self.deploying };
+        let order = Order::new(spec, &self.api, self.info.provider, how, progress).await?;
         System::deploy(&self.supervisor, order, progress).await
     }
 

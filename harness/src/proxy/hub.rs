@@ -109,9 +109,15 @@ impl Hub {
         id
     }
 
-    pub(super) fn ended(&self, id: u64, message: &Message, code: Option<u16>, name: Option<&str>) {
+    pub(super) fn ended(
+        &self,
+        id: u64,
+        message: &Message,
+        code: Option<u16>,
+        created: Option<&str>,
+    ) {
         for peer in self.peers().values().filter(|peer| peer.records(message).is_some()) {
-            peer.tell(Notice::Ended { id, code, name: name.map(Into::into) });
+            peer.tell(Notice::Ended { id, code, created: created.map(Into::into) });
         }
     }
 

@@ -80,7 +80,7 @@ impl Relay {
 
         let message = Message::new(&call, None, &bytes);
         let id = self.hub.seen(&message);
-        let mut entry = Entry { hub: &self.hub, id, message, code: None, name: None };
+        let mut entry = Entry { hub: &self.hub, id, message, code: None, created: None };
         let response = self.exchange(&mut entry, Request::from_parts(head, body)).await?;
         entry.code = Some(response.status().as_u16());
         if call.verb == Verb::Watch && response.status() == StatusCode::OK {
@@ -98,10 +98,13 @@ impl Relay {
             return Ok(answer);
         }
         let mut response = self.forward(request).await?;
-        if response.status() == StatusCode::CREATED && entry.message.call.name.is_empty() {
+        let name = &entry.message.call.name;
+        if response.status() == StatusCode::CREATED && !name.is_empty() {
+            entry.created = Some(name.clone());
+        } else if response.status() == StatusCode::CREATED {
             let (head, body) = response.into_parts();
             let bytes = body.collect().await?.to_bytes();
-            entry.name = Outline::read(&bytes).and_then(|created| created.metadata.name);
+            entry.created = Outline::read(&bytes).and_then(|created| created.metadata.name);
             response = Response::from_parts(head, boxed(Full::new(bytes)));
         }
         let code = Some(response.status().as_u16());
@@ -151,12 +154,12 @@ struct Entry<'a> {
     id: u64,
     message: Message,
     code: Option<u16>,
-    name: Option<String>,
+    created: Option<String>,
 }
 
 impl Drop for Entry<'_> {
     fn drop(&mut self) {
-        self.hub.ended(self.id, &self.message, self.code, self.name.as_deref());
+        self.hub.ended(self.id, &self.message, self.code, self.created.as_deref());
     }
 }
 

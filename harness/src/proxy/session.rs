@@ -5,7 +5,7 @@ use std::{
     fmt,
     path::Path,
     sync::atomic::{AtomicU64, Ordering},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use tokio::{
@@ -22,10 +22,13 @@ use super::{
 use crate::error::{Doing, Error};
 
 /// A request of the system's and its outcome, or an event that it was sent.
+#[derive(Clone)]
 pub(crate) struct Exchange {
     pub(crate) message: Message,
     /// What the system was answered, once it has been.
     pub(crate) code: Option<u16>,
+    /// Whether the server made a new object, whatever the system was told.
+    pub(crate) stored: bool,
     pub(crate) began: SystemTime,
     /// `None` for an event, and for a request that is still under way.
     pub(crate) ended: Option<SystemTime>,
@@ -44,6 +47,8 @@ pub(crate) struct Record {
     rules: Vec<Armed>,
     /// Places in `traffic` of the requests that have not ended.
     open: HashMap<u64, usize>,
+    /// Counts what the system has done and been told, but for its leases.
+    activity: u64,
     round: u64,
     stopped: bool,
 }
@@ -73,13 +78,23 @@ impl Record {
                 if message.event.is_none() {
                     self.open.insert(id, self.traffic.len());
                 }
+                self.activity += u64::from(message.call.resource != "leases");
                 let began = SystemTime::now();
-                self.traffic.push(Exchange { message, code: None, began, ended: None });
+                self.traffic.push(Exchange {
+                    message,
+                    code: None,
+                    stored: false,
+                    began,
+                    ended: None,
+                });
             }
-            Notice::Ended { id, code, name } => {
+            Notice::Ended { id, code, created } => {
                 let exchange = &mut self.traffic[self.open.remove(&id)?];
                 (exchange.code, exchange.ended) = (code, Some(SystemTime::now()));
-                exchange.message.call.name.extend(name);
+                if let Some(name) = created {
+                    (exchange.stored, exchange.message.call.name) = (true, name);
+                }
+                self.activity += u64::from(exchange.message.call.resource != "leases");
             }
             Notice::Paused { ticket, trap, message, code } => {
                 let action = self.rules[trap].decide(ticket, message, code)?;
@@ -153,6 +168,30 @@ impl Session {
             Ok(record) if !record.stopped => Ok(()),
             _ => Err(Error::Setup("the API proxy has stopped".into())),
         }
+    }
+
+    /// Returns when neither the system's traffic nor `also` has moved for `window`, or after ten
+    /// windows: some systems never rest.
+    pub(crate) async fn quiet(
+        &self,
+        window: Duration,
+        also: impl Fn() -> usize,
+    ) -> Result<(), Error> {
+        let resting = async {
+            loop {
+                let before = (self.read(|record| record.activity), also());
+                let moved = self.until(|record| record.activity != before.0);
+                if let Ok(moved) = tokio::time::timeout(window, moved).await {
+                    moved?;
+                    continue;
+                }
+                self.sync().await?;
+                if before == (self.read(|record| record.activity), also()) {
+                    return Ok(());
+                }
+            }
+        };
+        tokio::time::timeout(window * 10, resting).await.unwrap_or(Ok(()))
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Record) -> T) -> T {

@@ -105,11 +105,11 @@ pub(super) enum Notice {
         id: u64,
         message: Message,
     },
-    /// With no code, the system got no answer. The name is one that the server generated.
+    /// With no code, the system got no answer. `created` names the object that the server made.
     Ended {
         id: u64,
         code: Option<u16>,
-        name: Option<String>,
+        created: Option<String>,
     },
     /// Waits for `Resume`. The code is the API server's, at `Point::Reply`.
     Paused {

@@ -126,8 +126,15 @@ impl Report {
             ));
         }
         lines.extend(self.evidence.as_ref().map(|dir| format!("evidence: {}", dir.display())));
+        lines.extend(self.conclusions());
         lines.push(self.headline());
-        lines.join("\n")
+        plain(&lines.join("\n"))
+    }
+
+    /// What `certify` or `explore` has to say beside the verdicts.
+    pub(super) fn conclusions(&self) -> Vec<String> {
+        let certified = self.certificate.iter().flat_map(|it| it.lines(&self.cases));
+        certified.chain(self.exploration.iter().flat_map(|it| it.lines())).collect()
     }
 
     /// The outcome and the counts. It holds no text from outside.
@@ -159,6 +166,8 @@ impl Report {
             }
             Exit::NoJudgement => "NO JUDGEMENT",
         };
+        let result = self.certificate.as_ref().map(|certificate| certificate.result.to_string());
+        let outcome = result.as_deref().unwrap_or(outcome);
         format!("{outcome}: {} in {:.1}s", counts.join(", "), self.seconds)
     }
 }

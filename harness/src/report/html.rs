@@ -6,12 +6,14 @@ impl Report {
     pub(super) fn html(&self) -> std::io::Result<String> {
         // In JSON a `<` can stand only inside a string, where its escape means the same.
         let data = serde_json::to_string(self)?.replace('<', "\\u003c");
+        let conclusions = serde_json::to_string(&self.conclusions())?.replace('<', "\\u003c");
         Ok(format!(
             include_str!("page/page.html"),
             style = include_str!("page/page.css"),
             script = include_str!("page/page.js"),
             headline = self.headline(),
             data = data,
+            conclusions = conclusions,
         ))
     }
 }

@@ -25,7 +25,10 @@ impl Report {
             && self.exit() != Exit::Passed
             && self.count(Verdict::Failed) + self.count(Verdict::Inconclusive) == 0
         {
-            problems.push("no case passed".to_owned());
+            problems.push(match &self.certificate {
+                Some(it) => [vec![it.result.to_string()], self.conclusions()].concat().join("\n"),
+                None => "no case passed".to_owned(),
+            });
         }
         for (problem, number) in problems.iter().zip(1..) {
             let mut case = TestCase::new(

@@ -8,6 +8,8 @@ const SHOWN: usize = 50;
 impl Report {
     pub(super) fn markdown(&self) -> String {
         let mut parts = vec![format!("## Seaworthy: {}", self.headline())];
+        let conclusions = self.conclusions();
+        parts.extend((!conclusions.is_empty()).then(|| block(&conclusions.join("\n"))));
         parts.extend(self.problems().take(SHOWN).map(|problem| block(&problem)));
         let verdicts =
             [Verdict::Failed, Verdict::Inconclusive, Verdict::KnownFailure, Verdict::Skipped];

@@ -1,10 +1,15 @@
 //! The one value that a run gives, and the forms in which it is shown. No cluster.
 
+mod audit;
+pub(crate) mod certificate;
 mod console;
+pub(crate) mod exploration;
 pub(crate) mod files;
 mod html;
 mod junit;
 mod markdown;
+mod merge;
+mod read;
 mod timeline;
 
 use std::path::PathBuf;
@@ -16,6 +21,8 @@ use crate::cluster::Provider;
 use crate::secrets::scrub;
 use crate::{Error, Exit};
 
+pub use audit::Audit;
+use certificate::{Certificate, Conformance};
 pub use console::plain;
 pub use files::ReportFiles;
 pub(crate) use timeline::{Changed, Lane, Moment};
@@ -42,6 +49,12 @@ pub struct Report {
     pub(crate) cluster: Option<ClusterReport>,
     #[serde(default)]
     pub(crate) suites: Vec<SuiteReport>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shard: Option<Shard>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) certificate: Option<Certificate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) exploration: Option<exploration::Exploration>,
     /// One for each row and repetition.
     pub(crate) cases: Vec<CaseReport>,
     /// What went wrong outside the cases.
@@ -66,6 +79,17 @@ pub(crate) struct SuiteReport {
     pub name: String,
     /// Of all its cases, chosen or not, and of the files that they name: `sha256:HEX`.
     pub digest: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Shard {
+    /// Counted from 1.
+    pub part: usize,
+    pub of: usize,
+    /// A digest of the ids of all the parts' rows.
+    pub rows: String,
+    /// A digest of those and of the systems that they run on.
+    pub selection: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -233,30 +257,12 @@ impl Report {
             exit_code: Exit::NoJudgement as u8,
             cluster: None,
             suites: Vec::new(),
+            shard: None,
+            certificate: None,
+            exploration: None,
             cases: Vec::new(),
             problems: Vec::new(),
             evidence: None,
-        }
-    }
-
-    /// Reads what `--json` wrote.
-    pub fn read(path: &std::path::Path) -> Result<Self, crate::InputError> {
-        #[derive(Deserialize)]
-        struct Head {
-            version: u32,
-        }
-        let file = crate::error::Position::whole(path);
-        let bytes = std::fs::read(path).map_err(|error| file.error(error))?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let unreadable = |error: serde_json::Error| {
-            crate::error::Position { line: error.line(), ..file.clone() }
-                .error(format_args!("this is no JSON report: {error}"))
-        };
-        match serde_json::from_str::<Head>(&text).map_err(unreadable)?.version {
-            VERSION => serde_json::from_str(&text).map_err(unreadable),
-            other => Err(file.error(format_args!(
-                "this report is of version {other}, and this Seaworthy reads version {VERSION}"
-            ))),
         }
     }
 
@@ -272,6 +278,14 @@ impl Report {
         if !self.problems.iter().any(|known| known.message == problem.message) {
             self.problems.push(problem);
         }
+        self.settle();
+    }
+
+    /// Sets all that follows from the verdicts and the problems.
+    pub(crate) fn settle(&mut self) {
+        if let Some(certificate) = &mut self.certificate {
+            certificate.judge(&self.cases, &self.problems);
+        }
         self.exit_code = self.exit() as u8;
     }
 
@@ -283,16 +297,31 @@ impl Report {
         self.cases.iter().filter(|case| case.flaky)
     }
 
+    /// The cases that failed or were inconclusive.
+    pub fn troubles(&self) -> impl Iterator<Item = &CaseReport> {
+        self.cases.iter().filter(|it| matches!(it.verdict, Verdict::Failed | Verdict::Inconclusive))
+    }
+
+    /// Whether a signal ended the run.
+    pub fn was_interrupted(&self) -> bool {
+        self.problems.iter().any(|problem| problem.kind == ProblemKind::Interrupted)
+    }
+
     /// The exit code that this report gives.
     pub fn exit(&self) -> Exit {
         let has = |kind| self.problems.iter().any(|problem| problem.kind == kind);
-        if self.count(Verdict::Failed) > 0 || has(ProblemKind::Webhook) {
+        let result = self.certificate.as_ref().map(|certificate| certificate.result);
+        if self.count(Verdict::Failed) > 0
+            || has(ProblemKind::Webhook)
+            || result == Some(Conformance::NotConformant)
+        {
             Exit::Failed
         } else if has(ProblemKind::Input) {
             Exit::BadInput
         } else if !self.problems.is_empty()
             || self.count(Verdict::Inconclusive) > 0
             || self.count(Verdict::Passed) == 0
+            || result == Some(Conformance::Incomplete)
         {
             Exit::NoJudgement
         } else {

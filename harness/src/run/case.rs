@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt, TryFutureExt};
+use futures::{FutureExt, StreamExt};
 use tokio::sync::mpsc;
 
 use super::cleanup::Belongings;
@@ -24,6 +24,8 @@ use crate::system::spec::KnownFailure;
 pub(super) struct Outcome {
     pub report: CaseReport,
     pub bad_input: Option<String>,
+    /// While it lasts, so do the case's rules in the proxy.
+    pub context: Option<Arc<Context>>,
 }
 
 impl CaseReport {
@@ -61,11 +63,21 @@ pub(super) async fn run(
     belongings: &Arc<Belongings>,
     stop: impl Future<Output = Fault>,
 ) -> Outcome {
+    Outcome { context: None, ..observe(stage, case, belongings, stop).await }
+}
+
+/// Like [`run`], and the outcome keeps the context.
+pub(super) async fn observe(
+    stage: &Arc<Stage>,
+    case: &Arc<Case>,
+    belongings: &Arc<Belongings>,
+    stop: impl Future<Output = Fault>,
+) -> Outcome {
     let proxied = stage.system.as_ref().is_some_and(|system| system.proxy().is_some());
     if case.settings.capabilities.contains(&Capability::Proxy) && !proxied {
         let reason = "needs proxy, and the system has no host process that passes through it";
         let report = CaseReport::unrun(case, 1, Verdict::Skipped, reason);
-        return Outcome { report, bad_input: None };
+        return Outcome { report, bad_input: None, context: None };
     }
     let started = Instant::now();
     let known = case
@@ -100,7 +112,7 @@ pub(super) async fn run(
         if let Some(context) = attempt.context.as_ref().filter(|_| stage.options.timelines) {
             account::give(context, &mut report).await;
         }
-        return Outcome { report, bad_input: None };
+        return Outcome { report, bad_input: None, context: attempt.context.take() };
     };
     report.verdict = rank(fault).1;
     report.reason = attempt.excuse(fault).map(|known| known.reason.clone());
@@ -121,11 +133,19 @@ pub(super) async fn run(
     if let Some(context) = &attempt.context {
         evidence::gather(context, &mut finding).await;
     }
+    // The pods of a workload are refused out of the case's sight.
+    if let Some(guest) = stage.guest.as_ref().filter(|_| report.verdict == Verdict::Failed)
+        && let Some(rule) = finding.events.iter().find_map(|event| guest.house_rule(event))
+    {
+        report.verdict = Verdict::Inconclusive;
+        report.reason = Some(format!("{rule} refused a write meanwhile"));
+    }
     report.finding = Some(Box::new(finding.scrubbed()));
     if let Some(context) = &attempt.context {
         account::give(context, &mut report).await;
     }
-    Outcome { report, bad_input: (fault.blame == Blame::Case).then(|| fault.message.clone()) }
+    let bad_input = (fault.blame == Blame::Case).then(|| fault.message.clone());
+    Outcome { report, bad_input, context: attempt.context }
 }
 
 struct Attempt {
@@ -192,9 +212,14 @@ impl Attempt {
             Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
         let mut steps = match &case.script {
             Some(test) => script::run(&context, test, &frame).boxed(),
-            None => steps::run_all(&context, case.list("steps")?, &mut frame)
-                .and_then(|()| steps::kuttl::run(&context))
-                .boxed(),
+            None => async {
+                for step in case.list("steps")? {
+                    context.reached.fetch_add(1, Ordering::Relaxed);
+                    steps::run_all(&context, std::slice::from_ref(step), &mut frame).await?;
+                }
+                steps::kuttl::run(&context).await
+            }
+            .boxed(),
         };
         let stepped = loop {
             tokio::select! {

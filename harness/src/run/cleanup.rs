@@ -120,7 +120,8 @@ impl Created {
     }
 }
 
-fn holder(object: &Object) -> String {
+/// What keeps an object from going.
+pub(crate) fn holder(object: &Object) -> String {
     let conditions = object.0["status"]["conditions"].as_array().into_iter().flatten();
     let causes: Vec<&str> = match object.kind() {
         "Namespace" => conditions

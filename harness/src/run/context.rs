@@ -1,7 +1,7 @@
 //! What the steps of one running case share.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -38,6 +38,8 @@ pub(crate) struct Context {
     pub log_start: LogCursor,
     /// Whether any check has run.
     pub checked: AtomicBool,
+    /// How many of the case file's own steps have begun.
+    pub reached: AtomicUsize,
     pub counters: Mutex<Counters>,
     /// Set if the system's traffic passes through the proxy.
     pub traffic: OnceLock<Traffic>,
@@ -121,6 +123,7 @@ impl Context {
             timeline: Timeline::start(),
             log_start,
             checked: AtomicBool::new(false),
+            reached: AtomicUsize::new(0),
             counters: Mutex::default(),
             traffic: OnceLock::new(),
             deleted: Mutex::default(),

@@ -1,17 +1,19 @@
 //! Collects a run's verdicts and problems into its report.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
 
 use super::RunOptions;
 use super::context::locked;
 use crate::Progress;
 use crate::exec::shell_line;
+use crate::report::certificate::Certificate;
+use crate::report::exploration::Exploration;
 use crate::report::{CaseReport, ClusterReport, Problem, ProblemKind, Report, Verdict};
 use crate::suite::case::Case;
 use crate::suite::plan::{Plan, Selection};
@@ -38,7 +40,12 @@ impl Ledger {
     ) -> Self {
         Self {
             interrupt: CancellationToken::new(),
-            report: Mutex::new(Report { suites: plan.digests.clone(), ..Report::begin() }),
+            report: Mutex::new(Report {
+                suites: plan.digests.clone(),
+                shard: plan.shard.clone(),
+                certificate: options.commission.as_ref().map(|it| it.blank.clone()),
+                ..Report::begin()
+            }),
             started: Instant::now(),
             total: plan.cases().count().saturating_mul(options.repeat.get()),
             keeping: AtomicBool::new(false),
@@ -57,6 +64,14 @@ impl Ledger {
         locked(&self.report).cluster = Some(cluster);
     }
 
+    pub fn attest(&self, change: impl FnOnce(&mut Certificate)) {
+        locked(&self.report).certificate.as_mut().map(change);
+    }
+
+    pub fn set_exploration(&self, exploration: Exploration) {
+        locked(&self.report).exploration = Some(exploration);
+    }
+
     pub fn problem(&self, problem: Problem) {
         locked(&self.report).add_problem(problem);
     }
@@ -70,6 +85,11 @@ impl Ledger {
         self.keeping.load(Ordering::Relaxed)
     }
 
+    /// Whether anything has gone wrong outside the cases.
+    pub fn is_spoilt(&self) -> bool {
+        !locked(&self.report).problems.is_empty()
+    }
+
     pub fn is_over(&self) -> bool {
         self.interrupt.is_cancelled() || self.is_keeping()
     }
@@ -80,7 +100,7 @@ impl Ledger {
     }
 
     pub fn finished(&self, case: &Case, mut report: CaseReport) {
-        if let Some(finding) = &mut report.finding {
+        if let Some(finding) = report.finding.as_mut().filter(|it| it.rerun.is_empty()) {
             finding.rerun = self.rerun(case);
         }
         self.progress.above(|| (self.observer)(&report));
@@ -96,13 +116,19 @@ impl Ledger {
             .as_ref()
             .is_some_and(|dir| case.suite.dir.starts_with(dir));
         let target = if built_in { case.suite.name.clone() } else { file.display().to_string() };
+        self.command(target, Some(case.id.clone()), case)
+    }
+
+    /// Runs `target`, or its row `id`, as `case` was run.
+    pub fn command(&self, target: String, id: Option<String>, case: &Case) -> String {
         let cluster = &self.options.cluster;
+        let allow = self.options.commission.iter().flat_map(|it| &it.terms.allow);
         let provider = cluster
             .provider
             .and_then(|it| clap::ValueEnum::to_possible_value(&it))
             .map(|it| it.get_name().to_owned());
         let flags = [
-            ("--filter", Some(case.id.clone())),
+            ("--filter", id),
             ("--system", self.selection.system.clone()),
             ("--defect", case.suite.system.as_ref().and_then(|system| system.defect.clone())),
             ("--provider", provider),
@@ -110,7 +136,17 @@ impl Ledger {
             ("--context", cluster.context.clone()),
             ("--cluster", cluster.cluster.clone()),
             ("--namespace", self.options.namespace.clone()),
+            ("--kubernetes", cluster.local.kubernetes.clone()),
         ];
+        let flags = (flags.into_iter())
+            .chain(
+                cluster
+                    .local
+                    .api_server_flags
+                    .iter()
+                    .map(|it| ("--api-server-flag", Some(it.clone()))),
+            )
+            .chain(allow.map(|consent| ("--allow", Some(consent.word().to_owned()))));
         let flags =
             flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
         if self.options.under_cargo {
@@ -120,7 +156,8 @@ impl Ledger {
             let command = shell_line(["cargo", "test", "--", "--exact", &case.id]);
             return if flags.is_empty() { command } else { variable + &command };
         }
-        shell_line(["seaworthy".to_owned(), "run".to_owned(), target].into_iter().chain(flags))
+        let command = if self.options.commission.is_some() { "certify" } else { "run" };
+        shell_line(["seaworthy".to_owned(), command.to_owned(), target].into_iter().chain(flags))
     }
 
     /// The report, in the plan's order, with an entry for each row that never ran.
@@ -134,16 +171,20 @@ impl Ledger {
             () => "not run: setup broke, or the system died",
         };
         let mut report = locked(&self.report).clone();
-        let mut ran: HashMap<_, _> =
+        let mut ran: IndexMap<_, _> =
             report.cases.drain(..).map(|case| ((case.id.clone(), case.repetition), case)).collect();
         for case in plan.cases() {
             for repetition in 1..=self.options.repeat.get() {
                 let unrun = || CaseReport::unrun(case, repetition, Verdict::Inconclusive, why);
-                report.cases.push(ran.remove(&(case.id.clone(), repetition)).unwrap_or_else(unrun));
+                report
+                    .cases
+                    .push(ran.swap_remove(&(case.id.clone(), repetition)).unwrap_or_else(unrun));
             }
         }
+        // The findings of `explore`.
+        report.cases.extend(ran.into_values());
         report.seconds = self.started.elapsed().as_secs_f64();
-        report.exit_code = report.exit() as u8;
+        report.settle();
         report
     }
 }

@@ -7,7 +7,9 @@ mod cleanup;
 mod context;
 mod evidence;
 mod fault;
+pub(crate) mod guest;
 mod judge;
+pub(crate) mod lab;
 mod ledger;
 pub(crate) mod namespace;
 mod schedule;
@@ -27,14 +29,17 @@ use futures::FutureExt;
 use indexmap::IndexMap;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::certify::{Commission, Preflight};
 use crate::cluster::binaries::{self, Tool};
-use crate::cluster::{Capability, Cluster, ClusterOptions};
+use crate::cluster::{Cluster, ClusterOptions, Provider};
 use crate::error::{Doing, suggest};
 use crate::report::{CaseReport, ClusterReport, Kept, Problem, ProblemKind, Report, Verdict};
 use crate::suite::case::Case;
 use crate::suite::plan::{Plan, Planned};
 use crate::system::System;
+use crate::system::spec::SystemSpec;
 use crate::{Error, Progress};
+pub(crate) use cleanup::holder;
 pub(crate) use context::locked;
 use fault::Fault;
 use ledger::Ledger;
@@ -69,6 +74,10 @@ pub struct RunOptions {
     /// Whether a row is run again by `cargo test`.
     #[arg(skip)]
     pub(crate) under_cargo: bool,
+    #[arg(skip)]
+    pub(crate) commission: Option<Commission>,
+    #[arg(skip)]
+    pub(crate) search: Option<crate::explore::Search>,
 }
 
 /// Ten letters and digits, which two runs will not both draw.
@@ -110,18 +119,28 @@ struct Run<'a> {
     ledger: &'a Arc<Ledger>,
 }
 
+/// Where a run takes place.
+struct Place<'a> {
+    cluster: &'a Arc<Cluster>,
+    /// `PATH` for commands.
+    path: &'a OsString,
+    preflight: Option<&'a Preflight>,
+}
+
 /// Suites on one system, each with the rows that are not skipped.
 type Group<'a> = Vec<(&'a Planned, Vec<Arc<Case>>)>;
 
 impl Run<'_> {
     async fn all(&self) -> Result<(), Error> {
         if self.plan.suites.is_empty() {
-            return Err(Error::Setup("no case is selected, so nothing ran".into()));
+            // There may be more shards than rows, which must not spoil the merged report.
+            let nothing = Error::Setup("no case is selected, so nothing ran".into());
+            return self.plan.shard.as_ref().map(drop).ok_or(nothing);
         }
         if let Some(at) = self
             .plan
             .cases()
-            .filter(|case| case.suite.system.is_none())
+            .filter(|case| case.suite.system.is_none() && self.options.commission.is_none())
             .find_map(|case| case.settings.system_uses.first())
         {
             return Err(at
@@ -130,11 +149,17 @@ impl Run<'_> {
                 .into());
         }
         let Some(path) = self.unless_interrupted(self.path()).await? else { return Ok(()) };
-        let Some(cluster) =
+        let Some(mut cluster) =
             self.unless_interrupted(Cluster::acquire(&self.options.cluster, self.progress)).await?
         else {
             return Ok(());
         };
+        if let Some(commission) = &self.options.commission {
+            self.progress.say(format_args!("run: {}", self.ledger.run_id()));
+            if cluster.info().provider == Provider::Existing {
+                cluster.cap(commission.terms.qps);
+            }
+        }
         let cluster = Arc::new(cluster);
         let ran = self.on(&cluster, &path).await;
         if let Some(cluster) = Arc::into_inner(cluster) {
@@ -160,6 +185,12 @@ impl Run<'_> {
     async fn path(&self) -> Result<OsString, Error> {
         let mut dirs: Vec<_> =
             std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
+        // A command that may not run needs no tool.
+        let commission = self.options.commission.as_ref();
+        if commission.is_some_and(|it| !it.terms.allow.contains(&crate::certify::Consent::Commands))
+        {
+            return Ok(OsString::new());
+        }
         let cases =
             || self.plan.cases().chain(self.plan.suites.iter().flat_map(|planned| &planned.setup));
         for (name, tool) in
@@ -190,11 +221,27 @@ impl Run<'_> {
             kept,
         });
 
+        let mut preflight = None;
+        let namespace = self.options.namespace.as_deref();
+        if let Some(Commission { terms, .. }) = &self.options.commission {
+            let checking = Preflight::run(self.plan, terms, cluster, namespace, self.progress);
+            let Some(found) = self.unless_interrupted(checking).await? else { return Ok(()) };
+            self.ledger.attest(|certificate| found.attest(certificate));
+            preflight = Some(found);
+        }
+        let place = Place { cluster, path, preflight: preflight.as_ref() };
+
         let mut groups: IndexMap<_, Group> = IndexMap::new();
         for planned in &self.plan.suites {
             let mut cases = Vec::new();
             for case in &planned.cases {
-                match self.skip_reason(case, cluster) {
+                let refused = preflight.as_ref().and_then(|it| it.refusals.get(&case.id).cloned());
+                let unfit = case.skip_reason(&info.capabilities, namespace.is_some());
+                match [unfit, refused]
+                    .into_iter()
+                    .flatten()
+                    .reduce(|a, b| format!("{a}; it also {b}"))
+                {
                     None => cases.push(case.clone()),
                     Some(reason) => (1..=self.options.repeat.get()).for_each(|it| {
                         self.ledger
@@ -211,59 +258,64 @@ impl Run<'_> {
         }
         // One system at a time, so that none can change another's verdicts.
         for group in groups.values().take_while(|_| !self.ledger.is_over()) {
-            if let Err(error) = self.group(cluster, group, path).await {
+            if let Err(error) = self.group(&place, group).await {
                 self.ledger.problem(error.into());
             }
         }
         Ok(())
     }
 
-    fn skip_reason(&self, case: &Case, cluster: &Cluster) -> Option<String> {
-        let settings = &case.settings;
-        if let Some(feature) = case.unclaimed() {
-            return Some(format!("the system does not claim feature/{feature}"));
+    /// Brings a system up. `None` if the run is interrupted first.
+    async fn runner(
+        &self,
+        place: &Place<'_>,
+        spec: Option<&SystemSpec>,
+    ) -> Result<Option<Runner>, Error> {
+        let Place { cluster, path, preflight } = *place;
+        let mut system = None;
+        if let Some(spec) = spec {
+            let visit = preflight.and_then(|preflight| preflight.visit(spec));
+            let deploying = cluster.deploy(spec, visit, self.progress);
+            let Some(deployed) = self.unless_interrupted(deploying).await? else { return Ok(None) };
+            if let Some(preflight) = preflight {
+                let images = preflight.images(cluster, spec, self.progress).await?;
+                self.ledger.attest(|certificate| {
+                    certificate.images.extend(images);
+                    certificate.limits.extend_from_slice(deployed.unproved());
+                });
+            }
+            system = Some(Arc::new(deployed));
         }
-        if let Some(test) = case.kuttl.as_ref().filter(|test| test.steps.is_empty()) {
-            return Some(test.remark().unwrap_or_else(|| "it has no numbered files".to_owned()));
-        }
-        if let Some(lacking) = settings
-            .capabilities
-            .iter()
-            .find(|needed| !cluster.info().capabilities.contains(needed))
-        {
-            let name = serde_json::to_value(lacking).ok()?;
-            return Some(format!("needs {}, which this provider lacks", name.as_str()?));
-        }
-        let shapes_namespace = settings.capabilities.contains(&Capability::SimulatedNodes)
-            || !settings.namespace_labels.is_empty();
-        (shapes_namespace && self.options.namespace.is_some())
-            .then(|| "needs a namespace of its own, and --namespace is given".to_owned())
+        cluster.api().forget_resources().await;
+        let guest = preflight.and_then(|preflight| preflight.guest(spec));
+        let stage =
+            Stage::new(cluster, system, guest, self.options, &self.ledger.run_id(), path.clone());
+        Ok(Some(Runner {
+            cluster: cluster.clone(),
+            stage: Arc::new(stage),
+            ledger: self.ledger.clone(),
+        }))
     }
 
-    async fn group(
-        &self,
-        cluster: &Arc<Cluster>,
-        group: &Group<'_>,
-        path: &OsString,
-    ) -> Result<(), Error> {
-        let system = match &group[0].0.suite.system {
-            None => None,
-            Some(spec) => match self.unless_interrupted(cluster.deploy(spec, self.progress)).await?
-            {
-                None => return Ok(()),
-                Some(system) => Some(Arc::new(system)),
-            },
+    async fn dismiss(&self, runner: Runner) {
+        let system = runner.stage.system.clone();
+        drop(runner);
+        if let Some(system) = system.and_then(Arc::into_inner) {
+            self.cleaned(system.release().await);
+        }
+    }
+
+    async fn group(&self, place: &Place<'_>, group: &Group<'_>) -> Result<(), Error> {
+        if let Some(search) = &self.options.search {
+            let mut lab = lab::Lab::new(self, place, group[0].0);
+            let explored = search.conduct(&mut lab, &group[0].1, self.progress).await;
+            lab.close().await;
+            return explored;
+        }
+        let Some(runner) = self.runner(place, group[0].0.suite.system.as_deref()).await? else {
+            return Ok(());
         };
-        cluster.api().forget_resources().await;
-        let stage = Arc::new(Stage::new(
-            cluster.api(),
-            cluster.info(),
-            system.clone(),
-            self.options,
-            &self.ledger.run_id(),
-            path.clone(),
-        ));
-        let runner = Runner { cluster: cluster.clone(), stage, ledger: self.ledger.clone() };
+        let system = &runner.stage.system;
         let suites = async {
             system.iter().try_for_each(|system| check_process_names(system, group))?;
             for (planned, cases) in group {
@@ -276,10 +328,7 @@ impl Run<'_> {
             never = mourn(&runner) => match never {},
             ran = suites => ran,
         };
-        drop(runner);
-        if let Some(system) = system.and_then(Arc::into_inner) {
-            self.cleaned(system.release().await);
-        }
+        self.dismiss(runner).await;
         ran
     }
 }

@@ -13,6 +13,7 @@ use super::fault::Fault;
 use super::ledger::Ledger;
 use super::stage::Stage;
 use super::{case, random_word};
+use crate::api::{ApiError, Request};
 use crate::cluster::Cluster;
 use crate::report::{Problem, ProblemKind, Verdict};
 use crate::suite::case::Case;
@@ -119,7 +120,11 @@ impl Runner {
         if let Some(message) = outcome.bad_input {
             self.ledger.problem(Problem::new(ProblemKind::Input, message));
         }
+        let in_doubt = outcome.report.verdict == Verdict::Inconclusive;
         self.ledger.finished(case, outcome.report);
+        if in_doubt && !self.is_over() {
+            self.check_connection().await;
+        }
         drop(job);
         if !keep {
             self.clear(case, &belongings).await;
@@ -147,12 +152,29 @@ impl Runner {
         (outcome, belongings)
     }
 
+    /// Ends the run if the cluster is out of reach: each later row would wait out its requests.
+    async fn check_connection(&self) {
+        let request = Request::get("/version");
+        let asking = self.ledger.interrupt.run_until_cancelled(self.stage.api.send(&request));
+        if let Some(Err(error @ ApiError::Unreachable(_))) = asking.await {
+            let mut message = format!("the connection to the cluster is lost: {error}");
+            self.stage.death.send_replace(Some(Fault::inconclusive(&message)));
+            if !self.stage.is_own_cluster() {
+                message += &format!(
+                    "\n`seaworthy clean {}` on the same cluster removes what is left",
+                    self.stage.run
+                );
+            }
+            self.ledger.problem(Problem::new(ProblemKind::Setup, message));
+        }
+    }
+
     fn is_over(&self) -> bool {
         self.ledger.is_over() || self.stage.death.borrow().is_some()
     }
 
     /// `None` if no more cases are to start.
-    async fn turn(&self, shared: bool, alone: bool) -> Option<Option<crate::cluster::Turn>> {
+    pub async fn turn(&self, shared: bool, alone: bool) -> Option<Option<crate::cluster::Turn>> {
         let turn = match shared {
             false => None,
             true => {
@@ -164,13 +186,13 @@ impl Runner {
         (!self.is_over()).then_some(turn)
     }
 
-    fn belongings(&self, case: &Case) -> Arc<Belongings> {
+    pub fn belongings(&self, case: &Case) -> Arc<Belongings> {
         let given = self.stage.options.namespace.as_ref().or(case.shared_namespace());
         Belongings::new(given.cloned().unwrap_or_else(|| format!("sw-{}", random_word())))
     }
 
     /// Returns when running cases must end.
-    async fn stopped(&self) -> Fault {
+    pub async fn stopped(&self) -> Fault {
         let mut death = self.stage.death.subscribe();
         tokio::select! {
             () = self.ledger.interrupt.cancelled() => Fault::inconclusive("the run was interrupted"),
@@ -178,7 +200,7 @@ impl Runner {
         }
     }
 
-    async fn clear(&self, case: &Case, belongings: &Belongings) {
+    pub async fn clear(&self, case: &Case, belongings: &Belongings) {
         if case.kuttl.as_ref().is_some_and(|test| test.leaves_objects(self.stage.is_throwaway())) {
             return;
         }

@@ -14,9 +14,9 @@ use super::context::{Context, Frame};
 use super::fault::{Fault, Origin};
 use super::steps;
 use crate::cluster::kubeconfig;
-use crate::error::{Doing, Position};
+use crate::error::{Doing, InputError, Position};
 use crate::suite::step::Step;
-use crate::suite::survey::Survey;
+use crate::suite::survey::{Reach, Survey};
 use crate::testing::{Call, Caller, Case, Test};
 use crate::yaml::Node;
 
@@ -42,9 +42,14 @@ pub(super) async fn run(context: &Arc<Context>, test: &Test, frame: &Frame) -> R
             Some(Call { at, step, reply }) = calls.recv() => {
                 let step = step.map_err(|error| at.error(format_args!("this is no JSON: {error}")));
                 let node = step.map(|step| Node::from_json(step, &at));
-                let admitted = async { admit(context, &mut survey, node?, frame).await }.await;
-                let node = admitted.map_err(|fault| fault.at_origin(&origin(&at, "step")))?;
+                let surveyed = node.and_then(|node| Ok((add(context, &mut survey, &node, frame)?, node)));
+                // Nothing is awaited in this arm: a running step may hold a lock, and is not polled here.
                 running.push(async move {
+                    let admitted = async {
+                        let (reach, node) = surveyed?;
+                        admit(context, reach, &node).await.map(|()| node)
+                    };
+                    let node = admitted.await.map_err(|it| Fault::from(it).at_origin(&origin(&at, "step")))?;
                     let step = Step::read(&node, &context.case.suite.files)?;
                     // The function may have done anything since its last step, so there is no floor.
                     let result = steps::run_step(context, &step, &mut frame.clone()).await;
@@ -109,25 +114,32 @@ fn message(payload: &(dyn Any + Send)) -> &str {
 
 /// What a survey settles before a case file's first step is known here only when a step is asked
 /// for. So the step is refused if the test has not said that it needs it.
-async fn admit(
+fn add(
     context: &Context,
     survey: &mut Survey,
-    node: Node,
+    node: &Node,
     frame: &Frame,
-) -> Result<Node, Fault> {
-    survey.add(&node, &frame.scope, &context.case.suite.files)?;
-    let reaches = Vec::from_iter(std::mem::take(&mut survey.reaches));
-    let claims = Names::default().claims_of(&context.stage, &reaches).await;
-    if (survey.alone || claims.is_any()) && !context.case.settings.alone {
-        let advice =
-            "this step reaches beyond the test's namespace, so the test must be `.alone()`";
-        return Err(node.at.error(advice).into());
-    }
+) -> Result<(bool, Vec<Reach>), InputError> {
+    survey.add(node, &frame.scope, &context.case.suite.files)?;
     context.watch_also(survey).map_err(|source| {
         node.at.error(format_args!(
             "`seen` needs the history of the test's namespace from its start; add `.watching({:?}, {:?})` to the test",
             source.api_version, source.kind
         ))
     })?;
-    Ok(node)
+    Ok((survey.alone, Vec::from_iter(std::mem::take(&mut survey.reaches))))
+}
+
+async fn admit(
+    context: &Context,
+    (alone, reaches): (bool, Vec<Reach>),
+    node: &Node,
+) -> Result<(), InputError> {
+    let claims = Names::default().claims_of(&context.stage, &reaches).await;
+    if (alone || claims.is_any()) && !context.case.settings.alone {
+        return Err(node.at.error(
+            "this step reaches beyond the test's namespace, so the test must be `.alone()`",
+        ));
+    }
+    Ok(())
 }

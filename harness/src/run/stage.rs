@@ -9,8 +9,9 @@ use tokio::sync::{Mutex, OnceCell, watch};
 
 use super::RunOptions;
 use super::fault::Fault;
+use super::guest::Guest;
 use crate::api::{Api, ApiError, Request, Resource, root};
-use crate::cluster::{ClusterInfo, Provider};
+use crate::cluster::{Cluster, ClusterInfo, Provider};
 use crate::history::History;
 use crate::matching::Schemas;
 use crate::pace::Pace;
@@ -23,6 +24,8 @@ pub(crate) struct Stage {
     pub api: Api,
     pub cluster: ClusterInfo,
     pub system: Option<Arc<System>>,
+    /// Set while we certify on a cluster that is not ours.
+    pub guest: Option<Arc<Guest>>,
     pub history: History,
     pub options: RunOptions,
     pub run: String,
@@ -34,19 +37,21 @@ pub(crate) struct Stage {
     pub folders: AtomicUsize,
     /// By `apiVersion`.
     schemas: Mutex<HashMap<String, Arc<Schemas>>>,
-    namespaced: Mutex<Arc<OnceCell<Vec<Arc<Resource>>>>>,
+    resources: Mutex<Arc<OnceCell<Vec<Arc<Resource>>>>>,
 }
 
 impl Stage {
     pub fn new(
-        api: &Api,
-        cluster: &ClusterInfo,
+        cluster: &Cluster,
         system: Option<Arc<System>>,
+        guest: Option<Arc<Guest>>,
         options: &RunOptions,
         run: &str,
         path: std::ffi::OsString,
     ) -> Self {
+        let (api, cluster) = (cluster.api(), cluster.info());
         Self {
+            guest,
             api: api.clone(),
             cluster: cluster.clone(),
             system,
@@ -57,7 +62,7 @@ impl Stage {
             death: watch::Sender::default(),
             folders: AtomicUsize::new(0),
             schemas: Mutex::default(),
-            namespaced: Mutex::default(),
+            resources: Mutex::default(),
         }
     }
 
@@ -113,12 +118,15 @@ impl Stage {
 
     /// Every kind that a namespace can hold and that can be deleted.
     pub async fn namespaced_resources(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
-        let cell = self.namespaced.lock().await.clone();
+        Ok(self.resources().await?.into_iter().filter(|it| it.namespaced).collect())
+    }
+
+    /// Every kind that can be listed and deleted.
+    pub async fn resources(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let cell = self.resources.lock().await.clone();
         let find = async || {
             let mut all = self.api.all_resources().await?;
-            all.retain(|it| {
-                it.namespaced && it.allows("list") && it.allows("delete") && it.plural != "events"
-            });
+            all.retain(|it| it.allows("list") && it.allows("delete") && it.plural != "events");
             Ok::<_, ApiError>(all)
         };
         cell.get_or_try_init(find).await.cloned()
@@ -129,6 +137,6 @@ impl Stage {
         self.api.forget_resources().await;
         self.history.forget().await;
         self.schemas.lock().await.clear();
-        *self.namespaced.lock().await = Arc::default();
+        *self.resources.lock().await = Arc::default();
     }
 }

@@ -56,6 +56,11 @@ impl Timeline {
         fault.unwrap_or("passed").clone_into(&mut moment.text);
     }
 
+    /// How many steps have begun.
+    pub fn begun(&self) -> usize {
+        locked(&self.steps).len()
+    }
+
     pub fn steps(&self) -> Vec<Moment> {
         let now = self.at(SystemTime::now());
         locked(&self.steps)

@@ -115,6 +115,8 @@ struct Case {
     timeout: Option<Period>,
     /// No other case runs meanwhile.
     alone: Option<Templated<bool>>,
+    /// Where its commands start, from the case's directory.
+    directory: Option<String>,
     /// What holds over every revision during the case.
     invariants: Option<Vec<Invariant>>,
     steps: Vec<Step>,

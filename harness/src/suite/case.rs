@@ -1,7 +1,7 @@
 //! One row of a case file: the unit that gets a verdict.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +28,7 @@ const FIELDS: &[&str] = &[
     "namespaceLabels",
     "timeout",
     "alone",
+    "directory",
     "rows",
     "invariants",
     "steps",
@@ -64,6 +65,8 @@ pub(crate) struct Settings {
     pub namespace_labels: BTreeMap<String, String>,
     pub timeout: Duration,
     pub alone: bool,
+    /// From the file's.
+    pub directory: PathBuf,
     pub reaches: Vec<Reach>,
     /// Each place where it needs a system, with the process that it names.
     pub system_uses: Vec<(Position, Option<String>)>,
@@ -235,6 +238,7 @@ impl Case {
                 .value::<Period>("timeout")?
                 .map_or(self.suite.timeout, |period| period.0),
             alone: reader.flag("alone")?,
+            directory: reader.value("directory")?.unwrap_or_default(),
             ..Settings::default()
         };
         if settings.nodes > MAX_NODES {
@@ -272,6 +276,50 @@ impl Case {
             .iter()
             .map(String::as_str)
             .find(|needed| !self.suite.claimed().any(|claimed| claimed == *needed))
+    }
+
+    /// Why it cannot run on a cluster with these capabilities, or in a namespace that is `lent`.
+    pub fn skip_reason(&self, capabilities: &BTreeSet<Capability>, lent: bool) -> Option<String> {
+        let settings = &self.settings;
+        if let Some(feature) = self.unclaimed() {
+            return Some(format!("the system does not claim feature/{feature}"));
+        }
+        if let Some(test) = self.kuttl.as_ref().filter(|test| test.steps.is_empty()) {
+            return Some(test.remark().unwrap_or_else(|| "it has no numbered files".to_owned()));
+        }
+        if let Some(lacking) = settings.capabilities.iter().find(|it| !capabilities.contains(it)) {
+            let name = serde_json::to_value(lacking).ok()?;
+            return Some(format!("needs {}, which this provider lacks", name.as_str()?));
+        }
+        let shapes_namespace = settings.capabilities.contains(&Capability::SimulatedNodes)
+            || !settings.namespace_labels.is_empty();
+        (shapes_namespace && lent)
+            .then(|| "needs a namespace of its own, and --namespace is given".to_owned())
+    }
+
+    /// Its file with only this row, and with `fields` in place of those that it has.
+    pub fn with_fields(&self, fields: Vec<(&str, Node)>) -> Node {
+        let rows = self
+            .row
+            .clone()
+            .map(|row| Node { at: row.at.clone(), content: Content::List(vec![row]) });
+        let field = |key: &&str| {
+            let given = fields.iter().find(|(name, _)| name == key).map(|(_, node)| node);
+            let own = if *key == "rows" { rows.as_ref() } else { self.file.get(key) };
+            Some(((*key).to_owned(), given.or(own)?.clone()))
+        };
+        Node::map(FIELDS.iter().filter_map(field), &self.file.at)
+    }
+
+    /// The same row of another file.
+    pub fn variant(&self, id: String, file: Node) -> Result<Self, InputError> {
+        let blank = Self::blank(id, &self.suite, &self.at.file);
+        Self { at: self.at.clone(), file: Arc::new(file), row: self.row.clone(), ..blank }.check()
+    }
+
+    /// Where its commands start.
+    pub fn directory(&self) -> PathBuf {
+        self.at.beside(&self.settings.directory)
     }
 
     /// The variables of this row in `namespace`.

@@ -1,5 +1,6 @@
 //! From files to a checked plan.
 
+pub(crate) mod access;
 pub(crate) mod case;
 mod digest;
 pub(crate) mod expression;
@@ -12,6 +13,7 @@ pub(crate) mod plan;
 pub(crate) mod proxy_steps;
 pub(crate) mod reader;
 pub(crate) mod settings;
+pub(crate) mod shard;
 pub(crate) mod step;
 pub(crate) mod survey;
 pub(crate) mod system_steps;

@@ -8,10 +8,10 @@ use indexmap::map::{Entry, IndexMap};
 
 use super::case::Case;
 use super::settings::Suite;
-use super::{digest, find, kuttl};
+use super::{digest, find, kuttl, shard};
 use crate::Test;
 use crate::error::{InputError, Position, suggest};
-use crate::report::SuiteReport;
+use crate::report::{Report, Shard, SuiteReport};
 use crate::system::spec::SystemSpec;
 
 /// Which cases to take, and on which system.
@@ -20,24 +20,32 @@ use crate::system::spec::SystemSpec;
 pub struct Selection {
     /// Case files, directories of them, KUTTL suites, or built-in suites [default: all built-in suites]
     #[arg(value_name = "PATH or SUITE")]
-    pub targets: Vec<String>,
+    pub(crate) targets: Vec<String>,
     /// A system.yaml or a built-in system, in place of each suite's own
     #[arg(long, value_name = "FILE")]
-    pub system: Option<String>,
+    pub(crate) system: Option<String>,
     /// Switch on a defect that the system lists
     #[arg(long, value_name = "NAME")]
-    pub defect: Option<String>,
+    pub(crate) defect: Option<String>,
     /// Only cases whose id is this, starts with it, matches it as a glob, or else holds it
     #[arg(long, value_name = "ID")]
-    pub filter: Vec<String>,
+    pub(crate) filter: Vec<String>,
     /// Only the I-th of N parts, counted from 1
-    #[arg(long, value_name = "I/N", value_parser = shard)]
-    shard: Option<(usize, usize)>,
+    #[arg(long, value_name = "I/N", value_parser = shard::parse)]
+    pub(crate) shard: Option<(usize, usize)>,
+    /// Make the parts equally long, by the times in this earlier JSON report
+    #[arg(long, value_name = "FILE")]
+    balance: Option<PathBuf>,
+    /// A suite's default system is dropped if it is built in: it is not what is installed.
+    #[arg(skip)]
+    pub(crate) no_reference: bool,
     /// Where suites that are given by name lie.
     #[arg(skip)]
+    #[doc(hidden)]
     pub built_in_suites: Option<PathBuf>,
     /// Where systems that are given by name lie.
     #[arg(skip)]
+    #[doc(hidden)]
     pub built_in_systems: Option<PathBuf>,
     #[arg(skip)]
     tests: Vec<Test>,
@@ -49,6 +57,12 @@ impl Selection {
         Self { targets: vec![path.into()], ..Self::default() }
     }
 
+    /// A `system.yaml` in place of the suite's own.
+    #[must_use]
+    pub fn system(self, path: impl Into<String>) -> Self {
+        Self { system: Some(path.into()), ..self }
+    }
+
     /// Adds a test that is written in Rust. It belongs to the suite at the path, and so runs on
     /// that suite's system, after its `setup`. The directory need hold no case file.
     #[must_use]
@@ -58,11 +72,6 @@ impl Selection {
     }
 }
 
-fn shard(text: &str) -> Result<(usize, usize), &'static str> {
-    let parts = text.split_once('/').and_then(|(part, of)| part.parse().ok().zip(of.parse().ok()));
-    parts.filter(|(part, of)| (1..=*of).contains(part)).ok_or("write I/N, with I from 1 to N")
-}
-
 /// Cases that have been read and checked.
 #[derive(Debug)]
 pub struct Plan {
@@ -70,6 +79,9 @@ pub struct Plan {
     pub(crate) selection: Selection,
     /// Also of the suites that a filter or a shard has left no case of.
     pub(crate) digests: Vec<SuiteReport>,
+    pub(crate) shard: Option<Shard>,
+    /// The directories of those suites.
+    dirs: Vec<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -145,19 +157,42 @@ impl Plan {
         }
         systems.check_defect()?;
         let digests = suites.values().map(Planned::digest).collect();
-        let mut plan =
-            Self { suites: suites.into_values().collect(), selection: selection.clone(), digests };
+        let dirs = suites.keys().cloned().collect();
+        let mut plan = Self {
+            suites: suites.into_values().collect(),
+            selection: selection.clone(),
+            digests,
+            shard: None,
+            dirs,
+        };
         plan.filter(&selection.filter)?;
         if let Some(refusal) = plan.cases().find_map(|case| case.kuttl.as_ref()?.refusal.clone()) {
             return Err(refusal);
         }
         if let Some((part, of)) = selection.shard {
-            let mut ids: Vec<String> = plan.cases().map(|case| case.id.clone()).collect();
-            ids.sort_unstable();
-            let ours: HashSet<String> = ids.into_iter().skip(part - 1).step_by(of).collect();
+            let earlier = selection.balance.as_deref().map(Report::read).transpose()?;
+            let ids: Vec<&str> = plan.cases().map(|case| case.id.as_str()).collect();
+            let systems = plan.suites.iter().filter_map(|planned| planned.suite.system.as_ref());
+            let systems: Vec<_> =
+                systems.map(|it| format!("{:?}", (&it.name, &it.features, &it.defect))).collect();
+            let rows = shard::digest(ids.iter().copied());
+            let selection = shard::digest(systems.iter().chain([&rows]).map(String::as_str));
+            let ours = shard::part(ids, (part, of), earlier.as_ref());
+            plan.shard = Some(Shard { part, of, rows, selection });
             plan.retain(|id| ours.contains(id));
         }
         Ok(plan)
+    }
+
+    /// The plan of every case of its suites.
+    pub(crate) fn whole(&self) -> Result<Self, InputError> {
+        let mut selection = Selection { filter: Vec::new(), shard: None, ..self.selection.clone() };
+        if !selection.targets.is_empty() {
+            // First, so that the order does not depend on what was chosen.
+            let members = self.dirs.iter().flat_map(|dir| find::members(dir));
+            selection.targets.splice(..0, members.map(|path| path.display().to_string()));
+        }
+        Self::load(&selection)
     }
 
     /// The id and the description of each case.
@@ -263,6 +298,10 @@ impl Systems<'_> {
                 .map_err(|cause| at.error(cause))?,
             (None, None) => return Ok(None),
         };
+        let is_reference = built_in.is_some_and(|dir| path.starts_with(dir));
+        if is_reference && self.selection.no_reference && self.selection.system.is_none() {
+            return Ok(None);
+        }
         if !self.loaded.contains_key(&path) {
             let mut spec = SystemSpec::load(&path)?;
             spec.defect =

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
 use super::expression::Expression;
 use super::reader::Reader;
 use crate::error::{InputError, suggest};
 use crate::proxy::{Effect, Point, Verb};
+use crate::yaml::Period;
 
 const TARGET: &[&str] = &["verb", "group", "resource", "subresource", "namespace", "name"];
 
@@ -38,6 +40,8 @@ pub(crate) enum ProxyStep {
     Request(Tally),
     /// Waits until the rule of that name has struck.
     Caught(String),
+    /// Waits until the system has rested that long.
+    Quiet(Duration),
 }
 
 pub(crate) struct Trap {
@@ -45,8 +49,15 @@ pub(crate) struct Trap {
     pub skip: usize,
     pub times: Option<usize>,
     pub effect: Effect,
-    /// For `kill`, which is a hold that ends in a restart.
-    pub victim: Option<Victim>,
+    pub end: Option<End>,
+}
+
+/// How a hold ends by itself.
+pub(crate) enum End {
+    /// `kill` is a hold that ends in a restart.
+    Restart(Victim),
+    /// It is released, with this error if there is one, once the system has rested that long.
+    Quiet(Duration, Option<u16>),
 }
 
 #[derive(Clone)]
@@ -87,9 +98,9 @@ impl ProxyStep {
         }
         let only = |own: &[&str]| node.only_keys(&[TARGET, own].concat());
         let times = || Ok::<_, InputError>(fields.value("times")?.map(NonZeroUsize::get));
-        let trap = |at, times, effect, victim| {
+        let trap = |at, times, effect, end| {
             let (target, skip) = (Target::read(&fields, step, at)?, fields.value("skip")?);
-            Ok(Self::Arm(Trap { target, skip: skip.unwrap_or(0), times, effect, victim }))
+            Ok(Self::Arm(Trap { target, skip: skip.unwrap_or(0), times, effect, end }))
         };
         match verb {
             "release" => {
@@ -97,13 +108,19 @@ impl ProxyStep {
                 Ok(Self::Release { hold: name(&fields, "hold")?, code: error_code(&fields)? })
             }
             "hold" => {
-                only(&["at", "skip", "times"])?;
-                trap(fields.value("at")?, times()?, Effect::Hold, None)
+                only(&["at", "skip", "times", "untilQuiet", "code"])?;
+                let (window, code) = (fields.value::<Period>("untilQuiet")?, error_code(&fields)?);
+                if fields.has("code") && !fields.has("untilQuiet") {
+                    return Err(fields
+                        .error("code", "without `untilQuiet`, `code` belongs on the `release`"));
+                }
+                let end = window.map(|window| End::Quiet(window.0, code));
+                trap(fields.value("at")?, times()?, Effect::Hold, end)
             }
             "kill" => {
                 only(&["at", "skip", "process"])?;
                 let victim = fields.value("process")?.map_or(Victim::TheOnlyProcess, Victim::Named);
-                trap(fields.value("at")?, Some(1), Effect::Hold, Some(victim))
+                trap(fields.value("at")?, Some(1), Effect::Hold, Some(End::Restart(victim)))
             }
             "fail" => {
                 only(&["code", "applied", "retryAfter", "skip", "times"])?;
@@ -111,6 +128,15 @@ impl ProxyStep {
                 let effect = Effect::Refuse { code, retry_after: fields.value("retryAfter")? };
                 let at = fields.flag("applied")?.then_some(Point::Reply);
                 trap(at, times()?.or(Some(1)), effect, None)
+            }
+            _ if fields.has("quiet") => {
+                node.only_keys(&["quiet"])?;
+                if step.has("where") {
+                    return Err(
+                        step.error("where", "`quiet` selects nothing, so it takes no `where`")
+                    );
+                }
+                Ok(Self::Quiet(fields.value::<Period>("quiet")?.map(|it| it.0).unwrap_or_default()))
             }
             _ if fields.has("caught") => {
                 node.only_keys(&["caught"])?;
@@ -120,7 +146,7 @@ impl ProxyStep {
                 Ok(Self::Caught(name(&fields, "caught")?))
             }
             _ => {
-                only(&["at", "code", "count", "atLeast", "caught"])?;
+                only(&["at", "code", "count", "atLeast", "caught", "quiet"])?;
                 Tally::read(&fields, step).map(Self::Request)
             }
         }
@@ -130,18 +156,19 @@ impl ProxyStep {
         match self {
             Self::Request(tally) => tally.exact || tally.count > 0,
             Self::Caught(_) => true,
-            Self::Arm(_) | Self::Release { .. } => false,
+            Self::Arm(_) | Self::Release { .. } | Self::Quiet(_) => false,
         }
     }
 
     /// Whether it may see or disturb what belongs to other cases.
     pub fn reaches_others(&self) -> bool {
         match self {
-            Self::Arm(Trap { target, victim, .. }) => {
+            Self::Arm(Trap { target, end, .. }) => {
                 // One watch serves many namespaces, and all its events queue behind a held one.
-                victim.is_some() || target.at == Point::Events || target.namespace.is_some()
+                end.is_some() || target.at == Point::Events || target.namespace.is_some()
             }
             Self::Request(tally) => tally.target.namespace.is_some(),
+            Self::Quiet(_) => true,
             Self::Release { .. } | Self::Caught(_) => false,
         }
     }

@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::access::{Access, Act, SystemUse};
 use super::case::Case;
 use super::expression::Scope;
 use super::files::Files;
 use super::invariant::{Invariant, Rule};
 use super::pattern::{Pattern, Selector, Source};
-use super::proxy_steps::{ProxyStep, Trap, Victim};
+use super::proxy_steps::{End, ProxyStep, Trap, Victim};
 use super::reader::Reader;
 use super::step::{Action, Span, Step};
-use super::write::WriteVerb;
+use super::write::{WriteVerb, Written};
 use crate::error::{InputError, Position};
 use crate::yaml::Node;
 
@@ -28,11 +29,17 @@ pub(crate) struct Survey {
     pub checks: bool,
     pub reads_counters: bool,
     pub uses_proxy: bool,
+    /// Whether it sets a rule in the proxy.
+    pub disturbs: bool,
     /// Whether it sees or disturbs the whole system.
     pub alone: bool,
     /// Each place where it needs a system, with the process that it names.
     pub system_uses: Vec<(Position, Option<String>)>,
     pub commands: Vec<Vec<String>>,
+    pub accesses: BTreeSet<Access>,
+    pub uses: BTreeSet<SystemUse>,
+    /// The webhooks and policies that it expects a denial of.
+    pub deniers: BTreeSet<String>,
     steps: usize,
     /// The verb of each named rule for the proxy.
     rules: BTreeMap<String, &'static str>,
@@ -64,7 +71,7 @@ impl Survey {
             match &invariant.rule {
                 Rule::Objects(patterns, _) | Rule::Order(patterns) => survey.watch(patterns, true),
                 Rule::NeverLogs(query) => {
-                    survey.uses_system(&invariant.at, query.process.as_deref())
+                    survey.uses_system(SystemUse::Logs, &invariant.at, query.process.as_deref())
                 }
             }
             survey.checks = true;
@@ -148,7 +155,12 @@ impl Survey {
         let is_open = |text: &str| resolved.scope.is_partial() && super::template::is_open(text);
         match &resolved.action {
             Action::Write(write) => {
-                for selector in write.objects.iter().map(|written| &written.selector) {
+                self.deniers.extend(write.rejected.iter().map(|rejection| rejection.by.clone()));
+                for Written { selector, object, .. } in &write.objects {
+                    let status = &object.0["status"];
+                    let status = !status.is_null() && *status != serde_json::json!({});
+                    let act = Act::Write { verb: write.verb, dry_run: write.dry_run, status };
+                    self.accesses.extend(Access::of(selector, &resolved.scope, act));
                     self.adds_kinds |= adds_kinds(&selector.source);
                     // A create with no name gets one that is unique.
                     if selector.name.is_some() || write.verb != WriteVerb::Create {
@@ -170,20 +182,25 @@ impl Survey {
                 self.adds_kinds = true;
                 self.commands.push(command.clone());
             }
-            Action::Logs(query) => {
-                self.uses_system(step.at(), query.process.as_deref().filter(|it| !is_open(it)))
-            }
+            Action::Logs(query) => self.uses_system(
+                SystemUse::Logs,
+                step.at(),
+                query.process.as_deref().filter(|it| !is_open(it)),
+            ),
             Action::Metrics(query) => {
                 self.reads_counters = true;
                 self.uses_system(
+                    SystemUse::Metrics,
                     step.at(),
                     query.series.process.as_deref().filter(|it| !is_open(it)),
                 );
             }
             Action::Proxy(proxy) => self.proxy(step, proxy)?,
-            Action::Restart { process, .. } => {
-                self.uses_system(step.at(), Some(process.as_str()).filter(|it| !is_open(it)))
-            }
+            Action::Restart { process, .. } => self.uses_system(
+                SystemUse::Restart,
+                step.at(),
+                Some(process.as_str()).filter(|it| !is_open(it)),
+            ),
         }
         Ok(())
     }
@@ -192,7 +209,9 @@ impl Survey {
         self.uses_proxy = true;
         self.alone |= proxy.reaches_others();
         let process = match proxy {
-            ProxyStep::Arm(Trap { victim: Some(Victim::Named(name)), .. }) => Some(name.clone()),
+            ProxyStep::Arm(Trap { end: Some(End::Restart(Victim::Named(name))), .. }) => {
+                Some(name.clone())
+            }
             _ => None,
         };
         self.system_uses.push((step.at().clone(), process));
@@ -204,6 +223,7 @@ impl Survey {
                 ("`hold`, `fail` or `kill`", name)
             }
             ProxyStep::Arm(_) => {
+                self.disturbs = true;
                 self.rules.extend(step.keep.clone().map(|name| (name, step.verb)));
                 return Ok(());
             }
@@ -217,6 +237,7 @@ impl Survey {
             let source = &pattern.selector.source;
             self.adds_kinds |= adds_kinds(source);
             self.reach(&pattern.selector, &pattern.scope, false);
+            self.accesses.extend(Access::of(&pattern.selector, &pattern.scope, Act::Watch));
             self.watched
                 .entry(source.clone())
                 .or_insert_with(|| Watched { at: pattern.at.clone(), from_start })
@@ -245,7 +266,8 @@ impl Survey {
         }
     }
 
-    fn uses_system(&mut self, at: &Position, process: Option<&str>) {
+    fn uses_system(&mut self, how: SystemUse, at: &Position, process: Option<&str>) {
+        self.uses.insert(how);
         self.alone = true;
         self.system_uses.push((at.clone(), process.map(str::to_owned)));
     }

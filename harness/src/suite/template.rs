@@ -98,3 +98,14 @@ fn as_text(value: Value, source: &str, at: &Position) -> Result<String, InputErr
 pub(crate) fn is_open(text: &str) -> bool {
     text.contains(OPEN)
 }
+
+/// `value` with each `${{` standing for itself.
+pub(crate) fn literal(value: Value) -> Value {
+    let text = |text: String| text.replace("${{", "$${{");
+    match value {
+        Value::String(string) => text(string).into(),
+        Value::Array(items) => items.into_iter().map(literal).collect(),
+        Value::Object(map) => map.into_iter().map(|(key, it)| (text(key), literal(it))).collect(),
+        scalar => scalar,
+    }
+}

@@ -10,7 +10,7 @@ use crate::api::Object;
 use crate::error::{InputError, Position};
 use crate::yaml::{Node, Repeats};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum WriteVerb {
     Apply,
     Create,

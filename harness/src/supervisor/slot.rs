@@ -59,7 +59,8 @@ impl Slot {
             }
             self.vacate(present, progress).await?;
         }
-        progress.stage(format_args!("deploying {}", order.spec.name));
+        let doing = if order.how.visit.is_some() { "looking at" } else { "deploying" };
+        progress.stage(format_args!("{doing} {}", order.spec.name));
         let occupant = Arc::new(Occupant {
             deployment: Deployment::new(order, site),
             usage: watch::Sender::new(Usage { users: 1, open: false, kept: keep }),

@@ -16,10 +16,11 @@ use tokio::time::Instant;
 use super::host::{Host, Surroundings};
 use super::install::{self, Foreign, Installed};
 use super::log::Log;
-use super::order::Order;
+use super::order::{Order, Visit};
 use super::pods::Pods;
 use super::ready::{self, Workload};
 use super::{LogCursor, LogLine, RestartUntil};
+use crate::api::Api;
 use crate::cluster::backend::Site;
 use crate::cluster::{Capability, kubeconfig};
 use crate::error::{Doing, suggest};
@@ -35,12 +36,16 @@ pub(crate) struct Summary {
     pub processes: Vec<String>,
     /// The control socket of the proxy that its host processes pass through.
     pub proxy: Option<PathBuf>,
+    pub unproved: Vec<String>,
 }
 
 pub(crate) struct Deployment {
     pub order: Order,
     pub log: Arc<Log>,
     site: Arc<Site>,
+    /// The site's, at a visit's rate.
+    api: Api,
+    unproved: OnceLock<Vec<String>>,
     files: PathBuf,
     installed: Mutex<Installed>,
     hosts: OnceLock<Vec<Host>>,
@@ -53,6 +58,11 @@ impl Deployment {
     pub fn new(order: Order, site: Arc<Site>) -> Self {
         order.manifests.iter().for_each(|manifest| secrets::learn(&manifest.object));
         Self {
+            api: order
+                .how
+                .visit
+                .map_or_else(|| site.api.clone(), |visit| site.api.capped(visit.rate)),
+            unproved: OnceLock::new(),
             order,
             log: Arc::default(),
             files: site.dir.join("system"),
@@ -68,6 +78,9 @@ impl Deployment {
     pub async fn bring_up(&self, progress: &Progress) -> Result<(), Error> {
         // Kinds may have come and gone since we last looked.
         self.site.api.forget_resources().await;
+        if let Some(visit) = self.order.how.visit {
+            return self.visit(visit, progress).await;
+        }
         if let Some(kind) = &self.site.kind {
             kind.load(&self.order.images, progress).await?;
         }
@@ -87,6 +100,24 @@ impl Deployment {
         let defines_kinds = |kind| matches!(kind, "CustomResourceDefinition" | "APIService");
         if self.order.manifests.iter().any(|manifest| defines_kinds(manifest.object.kind())) {
             self.site.new_kinds.notify_one();
+        }
+        Ok(())
+    }
+
+    async fn visit(&self, visit: Visit, progress: &Progress) -> Result<(), Error> {
+        if visit.look {
+            self.await_workloads(progress).await.map_err(|error| {
+                Error::Setup(format!(
+                    "{} must be installed and ready first: {error}",
+                    self.order.spec.name
+                ))
+            })?;
+        }
+        if visit.prove {
+            _ = self.unproved.set(self.prove(self.order.how.timeout, progress).await?);
+        }
+        if visit.follow {
+            _ = self.pods.set(Pods::of(&self.order, &self.api, &self.log).await?);
         }
         Ok(())
     }
@@ -158,7 +189,7 @@ impl Deployment {
             self.order.how.timeout,
             try_join_all(self.hosts().iter().map(Host::ready)),
         );
-        let workloads = ready::wait(&self.site.api, &workloads, self.order.how.timeout, progress);
+        let workloads = ready::wait(&self.api, &workloads, self.order.how.timeout, progress);
         let late = match tokio::try_join!(async { Ok(hosts.await.is_err()) }, workloads) {
             Ok((false, ())) => return Ok(()),
             Ok((true, ())) => format!("not ready after {:?}:", self.order.how.timeout),
@@ -168,13 +199,14 @@ impl Deployment {
         Err(Error::Setup(std::iter::once(late).chain(holdups).collect::<Vec<_>>().join("\n")))
     }
 
-    async fn prove(&self, timeout: Duration, progress: &Progress) -> Result<(), Error> {
+    async fn prove(&self, timeout: Duration, progress: &Progress) -> Result<Vec<String>, Error> {
         let objects: Vec<_> =
             self.order.manifests.iter().map(|manifest| &manifest.object).collect();
         super::webhooks::prove(
-            &self.site.api,
+            &self.api,
             &self.order.spec.webhooks,
             &objects,
+            self.order.how.visit.is_some(),
             timeout,
             progress,
         )
@@ -184,6 +216,7 @@ impl Deployment {
     pub fn summary(&self) -> Summary {
         Summary {
             proxy: self.proxy.get().map(|proxy| proxy.socket().to_owned()),
+            unproved: self.unproved.get().cloned().unwrap_or_default(),
             processes: self.names().map(str::to_owned).collect(),
         }
     }

@@ -73,6 +73,11 @@ impl System {
         &self.summary.processes
     }
 
+    /// Of a system that we only visit, the webhooks that were not proved, each with the reason.
+    pub fn unproved(&self) -> &[String] {
+        &self.summary.unproved
+    }
+
     /// The control socket of its API proxy; `None` if its traffic does not pass through one.
     pub fn proxy(&self) -> Option<&std::path::Path> {
         self.summary.proxy.as_deref()

@@ -39,12 +39,29 @@ pub(crate) struct Deploying {
     /// For each of two stages: the workloads, and then the webhooks.
     pub timeout: Duration,
     pub keep: bool,
+    pub visit: Option<Visit>,
+}
+
+/// The system is there already: nothing is installed or started. This says what our rights allow.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Visit {
+    pub rate: std::num::NonZeroU32,
+    /// Whether its workloads are awaited.
+    pub look: bool,
+    /// Whether its webhooks are proved.
+    pub prove: bool,
+    /// Whether a case needs its pods' logs, counters or restarts.
+    pub follow: bool,
 }
 
 impl Deploying {
     pub fn new(options: &ClusterOptions) -> Self {
         let timeout = options.deploy_timeout.unwrap_or(Duration::from_secs(180));
-        Self { timeout: timeout.min(Duration::from_secs(24 * 3600)), keep: options.keep }
+        Self {
+            timeout: timeout.min(Duration::from_secs(24 * 3600)),
+            keep: options.keep,
+            visit: None,
+        }
     }
 }
 
@@ -64,8 +81,10 @@ impl Order {
 
         // Where containers can run and the system has images, its Deployments really run.
         let stands_in = provider == Provider::Local || spec.images.is_empty();
-        let on_host =
-            spec.processes.iter().filter(|process| stands_in || process.replaces.is_none());
+        let on_host = spec
+            .processes
+            .iter()
+            .filter(|process| how.visit.is_none() && (stands_in || process.replaces.is_none()));
         let launches = on_host.map(|process| {
             let tag = format!("{:08x}", fastrand::u32(..));
             Ok(Launch { program: program(process, spec)?, process: process.clone(), tag })

@@ -16,6 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::error::Position;
 use crate::run::locked;
+use crate::suite::template::literal;
 
 /// A step for the engine to run.
 pub(crate) struct Call {
@@ -144,15 +145,4 @@ impl<T: DeserializeOwned + Send + 'static> IntoFuture for Step<T> {
 
 pub(super) fn period(time: Duration) -> Value {
     humantime::format_duration(time).to_string().into()
-}
-
-/// `value` with each `${{` standing for itself.
-fn literal(value: Value) -> Value {
-    let text = |text: String| text.replace("${{", "$${{");
-    match value {
-        Value::String(string) => text(string).into(),
-        Value::Array(items) => items.into_iter().map(literal).collect(),
-        Value::Object(map) => map.into_iter().map(|(key, it)| (text(key), literal(it))).collect(),
-        scalar => scalar,
-    }
 }

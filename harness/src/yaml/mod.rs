@@ -2,6 +2,7 @@
 
 mod parse;
 mod scalar;
+mod write;
 
 use std::io::Read;
 use std::path::Path;
@@ -10,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
+pub(crate) use self::write::{comment, write, write_typed};
 use crate::error::{InputError, Position, suggest};
 
 /// The largest file that is read.
@@ -104,6 +106,12 @@ impl Node {
             scalar => Content::Scalar(scalar),
         };
         Self { at: at.clone(), content }
+    }
+
+    pub fn map(entries: impl IntoIterator<Item = (String, Self)>, at: &Position) -> Self {
+        let entries =
+            entries.into_iter().map(|(key, value)| Entry { key, at: value.at.clone(), value });
+        Self { at: at.clone(), content: Content::Map(entries.collect()) }
     }
 
     pub fn to_json(&self) -> Value {

@@ -2,7 +2,7 @@ description: a pod whose sidecar cannot be made is denied, with the cause
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - {name: not-bound, without: binding, control: jindo}
-  - {name: no-runtime, without: runtime, control: jindo, message: AlluxioRuntime}
+  - {name: no-runtime, without: runtime, control: jindo, message: '.data.fluid.io "data" not found'}
   - {name: no-claim, claim: no-such-claim, control: jindo, message: no-such-claim}
   - {name: no-volume, without: volume, control: alluxio, message: -data" not found}
   - {name: no-daemonset, without: daemonset, control: alluxio, message: '"data-fuse" not found'}

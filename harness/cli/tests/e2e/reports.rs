@@ -23,7 +23,7 @@ steps:
 "#
     ))
     .file("s/skipped.case.yaml", "needs: [kubelet]\nsteps: [{run: 'true'}]")
-    .file("s/failed-loudly.case.yaml", format!("steps: [{{run: [sh, -c, 'grep token: $KUBECONFIG; echo \"$0\"; false', \"{HOSTILE}\"]}}]"));
+    .file("s/failed-loudly.case.yaml", format!("steps: [{{run: [sh, -c, 'grep token $KUBECONFIG; echo \"$0\"; false', \"{HOSTILE}\"]}}]"));
     let run = cases.run_shared(FILES);
     run.exits(1).verdicts_as_named();
     (cases, run)
@@ -68,7 +68,7 @@ fn every_form_agrees_and_holds_no_secret_or_markup() {
     let (cases, run) = mixed();
     let (xml, markdown) = (read(&cases, "r.xml"), read(&cases, "r.md"));
     assert!(
-        xml.contains(r#"<testsuite name="s" tests="4" disabled="1" errors="0" failures="2""#)
+        xml.contains(r#"<testsuite name="s" tests="4" skipped="1" errors="0" failures="2""#)
             && !xml.contains("<img"),
         "{xml}"
     );
@@ -84,7 +84,8 @@ fn every_form_agrees_and_holds_no_secret_or_markup() {
         "{objects}"
     );
     let kubeconfig = std::fs::read_to_string(&crate::support::shared().kubeconfig).unwrap();
-    let token = kubeconfig.split_once("token: ").unwrap().1.lines().next().unwrap();
+    let kubeconfig: Value = serde_json::from_str(&kubeconfig).unwrap();
+    let token = kubeconfig["users"][0]["user"]["token"].as_str().unwrap();
     for text in [
         xml,
         markdown,

@@ -27,6 +27,7 @@ impl Server {
     pub fn named(host: &str) -> Arc<Self> {
         let made = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+        #[expect(deprecated, reason = "kube uses ring")]
         let tls = rustls::ServerConfig::builder_with_provider(ring::default_provider().into());
         let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let tls =

@@ -115,6 +115,14 @@ const about = [report.started, report.cluster && `${report.cluster.provider}, Ku
   `run ${report.run}`, `Seaworthy ${report.seaworthy}`, `exit code ${report.exitCode}`];
 byId("about").append(about.filter(Boolean).join(" · "));
 byId("problems").append(...report.problems.map((problem) => element("pre", {}, `${problem.kind}: ${problem.message}`)));
+const conclusions = JSON.parse(byId("conclusions").textContent);
+if (conclusions.length > 0) {
+  const { server, identity, command } = report.certificate ?? {};
+  const facts = [server && `server: ${server}`, identity && `identity: ${identity}`, command && `repeat: ${command}`,
+    ...report.suites.map((suite) => `suite ${suite.name}: ${suite.digest}`)];
+  byId("problems").append(element("details", {}, element("summary", {}, conclusions[0]),
+    element("pre", {}, [...conclusions.slice(1), ...facts.filter(Boolean)].join("\n"))));
+}
 byId("search").oninput = filter;
 byId("more").onclick = showMore;
 filter();

@@ -14,8 +14,7 @@ pub(super) async fn run(
     words: &[String],
     frame: &mut Frame,
 ) -> Result<Value, Fault> {
-    let dir = context.case.at.file.parent().unwrap_or(Path::new("."));
-    let command = prepare(context, words, dir);
+    let command = prepare(context, words, &context.case.directory());
     let shown = match words {
         [shell, flags, script] if shell == "sh" && flags == "-ec" => script.trim().to_owned(),
         words => shell_line(words),

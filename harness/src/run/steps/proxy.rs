@@ -15,7 +15,7 @@ use crate::proxy::{Armed, Scope, Selector, Session};
 use crate::run::context::{Context, Frame, locked};
 use crate::run::fault::{Fault, Origin};
 use crate::run::vigil::VACUOUS;
-use crate::suite::proxy_steps::{ProxyStep, Tally, Target, Trap, Victim};
+use crate::suite::proxy_steps::{End, ProxyStep, Tally, Target, Trap, Victim};
 use crate::suite::survey::Survey;
 use crate::system::RestartUntil;
 
@@ -24,6 +24,8 @@ pub(crate) struct Traffic {
     pub session: Session,
     /// By `as` name; `each` gives several.
     rules: Mutex<HashMap<String, Vec<Named>>>,
+    /// Those that end by themselves.
+    brief: Mutex<Vec<Named>>,
 }
 
 #[derive(Clone)]
@@ -31,8 +33,16 @@ struct Named {
     id: RuleId,
     /// What it waits for, in words.
     target: String,
-    /// For a kill: true once the process is back.
-    restarted: Option<watch::Receiver<bool>>,
+    /// For one that ends by itself: true once it has, and a killed process is back.
+    over: Option<watch::Receiver<bool>>,
+}
+
+impl Named {
+    async fn is_over(self) -> Result<(), Fault> {
+        let Some(mut over) = self.over else { return Ok(()) };
+        let ended = over.wait_for(|over| *over).await;
+        ended.map(drop).map_err(|_| Fault::inconclusive("the process did not come back"))
+    }
 }
 
 impl Traffic {
@@ -42,7 +52,11 @@ impl Traffic {
             let namespace = (!context.case.settings.alone).then(|| context.namespace.clone());
             let detail = survey.uses_proxy || context.case.script.is_some();
             let session = Session::open(socket, Scope { namespace, detail });
-            _ = context.traffic.set(Self { session: session.await?, rules: Mutex::default() });
+            _ = context.traffic.set(Self {
+                session: session.await?,
+                rules: Mutex::default(),
+                brief: Mutex::default(),
+            });
         }
         Ok(())
     }
@@ -65,6 +79,26 @@ impl Traffic {
             self.judge(rule, &format!(" within {}", span(frame.timeout))).await?;
         }
         Ok(rules)
+    }
+
+    /// Waits until the system rests, with no rule at work that will end by itself.
+    async fn quiet(&self, window: std::time::Duration, frame: &Frame) -> Result<(), Fault> {
+        // A process that has only just started is silent too.
+        _ = timeout(
+            frame.timeout,
+            self.session.until(|record| record.used || !record.traffic.is_empty()),
+        )
+        .await;
+        loop {
+            self.session.quiet(window, || 0).await?;
+            let struck =
+                |rule: &mut Named| self.session.read(|it| !it.rule(rule.id).caught.is_empty());
+            let at_work: Vec<_> = locked(&self.brief).extract_if(.., struck).collect();
+            if at_work.is_empty() {
+                return Ok(());
+            }
+            futures::future::try_join_all(at_work.into_iter().map(Named::is_over)).await?;
+        }
     }
 
     async fn judge(&self, rule: &Named, when: &str) -> Result<(), Fault> {
@@ -97,24 +131,22 @@ pub(super) async fn run(
     match step {
         ProxyStep::Arm(trap) => {
             let rule = arm(context, trap, frame, origin).await?;
+            locked(&traffic.brief).extend(rule.over.is_some().then(|| rule.clone()));
             if let Some(name) = keep {
                 locked(&traffic.rules).entry(name.to_owned()).or_default().push(rule);
             }
         }
         ProxyStep::Release { hold, code } => {
-            let action =
-                code.map_or(Action::Pass, |code| Action::Refuse { code, retry_after: None });
             for rule in traffic.struck(&hold, frame, &origin.at).await? {
-                traffic.session.release(rule.id, action).await?;
+                traffic.session.release(rule.id, lifting(code)).await?;
             }
         }
         ProxyStep::Caught(name) => {
-            let rules = traffic.struck(&name, frame, &origin.at).await?;
-            for mut restarted in rules.into_iter().filter_map(|rule| rule.restarted) {
-                let back = restarted.wait_for(|back| *back).await;
-                back.map_err(|_| Fault::inconclusive("the process did not come back"))?;
+            for rule in traffic.struck(&name, frame, &origin.at).await? {
+                rule.is_over().await?;
             }
         }
+        ProxyStep::Quiet(window) => traffic.quiet(window, frame).await?,
         ProxyStep::Request(tally) => return count(context, &tally, frame, &origin.at).await,
     }
     Ok(Value::Null)
@@ -127,34 +159,44 @@ async fn arm(
     frame: &Frame,
     origin: &Origin,
 ) -> Result<Named, Fault> {
-    let Trap { target, skip, times, effect, victim } = trap;
-    let victim = victim.map(|victim| process(context, victim, &origin.at)).transpose()?;
+    let Trap { target, skip, times, effect, end } = trap;
     if effect == Effect::Hold && target.at == Point::Events {
         must_be_alone(context, &origin.at, "a watch serves other cases too")?;
     }
     let selector = select(context, &target, &origin.at).await?;
     let rule =
         Rule { selector, at: target.at, filter: filter(&target, frame), skip, times, effect };
-    let (back, restarted) = watch::channel(false);
+    let (ended, over) = watch::channel(false);
     let named = Named {
         id: Traffic::of(context)?.session.arm(rule).await?,
         target: target.to_string(),
-        restarted: victim.is_some().then_some(restarted),
+        over: end.is_some().then_some(over),
     };
 
-    let (owner, rule, mut frame) = (context.clone(), named.clone(), frame.clone());
+    let (owner, rule, mut frame, at) =
+        (context.clone(), named.clone(), frame.clone(), origin.at.clone());
     let vigil = async move {
         let traffic = Traffic::of(&owner)?;
-        if let Some(process) = victim {
+        if let Some(end) = end {
             let struck = traffic.session.until(|record| !record.rule(rule.id).caught.is_empty());
             if owner.ending.run_until_cancelled(struck).await.transpose()?.is_none() {
                 // Whatever it catches from here on comes too late to be tried.
                 traffic.judge(&rule, "").await?;
                 return Err(Fault::inconclusive(format_args!("the steps ended first, {VACUOUS}")));
             }
-            system::restart(&owner, &process, RestartUntil::Proved, &mut frame).await?;
-            traffic.session.release(rule.id, Action::Drop).await?;
-            back.send_replace(true);
+            let action = match end {
+                End::Restart(victim) => {
+                    let process = process(&owner, victim, &at)?;
+                    system::restart(&owner, &process, RestartUntil::Proved, &mut frame).await?;
+                    Action::Drop
+                }
+                End::Quiet(window, code) => {
+                    traffic.session.quiet(window, || owner.timeline.begun()).await?;
+                    lifting(code)
+                }
+            };
+            traffic.session.release(rule.id, action).await?;
+            ended.send_replace(true);
         }
         owner.ending.cancelled().await;
         traffic.judge(&rule, "").await
@@ -164,6 +206,10 @@ async fn arm(
         .vigils
         .send(vigil.map(move |kept| kept.map_err(|it| it.at_origin(&origin))).boxed());
     Ok(named)
+}
+
+fn lifting(code: Option<u16>) -> Action {
+    code.map_or(Action::Pass, |code| Action::Refuse { code, retry_after: None })
 }
 
 fn process(context: &Context, victim: Victim, at: &Position) -> Result<String, Fault> {

@@ -17,6 +17,7 @@ use crate::pace::Pace;
 use crate::run::context::{Context, Floor, Frame, locked};
 use crate::run::fault::{Blame, Fault};
 use crate::run::judge::untrue;
+use crate::run::namespace::RUN_LABEL;
 use crate::suite::pattern::Source;
 use crate::suite::write::{Write, WriteVerb, Written};
 
@@ -32,11 +33,12 @@ pub(super) async fn run(
     let mut results = Vec::new();
     for written in &write.objects {
         let resource = context.resource(&written.selector.source, &written.at, deadline).await?;
-        let target = Target { context, write, written, resource };
+        let mut target = Target { context, write, written, resource, metadata: Value::Null };
         let by_labels = written.selector.name.is_none()
             && matches!(write.verb, WriteVerb::Patch | WriteVerb::Delete);
         let mut replies = Vec::new();
         for existing in target.existing().await? {
+            target.guard(existing.as_ref()).await?;
             match target.until_judged(existing.as_ref(), frame, deadline).await {
                 // It went between the list and the write.
                 Err(Refusal::Gone(_)) if by_labels => {}
@@ -61,6 +63,8 @@ struct Target<'a> {
     write: &'a Write,
     written: &'a Written,
     resource: Arc<Resource>,
+    /// What a guest adds to the object's.
+    metadata: Value,
 }
 
 enum Refusal {
@@ -107,11 +111,57 @@ impl Target<'_> {
         Ok(found.into_iter().map(Some).collect())
     }
 
+    /// A guest changes only what its run made. What it makes outside the run's namespaces gets the
+    /// run's label, by which `clean` finds it.
+    async fn guard(&mut self, existing: Option<&Object>) -> Result<(), Fault> {
+        let (context, verb) = (self.context, self.write.verb);
+        let Some(guest) = context.stage.guest.as_ref().filter(|_| !self.write.dry_run) else {
+            return Ok(());
+        };
+        let present = match (existing, &self.written.selector.name) {
+            (None, Some(name)) => {
+                context.stage.api.get(&self.resource, self.namespace(), name).await?
+            }
+            _ => existing.cloned(),
+        };
+        let mut metadata = json!({});
+        let mut labelled =
+            !self.namespace().is_some_and(|it| guest.has_made_namespace(context, it));
+        match &present {
+            // A version that it cannot have: should the name be taken meanwhile, the apply fails.
+            None if verb == WriteVerb::Apply => metadata["resourceVersion"] = "1".into(),
+            None => {}
+            Some(object)
+                if (verb != WriteVerb::Create && guest.is_offered(object))
+                    || guest.made(context, object).await? =>
+            {
+                labelled = object.label(RUN_LABEL) == Some(&context.stage.run);
+                if verb != WriteVerb::Create {
+                    metadata["uid"] = object.uid().into();
+                }
+            }
+            Some(object) => {
+                return Err(Fault::inconclusive(format_args!(
+                    "will not {}: {object} is there, and this run did not create it",
+                    self.what()
+                )));
+            }
+        }
+        if labelled {
+            metadata["labels"][RUN_LABEL] = context.stage.run.clone().into();
+        }
+        self.metadata = metadata;
+        Ok(())
+    }
+
     /// What is sent. The namespace is always in it: older webhooks look nowhere else.
     fn body(&self, existing: Option<&Object>) -> Value {
         let mut body = self.written.object.0.clone();
         if let Some(namespace) = self.namespace() {
             body["metadata"]["namespace"] = namespace.into();
+        }
+        if !self.metadata.is_null() {
+            json_patch::merge(&mut body["metadata"], &self.metadata);
         }
         if let Some(existing) = existing {
             body["metadata"]["name"] = existing.name().into();
@@ -224,6 +274,10 @@ impl Target<'_> {
                 .await?;
             created = reply.code == 201;
             accepted.take(reply)?;
+            if let Some(guest) = context.stage.guest.as_ref().filter(|_| created && !write.dry_run)
+            {
+                guest.created(&accepted.object);
+            }
         }
         // A dry run leaves no object that could take a status.
         if let Some(status) = status.filter(|_| !(write.dry_run && created)) {
@@ -259,6 +313,13 @@ impl Target<'_> {
         frame: &Frame,
     ) -> Result<(), Fault> {
         let (write, what) = (self.write, self.what());
+        if let (Err(ApiError::Refused(status)), Some(guest)) = (answer, &self.context.stage.guest)
+            && !write.rejected.as_ref().is_some_and(|rejection| rejection.is(status))
+            && let Some(rule) = guest.house_rule(&status.message)
+        {
+            let said = &status.message;
+            return Err(Fault::inconclusive(format_args!("{rule} refused `{what}`: {said}")));
+        }
         let accepted = match (answer, &write.rejected) {
             (Ok(accepted), None) => accepted,
             (Err(error), None) => return Err(refusal(&what, error)),

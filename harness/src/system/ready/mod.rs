@@ -51,7 +51,7 @@ impl Workload {
     }
 
     /// What selects its pods.
-    pub(super) async fn selector(&self, api: &Api) -> Result<Selector, Error> {
+    pub(crate) async fn selector(&self, api: &Api) -> Result<Selector, Error> {
         let reading = format!("read {self}");
         let object = self.api(api).get(&self.name).await.doing(&reading)?;
         let rollout = Rollout::read(self.kind, &object).doing(&reading)?;

@@ -64,6 +64,7 @@ pub async fn wait_webhooks(wait: &WaitWebhooks, progress: &Progress) -> Result<P
         scratch: wait.scratch,
         only: (!wait.only.is_empty()).then(|| wait.only.iter().cloned().collect()),
         expectant: true,
+        guest: false,
     };
     let config = find_cluster(wait).await?;
     progress.stage(format_args!("waiting for the webhooks of {}", config.cluster_url));

@@ -79,17 +79,22 @@ struct Options {
     /// Whether what is missing may yet come: then a webhook must be proved for each name in
     /// `only`, or at least one, and nothing is given up before the timeout.
     pub expectant: bool,
+    /// Our rights may not reach every webhook. It is then enough that none is down, and that one
+    /// of each backend has answered.
+    pub guest: bool,
 }
 
 /// Proves the webhooks of a system that has installed `objects`: those that it configures, those
-/// that call its Services, and those that it has a probe for.
+/// that call its Services, and those that it has a probe for. Returns a line for each that a
+/// `guest` had to leave unproved.
 pub(crate) async fn prove(
     api: &Api,
     settings: &Settings,
     objects: &[&Object],
+    guest: bool,
     timeout: Duration,
     progress: &Progress,
-) -> Result<(), Error> {
+) -> Result<Vec<String>, Error> {
     let mut names: BTreeSet<String> = settings.probes.keys().cloned().collect();
     let mut services = Vec::new();
     for object in objects {
@@ -112,18 +117,22 @@ pub(crate) async fn prove(
     if names.is_empty()
         && (services.is_empty() || Inventory::default().reread(api).await.is_err_and(forbidden))
     {
-        return Ok(());
+        return Ok(Vec::new());
     }
     names.extend(services);
     let settings = settings.clone();
-    let options = Options { settings, timeout, scratch: true, only: Some(names), expectant: false };
+    let options =
+        Options { settings, timeout, scratch: !guest, only: Some(names), expectant: false, guest };
     progress.live("proving webhooks");
     let proof = prove_until(api, &options, std::future::pending()).await?;
     if !proof.standings.is_empty() {
         proof.exceptions().for_each(|line| progress.stage(line));
         progress.stage(proof.summary());
     }
-    Ok(())
+    let unproved = proof.standings.iter().filter(|(_, standing)| !standing.is_settled());
+    let names: Vec<_> = unproved.map(|(hook, _)| hook.name()).collect();
+    let line = format!("no probe within our rights reached the webhooks {}", names.join(", "));
+    Ok(Vec::from_iter((!names.is_empty()).then_some(line)))
 }
 
 /// Returns when each webhook has answered, is excused, or cannot be called on this server.
@@ -151,6 +160,9 @@ async fn prove_until(
     let leftovers = wait.scratch.clear().await;
     let error = match ended {
         Ok(true) => return Ok(Proof { standings: wait.standings.all(), leftovers }),
+        Ok(false) if options.guest && wait.standings.each_backend_answered() => {
+            return Ok(Proof { standings: wait.standings.all(), leftovers });
+        }
         Ok(false) => wait.failure(waited).await,
         Err(error) => error,
     };
@@ -228,7 +240,9 @@ impl Wait<'_> {
             let may_come = |(_, s): &(_, Standing)| s.is_outage() || *s == Standing::Untried;
             if self.options.expectant || standings.iter().any(may_come) {
                 hopeful = Instant::now();
-            } else if hopeful.elapsed() > PATIENCE {
+            } else if hopeful.elapsed() > PATIENCE
+                || (self.options.guest && self.standings.each_backend_answered())
+            {
                 return Ok(None);
             }
             // A large cluster is asked less often.

@@ -102,6 +102,21 @@ impl Standings {
         new.is_settled()
     }
 
+    /// Whether all have been tried, none is down, and each that is unproved shares the backend of
+    /// one that answered.
+    pub(super) fn each_backend_answered(&self) -> bool {
+        let all = lock(&self.0);
+        let answered = |backend: String| {
+            all.iter()
+                .any(|(hook, it)| matches!(it, Standing::Proved(_)) && hook.backend() == backend)
+        };
+        !all.is_empty()
+            && all.iter().all(|(hook, standing)| match standing {
+                Standing::Unproved(_) => answered(hook.backend()),
+                other => other.is_settled(),
+            })
+    }
+
     pub(super) fn all(&self) -> Vec<(Hook, Standing)> {
         lock(&self.0).clone()
     }
@@ -123,7 +138,10 @@ impl Proof {
 
     /// A line for each webhook that was excused or passed over, and for what was left behind.
     pub(super) fn exceptions(&self) -> impl Iterator<Item = String> {
-        let others = self.standings.iter().filter(|(_, s)| !matches!(s, Standing::Proved(_)));
+        let others = self
+            .standings
+            .iter()
+            .filter(|(_, s)| matches!(s, Standing::Excused(_) | Standing::PassedOver(_)));
         let left = self.leftovers.iter().map(|left| format!("left behind: {left}"));
         others.map(|(hook, standing)| format!("{hook}: {standing}")).chain(left)
     }
@@ -137,6 +155,7 @@ impl Proof {
         for (count, what) in [
             (count(|standing| matches!(standing, Standing::PassedOver(_))), "passed over"),
             (count(|standing| matches!(standing, Standing::Excused(_))), "excused"),
+            (count(|standing| !standing.is_settled()), "unproved"),
         ] {
             if count > 0 {
                 text += &format!(", {count} {what}");

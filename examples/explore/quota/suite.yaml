@@ -1,0 +1,3 @@
+description: plain cases for `seaworthy explore`, in MCAD's API
+system: dispatcher
+timeout: 15s

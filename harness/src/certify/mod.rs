@@ -1,0 +1,133 @@
+//! Certifying a system: what its cases demand, what the cluster grants, and the terms of the visit.
+
+mod demands;
+mod images;
+mod kinds;
+mod preflight;
+mod preview;
+
+use std::num::NonZeroU32;
+
+pub(crate) use preflight::Preflight;
+
+use crate::report::certificate::{Certificate, Feature, Level, Profile};
+use crate::suite::plan::Planned;
+use crate::{Error, InputError, Plan, Progress, RunOptions, Selection};
+
+/// What a certification may do.
+#[derive(Debug, Clone, clap::Args)]
+#[non_exhaustive]
+pub struct Terms {
+    /// Also run the cases that do this; separate several with commas
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    pub(crate) allow: Vec<Consent>,
+    /// The most requests a second, on a cluster that was there already
+    #[arg(long, value_name = "N", default_value = "20")]
+    pub(crate) qps: NonZeroU32,
+}
+
+/// Something that no case does unasked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub(crate) enum Consent {
+    /// Run a suite's commands on this machine, with your credentials
+    Commands,
+    /// Restart the system, or change objects that its manifests list
+    Disturb,
+    /// Write Node and CSINode objects
+    Nodes,
+}
+
+impl Consent {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Commands => "commands",
+            Self::Disturb => "disturb",
+            Self::Nodes => "nodes",
+        }
+    }
+}
+
+/// The terms of a run, and its certificate before any case has a verdict.
+#[derive(Debug, Clone)]
+pub(crate) struct Commission {
+    pub terms: Terms,
+    pub blank: Certificate,
+}
+
+impl Terms {
+    /// Loads the selection, and makes `options` those of its certification.
+    pub fn prepare(
+        &self,
+        mut selection: Selection,
+        options: &mut RunOptions,
+    ) -> Result<Plan, InputError> {
+        selection.no_reference = options.cluster.is_existing();
+        let plan = load(&selection)?;
+        let words = std::env::args_os().skip(1);
+        let command = crate::exec::shell_line(["seaworthy".into()].into_iter().chain(words));
+        let blank = Certificate::blank(profiles(&plan)?, crate::secrets::scrub(&command));
+        // The evidence of a pass is its timeline.
+        options.timelines = true;
+        options.commission = Some(Commission { terms: self.clone(), blank });
+        Ok(plan)
+    }
+
+    /// What certifying an installed system would create and run, and the roles that it needs, as YAML.
+    pub async fn preview(
+        &self,
+        mut selection: Selection,
+        options: &RunOptions,
+        progress: &Progress,
+    ) -> Result<String, Error> {
+        selection.no_reference = true;
+        preview::write(&load(&selection)?, self, options.namespace.as_deref(), progress).await
+    }
+}
+
+fn load(selection: &Selection) -> Result<Plan, InputError> {
+    let plan = Plan::load(selection)?;
+    if let Some(case) = plan.cases().find(|case| case.kuttl.is_some()) {
+        return Err(case.at.error(
+            "KUTTL tests cannot certify: their steps update whatever has the name; use `run`",
+        ));
+    }
+    Ok(plan)
+}
+
+/// A profile for each suite of the plan, of all its cases, chosen or not.
+pub(crate) fn profiles(plan: &Plan) -> Result<Vec<Profile>, InputError> {
+    let whole = plan.whole()?;
+    Ok(whole.suites.iter().map(|it| profile(it, it.suite.claimed().collect())).collect())
+}
+
+pub(crate) fn profile(Planned { suite, cases, .. }: &Planned, claimed: Vec<&str>) -> Profile {
+    let mut names: Vec<&str> = suite.features.names().collect();
+    // A suite that declares no features may still ask for some.
+    names.extend(cases.iter().flat_map(|case| &case.settings.features).map(String::as_str));
+    let names: indexmap::IndexSet<&str> = names.into_iter().collect();
+    let declares = suite.features.names().next().is_some();
+    let is_due =
+        |name: &str| !declares || suite.features.core.contains_key(name) || claimed.contains(&name);
+    let due = || cases.iter().filter(|case| case.settings.features.iter().all(|it| is_due(it)));
+    let features = names.into_iter().map(|name| Feature {
+        name: name.to_owned(),
+        level: match suite.features.extended.contains_key(name) {
+            false => Level::Core,
+            true if is_due(name) => Level::Claimed,
+            true => Level::Unclaimed,
+        },
+        result: None,
+        cases: due()
+            .filter(|case| case.settings.features.iter().any(|needed| needed == name))
+            .map(|case| case.id.clone())
+            .collect(),
+    });
+    Profile {
+        suite: suite.name.clone(),
+        system: suite.system.as_ref().map(|system| system.name.clone()),
+        result: Default::default(),
+        features: features.collect(),
+        required: due().map(|case| case.id.clone()).collect(),
+        overrides: suite.system.iter().flat_map(|system| system.values.keys().cloned()).collect(),
+    }
+}

@@ -1,0 +1,89 @@
+//! Tells an error line in a log, and the same line in another run. No I/O.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// How many words identify a line.
+const WORDS: usize = 16;
+
+/// A pattern for the first error in `log` that `usual` has nothing like.
+pub(super) fn first_new(log: &[String], namespace: &str, usual: &[String]) -> Option<String> {
+    let mut patterns = log.iter().filter_map(|line| pattern(&error(line)?, namespace));
+    patterns.find(|pattern| {
+        Regex::new(pattern).is_ok_and(|pattern| !usual.iter().any(|line| pattern.is_match(line)))
+    })
+}
+
+/// The message of a line of klog, zap, logfmt, slog or tracing, if its level is error or worse.
+fn error(line: &str) -> Option<String> {
+    static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[EF]\d{4} [^\]]*\]|^(?:\S+\s+){0,2}\[?(?:ERROR|FATAL)\b|(?i:\blevel=(?:error|fatal))")
+            .expect("a constant")
+    });
+    // A write from a cache that is behind is refused by design, and repeated.
+    if line.contains("the object has been modified") {
+        return None;
+    }
+    #[derive(serde::Deserialize)]
+    struct Structured {
+        #[serde(alias = "severity")]
+        level: String,
+        #[serde(alias = "err")]
+        error: Option<String>,
+        #[serde(alias = "message")]
+        msg: Option<String>,
+    }
+    match serde_json::from_str::<Structured>(line) {
+        Ok(it) if ["error", "fatal", "dpanic", "panic"].contains(&&*it.level.to_lowercase()) => {
+            it.error.or(it.msg)
+        }
+        Ok(_) => None,
+        Err(_) => Some(line[LEVEL.find(line)?.end()..].to_owned()),
+    }
+}
+
+/// The words of a text that another run would share, as a regular expression.
+pub(super) fn pattern(text: &str, namespace: &str) -> Option<String> {
+    // Kubernetes ends a generated name with five or more characters, none of them a vowel.
+    static GENERATED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"-[b-df-hj-np-tv-xz0-9]{5,}\b").expect("a constant"));
+    let text = text.lines().next()?.replace(namespace, " 0 ");
+    let text = GENERATED.replace_all(&text, " 0 ");
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric());
+    // The pieces of a UID may be all letters, but then all are hexadecimal.
+    let is_stable = |word: &&str| {
+        word.chars().all(|it| it.is_ascii_alphabetic())
+            && !(word.len() % 4 == 0 && word.chars().all(|it| it.is_ascii_hexdigit()))
+    };
+    let words: Vec<&str> = words.filter(is_stable).take(WORDS).collect();
+    (!words.is_empty()).then(|| words.join(".*"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::first_new;
+
+    #[test]
+    fn an_error_is_new_unless_it_differs_only_in_what_is_generated() {
+        for line in [
+            r#"E1225 10:00:01.5 7 a.go:12] cannot find "job-NAME" in NS"#,
+            r#"{"level":"error","ts":1.5,"msg":"Reconciler error","error":"cannot find \"job-NAME\" in NS"}"#,
+            "2026-12-25T10:00:01Z\tERROR\tcannot find job-NAME in NS",
+            r#"time=10:00 level=error msg="cannot find job-NAME in NS""#,
+        ] {
+            let run = |name, namespace| [line.replace("NAME", name).replace("NS", namespace)];
+            let log = run("bcdfg", "sw-abc");
+            assert!(
+                first_new(&log, "sw-abc", &["fine".into()])
+                    .unwrap()
+                    .ends_with("cannot.*find.*job.*in")
+            );
+            assert_eq!(first_new(&log, "sw-abc", &run("x7k2p", "sw-xyz")), None, "{line}");
+        }
+        for line in ["I1225 10:00:01.5 7 a.go:12] no ERROR here", r#"{"level":"info","error":"x"}"#]
+        {
+            assert_eq!(first_new(&[line.into()], "sw-abc", &[]), None, "{line}");
+        }
+    }
+}

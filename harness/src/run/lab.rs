@@ -1,0 +1,310 @@
+//! Runs cases one after another, each on a freshly started system, and records what it did.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::cleanup::Belongings;
+use super::fault::Fault;
+use super::schedule::Runner;
+use super::{Place, Run, case};
+use crate::Error;
+use crate::api::{Request, Resource};
+use crate::cluster::Turn;
+use crate::error::Doing;
+use crate::proxy::{Call, Exchange, Scope, Session, Verb};
+use crate::report::exploration::Exploration;
+use crate::report::{CaseReport, Verdict};
+use crate::suite::case::Case;
+use crate::suite::plan::Planned;
+use crate::system::{RestartUntil, System};
+
+const RESTART: Duration = Duration::from_secs(180);
+/// How long a new process gets to open its first watch.
+const START: Duration = Duration::from_secs(10);
+/// Between two counts that must agree. The cluster's own controllers do not show in the traffic.
+const RECOUNT: Duration = Duration::from_millis(500);
+
+pub(crate) struct Lab<'a> {
+    run: &'a Run<'a>,
+    place: &'a Place<'a>,
+    planned: &'a Planned,
+    bench: Option<Bench>,
+    /// Whether the system is known to do without watches.
+    watchless: bool,
+}
+
+struct Bench {
+    runner: Runner,
+    setup: Option<Arc<Belongings>>,
+    /// On a shared cluster, no other process runs a case meanwhile.
+    _turn: Option<Turn>,
+}
+
+/// Where the system has created objects. With no namespace, the kind has none.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Shelf {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: String,
+}
+
+/// One run of a case.
+pub(crate) struct Trial {
+    pub report: CaseReport,
+    pub traffic: Vec<Exchange>,
+    pub log: Vec<String>,
+    /// Whether a rule of the case caught anything.
+    pub struck: bool,
+    /// How many of its steps began.
+    pub reached: usize,
+    pub crashed: bool,
+    /// How many objects there were in the end, if that was asked for.
+    pub census: BTreeMap<Shelf, usize>,
+}
+
+/// Traffic that no case is about.
+pub(crate) fn is_noise(call: &Call) -> bool {
+    matches!(&*call.resource, "leases" | "events")
+        || matches!(&*call.group, "authentication.k8s.io" | "authorization.k8s.io")
+}
+
+impl<'a> Lab<'a> {
+    pub(super) fn new(run: &'a Run<'a>, place: &'a Place<'a>, planned: &'a Planned) -> Self {
+        Self { run, place, planned, bench: None, watchless: false }
+    }
+
+    pub fn processes(&self) -> Vec<String> {
+        let system = self.bench.as_ref().and_then(|bench| bench.runner.stage.system.as_ref());
+        system.map(|system| system.processes().to_vec()).unwrap_or_default()
+    }
+
+    pub fn record(&self, case: &Case, report: CaseReport) {
+        self.run.ledger.finished(case, report);
+    }
+
+    pub fn tally(&self, exploration: &Exploration) {
+        self.run.ledger.set_exploration(exploration.clone());
+    }
+
+    /// The command that runs a file as `case` was run.
+    pub fn command(&self, file: &std::path::Path, case: &Case) -> String {
+        self.run.ledger.command(file.display().to_string(), None, case)
+    }
+
+    /// `None` if the run is interrupted. `rest` is how long a started system must be quiet first.
+    pub async fn trial(
+        &mut self,
+        case: Case,
+        rest: Duration,
+        count: bool,
+    ) -> Result<Option<Trial>, Error> {
+        let interrupt = &self.run.ledger.interrupt;
+        let Some(session) =
+            interrupt.run_until_cancelled(self.prepare(rest)).await.transpose()?.flatten()
+        else {
+            return Ok(None);
+        };
+        let Some(Bench { runner, .. }) = &self.bench else { return Ok(None) };
+        let (case, start) = (Arc::new(case), session.read(|record| record.traffic.len()));
+        let (belongings, system) = (runner.belongings(&case), system_of(runner)?);
+        let (mut crashed, mut broken) = (false, None);
+        let stop = async {
+            tokio::select! {
+                biased;
+                fault = runner.stopped() => fault,
+                cause = runner.cluster.broken() => Fault::inconclusive(broken.insert(cause)),
+                cause = system.died() => {
+                    crashed = true;
+                    Fault::failed(cause)
+                }
+            }
+        };
+        let outcome = case::observe(&runner.stage, &case, &belongings, stop).await;
+        broken.map_or(Ok(()), Err)?;
+        let mut trial = Trial {
+            report: outcome.report,
+            traffic: Vec::new(),
+            log: Vec::new(),
+            struck: false,
+            reached: 0,
+            crashed,
+            census: BTreeMap::new(),
+        };
+        if let Some(context) = outcome.context {
+            let traffic = context.traffic.get();
+            trial.struck =
+                traffic.is_some_and(|it| it.session.read(|it| it.catches().next().is_some()));
+            trial.reached = context.reached.load(Ordering::Relaxed);
+            trial.log = system
+                .log(context.log_start, false)
+                .await?
+                .0
+                .into_iter()
+                .map(|it| it.text)
+                .collect();
+        }
+        session.sync().await?;
+        trial.traffic = session.read(|record| record.traffic[start..].to_vec());
+        if count && trial.report.verdict == Verdict::Passed {
+            trial.census = census(runner, &trial.traffic).await?;
+        }
+        self.tidy(&case, &belongings, &session, start, crashed).await?;
+        match outcome.bad_input {
+            Some(message) => Err(crate::InputError::new(message).into()),
+            None => Ok((!interrupt.is_cancelled()).then_some(trial)),
+        }
+    }
+
+    /// A system that has just started and has come to rest, with a record of its traffic.
+    async fn prepare(&mut self, rest: Duration) -> Result<Option<Session>, Error> {
+        if self.bench.is_none() {
+            self.set_up().await?;
+        }
+        let Some(bench) = &self.bench else { return Ok(None) };
+        let system = system_of(&bench.runner)?;
+        let socket = system.proxy().ok_or_else(|| {
+            Error::Setup(
+                "explore needs a system whose host processes pass through the proxy".into(),
+            )
+        })?;
+        let session = Session::open(socket, Scope { namespace: None, detail: true }).await?;
+        // Also the first time, so that its start is seen and every run begins alike.
+        restart(system).await?;
+        if !self.watchless {
+            let watches =
+                session.until(|it| it.traffic.iter().any(|it| it.message.call.verb == Verb::Watch));
+            self.watchless = tokio::time::timeout(START, watches).await.is_err();
+        }
+        session.quiet(rest, || 0).await?;
+        Ok(Some(session))
+    }
+
+    async fn set_up(&mut self) -> Result<(), Error> {
+        let system = self.planned.suite.system.as_deref();
+        let Some(runner) = self.run.runner(self.place, system).await? else { return Ok(()) };
+        let Some(_turn) = runner.turn(runner.stage.cluster.shared, true).await else {
+            return Ok(());
+        };
+        let setup = self.planned.setup.as_ref().map(|setup| (setup, runner.belongings(setup)));
+        let belongings = setup.as_ref().map(|(_, belongings)| belongings.clone());
+        let Bench { runner, .. } = self.bench.insert(Bench { runner, setup: belongings, _turn });
+        let Some((setup, belongings)) = setup else { return Ok(()) };
+        match case::run(&runner.stage, setup, &belongings, runner.stopped()).await.report.finding {
+            Some(finding) => {
+                Err(Error::Setup(format!("the suite's setup broke: {}", finding.message)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Takes away what the case made, and then what the system made meanwhile.
+    async fn tidy(
+        &mut self,
+        case: &Case,
+        belongings: &Belongings,
+        session: &Session,
+        start: usize,
+        crashed: bool,
+    ) -> Result<(), Error> {
+        let made = || session.read(|record| created(&record.traffic[start..]));
+        let mut leftovers = Vec::new();
+        if crashed {
+            // Finalizers need a living system.
+            leftovers = made();
+            self.close().await;
+            self.set_up().await?;
+        }
+        let Some(Bench { runner, .. }) = &self.bench else { return Ok(()) };
+        belongings.needs_sweep();
+        runner.clear(case, belongings).await;
+        if !crashed {
+            session.sync().await?;
+            leftovers = made();
+        }
+        let (api, rest) = (&runner.stage.api, Belongings::new(String::new()));
+        for call in leftovers
+            .iter()
+            .filter(|call| call.namespace != belongings.namespace || call.namespace.is_empty())
+        {
+            let Some(resource) = resource_of(runner, call).await? else { continue };
+            let object = api.get(&resource, Some(&call.namespace), &call.name).await;
+            object
+                .doing("find what the system made")?
+                .inspect(|object| rest.add(&resource, object));
+        }
+        runner.clear(case, &rest).await;
+        match runner.ledger.is_spoilt() {
+            true => Err(Error::Setup("later plans would not start from the same state".into())),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) async fn close(&mut self) {
+        let Some(Bench { runner, setup, .. }) = self.bench.take() else { return };
+        if let Some((case, belongings)) = self.planned.setup.as_ref().zip(setup) {
+            runner.clear(case, &belongings).await;
+        }
+        self.run.dismiss(runner).await;
+    }
+}
+
+fn system_of(runner: &Runner) -> Result<&System, Error> {
+    let lacking =
+        || crate::InputError::new("explore needs a system; name one with --system").into();
+    runner.stage.system.as_deref().ok_or_else(lacking)
+}
+
+async fn restart(system: &System) -> Result<(), Error> {
+    for process in system.processes() {
+        let restarted = system.restart(process, RestartUntil::Proved, RESTART).await;
+        restarted.map_err(|error| Error::Setup(error.to_string()))?;
+    }
+    Ok(())
+}
+
+/// The requests that stored a new object.
+fn created(traffic: &[Exchange]) -> Vec<Call> {
+    let stored = traffic.iter().filter(|exchange| exchange.stored);
+    let calls = stored.map(|exchange| exchange.message.call.clone());
+    calls
+        .filter(|call| call.subresource.is_empty() && !call.name.is_empty() && !is_noise(call))
+        .collect()
+}
+
+async fn resource_of(runner: &Runner, call: &Call) -> Result<Option<Arc<Resource>>, Error> {
+    let all = runner.stage.resources().await.doing("list the cluster's kinds")?;
+    Ok(all.into_iter().find(|it| it.group() == call.group && it.plural == call.resource))
+}
+
+/// Counts the objects wherever the system has made some, once the counts stand still.
+async fn census(runner: &Runner, traffic: &[Exchange]) -> Result<BTreeMap<Shelf, usize>, Error> {
+    let places = created(traffic).into_iter().map(|call| Call { name: String::new(), ..call });
+    let (places, mut before) = (BTreeSet::from_iter(places), None);
+    for _ in 0..10 {
+        let mut counts = BTreeMap::new();
+        for call in &places {
+            let Some(resource) = resource_of(runner, call).await? else { continue };
+            let list = Request::get(resource.path(Some(&call.namespace), None));
+            let mut objects =
+                runner.stage.api.list(&resource, list).await.doing("count objects")?.objects;
+            objects.retain(|object| object.name() != Shelf::STANDARD);
+            let Resource { api_version, kind, .. } = Resource::clone(&resource);
+            counts.insert(
+                Shelf { api_version, kind, namespace: call.namespace.clone() },
+                objects.len(),
+            );
+        }
+        if counts.is_empty() || before.replace(counts.clone()).as_ref() == Some(&counts) {
+            return Ok(counts);
+        }
+        tokio::time::sleep(RECOUNT).await;
+    }
+    Ok(BTreeMap::new())
+}
+
+impl Shelf {
+    /// Kubernetes puts this into each namespace, in its own time.
+    pub const STANDARD: &str = "kube-root-ca.crt";
+}
