@@ -1,9 +1,15 @@
 //! Tests of the `seaworthy` command against real control planes.
 
 mod again;
+mod audit;
+mod certify;
+mod certify_guest;
+mod chaos;
 mod clean;
 mod cleanup;
+mod defects;
 mod engine;
+mod explore;
 mod honesty;
 mod input;
 mod install;
@@ -21,6 +27,7 @@ mod reports;
 mod routing;
 mod sandbox;
 mod setup;
+mod shards;
 mod supervisor;
 mod support;
 mod verbs;

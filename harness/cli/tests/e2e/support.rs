@@ -54,7 +54,12 @@ impl Project {
 
     /// `seaworthy run ARGS --json`, on a cluster of its own unless `args` name one.
     pub fn run(&self, args: &[&str]) -> Outcome {
-        let outcome = self.seaworthy(&[&["run", "--json", "report.json"], args].concat());
+        self.reported("run", args)
+    }
+
+    /// A command that takes `--json`, with its report.
+    pub fn reported(&self, command: &str, args: &[&str]) -> Outcome {
+        let outcome = self.seaworthy(&[&[command, "--json", "report.json"], args].concat());
         let report = std::fs::read(self.path("report.json"))
             .unwrap_or_else(|_| panic!("no report\n{outcome}"));
         Outcome { report: serde_json::from_slice(&report).unwrap(), ..outcome }
@@ -132,6 +137,11 @@ pub struct Kept {
 
 impl Kept {
     pub fn up() -> Self {
+        Self::with(&[])
+    }
+
+    /// With more flags for its API server.
+    pub fn with(flags: &[String]) -> Self {
         let project = Project::new();
         let unique =
             project.0.path().file_name().unwrap().to_string_lossy().to_lowercase().replace('.', "");
@@ -149,8 +159,37 @@ impl Kept {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-        let kubeconfig = project.seaworthy(&["up", "--name", &name]).exits(0).stdout.trim().into();
+        let mut up = project.command(&["up", "--name", &name]);
+        up.args(flags.iter().map(|flag| format!("--api-server-flag={flag}")));
+        let kubeconfig = Outcome::of(&mut up).exits(0).stdout.trim().into();
         Self { name, kubeconfig, janitor }
+    }
+
+    /// What kubectl prints, given words that hold no spaces.
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        kubectl(&self.kubeconfig, &line.split(' ').collect::<Vec<_>>()).read().unwrap()
+    }
+
+    #[track_caller]
+    pub fn apply(&self, manifest: &str) {
+        let apply = kubectl(&self.kubeconfig, &["apply", "--server-side", "-f", "-"]);
+        apply.stdin_bytes(manifest).stdout_null().run().unwrap();
+    }
+
+    /// Its kubeconfig, to be edited.
+    pub fn config(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(&self.kubeconfig).unwrap()).unwrap()
+    }
+
+    /// The command line of one of its servers.
+    pub fn command_line(&self, program: &str) -> Vec<String> {
+        let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+        let mut lines = processes
+            .filter(|it| it.join("cwd").read_link().ok().as_deref() == self.kubeconfig.parent())
+            .filter_map(|it| std::fs::read_to_string(it.join("cmdline")).ok());
+        let line = lines.find(|line| line.split('\0').next().unwrap().ends_with(program)).unwrap();
+        line.split_terminator('\0').map(str::to_owned).collect()
     }
 
     /// A client for the runtime of the calling test.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::support::{Kept, Outcome, Project, kubectl};
+use crate::support::{Kept, Outcome, Project};
 
 /// For a wait that must run out. Every probe has to come back within it, on a busy machine too.
 pub const IN_VAIN: &str = "--timeout=12s";
@@ -14,8 +14,7 @@ pub const IN_VAIN: &str = "--timeout=12s";
 pub static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
 
 pub fn apply(cluster: &Kept, object: Value) {
-    let apply = kubectl(&cluster.kubeconfig, &["apply", "--server-side", "-f", "-"]);
-    apply.stdin_bytes(object.to_string()).stdout_null().run().unwrap();
+    cluster.apply(&object.to_string());
 }
 
 pub fn wait(kubeconfig: &Path, args: &[&str]) -> Outcome {
