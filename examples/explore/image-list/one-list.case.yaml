@@ -1,5 +1,9 @@
 description: an ImageList is run on the node, and reports it
 timeout: 15s
+invariants:
+  - name: one-job
+    always: {apiVersion: eraser.sh/v1, kind: ImageJob}
+    where: size(objects) <= 1
 steps:
   - create:
       apiVersion: eraser.sh/v1

@@ -35,9 +35,9 @@ pub struct Search {
     /// Orders the plans that are equally likely
     #[arg(long, value_name = "N", default_value = "0")]
     seed: u64,
-    /// Only the plans whose description holds this text
+    /// Only the plans whose description holds this text; may be repeated
     #[arg(long, value_name = "TEXT")]
-    only: Option<String>,
+    only: Vec<String>,
     /// How long the system must be silent to count as having reacted
     #[arg(long, value_name = "TIME", default_value = "250ms", value_parser = Period::parse)]
     quiet: Duration,
@@ -131,7 +131,10 @@ impl Explorer<'_, '_> {
         }
         let mut plans: Vec<_> =
             learnt.iter().flat_map(|it| it.plans.iter().map(move |plan| (it, plan))).collect();
-        plans.retain(|(_, plan)| self.search.only.iter().all(|it| plan.to_string().contains(it)));
+        let only = &self.search.only;
+        plans.retain(|(_, plan)| {
+            only.is_empty() || only.iter().any(|it| plan.to_string().contains(it))
+        });
         fastrand::Rng::with_seed(self.search.seed).shuffle(&mut plans);
         plans.sort_by_key(|(_, plan)| plan.rank());
         self.tally.left = plans.len();

@@ -116,6 +116,9 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    /// A system that never rests is waited for this many windows.
+    pub(crate) const RESTLESS: u32 = 10;
+
     /// Recording has begun when this returns.
     pub(crate) async fn open(socket: &Path, scope: Scope) -> Result<Self, Error> {
         let stream = UnixStream::connect(socket)
@@ -191,7 +194,7 @@ impl Session {
                 }
             }
         };
-        tokio::time::timeout(window * 10, resting).await.unwrap_or(Ok(()))
+        tokio::time::timeout(window * Self::RESTLESS, resting).await.unwrap_or(Ok(()))
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Record) -> T) -> T {

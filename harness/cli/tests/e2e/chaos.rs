@@ -174,11 +174,17 @@ fn the_death_of_our_own_api_server_is_inconclusive() {
 fn a_full_disk_leaves_no_half_report_and_no_pass() {
     let case = "steps: [{run: 'cat /dev/zero > $TMPDIR/filler || true'}, {create: &it {CM, metadata: {name: a}}}, {expect: *it}]";
     let sandbox = Sandbox::new(project(case));
-    let script = r#"mount -t tmpfs -o size=256m small tmp || exit 99
-        TMPDIR=$PWD/tmp "$0" run s --json tmp/report.json; code=$?; ls -A tmp > left; exit $code"#;
+    // The cluster frees room when it goes, so the report has a disk of its own.
+    let script = r#"mkdir out && mount -t tmpfs -o size=256m - tmp && mount -t tmpfs -o size=4k - out || exit 99
+        echo > out/filler
+        TMPDIR=$PWD/tmp "$0" run s --json out/report.json; code=$?
+        find tmp out -mindepth 1 > left; exit $code"#;
     let mut command = std::process::Command::new("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-c", script, BIN]);
     let outcome = Outcome::of(command.current_dir(sandbox.0.path("")));
     outcome.exits(3).says("No space left on device");
-    assert_eq!(std::fs::read_to_string(sandbox.0.path("left")).unwrap(), "filler\n");
+    assert_eq!(
+        std::fs::read_to_string(sandbox.0.path("left")).unwrap(),
+        "tmp/filler\nout/filler\n"
+    );
 }

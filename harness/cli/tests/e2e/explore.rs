@@ -1,1 +1,95 @@
+//! `explore` finds a planted bug of each kind, and nothing in the correct systems.
 
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::{Outcome, Project};
+
+const LIST: &str = "image-list";
+
+fn explore(project: &Project, example: &str, args: &[&str]) -> Outcome {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/explore").join(example);
+    project.reported("explore", &[&[path.to_str().unwrap(), "--out=found"], args].concat())
+}
+
+/// The one finding, which each of `plans` must give.
+#[track_caller]
+fn finds(project: &Project, example: &str, flags: &[&str], plans: &[&str], symptom: &str) -> Value {
+    let only = plans.iter().flat_map(|plan| ["--only", plan]);
+    let outcome = explore(project, example, &Vec::from_iter(flags.iter().copied().chain(only)));
+    let findings = outcome.exits(1).report["exploration"]["findings"].as_array().unwrap();
+    let [finding] = findings.as_slice() else { panic!("{outcome}") };
+    let found = (&finding["symptom"], finding["plans"].as_array().unwrap().len());
+    assert_eq!(found, (&json!(symptom), plans.len()), "{outcome}");
+    finding.clone()
+}
+
+#[test]
+fn a_write_that_is_never_repeated_is_one_finding_whose_file_fails_until_it_is_mended() {
+    let (project, defect) = (Project::new(), "--defect=podtemplate-written-once");
+    let plans = ["fail `create podtemplates", "after `create imagejobs"];
+    let finding = finds(&project, LIST, &[defect], &plans, "check");
+    let file = finding["file"].as_str().unwrap();
+    let text = std::fs::read_to_string(project.path(file)).unwrap();
+    assert!(text.contains("job-starts") && !text.contains("pod-starts"), "not shrunk:\n{text}");
+    project.run(&[file, defect]).exits(1).says("job-starts");
+    project.run(&[file]).exits(0);
+}
+
+#[test]
+fn a_create_that_is_repeated_though_it_was_stored_is_found() {
+    let plans = ["apply `create imagejobs"];
+    finds(&Project::new(), LIST, &["--defect=job-created-twice"], &plans, "check");
+}
+
+#[test]
+fn a_leak_is_found() {
+    let plans = ["fail `delete podtemplates"];
+    finds(&Project::new(), LIST, &["--defect=template-leaked"], &plans, "end-state");
+}
+
+#[test]
+fn a_crash_is_found() {
+    let plans = ["fail `create imagejobs"];
+    finds(&Project::new(), LIST, &["--defect=exit-on-error"], &plans, "crash");
+}
+
+#[test]
+fn a_pause_in_place_of_a_wait_is_found_and_our_own_delay_fails_no_step() {
+    // The system retries and so never rests. Each hold then lasts as long as the case's timeout.
+    let flags = ["--defect=podtemplate-sleep", "--quiet=1500ms"];
+    let plans = ["hold `create podtemplates", "lag from `ADDED of podtemplates"];
+    finds(&Project::new(), LIST, &flags, &plans, "error-logged");
+}
+
+#[test]
+fn a_deletion_that_a_relist_hides_is_found() {
+    let plans = ["drop events from `DELETED of appwrappers"];
+    let case = "quota/take-turns.case.yaml";
+    finds(&Project::new(), case, &["--defect=quota-freed-by-event"], &plans, "check");
+}
+
+#[track_caller]
+fn finds_nothing(example: &str, at_least: u64) {
+    let outcome = explore(&Project::new(), example, &["--budget=30m"]);
+    let tally = &outcome.exits(0).report["exploration"];
+    assert_eq!((&tally["left"], &tally["unconfirmed"]), (&json!(0), &json!([])), "{outcome}");
+    assert!(tally["tried"].as_u64().unwrap() >= at_least, "{outcome}");
+}
+
+#[test]
+fn nothing_is_found_in_the_correct_image_jobs() {
+    finds_nothing(LIST, 60);
+}
+
+#[test]
+fn nothing_is_found_in_the_correct_dispatcher() {
+    finds_nothing("quota", 140);
+}
+
+#[test]
+fn what_cannot_be_explored_is_no_pass() {
+    explore(&Project::new(), LIST, &["--only=no such plan"]).exits(3).says("no plan was tried");
+    Project::new().seaworthy(&["explore", "podtemplate-timing"]).exits(2).says("a plain case");
+}

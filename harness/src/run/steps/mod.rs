@@ -85,6 +85,9 @@ async fn run_once(
         names: outer.names.iter().cloned().chain(resolved.name).collect(),
         timeout: resolved.timeout.unwrap_or(outer.timeout),
     };
+    if !matches!(resolved.action, Action::Use(_)) {
+        frame.timeout += context.traffic.get().map(Traffic::grace).unwrap_or_default();
+    }
     let origin = Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
     tracing::debug!(at = %origin.at, verb = origin.verb, "step");
     let moment = context.timeline.begin(&origin);

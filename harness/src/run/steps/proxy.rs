@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures::FutureExt;
 use serde_json::{Value, json};
@@ -35,6 +36,8 @@ struct Named {
     target: String,
     /// For one that ends by itself: true once it has, and a killed process is back.
     over: Option<watch::Receiver<bool>>,
+    /// How long it can be at work before it ends by itself.
+    longest: Duration,
 }
 
 impl Named {
@@ -61,6 +64,12 @@ impl Traffic {
         Ok(())
     }
 
+    /// The time that a step gets on top of its own, since the system is not to blame for it.
+    pub fn grace(&self) -> Duration {
+        let is_pending = |rule: &&Named| rule.over.as_ref().is_some_and(|over| !*over.borrow());
+        locked(&self.brief).iter().filter(is_pending).map(|rule| rule.longest).sum()
+    }
+
     fn of(context: &Context) -> Result<&Self, Fault> {
         let traffic = context.traffic.get();
         traffic.ok_or_else(|| Fault::inconclusive("the system has no process behind the proxy"))
@@ -82,7 +91,7 @@ impl Traffic {
     }
 
     /// Waits until the system rests, with no rule at work that will end by itself.
-    async fn quiet(&self, window: std::time::Duration, frame: &Frame) -> Result<(), Fault> {
+    async fn quiet(&self, window: Duration, frame: &Frame) -> Result<(), Fault> {
         // A process that has only just started is silent too.
         _ = timeout(
             frame.timeout,
@@ -171,6 +180,10 @@ async fn arm(
         id: Traffic::of(context)?.session.arm(rule).await?,
         target: target.to_string(),
         over: end.is_some().then_some(over),
+        longest: match &end {
+            Some(End::Quiet(window, _)) => *window * Session::RESTLESS,
+            _ => frame.timeout,
+        },
     };
 
     let (owner, rule, mut frame, at) =
