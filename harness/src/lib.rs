@@ -15,6 +15,8 @@ mod explore;
 mod history;
 mod job;
 mod matching;
+#[cfg(test)]
+mod noise;
 mod pace;
 mod progress;
 mod prometheus;

@@ -27,3 +27,19 @@ pub(crate) fn samples(text: &str) -> impl Iterator<Item = (Key, f64)> {
         ))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_label_value_reads_back_and_noise_does_not_hide_the_next_line() {
+        let pieces = ["{", "}", "\"", "\\", "\n", " ", "\t", ",", "=", "a", "é", "1", "#"];
+        for text in crate::noise::texts(&pieces, 5_000) {
+            let escaped = text.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+            let (key, value) =
+                samples(&format!("{text}\nm{{l=\"{escaped}\"}} 2 17")).last().unwrap();
+            assert_eq!((key.labels, value), ([("l".into(), text)].into(), 2.0));
+        }
+    }
+}

@@ -54,7 +54,7 @@ pub(super) fn pattern(text: &str, namespace: &str) -> Option<String> {
     // The pieces of a UID may be all letters, but then all are hexadecimal.
     let is_stable = |word: &&str| {
         word.chars().all(|it| it.is_ascii_alphabetic())
-            && !(word.len() % 4 == 0 && word.chars().all(|it| it.is_ascii_hexdigit()))
+            && !(word.len().is_multiple_of(4) && word.chars().all(|it| it.is_ascii_hexdigit()))
     };
     let words: Vec<&str> = words.filter(is_stable).take(WORDS).collect();
     (!words.is_empty()).then(|| words.join(".*"))

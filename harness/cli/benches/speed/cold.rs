@@ -11,7 +11,7 @@ pub fn one_case() {
     // A cluster that has been booted once lends its programs, flags and certificates.
     let cluster = Kept::up();
     let state = cluster.kubeconfig.parent().unwrap().to_str().unwrap().to_owned();
-    let servers = ["etcd", "kube-apiserver"].map(|program| command_line(program, &state));
+    let servers = ["etcd", "kube-apiserver"].map(|program| cluster.command_line(program));
     let saved = tempfile::tempdir().unwrap();
     duct::cmd!("cp", "-a", format!("{state}/."), saved.path()).run().unwrap();
     let kubeconfig = cluster.kubeconfig.clone();
@@ -42,16 +42,6 @@ pub fn one_case() {
     );
 }
 
-/// The arguments of the server that runs in `state`.
-fn command_line(program: &str, state: &str) -> Vec<String> {
-    let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-    let mut lines = processes
-        .filter(|it| it.join("cwd").read_link().is_ok_and(|cwd| cwd == *state))
-        .filter_map(|it| std::fs::read_to_string(it.join("cmdline")).ok());
-    let line = lines.find(|line| line.split('\0').next().unwrap().ends_with(program)).unwrap();
-    line.split_terminator('\0').map(str::to_owned).collect()
-}
-
 async fn until_ready(
     servers: &[Vec<String>; 2],
     state: &str,
@@ -66,14 +56,15 @@ async fn until_ready(
     config.default_retry = false;
     let client = kube::Client::try_from(config).unwrap();
     let started = Instant::now();
-    let children = servers.each_ref().map(|line| {
-        Command::new(&line[0])
-            .args(&line[1..])
-            .current_dir(state)
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap()
-    });
+    let start = |line: &[String]| {
+        Command::new(&line[0]).args(&line[1..]).current_dir(state).stderr(Stdio::null()).spawn()
+    };
+    let etcd = start(&servers[0]).unwrap();
+    // An API server that finds no etcd loses a second, which would flatter us.
+    while tokio::net::UnixStream::connect(format!("{state}/etcd.sock:0")).await.is_err() {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+    let children = [etcd, start(&servers[1]).unwrap()];
     while client
         .request_text(http::Request::get("/readyz").body(Vec::new()).unwrap())
         .await

@@ -1,11 +1,21 @@
 //! Each piece of work beside its baseline, measured in one run. Arguments choose rows by name.
 
+#[path = "../../tests/e2e/audit.rs"]
+mod audit;
 mod cases;
 mod cold;
+mod explore;
 mod proxy;
 #[path = "../../tests/e2e/support.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
+mod waits;
+#[path = "../../tests/e2e/webhook_server.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod webhook_server;
+#[path = "../../tests/e2e/webhook_support.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod webhook_support;
 
 use std::time::{Duration, Instant};
 
@@ -14,7 +24,11 @@ const ROWS: &[(&str, fn())] = &[
     ("kept", cases::one_on_a_kept_cluster),
     ("small", cases::many_small),
     ("scale", cases::scale),
+    ("change", waits::change),
+    ("webhook", waits::webhook),
+    ("idle", waits::idle),
     ("proxy", proxy::latency),
+    ("explore", explore::plan),
 ];
 
 fn main() {

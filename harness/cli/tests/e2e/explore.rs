@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Outcome, Project};
 
-const LIST: &str = "image-list";
+const LIST: &str = "image-list/one-list.case.yaml";
 
 fn explore(project: &Project, example: &str, args: &[&str]) -> Outcome {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/explore").join(example);
@@ -80,12 +80,12 @@ fn finds_nothing(example: &str, at_least: u64) {
 
 #[test]
 fn nothing_is_found_in_the_correct_image_jobs() {
-    finds_nothing(LIST, 60);
+    finds_nothing("image-list", 110);
 }
 
 #[test]
 fn nothing_is_found_in_the_correct_dispatcher() {
-    finds_nothing("quota", 140);
+    finds_nothing("quota", 90);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod cleanup;
 mod defects;
 mod engine;
 mod explore;
+mod history;
 mod honesty;
 mod input;
 mod install;

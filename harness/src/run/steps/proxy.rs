@@ -41,7 +41,7 @@ struct Named {
 }
 
 impl Named {
-    async fn is_over(self) -> Result<(), Fault> {
+    async fn end(self) -> Result<(), Fault> {
         let Some(mut over) = self.over else { return Ok(()) };
         let ended = over.wait_for(|over| *over).await;
         ended.map(drop).map_err(|_| Fault::inconclusive("the process did not come back"))
@@ -106,7 +106,7 @@ impl Traffic {
             if at_work.is_empty() {
                 return Ok(());
             }
-            futures::future::try_join_all(at_work.into_iter().map(Named::is_over)).await?;
+            futures::future::try_join_all(at_work.into_iter().map(Named::end)).await?;
         }
     }
 
@@ -152,7 +152,7 @@ pub(super) async fn run(
         }
         ProxyStep::Caught(name) => {
             for rule in traffic.struck(&name, frame, &origin.at).await? {
-                rule.is_over().await?;
+                rule.end().await?;
             }
         }
         ProxyStep::Quiet(window) => traffic.quiet(window, frame).await?,

@@ -77,4 +77,13 @@ mod tests {
         let names = |text| name_a_namespace(&split(text).unwrap());
         assert!(names("k -n a") && names("k --namespace=a") && !names("k exec p -- ls -n"));
     }
+
+    #[test]
+    fn noise_is_split_into_no_more_than_it_holds_and_only_a_dollar_expands() {
+        let pieces = ["$", "{", "}", "'", "\"", "\\", " ", "\n", "#", "a", "é", "1", "*"];
+        for text in crate::noise::texts(&pieces, 20_000) {
+            assert!(split(&text).unwrap_or_default().concat().len() <= text.len(), "{text:?}");
+            assert!(expand(&text, &[]) == text || text.contains('$'), "{text:?}");
+        }
+    }
 }

@@ -1,0 +1,9 @@
+//! Seeded text that is made of a format's own pieces, to fuzz its parser.
+
+/// The same `count` texts on every run.
+pub(crate) fn texts(pieces: &[&str], count: usize) -> impl Iterator<Item = String> {
+    let mut random = fastrand::Rng::with_seed(3);
+    let text =
+        move || (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+    std::iter::repeat_with(text).take(count)
+}
