@@ -21,5 +21,6 @@ steps:
     where: object.?status.?canrun.orValue(false)
   - use: parts/start.steps.yaml
     with: {name: a, cpu: 900m}
-  - use: parts/queue.steps.yaml
+  - name: second-waits
+    use: parts/queue.steps.yaml
     with: {name: b, cpu: 900m}

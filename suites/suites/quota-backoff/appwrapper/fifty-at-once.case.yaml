@@ -1,5 +1,7 @@
 description: of 50 AppWrappers made at once, 20 fit, and no revision ever has more admitted
 needs: [simulated-nodes, feature/appwrapper-quota]
+# MCAD has one queue for all namespaces, in which other cases would starve behind these.
+alone: true
 nodes: 1
 timeout: 3m
 invariants:

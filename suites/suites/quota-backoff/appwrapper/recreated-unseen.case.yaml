@@ -7,6 +7,8 @@ steps:
     with: {cpu: 900m}
   - use: parts/start.steps.yaml
     with: {name: a, cpu: 900m}
+  # A write of the controller's that met the deletion would tell it what its watch does not.
+  - request: {quiet: 500ms}
   - hold: {resource: appwrappers, at: events}
     where: request.event == 'DELETED'
     as: deletion
@@ -17,6 +19,7 @@ steps:
   - release: {hold: deletion, code: 410}
   # Not `runs`: the old Job may stay until the garbage collector has found the new kind.
   - name: new-one-runs
+    timeout: 30s
     expect:
       apiVersion: mcad.ibm.com/v1beta1
       kind: AppWrapper
