@@ -14,18 +14,21 @@ pub(crate) struct Key {
 
 pub(crate) fn samples(text: &str) -> impl Iterator<Item = (Key, f64)> {
     static LABEL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"([\w.]+)=("(?:[^"\\]|\\.)*")"#).expect("a constant"));
+        LazyLock::new(|| Regex::new(r#"([\w.]+)="((?:[^"\\]|\\.)*)""#).expect("a constant"));
     text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
         let (name, rest) = line.split_at(line.find(['{', ' ', '\t'])?);
         let (labels, rest) = rest.rsplit_once('}').unwrap_or(("", rest));
-        let labels = LABEL
-            .captures_iter(labels)
-            .filter_map(|label| Some((label[1].to_owned(), serde_json::from_str(&label[2]).ok()?)));
+        let labels = LABEL.captures_iter(labels).map(|it| (it[1].to_owned(), unescape(&it[2])));
         Some((
             Key { name: name.to_owned(), labels: labels.collect() },
             rest.split_whitespace().next()?.parse().ok()?,
         ))
     })
+}
+
+fn unescape(value: &str) -> String {
+    let parts = value.split(r"\\").map(|part| part.replace(r"\n", "\n").replace(r#"\""#, "\""));
+    Vec::from_iter(parts).join(r"\")
 }
 
 #[cfg(test)]
