@@ -5,3 +5,11 @@ cargo fmt --all --check
 cargo check --locked --workspace
 cargo clippy --locked --workspace --all-targets -- -D warnings
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+actionlint ci/github-actions.yaml
+cargo deny --locked --log-level error check licenses bans sources
+# The advisories' database is on GitHub, which not every machine reaches.
+if [[ ${CHECK_ADVISORIES-} ]]; then
+  cargo deny --locked check advisories
+else
+  echo 'NOT RUN: cargo deny check advisories; set CHECK_ADVISORIES=1'
+fi

@@ -272,3 +272,17 @@ steps:
         }
     }
 }
+
+#[test]
+fn a_hold_until_quiet_ends_by_itself_and_its_time_is_not_the_systems() {
+    let case = "
+steps:
+  - hold: {verb: create, resource: configmaps, untilQuiet: 6s}
+  - order: k create configmap a
+  - request: {verb: create, resource: configmaps}
+  - {expect: {CM, metadata: {name: a}}, timeout: 3s}
+  - request: {quiet: 100ms}
+";
+    let outcome = run(&puppet(&[("c", case)]), &["--html", "page.html"]);
+    assert!(struck(&outcome.exits(0).cases()[0])[0].contains("held"), "{outcome}");
+}
