@@ -71,8 +71,7 @@ impl Display for CaseReport {
 
 impl Finding {
     pub(crate) fn screen(&self, namespace: Option<&str>) -> String {
-        let here = std::env::current_dir().unwrap_or_default();
-        let file = self.file.strip_prefix(here).unwrap_or(&self.file).display();
+        let file = self.file.display();
         let mut lines = vec![format!("{file}:{}: {}", self.line, self.check), self.message.clone()];
         let mut object = "";
         for mismatch in &self.differences {

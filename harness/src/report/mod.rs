@@ -159,6 +159,7 @@ fn is_zero(count: &u8) -> bool {
 pub(crate) struct Finding {
     /// The name of the step or invariant, or else its verb.
     pub check: String,
+    /// From where the run started, if it is below that.
     pub file: PathBuf,
     pub line: usize,
     pub message: String,

@@ -117,6 +117,7 @@ pub(super) async fn observe(
     report.verdict = rank(fault).1;
     report.reason = attempt.excuse(fault).map(|known| known.reason.clone());
     let at = fault.origin.as_ref().map_or(&case.at, |origin| &origin.at);
+    let here = std::env::current_dir().unwrap_or_default();
     let mut finding = Finding {
         check: fault.origin.as_ref().map_or("the case".to_owned(), |origin| {
             match origin.names.as_slice() {
@@ -124,7 +125,7 @@ pub(super) async fn observe(
                 names => format!("{} ({})", names.join(" > "), origin.verb),
             }
         }),
-        file: at.file.to_path_buf(),
+        file: at.file.strip_prefix(here).unwrap_or(&at.file).to_owned(),
         line: at.line,
         message: fault.message.clone(),
         differences: fault.differences.clone(),
