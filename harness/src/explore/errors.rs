@@ -7,11 +7,14 @@ use regex::Regex;
 /// How many words identify a line.
 const WORDS: usize = 16;
 
-/// A pattern for the first error in `log` that `usual` has nothing like.
-pub(super) fn first_new(log: &[String], namespace: &str, usual: &[String]) -> Option<String> {
+/// A pattern for the first error in `log` that some undisturbed run did without. One that only
+/// some of them had is the sign of a race, and must not hide it.
+pub(super) fn first_new(log: &[String], namespace: &str, usual: &[Vec<String>]) -> Option<String> {
     let mut patterns = log.iter().filter_map(|line| pattern(&error(line)?, namespace));
     patterns.find(|pattern| {
-        Regex::new(pattern).is_ok_and(|pattern| !usual.iter().any(|line| pattern.is_match(line)))
+        Regex::new(pattern).is_ok_and(|pattern| {
+            !usual.iter().all(|run| run.iter().any(|line| pattern.is_match(line)))
+        })
     })
 }
 
@@ -75,15 +78,15 @@ mod tests {
             let run = |name, namespace| [line.replace("NAME", name).replace("NS", namespace)];
             let log = run("bcdfg", "sw-abc");
             assert!(
-                first_new(&log, "sw-abc", &["fine".into()])
+                first_new(&log, "sw-abc", &[log.to_vec(), vec!["fine".into()]])
                     .unwrap()
                     .ends_with("cannot.*find.*job.*in")
             );
-            assert_eq!(first_new(&log, "sw-abc", &run("x7k2p", "sw-xyz")), None, "{line}");
+            assert_eq!(first_new(&log, "sw-abc", &[run("x7k2p", "sw-xyz").into()]), None, "{line}");
         }
         for line in ["I1225 10:00:01.5 7 a.go:12] no ERROR here", r#"{"level":"info","error":"x"}"#]
         {
-            assert_eq!(first_new(&[line.into()], "sw-abc", &[]), None, "{line}");
+            assert_eq!(first_new(&[line.into()], "sw-abc", &[vec![]]), None, "{line}");
         }
     }
 }

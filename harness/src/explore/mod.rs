@@ -48,7 +48,7 @@ struct Learnt<'a> {
     case: &'a Case,
     plans: Vec<Plan>,
     census: BTreeMap<Shelf, usize>,
-    log: Vec<String>,
+    logs: Vec<Vec<String>>,
 }
 
 /// How a trial failed. Two plans with the same one are taken to have one cause.
@@ -151,7 +151,7 @@ impl Explorer<'_, '_> {
             times.sort_unstable();
             self.tally.seconds_a_plan = times[times.len() / 2].as_secs_f64();
             self.tally.left -= 1;
-            self.follow_up(recipe, plan, trial, &learnt.log).await?;
+            self.follow_up(recipe, plan, trial, &learnt.logs).await?;
         }
         match self.tally.tried {
             0 if learnt.len() == cases.len() => {
@@ -198,8 +198,8 @@ impl Explorer<'_, '_> {
             common.retain(|shelf, count| other.get(shelf) == Some(count));
             common
         });
-        let log = runs.into_iter().flat_map(|run| run.log).collect();
-        Ok(Some(Learnt { case, plans, census: census.unwrap_or_default(), log }))
+        let logs = runs.into_iter().map(|run| run.log).collect();
+        Ok(Some(Learnt { case, plans, census: census.unwrap_or_default(), logs }))
     }
 
     async fn follow_up(
@@ -207,7 +207,7 @@ impl Explorer<'_, '_> {
         mut recipe: Recipe<'_>,
         plan: &Plan,
         mut trial: Trial,
-        usual: &[String],
+        usual: &[Vec<String>],
     ) -> Result<(), Stop> {
         let mut judgement = judge(&trial, &recipe);
         match judgement {
