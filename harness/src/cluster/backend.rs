@@ -71,10 +71,11 @@ impl Backend {
             }
             Plan::Existing(selected) => {
                 kubeconfig::write(&dir.join(kubeconfig::FILE), selected)?;
-                Ok((
-                    Self::Existing,
-                    Site::new(Provider::Existing, dir, [Capability::Kubelet]).await?,
-                ))
+                let mut site = Site::new(Provider::Existing, dir, [Capability::Kubelet]).await?;
+                if super::nodes::are_all_simulated(&site.api).await {
+                    site.capabilities.clear();
+                }
+                Ok((Self::Existing, site))
             }
         }
     }

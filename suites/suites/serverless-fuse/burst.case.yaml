@@ -1,4 +1,5 @@
 description: a dataset's first pods can all come at once
+needs: [feature/inject]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 steps:
   - use: parts/dataset.steps.yaml

@@ -1,4 +1,5 @@
 description: a webhook that is called again on its own output adds nothing more
+needs: [feature/inject]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 steps:
   - use: parts/served.steps.yaml

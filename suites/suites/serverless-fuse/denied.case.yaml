@@ -1,4 +1,5 @@
 description: a pod whose sidecar cannot be made is denied, with the cause
+needs: [feature/fail-closed]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - {name: not-bound, without: binding, control: jindo}

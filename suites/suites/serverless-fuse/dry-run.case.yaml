@@ -1,4 +1,5 @@
 description: a dry run is injected, and leaves nothing behind
+needs: [feature/preserve]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 invariants:
   - name: no-side-effect

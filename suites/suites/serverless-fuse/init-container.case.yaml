@@ -1,6 +1,6 @@
 description: an init container that mounts a dataset has a sidecar ahead of it
 namespaceLabels: {fluid.io/enable-injection: "true"}
-needs: ${{ row.?needs.orValue([]) }}
+needs: ${{ row.?needs.orValue(["feature/inject"]) }}
 rows:
   - {name: with-app}
   - {name: alone, containers: [{name: app, image: app}]}

@@ -1,4 +1,5 @@
 description: no field that was sent is lost
+needs: [feature/preserve]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - name: long-standing

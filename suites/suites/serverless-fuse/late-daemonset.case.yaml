@@ -1,4 +1,5 @@
 description: a Job that comes before the DaemonSet waits for it, and then gets its sidecar
+needs: [feature/fail-closed]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 invariants:
   - name: no-pod-without-sidecar

@@ -5,12 +5,12 @@ timeout: 90s
 rows:
   # Any mount shows the order and the propagation. Its source has the name that Fluid's hook looks for.
   - name: tmpfs
-    needs: [kubelet]
+    needs: [feature/mount, kubelet]
     mount: >-
       mount -t tmpfs fuse.alluxio-fuse /tmp && echo read through the sidecar >/tmp/greeting
       && mount --bind /tmp /mnt/fuse && exec sleep infinity
   - name: fuse
-    needs: [kubelet, fuse-device]
+    needs: [feature/mount, kubelet, fuse-device]
     mount: >-
       exec 0<>/dev/fuse
       && mount -i -t fuse.alluxio-fuse -o fd=0,rootmode=40000,user_id=0,group_id=0,allow_other data /mnt/fuse

@@ -1,4 +1,5 @@
 description: what the user named like the injected parts is kept, and the sidecar still works
+needs: [feature/preserve]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - name: volumes

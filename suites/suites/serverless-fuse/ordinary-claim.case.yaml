@@ -1,4 +1,5 @@
 description: a claim that is not a dataset's stays a claim
+needs: [feature/preserve]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - name: alone

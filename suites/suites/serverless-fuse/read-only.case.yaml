@@ -1,4 +1,5 @@
 description: a dataset that was asked for read-only does not become writable
+needs: [feature/preserve]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - name: on-the-mount

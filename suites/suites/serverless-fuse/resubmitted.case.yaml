@@ -1,4 +1,5 @@
 description: a pod that was injected, and is sent again or relabelled, keeps its one sidecar
+needs: [feature/inject]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 steps:
   - use: parts/served.steps.yaml

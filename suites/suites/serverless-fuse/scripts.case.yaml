@@ -1,4 +1,5 @@
 description: every ConfigMap that the injected pod mounts exists, or the pod could never start
+needs: [feature/inject]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 steps:
   - create: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}

@@ -1,4 +1,5 @@
 description: the sidecar is the DaemonSet's container, with the volumes that it mounts
+needs: [feature/inject]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - {name: secret, volume: credentials, secret: bucket}

@@ -1,6 +1,6 @@
 description: the runtime's FUSE container starts first, and holds the app back until it has mounted
 namespaceLabels: {fluid.io/enable-injection: "true"}
-needs: ${{ row.?needs.orValue([]) }}
+needs: ${{ row.?needs.orValue(["feature/inject"]) }}
 rows:
   - {name: alluxio}
   - {name: jindo}

@@ -24,6 +24,7 @@ features:
     preserve: nothing else in the pod changes, and other pods do not change at all
     fail-closed: a pod whose sidecar cannot be made is denied
   extended:
+    mount: the app reads through the mount, on nodes that have `values.image`
     goosefs: GooseFS datasets
     juicefs: JuiceFS datasets
     thin: ThinRuntime datasets

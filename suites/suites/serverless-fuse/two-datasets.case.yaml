@@ -1,4 +1,5 @@
 description: each dataset gets its own sidecar, on its own mount point
+needs: [feature/inject]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - {name: same-runtime, runtime: alluxio}

@@ -1,4 +1,5 @@
 description: a pod that does not ask for a sidecar, or has had its turn, is left as it is
+needs: [feature/preserve]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - {name: no-label, labels: {app: reader}}

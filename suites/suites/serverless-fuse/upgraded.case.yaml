@@ -1,4 +1,5 @@
 description: new pods follow a change to the DaemonSet
+needs: [feature/inject]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 steps:
   - use: parts/served.steps.yaml

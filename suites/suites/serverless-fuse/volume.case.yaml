@@ -1,6 +1,6 @@
 description: the claim becomes the sidecar's mount point, and mounts made later reach the app
 namespaceLabels: {fluid.io/enable-injection: "true"}
-needs: ${{ row.?needs.orValue([]) }}
+needs: ${{ row.?needs.orValue(["feature/inject"]) }}
 rows:
   - {name: plain}
   - name: mounted-twice

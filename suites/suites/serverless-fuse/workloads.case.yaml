@@ -1,4 +1,5 @@
 description: pods that a controller makes are injected too
+needs: [feature/inject]
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - name: job

@@ -133,3 +133,13 @@ fn a_bad_kubeconfig_never_falls_back_to_the_ambient_cluster() {
     run(&["--provider", "existing"]).exits(2).says("never assumed");
     run(&["--provider", "local", "--context", "chosen"]).exits(2);
 }
+
+#[test]
+fn simulated_nodes_are_no_kubelet_through_a_kubeconfig_either() {
+    let project = Project::new().file("s/c.case.yaml", "needs: [kubelet]\nsteps: [run: 'true']");
+    let cluster = crate::support::Kept::up();
+    let args = ["s", "--namespace=default", "--kubeconfig", cluster.kubeconfig.to_str().unwrap()];
+    assert_eq!(project.run(&args).exits(3).with_verdict("skipped"), ["s/c"]);
+    cluster.apply("{\"apiVersion\": \"v1\", \"kind\": \"Node\", \"metadata\": {\"name\": \"real\"}}");
+    project.run(&args).exits(0);
+}

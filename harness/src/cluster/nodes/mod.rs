@@ -173,3 +173,14 @@ fn retry<K, C>(_: Arc<K>, error: &kube::Error, _: Arc<C>) -> Action {
     tracing::debug!(%error, "the node simulator will try again");
     Action::requeue(Duration::from_millis(250))
 }
+
+/// Whether this is one of our `local` clusters, met through its kubeconfig. No nodes at all may be
+/// an autoscaler's doing, and we may lack the right to look.
+pub(crate) async fn are_all_simulated(api: &Api) -> bool {
+    let nodes = kube::Api::<Node>::all(api.client().clone());
+    let any = async |selector: &str| {
+        let one = kube::api::ListParams::default().labels(selector).limit(1);
+        nodes.list_metadata(&one).await.ok().map(|found| !found.items.is_empty())
+    };
+    any(SIMULATED).await == Some(true) && any(&format!("!{SIMULATED}")).await == Some(false)
+}
