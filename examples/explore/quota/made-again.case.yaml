@@ -7,6 +7,8 @@ steps:
     with: {name: a, cpu: 900m}
   - delete: ../../../suites/suites/quota-backoff/appwrapper/parts/named.yaml
     with: {name: a}
+  # Without this MCAD often takes the two for one change, and the case fails even undisturbed.
+  - request: {quiet: 1s}
   - name: runs-again
     use: ../../../suites/suites/quota-backoff/appwrapper/parts/start.steps.yaml
     with: {name: a, cpu: 900m}
