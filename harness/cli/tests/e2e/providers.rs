@@ -140,6 +140,7 @@ fn simulated_nodes_are_no_kubelet_through_a_kubeconfig_either() {
     let cluster = crate::support::Kept::up();
     let args = ["s", "--namespace=default", "--kubeconfig", cluster.kubeconfig.to_str().unwrap()];
     assert_eq!(project.run(&args).exits(3).with_verdict("skipped"), ["s/c"]);
-    cluster.apply("{\"apiVersion\": \"v1\", \"kind\": \"Node\", \"metadata\": {\"name\": \"real\"}}");
+    cluster
+        .apply("{\"apiVersion\": \"v1\", \"kind\": \"Node\", \"metadata\": {\"name\": \"real\"}}");
     project.run(&args).exits(0);
 }
