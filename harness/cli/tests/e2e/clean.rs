@@ -31,7 +31,7 @@ fn only_the_named_runs_namespaces_and_nodes_go_and_finalizers_stay() {
 
     clean(&["held,x"]).exits(2).says("is not the id of a run");
     project.seaworthy(&["clean", &run]).exits(2);
-    clean(&["held", "--timeout", "0s"]).exits(3).says("the namespace clean-held is still there");
+    clean(&["held", "--timeout", "0s"]).exits(3).says("Namespace clean-held is still there");
     clean(&[&run]).exits(0).says("namespaces removed: 1");
     assert_eq!(nodes(), "");
     assert_eq!(kubectl(&format!("get ns {namespace} --ignore-not-found")), "");
