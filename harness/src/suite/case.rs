@@ -319,7 +319,11 @@ impl Case {
 
     /// Where its commands start.
     pub fn directory(&self) -> PathBuf {
-        self.at.beside(&self.settings.directory)
+        match self.script {
+            // A test binary may run where its source is not.
+            Some(_) => std::env::current_dir().unwrap_or_default().join(&self.settings.directory),
+            None => self.at.beside(&self.settings.directory),
+        }
     }
 
     /// The variables of this row in `namespace`.

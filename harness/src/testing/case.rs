@@ -127,7 +127,7 @@ impl Case {
     }
 
     /// Any step, as a case file has it, templates included. It gives what `as` would keep. Paths
-    /// start beside the Rust file.
+    /// start beside the Rust file, and commands in the current directory.
     ///
     /// ```
     /// # use serde_json::json;
