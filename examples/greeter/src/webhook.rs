@@ -39,7 +39,9 @@ pub async fn serve(client: Client) -> Result<(), Error> {
         let handshake = tls.accept(listener.accept().await?.0);
         tokio::spawn(async {
             let stream = TokioIo::new(handshake.await?);
-            Ok::<_, Error>(http1::Builder::new().serve_connection(stream, service_fn(review)).await?)
+            Ok::<_, Error>(
+                http1::Builder::new().serve_connection(stream, service_fn(review)).await?,
+            )
         });
     }
 }
