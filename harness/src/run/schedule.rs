@@ -89,7 +89,11 @@ impl Runner {
                         this.row(&case, repetition, &claims, &running, shared).await;
                         drop(place);
                     };
-                    tasks.spawn(row.instrument(span).boxed());
+                    // Tasks start in any order. One poll from here puts rows in the queue in theirs.
+                    let mut row = row.instrument(span).boxed();
+                    if tokio::task::coop::unconstrained(&mut row).now_or_never().is_none() {
+                        tasks.spawn(row);
+                    }
                 }
             }
         }

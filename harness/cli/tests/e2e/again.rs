@@ -1,4 +1,4 @@
-//! `--retries` and `--watch`.
+//! `--jobs`, `--retries` and `--watch`.
 
 use std::fs;
 
@@ -75,4 +75,15 @@ fn watch_reruns_on_one_cluster_after_each_kind_of_edit_and_leaves_nothing() {
     let used = fs::read_to_string(sandbox.0.path("used")).unwrap();
     assert_eq!(used, format!("{}\n", used.lines().next().unwrap()).repeat(4));
     sandbox.await_empty();
+}
+
+#[test]
+fn with_one_job_rows_run_in_their_order() {
+    let names = Vec::from_iter((0..30).map(|row| row.to_string()));
+    let rows = Vec::from_iter(names.iter().map(|name| format!("{{name: '{name}'}}"))).join(",");
+    let case = format!("rows: [{rows}]\nsteps: [run: 'echo ${{{{ row.name }}}} >> order']");
+    let project = Project::new().file("s/c.case.yaml", case);
+    project.run_shared(&["s", "--jobs=1"]).exits(0);
+    let order = std::fs::read_to_string(project.path("s/order")).unwrap();
+    assert_eq!(Vec::from_iter(order.lines()), names);
 }
