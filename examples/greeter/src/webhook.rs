@@ -30,7 +30,10 @@ pub async fn serve(client: Client) -> Result<(), Error> {
         .patch("greeter", &Default::default(), &Patch::Strategic(trust))
         .await?;
 
-    let config = ServerConfig::builder()
+    #[expect(deprecated, reason = "kube uses ring, and a second provider would make it panic")]
+    let provider = tokio_rustls::rustls::crypto::ring::default_provider();
+    let config = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![own.cert.into()], own.signing_key.into())?;
     let tls = TlsAcceptor::from(Arc::new(config));
