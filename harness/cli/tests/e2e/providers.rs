@@ -144,3 +144,11 @@ fn simulated_nodes_are_no_kubelet_through_a_kubeconfig_either() {
         .apply("{\"apiVersion\": \"v1\", \"kind\": \"Node\", \"metadata\": {\"name\": \"real\"}}");
     project.run(&args).exits(0);
 }
+
+/// Its API server finds a Service by its Endpoints, where that of 1.34 reads EndpointSlices.
+#[test]
+fn the_oldest_kubernetes_reaches_a_host_processs_webhooks() {
+    let outcome = Project::new().run(&["webhook-readiness", "--kubernetes=1.30"]);
+    assert!(!outcome.exits(0).with_verdict("passed").is_empty());
+    assert!(outcome.report.to_string().contains("v1.30."), "{outcome}");
+}

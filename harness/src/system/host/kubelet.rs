@@ -1,7 +1,7 @@
 //! The life of a host process: its Pod, its files, its starts and its readiness.
 
 use std::convert::Infallible;
-use std::future::pending;
+use std::future::{pending, ready};
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, Service};
+use k8s_openapi::api::core::v1::{Container, Endpoints, Pod, PodSpec, Service};
 use kube::ResourceExt;
 use kube::config::AuthInfo;
 use kube::runtime::watcher;
@@ -359,6 +359,9 @@ impl Kubelet {
         let services = kube::Api::<Service>::namespaced(stand_in.api.client().clone(), namespace);
         let mut changes = snapshots(services, watcher::Config::default());
         let mut services = changes.next().await.unwrap_or_default();
+        let endpoints =
+            kube::Api::<Endpoints>::namespaced(stand_in.api.client().clone(), namespace);
+        let mut endpoints = snapshots(endpoints, watcher::Config::default());
         let (first, mut shown) = (health.borrow().start, None);
         let mut pace = Pace::up_to(Duration::from_millis(500));
         loop {
@@ -377,8 +380,10 @@ impl Kubelet {
                 self.shown(now);
                 pace.reset();
             }
+            let dropped = (&mut endpoints).any(|all| ready(stand_in.was_dropped(&all, &services)));
             tokio::select! {
                 _ = health.changed() => {}
+                _ = dropped, if stand_in.ip.is_some() => {}
                 Some(changed) = changes.next() => services = changed,
                 () = pace.pause(), if written.is_err() => {}
             }

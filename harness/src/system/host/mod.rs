@@ -6,6 +6,7 @@ mod endpoint;
 mod env;
 mod kubelet;
 mod mounts;
+mod services;
 mod sources;
 mod stand_in;
 mod variables;
@@ -179,7 +180,7 @@ impl Host {
     pub async fn withdraw(&self) -> Result<(), Error> {
         match (&self.launch.process.replaces, &self.around.site.routes) {
             (Some(replaced), Some(_)) => {
-                let withdrawn = stand_in::withdraw(
+                let withdrawn = services::withdraw(
                     &self.around.site.api,
                     &replaced.namespace,
                     &self.launch.tag,
