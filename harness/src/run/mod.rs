@@ -217,7 +217,7 @@ impl Run<'_> {
             .map(|name| Kept { name, kubeconfig: info.kubeconfig.clone() });
         self.ledger.set_cluster(ClusterReport {
             provider: info.provider,
-            server_version: version.git_version,
+            server_version: version.git_version.clone(),
             kept,
         });
 
@@ -237,7 +237,7 @@ impl Run<'_> {
             for case in &planned.cases {
                 let refused = preflight.as_ref().and_then(|it| it.refusals.get(&case.id).cloned());
                 let unfit = case.skip_reason(&info.capabilities, namespace.is_some());
-                match [unfit, refused]
+                match [unfit, case.too_new_for(&version.git_version), refused]
                     .into_iter()
                     .flatten()
                     .reduce(|a, b| format!("{a}; it also {b}"))

@@ -103,7 +103,7 @@ struct Case {
     description: Option<String>,
     /// The case runs once for each, which is bound to `row`.
     rows: Option<Vec<Row>>,
-    /// `kubelet`, `fuse-device`, `simulated-nodes`, `proxy` or `feature/NAME`. Without one the case is skipped.
+    /// `kubelet`, `fuse-device`, `simulated-nodes`, `proxy`, `kubernetes/1.34` or `feature/NAME`. Without one the case is skipped.
     needs: Option<Templated<Vec<String>>>,
     /// That many simulated nodes of its own.
     nodes: Option<Templated<u32>>,

@@ -60,6 +60,8 @@ pub(crate) struct Settings {
     pub capabilities: Vec<Capability>,
     /// The features that it needs.
     pub features: Vec<String>,
+    /// The oldest Kubernetes that it runs on, as major and minor.
+    pub kubernetes: Option<(u32, u32)>,
     pub nodes: usize,
     pub pods: Option<PodOutcome>,
     pub namespace_labels: BTreeMap<String, String>,
@@ -251,6 +253,12 @@ impl Case {
         }
         let declared = || self.suite.features.names();
         for need in reader.filled("needs")?.into_iter().flat_map(Node::into_list) {
+            if let Some(version) = need.as_str().and_then(|text| text.strip_prefix("kubernetes/")) {
+                let exact = minor_version(version).filter(|_| version.split('.').count() == 2);
+                let fault = || need.at.error("name a minor version, as in `kubernetes/1.34`");
+                settings.kubernetes = settings.kubernetes.max(Some(exact.ok_or_else(fault)?));
+                continue;
+            }
             match need.as_str().and_then(|text| text.strip_prefix("feature/")) {
                 None => settings.capabilities.push(need.parse().map_err(|error| {
                     need.at.error(format_args!("{}; a feature is `feature/NAME`", error.message))
@@ -295,6 +303,13 @@ impl Case {
             || !settings.namespace_labels.is_empty();
         (shapes_namespace && lent)
             .then(|| "needs a namespace of its own, and --namespace is given".to_owned())
+    }
+
+    /// Why it cannot run on a server that calls itself `version`.
+    pub fn too_new_for(&self, version: &str) -> Option<String> {
+        let needed @ (major, minor) = self.settings.kubernetes?;
+        (minor_version(version)? < needed)
+            .then(|| format!("needs Kubernetes {major}.{minor}, and the cluster has {version}"))
     }
 
     /// Its file with only this row, and with `fields` in place of those that it has.
@@ -348,4 +363,10 @@ impl Case {
     pub fn list(&self, key: &str) -> Result<&[Node], InputError> {
         self.file.get(key).map_or(Ok(&[]), Node::items)
     }
+}
+
+/// The first two numbers of `1.34` or `v1.34.3-eks-1`.
+fn minor_version(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.trim_start_matches('v').split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }

@@ -1,5 +1,5 @@
 description: no field that was sent is lost
-needs: [feature/preserve]
+needs: ${{ ["feature/preserve"] + row.?needs.orValue([]) }}
 namespaceLabels: {fluid.io/enable-injection: "true"}
 rows:
   - name: long-standing
@@ -26,7 +26,8 @@ rows:
   - {name: scheduling-gates, spec: {<<: *pod, schedulingGates: [{name: example.com/quota}]}}
   - {name: native-sidecar, spec: {<<: *pod, initContainers: [{name: proxy, image: proxy, restartPolicy: Always}]}}
   - {name: app-armor, spec: {<<: *pod, securityContext: {appArmorProfile: {type: RuntimeDefault}}}}
-  - {name: pod-resources, spec: {<<: *pod, resources: {limits: {memory: 1Gi}}}}
+  # An older API server drops this field by itself.
+  - {name: pod-resources, needs: [kubernetes/1.34], spec: {<<: *pod, resources: {limits: {memory: 1Gi}}}}
   - name: bidirectional-mount
     spec:
       <<: *pod

@@ -200,3 +200,12 @@ steps:
         run.never_says(value);
     }
 }
+
+#[test]
+fn a_case_for_a_later_kubernetes_is_skipped() {
+    let needing = |version| case(&format!("needs: [kubernetes/{version}]\nsteps: [run: 'true']"));
+    needing("1.100").exits(3).says("needs Kubernetes 1.100, and the cluster has v1.34.");
+    needing("1.34").exits(0);
+    needing("1.9").exits(0);
+    needing("1.34.1").exits(2).says("c.case.yaml:1").says("name a minor version");
+}
