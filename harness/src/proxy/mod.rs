@@ -30,7 +30,8 @@ use hyper_util::{
 };
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use tokio::{
-    net::{TcpListener, TcpStream, UnixListener},
+    net::{TcpListener, TcpSocket, TcpStream, UnixListener},
+    runtime::{Builder, Runtime},
     task::JoinSet,
 };
 use tokio_rustls::TlsAcceptor;
@@ -50,24 +51,35 @@ pub(crate) struct Proxy {
     address: SocketAddr,
     certificate: String,
     socket: PathBuf,
-    _tasks: JoinSet<()>,
+    _thread: Thread,
+}
+
+/// A runtime of one thread, where a request passes from task to task without waking another.
+struct Thread(Option<Runtime>);
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
 }
 
 impl Proxy {
     /// Listens on loopback for the system, and on `socket` for cases.
     ///
     /// The credentials in `upstream` are not used: each request carries its sender's own token.
-    pub(crate) async fn start(upstream: &kube::Config, socket: &Path) -> Result<Self, Error> {
+    pub(crate) fn start(upstream: &kube::Config, socket: &Path) -> Result<Self, Error> {
         let hub = Arc::new(Hub::default());
         let relay = Arc::new(Relay::new(upstream, hub.clone())?);
         let (acceptor, certificate) = identity().doing("make the API proxy's certificate")?;
-        let listener =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.doing("listen for the API proxy")?;
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = runtime.doing("start the API proxy's thread")?;
+        let (tasks, thread) = (runtime.handle().clone(), Thread(Some(runtime)));
+        let _entered = tasks.enter();
+        let listener = listen().doing("listen for the API proxy")?;
         let address = listener.local_addr().doing("listen for the API proxy")?;
         let control =
             UnixListener::bind(socket).doing(format_args!("listen on {}", socket.display()))?;
 
-        let mut tasks = JoinSet::new();
         tasks.spawn(async move {
             let mut connections = Connections::default();
             loop {
@@ -83,7 +95,7 @@ impl Proxy {
                 connections.add(accepted.map(|(stream, _)| hub.clone().attend(stream))).await;
             }
         });
-        Ok(Self { address, certificate, socket: socket.into(), _tasks: tasks })
+        Ok(Self { address, certificate, socket: socket.into(), _thread: thread })
     }
 
     /// Where a case opens its [`Session`].
@@ -100,6 +112,12 @@ impl Proxy {
     pub(crate) fn certificate(&self) -> &str {
         &self.certificate
     }
+}
+
+fn listen() -> io::Result<TcpListener> {
+    let socket = TcpSocket::new_v4()?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    socket.listen(1024)
 }
 
 /// The tasks of one listener, which end with it.

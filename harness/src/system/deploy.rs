@@ -173,7 +173,7 @@ impl Deployment {
         let admin = self.site.dir.join(kubeconfig::FILE);
         let upstream = kubeconfig::settings(&admin, self.site.provider).await?;
         fs::create_dir_all(&self.files).doing("make the system's directory")?;
-        let proxy = Proxy::start(&upstream, &self.files.join(".proxy")).await?;
+        let proxy = Proxy::start(&upstream, &self.files.join(".proxy"))?;
         let proxy = self.proxy.get_or_init(|| proxy);
         Ok(Some(kubeconfig::server(proxy.url(), proxy.certificate())))
     }
