@@ -61,7 +61,7 @@ impl ApiError {
 }
 
 /// One request. Build its `path` with [`Resource::path`].
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Request {
     method: Method,
     path: String,

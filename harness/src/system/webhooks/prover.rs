@@ -1,6 +1,6 @@
 //! Probes one webhook until there is evidence that it answered.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -18,7 +18,7 @@ use super::scratch::Scratch;
 use super::stage::{Blame, Stage};
 use super::target::{Discovery, Documents, Target};
 use super::{Options, lock};
-use crate::api::{Api, ApiError};
+use crate::api::{Api, ApiError, Request};
 use crate::pace::Pace;
 
 /// Between two probes of one backend that is down, however many webhooks it serves.
@@ -126,12 +126,13 @@ impl Prover<'_> {
             }
         };
         let mut stuck_since = Instant::now();
+        let mut failed = HashSet::new();
         let has_light = targets.iter().any(|target| !target.needs_stored_object());
         loop {
             let light_only = has_light && stuck_since.elapsed() < LIGHT_PROBES_ONLY;
             let mut misses = Vec::new();
             for target in targets.iter().filter(|t| !(light_only && t.needs_stored_object())) {
-                let standing = self.try_target(hook, target).await;
+                let standing = self.try_target(hook, target, &mut failed).await;
                 if standing.is_settled() {
                     self.standings.note(hook, &standing);
                     return;
@@ -149,7 +150,12 @@ impl Prover<'_> {
         }
     }
 
-    async fn try_target(&self, hook: &Hook, target: &Target) -> Standing {
+    async fn try_target(
+        &self,
+        hook: &Hook,
+        target: &Target,
+        failed: &mut HashSet<Request>,
+    ) -> Standing {
         let subjects = match self.subjects(hook, target).await {
             Ok(subjects) => subjects,
             Err(error) => return self.refusal(hook, target, &error),
@@ -157,7 +163,7 @@ impl Prover<'_> {
         let mut first = None;
         for subject in subjects {
             let standing = match self.probe(hook, target, subject).await {
-                Ok(probe) => self.pursue(hook, &probe).await,
+                Ok(probe) => self.pursue(hook, &probe, failed).await,
                 Err(error) => self.refusal(hook, target, &error),
             };
             // Another object would meet the same outage, unless this one crashed the handler.
@@ -176,13 +182,19 @@ impl Prover<'_> {
         })
     }
 
-    /// Repeats the probe for as long as it meets this webhook's outage.
-    async fn pursue(&self, hook: &Hook, probe: &Probe<'_>) -> Standing {
+    /// Repeats the probe for as long as it meets this webhook's outage. `failed` holds the
+    /// requests for which the server has blamed this webhook alone.
+    async fn pursue(
+        &self,
+        hook: &Hook,
+        probe: &Probe<'_>,
+        failed: &mut HashSet<Request>,
+    ) -> Standing {
         let start = Instant::now();
         let mut earlier = None;
         let mut may_copy = self.options.scratch;
         let mut flight = Flight::new(self.api, probe);
-        let (mut failed_by_name, mut waited) = (false, false);
+        let mut waited = false;
         loop {
             let (reply, took) = flight.send().await;
             let replied = Instant::now();
@@ -195,7 +207,7 @@ impl Prover<'_> {
                     }
                 } else if self.blamed(&blame).any(|blamed| blamed.backend() == hook.backend()) {
                     let standing = self.refusal(hook, probe.target, error);
-                    failed_by_name |= self.blamed(&blame).eq([hook]);
+                    failed.extend(self.blamed(&blame).eq([hook]).then(|| probe.request.clone()));
                     waited = true;
                     self.standings.note(hook, &standing);
                     self.pause(hook).await;
@@ -210,7 +222,7 @@ impl Prover<'_> {
                 self.recovery.notify_waiters();
             }
             // If it has only just been set to fail open, the same outage now looks like this.
-            if passed && failed_by_name && !hook.fails_open() {
+            if passed && failed.contains(&probe.request) && !hook.fails_open() {
                 return Standing::Proved(Evidence::Recovered);
             }
             if matches!(reply, Reply::Overdue) {
