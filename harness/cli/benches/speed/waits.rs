@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
-use kube::api::{Patch, PostParams, WatchParams};
+use kube::api::{Patch, PostParams, WatchEvent, WatchParams};
 use serde_json::json;
 
 use crate::audit::Audited;
@@ -39,9 +39,16 @@ pub fn change() {
 
     let runtime = runtime();
     let maps = Api::<ConfigMap>::default_namespaced(runtime.block_on(cluster.client()));
-    let bare = WatchParams::default().fields("metadata.name=bare");
+    let bare = WatchParams::default().disable_bookmarks().fields("metadata.name=bare");
     let mut events = runtime.block_on(maps.watch(&bare, "0")).unwrap().boxed();
-    runtime.block_on(events.next());
+    let mut changed = || {
+        let event = runtime.block_on(events.next());
+        assert!(
+            matches!(event, Some(Ok(WatchEvent::Added(_) | WatchEvent::Modified(_)))),
+            "{event:?}"
+        );
+    };
+    changed();
     let write = |name, round: usize| {
         let patch = Patch::Merge(json!({"data": {"n": round.to_string()}}));
         runtime.block_on(maps.patch(name, &Default::default(), &patch)).unwrap();
@@ -57,7 +64,7 @@ pub fn change() {
         std::thread::sleep(Duration::from_millis(10));
         theirs.push(timed(|| {
             write("bare", round);
-            runtime.block_on(events.next()).unwrap().unwrap();
+            changed();
         }));
     }
     write("ours", ROUNDS);
