@@ -1,7 +1,7 @@
 //! Webhook configurations for tests, and `wait-webhooks`.
 
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, RwLock};
 
 use serde_json::{Value, json};
 
@@ -13,11 +13,16 @@ pub const IN_VAIN: &str = "--timeout=12s";
 /// Tests keep apart by `--only`, and by webhooks that select nothing but their own label.
 pub static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
 
+/// Any change of configuration starts each proof anew, so none is made while a wait runs out.
+static CONFIGURATION: RwLock<()> = RwLock::new(());
+
 pub fn apply(cluster: &Kept, object: Value) {
+    let _changing = CONFIGURATION.write();
     cluster.apply(&object.to_string());
 }
 
 pub fn wait(kubeconfig: &Path, args: &[&str]) -> Outcome {
+    let _steady = args.contains(&IN_VAIN).then(|| CONFIGURATION.read());
     let project = Project::new();
     Outcome::of(project.command(&["wait-webhooks"]).args(args).env("KUBECONFIG", kubeconfig))
 }
