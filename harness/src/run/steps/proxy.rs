@@ -41,6 +41,11 @@ struct Named {
 }
 
 impl Named {
+    /// Whether it has yet to end by itself.
+    fn is_pending(&self) -> bool {
+        self.over.as_ref().is_some_and(|over| !*over.borrow())
+    }
+
     async fn end(self) -> Result<(), Fault> {
         let Some(mut over) = self.over else { return Ok(()) };
         let ended = over.wait_for(|over| *over).await;
@@ -66,8 +71,7 @@ impl Traffic {
 
     /// The time that a step gets on top of its own, since the system is not to blame for it.
     pub fn grace(&self) -> Duration {
-        let is_pending = |rule: &&Named| rule.over.as_ref().is_some_and(|over| !*over.borrow());
-        locked(&self.brief).iter().filter(is_pending).map(|rule| rule.longest).sum()
+        locked(&self.brief).iter().filter(|rule| rule.is_pending()).map(|rule| rule.longest).sum()
     }
 
     fn of(context: &Context) -> Result<&Self, Fault> {
@@ -99,6 +103,8 @@ impl Traffic {
         )
         .await;
         loop {
+            // What has ended before this window needs no other.
+            locked(&self.brief).retain(Named::is_pending);
             self.session.quiet(window, || 0).await?;
             let struck =
                 |rule: &mut Named| self.session.read(|it| !it.rule(rule.id).caught.is_empty());
