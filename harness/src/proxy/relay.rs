@@ -6,7 +6,10 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::{HeaderMap, Request, Response, StatusCode, Uri, Version, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited, combinators::UnsyncBoxBody};
-use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper::{
+    body::{Body as _, Incoming},
+    upgrade::OnUpgrade,
+};
 use hyper_util::{
     client::legacy::{self, Client, connect::HttpConnector},
     rt::{TokioExecutor, TokioIo},
@@ -23,6 +26,8 @@ type Sent = BoxFuture<'static, Result<Response<Incoming>, legacy::Error>>;
 
 /// Far past the API server's own 3 MiB, so that it is the one to refuse.
 const BODY_LIMIT: usize = 32 << 20;
+/// A reply up to this size goes out in one piece with its head, which wakes the system only once.
+const SHORT: u64 = 16 << 10;
 
 pub(super) struct Relay {
     hub: Arc<Hub>,
@@ -143,6 +148,11 @@ impl Relay {
             tokio::spawn(splice(system, hyper::upgrade::on(&mut response)));
         } else {
             remove_hop_headers(response.headers_mut());
+        }
+        if response.body().size_hint().exact().is_some_and(|size| (1..=SHORT).contains(&size)) {
+            let (head, body) = response.into_parts();
+            let whole = Full::new(body.collect().await?.to_bytes());
+            return Ok(Response::from_parts(head, boxed(whole)));
         }
         Ok(response.map(boxed))
     }
