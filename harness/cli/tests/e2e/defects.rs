@@ -19,6 +19,7 @@ fn assert_rows(outcome: &Outcome, verdict: &str, rows: &[&str]) {
 fn a_wrong_daemon_set_name_spares_only_jindo_and_pods_that_need_no_sidecar() {
     let spared = [
         "denied/no-claim",
+        "denied/no-runtime",
         "denied/not-bound",
         "ordinary-claim/alone",
         "sidecar/jindo",
