@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kube::api::{DeleteParams, Preconditions, PropagationPolicy};
+use serde_json::json;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::context::locked;
 use super::stage::Stage;
 use crate::api::{Api, ApiError, Object, Reply, Request, Resource};
+use crate::cluster::Provider;
 use crate::cluster::child::Group;
 use crate::pace::Pace;
 
@@ -82,13 +84,29 @@ impl Created {
             .filter(|object| object.uid() == self.uid))
     }
 
+    /// Lets a deleted claim or volume go, and gives what is left. Simulated nodes mount nothing,
+    /// and Kubernetes lifts this protection with one worker, which a busy run outpaces for good.
+    async fn unprotect(&self, api: &Api, object: Object) -> Result<Option<Object>, ApiError> {
+        let own = ["kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"];
+        if !own.iter().any(|finalizer| object.finalizers().eq([*finalizer])) {
+            return Ok(Some(object));
+        }
+        let path = self.resource.path(self.namespace.as_deref(), Some(&self.name));
+        let patch = json!({"metadata": {"uid": self.uid, "finalizers": null}});
+        match api.send(&Request::merge_patch(path, &patch)).await {
+            Err(error) if error.code() != Some(404) => Err(error),
+            _ => self.left(api).await,
+        }
+    }
+
     /// Deletes it and waits until it has gone. The error says what holds it.
     async fn remove(
         &self,
-        api: &Api,
+        stage: &Stage,
         propagation: &PropagationPolicy,
         deadline: Instant,
     ) -> Result<(), String> {
+        let api = &stage.api;
         let mut pace = Pace::up_to(Duration::from_millis(200));
         let mut asked = false;
         loop {
@@ -97,7 +115,12 @@ impl Created {
                     return Ok(None);
                 }
                 asked = true;
-                self.left(api).await
+                match self.left(api).await? {
+                    Some(object) if stage.cluster.provider == Provider::Local => {
+                        self.unprotect(api, object).await
+                    }
+                    left => Ok(left),
+                }
             };
             let cause = match looked.await {
                 Ok(None) => return Ok(()),
@@ -218,7 +241,7 @@ impl Belongings {
                         limit / 6
                     },
             );
-            if object.remove(api, &propagation, patience).await.is_err() {
+            if object.remove(stage, &propagation, patience).await.is_err() {
                 slow.push(object.clone());
             }
         }
@@ -251,12 +274,13 @@ impl Belongings {
             }
         }
         let removing: Vec<_> =
-            slow.iter().map(|object| object.remove(api, &propagation, deadline)).collect();
+            slow.iter().map(|object| object.remove(stage, &propagation, deadline)).collect();
         blocked
             .extend(futures::future::join_all(removing).await.into_iter().filter_map(Result::err));
         if let Some(home) = home.filter(|_| blocked.is_empty() && !stage.is_own_cluster()) {
             // Its own time: the controller takes one namespace after another.
-            blocked.extend(home.remove(api, &propagation, Instant::now() + 4 * limit).await.err());
+            blocked
+                .extend(home.remove(stage, &propagation, Instant::now() + 4 * limit).await.err());
         }
         if created.iter().any(|it| {
             matches!(it.resource.kind.as_str(), "CustomResourceDefinition" | "APIService")

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 
 use crate::engine::project;
-use crate::support::{kubectl, shared};
+use crate::support::{Project, kubectl, shared};
 
 #[tokio::test]
 async fn reports_9_and_12_blocked_cleanup_is_named_and_is_no_clean_run() {
@@ -129,4 +129,26 @@ fn keep_leaves_the_failed_state() {
     cases.seaworthy(&["down", "--name", kept["name"].as_str().unwrap()]).exits(0);
     run.exits(1).says("seaworthy down --name");
     assert_eq!(found.unwrap(), "configmap/evidence");
+}
+
+#[test]
+fn on_local_cleanup_does_not_wait_for_the_protection_of_volumes() {
+    // The claim outlives the case, so Kubernetes would never let the volume go.
+    let claim =
+        "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c, namespace: default},
+  spec: {volumeName: v, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}";
+    let case = "
+timeout: 2m
+steps:
+  - create:
+      apiVersion: v1
+      kind: PersistentVolume
+      metadata: {name: v}
+      spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1}, hostPath: {path: /v}}
+  - run: kubectl -n default create -f - < claim.txt
+  - expect: {apiVersion: v1, kind: PersistentVolume, metadata: {name: v}, status: {phase: Bound}}
+";
+    let project =
+        Project::new().file("c.case.yaml", case).file("claim.txt", format!("---\n{claim}"));
+    project.run(&["c.case.yaml"]).exits(0);
 }
