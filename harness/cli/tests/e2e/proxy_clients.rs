@@ -106,9 +106,10 @@ steps:
     let mut run = Background::start(command, project.path("output"));
     run.until(|_| project.path("s/namespace").exists());
     let namespace = fs::read_to_string(project.path("s/namespace")).unwrap();
+    // With no version, the server may time out waiting for its cache to reach etcd's revision.
     let watch = || {
         Request::get(format!(
-            "/api/v1/namespaces/{namespace}/configmaps?watch=1&fieldSelector=metadata.name=over-websocket"
+            "/api/v1/namespaces/{namespace}/configmaps?watch=1&resourceVersion=0&fieldSelector=metadata.name=over-websocket"
         ))
         .header(header::CONNECTION, "Upgrade")
         .header(header::UPGRADE, "websocket")
@@ -130,7 +131,7 @@ steps:
         let mut event = vec![0; socket.read_u16().await.unwrap().into()];
         socket.read_exact(&mut event).await.unwrap();
         let event: serde_json::Value = serde_json::from_slice(&event).unwrap();
-        assert_eq!(event["object"]["metadata"]["name"], "over-websocket");
+        assert_eq!(event["object"]["metadata"]["name"], "over-websocket", "{event}");
 
         let (ping, pong) = ([0x89, 0x80, 0, 0, 0, 0], 0x8a00);
         socket.write_all(&ping).await.unwrap();
