@@ -107,10 +107,9 @@ impl Relay {
         if response.status() == StatusCode::CREATED && !name.is_empty() {
             entry.created = Some(name.clone());
         } else if response.status() == StatusCode::CREATED {
-            let (head, body) = response.into_parts();
-            let bytes = body.collect().await?.to_bytes();
-            entry.created = Outline::read(&bytes).and_then(|created| created.metadata.name);
-            response = Response::from_parts(head, boxed(Full::new(bytes)));
+            let whole = gather(response).await?;
+            entry.created = Outline::read(whole.body()).and_then(|created| created.metadata.name);
+            response = whole.map(Full::new).map(boxed);
         }
         let code = Some(response.status().as_u16());
         Ok(self.intervene(&entry.message, Point::Reply, code).await?.unwrap_or(response))
@@ -150,9 +149,7 @@ impl Relay {
             remove_hop_headers(response.headers_mut());
         }
         if response.body().size_hint().exact().is_some_and(|size| (1..=SHORT).contains(&size)) {
-            let (head, body) = response.into_parts();
-            let whole = Full::new(body.collect().await?.to_bytes());
-            return Ok(Response::from_parts(head, boxed(whole)));
+            return Ok(gather(response.map(boxed)).await?.map(Full::new).map(boxed));
         }
         Ok(response.map(boxed))
     }
@@ -171,6 +168,11 @@ impl Drop for Entry<'_> {
     fn drop(&mut self) {
         self.hub.ended(self.id, &self.message, self.code, self.created.as_deref());
     }
+}
+
+async fn gather(response: Response<Body>) -> Result<Response<Bytes>, BoxError> {
+    let (head, body) = response.into_parts();
+    Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
 }
 
 async fn splice(system: OnUpgrade, server: OnUpgrade) {

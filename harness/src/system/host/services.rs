@@ -22,12 +22,13 @@ impl StandIn<'_> {
         for service in services {
             let (name, namespace) = (service.name_any(), service.namespace());
             let slices = EndpointSlice::url_path(&(), namespace.as_deref());
-            let path = format!("{slices}/{name}-{}", self.tag);
+            let slice_name = format!("{name}-{}", self.tag);
+            let path = format!("{slices}/{slice_name}");
             if !self.is_selected_by(service) {
                 self.write(Request::delete(path, &Default::default())).await?;
                 continue;
             }
-            let slice = self.slice(service, ip, ready);
+            let slice = self.slice(service, slice_name, ip, ready);
             self.write(Request::apply(path, &json!(slice), MANAGER)).await?;
             // API servers before 1.34 read only these.
             let path = format!("{}/{name}", Endpoints::url_path(&(), namespace.as_deref()));
@@ -73,7 +74,7 @@ impl StandIn<'_> {
         })
     }
 
-    fn slice(&self, service: &Service, ip: Ipv4Addr, ready: bool) -> EndpointSlice {
+    fn slice(&self, service: &Service, name: String, ip: Ipv4Addr, ready: bool) -> EndpointSlice {
         let ports = self.ports(service).map(|port| EndpointPort {
             name: Some(port.name.unwrap_or_default()),
             port: Some(port.port),
@@ -98,7 +99,7 @@ impl StandIn<'_> {
         EndpointSlice {
             metadata: ObjectMeta {
                 labels: Some(BTreeMap::from(labels.map(|(key, value)| (key.to_owned(), value)))),
-                ..owned_by(service, format!("{}-{}", service.name_any(), self.tag))
+                ..owned_by(service, name)
             },
             address_type: "IPv4".to_owned(),
             endpoints: vec![endpoint],
