@@ -60,6 +60,9 @@ impl Display for CaseReport {
         } else if self.retries > 0 {
             write!(text, ": did not pass on {} retry(s) either; its first failure:", self.retries)?;
         }
+        for remark in &self.remarks {
+            write!(text, "\n  remark: {remark}")?;
+        }
         if let Some(finding) =
             self.finding.as_ref().filter(|_| self.verdict != Verdict::KnownFailure)
         {

@@ -127,6 +127,9 @@ pub struct CaseReport {
     /// Why it was skipped or not run, or why its failure is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
+    /// What a reader should know before trusting the verdict, each with its file and line.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) remarks: Vec<String>,
     /// Whether it passed though the system lists it as a known failure.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unexpected_pass: bool,

@@ -45,6 +45,7 @@ impl CaseReport {
             system: case.suite.system.as_ref().map(|system| system.name.clone()),
             namespace: None,
             reason: Some(reason.into()).filter(|reason| !reason.is_empty()),
+            remarks: Vec::new(),
             unexpected_pass: false,
             flaky: false,
             retries: 0,
