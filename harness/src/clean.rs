@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{DeleteParams, ListParams, Preconditions};
+use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::api::{Api, Object, Request, Resource};
+use crate::api::{Api, ApiError, CASE_MANAGER, Object, Request, Resource};
 use crate::cluster::{Cluster, ClusterOptions, nodes};
 use crate::error::Doing;
 use crate::pace::Pace;
 use crate::run::namespace::RUN_LABEL;
 use crate::supervisor::client::{self, Found};
 use crate::supervisor::state::StateDir;
-use crate::{Error, InputError, Progress};
+use crate::{Error, InputError, Progress, marks};
 
 /// What to remove.
 #[derive(Debug, Clone, clap::Args)]
@@ -156,7 +157,7 @@ async fn one_run(
     }
 }
 
-/// A kind's objects that have the run's label; `None` if we may list them nowhere.
+/// A kind's objects that the run has labelled; `None` if we may list them nowhere.
 async fn labelled(
     api: &Api,
     resource: &Resource,
@@ -166,17 +167,48 @@ async fn labelled(
     let mut found: Option<Vec<Object>> = None;
     let narrower = namespaces.iter().filter(|_| resource.namespaced).map(|it| Some(it.as_str()));
     for place in [None].into_iter().chain(narrower) {
-        let request = Request::get(resource.path(place, None))
-            .with("labelSelector", format!("{RUN_LABEL}={run}"));
-        match api.list(resource, request).await {
+        match list(api, resource, place, run).await {
             Err(error) if matches!(error.code(), Some(403..=405)) => continue,
             listing => found
                 .get_or_insert_default()
-                .extend(listing.doing(format_args!("list {}", resource.plural))?.objects),
+                .extend(listing.doing(format_args!("list {}", resource.plural))?),
         }
         if place.is_none() {
             break;
         }
     }
     Ok(found)
+}
+
+/// Reads each candidate again as it is stored, since an [`Object`] does not show its marks.
+async fn list(
+    api: &Api,
+    resource: &Resource,
+    namespace: Option<&str>,
+    run: &str,
+) -> Result<Vec<Object>, ApiError> {
+    let all = Request::get(resource.path(namespace, None));
+    let request = all.clone().with("labelSelector", format!("{RUN_LABEL}={run}"));
+    let mut candidates = api.list(resource, request).await?.objects;
+    if marks::inherits_labels(resource) {
+        let others = api.list(resource, all.with("labelSelector", format!("!{RUN_LABEL}"))).await?;
+        candidates.extend(others.objects.into_iter().filter(is_written_by_a_case));
+    }
+    let mut ours = Vec::new();
+    for object in candidates {
+        let path = resource.path(object.namespace(), Some(object.name()));
+        // A row's namespace has this label alone, and so has what `certify` creates.
+        let is_ours = object.label(RUN_LABEL) == Some(run)
+            || match api.send(&Request::get(path)).await {
+                Err(error) if error.code() == Some(404) => false,
+                reply => marks::is_of(&reply?.json::<Value>()?, resource, run),
+            };
+        ours.extend(is_ours.then_some(object));
+    }
+    Ok(ours)
+}
+
+fn is_written_by_a_case(object: &Object) -> bool {
+    let mut writers = object.0["metadata"]["managedFields"].as_array().into_iter().flatten();
+    writers.any(|entry| entry["manager"] == CASE_MANAGER)
 }

@@ -14,6 +14,7 @@ mod exec;
 mod explore;
 mod history;
 mod job;
+mod marks;
 mod matching;
 #[cfg(test)]
 mod noise;

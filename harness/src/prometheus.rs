@@ -1,6 +1,6 @@
 //! Samples in Prometheus' text format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,6 +10,43 @@ use regex::Regex;
 pub(crate) struct Key {
     pub name: String,
     pub labels: BTreeMap<String, String>,
+}
+
+/// How the values of a series move.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// It only rises, so a fall is a reset.
+    Counter,
+    /// It tells of the present.
+    Gauge,
+    /// It may be either, or a sum of observations, which can be negative.
+    Other,
+}
+
+/// What `# TYPE` lines have said, by the name of a series.
+#[derive(Default)]
+pub(crate) struct Kinds(HashMap<String, Kind>);
+
+impl Kinds {
+    pub fn learn(&mut self, text: &str) {
+        for line in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")) {
+            let Some((name, kind)) = line.trim().split_once(' ') else { continue };
+            let series: &[_] = match kind.trim() {
+                "counter" => &[("", Kind::Counter)],
+                "gauge" => &[("", Kind::Gauge)],
+                "histogram" => &[("_count", Kind::Counter), ("_bucket", Kind::Counter)],
+                "summary" => &[("_count", Kind::Counter), ("", Kind::Gauge)],
+                _ => &[],
+            };
+            self.0.extend(series.iter().map(|(suffix, kind)| (format!("{name}{suffix}"), *kind)));
+        }
+    }
+
+    /// With no type, a series is a counter if it is named like one.
+    pub fn of(&self, name: &str) -> Kind {
+        let by_name = if name.ends_with("_total") { Kind::Counter } else { Kind::Other };
+        self.0.get(name).copied().unwrap_or(by_name)
+    }
 }
 
 pub(crate) fn samples(text: &str) -> impl Iterator<Item = (Key, f64)> {

@@ -1,4 +1,4 @@
-//! `--retries` and `--watch`, which `run` alone takes.
+//! `--retries`, `--watch` and `--without-system`, which `run` alone takes.
 
 use seaworthy::command::{Exit, Progress, Watch};
 use tokio::sync::watch;
@@ -15,11 +15,15 @@ pub struct Again {
     /// Keep the cluster, and run again whenever a case or the system changes, until Ctrl-C
     #[arg(long, conflicts_with = "keep")]
     watch: bool,
+    /// A control run: install no workload, process or webhook, and exit 1 if a row passes all the same
+    #[arg(long, conflicts_with_all = ["keep", "retries"])]
+    without_system: bool,
 }
 
 impl Again {
     pub async fn run(mut self, progress: &Progress) -> Exit {
         self.run.options.retries = self.retries;
+        self.run.options.without_system = self.without_system;
         if !self.watch {
             let plan = plan(self.run.selection.clone());
             return self.run.once(plan, progress, seaworthy::command::interrupted()).await;

@@ -116,6 +116,10 @@ impl Request {
         self
     }
 
+    pub fn with_body(self, body: &Value) -> Self {
+        Self { body: body.to_string().into(), ..self }
+    }
+
     pub fn accept(self, accept: &'static str) -> Self {
         Self { accept, ..self }
     }

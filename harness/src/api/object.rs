@@ -10,7 +10,14 @@ use super::Resource;
 /// An object of any kind. A text field that it lacks reads as empty.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Object(pub Value);
+pub(crate) struct Object(#[serde(deserialize_with = "unmarked")] pub Value);
+
+/// What a case sees must not depend on whether its cluster outlasts the run.
+fn unmarked<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Value, D::Error> {
+    let mut object = Value::deserialize(from)?;
+    crate::marks::hide(&mut object);
+    Ok(object)
+}
 
 impl Object {
     fn meta(&self, field: &str) -> &str {

@@ -42,6 +42,12 @@ impl Group {
         start_in(self.id.as_raw_pid(), command)
     }
 
+    /// Notes that a child was reaped. If it was the watchdog, the group's id may become another's,
+    /// so the group is never signalled again.
+    pub fn reaped(&self, child: Pid) {
+        self.killed.fetch_or(child == self.id, Ordering::Relaxed);
+    }
+
     pub fn kill(&self) {
         // The id cannot be reused before the watchdog is reaped, and we kill before we reap.
         if !self.killed.swap(true, Ordering::Relaxed) {
@@ -65,7 +71,7 @@ fn start_in(group: i32, command: &duct::Expression) -> io::Result<duct::Handle> 
     command.before_spawn(join).unchecked().start()
 }
 
-/// A long-running program. Dropping this kills the program and whatever it started.
+/// A server of the control plane. Dropping this kills the program and whatever it started.
 pub(crate) struct Child {
     group: Group,
     program: Arc<duct::Handle>,
@@ -106,8 +112,7 @@ impl Drop for Child {
         self.kill();
         _ = self.program.wait();
         _ = self.group.watchdog.wait();
-        // The supervisor adopts orphans, so this waits for grandchildren too. A script's real
-        // program must have closed its ports before the next one starts.
+        // The supervisor adopts orphans, so this waits for a script's real program too.
         while let Ok(_) | Err(Errno::INTR) = waitpgid(self.group.id, WaitOptions::empty()) {}
     }
 }

@@ -184,9 +184,10 @@ impl Cluster {
         &self,
         spec: &SystemSpec,
         visit: Option<Visit>,
+        is_control: bool,
         progress: &Progress,
     ) -> Result<System, Error> {
-        let how = Deploying { visit, ..self.deploying };
+        let how = Deploying { visit, is_control, ..self.deploying };
         let order = Order::new(spec, &self.api, self.info.provider, how, progress).await?;
         System::deploy(&self.supervisor, order, progress).await
     }

@@ -14,7 +14,7 @@ use super::context::{Context, Frame, Vigil};
 use super::fault::{Blame, Fault, Origin};
 use super::stage::Stage;
 use super::steps::{self, Counters, Traffic};
-use super::{account, evidence, namespace, script, vigil};
+use super::{account, death, evidence, namespace, script, vigil};
 use crate::cluster::Capability;
 use crate::report::{CaseReport, Finding, Verdict};
 use crate::suite::case::Case;
@@ -75,7 +75,10 @@ pub(super) async fn observe(
     stop: impl Future<Output = Fault>,
 ) -> Outcome {
     let proxied = stage.system.as_ref().is_some_and(|system| system.proxy().is_some());
-    if case.settings.capabilities.contains(&Capability::Proxy) && !proxied {
+    if case.settings.capabilities.contains(&Capability::Proxy)
+        && !proxied
+        && !stage.options.without_system
+    {
         let reason = "needs proxy, and the system has no host process that passes through it";
         let report = CaseReport::unrun(case, 1, Verdict::Skipped, reason);
         return Outcome { report, bad_input: None, context: None };
@@ -241,6 +244,7 @@ impl Attempt {
                 kept => self.weigh(kept)?,
             }
         }
+        death::system_lives(stage).await?;
         match finished && !case.is_setup && !context.checked.load(Ordering::Relaxed) {
             true => Err(Fault::inconclusive(
                 "every check was left out by its `if` or `each`, so the case checked nothing",

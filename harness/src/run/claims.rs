@@ -29,7 +29,8 @@ pub(super) struct Held(Vec<OwnedRwLockReadGuard<()>>, Vec<OwnedRwLockWriteGuard<
 impl Names {
     pub async fn claims(&mut self, stage: &Stage, case: &Case) -> Claims {
         let mut claims = self.claims_of(stage, &case.settings.reaches).await;
-        claims.alone |= case.settings.alone || stage.options.namespace.is_some();
+        let needless = stage.options.without_system && case.settings.alone_for_system;
+        claims.alone |= (case.settings.alone && !needless) || stage.options.namespace.is_some();
         claims
     }
 

@@ -13,7 +13,7 @@ use super::context::locked;
 use super::stage::Stage;
 use crate::api::{Api, ApiError, Object, Reply, Request, Resource};
 use crate::cluster::Provider;
-use crate::cluster::child::Group;
+use crate::exec::Reaper;
 use crate::pace::Pace;
 
 const METADATA_LIST: &str =
@@ -27,7 +27,7 @@ pub(crate) struct Belongings {
     /// Whether its namespace may hold objects that it did not create itself.
     strays: AtomicBool,
     /// What its commands have left running.
-    programs: Mutex<Vec<Group>>,
+    programs: Mutex<Vec<Reaper>>,
 }
 
 #[derive(Clone)]
@@ -86,9 +86,15 @@ impl Created {
 
     /// Lets a deleted claim or volume go, and gives what is left. Simulated nodes mount nothing,
     /// and Kubernetes lifts this protection with one worker, which a busy run outpaces for good.
-    async fn unprotect(&self, api: &Api, object: Object) -> Result<Option<Object>, ApiError> {
+    /// In a control run, `all` finalizers go, since the system is not there to lift its own.
+    async fn unprotect(
+        &self,
+        api: &Api,
+        object: Object,
+        all: bool,
+    ) -> Result<Option<Object>, ApiError> {
         let own = ["kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"];
-        if !own.iter().any(|finalizer| object.finalizers().eq([*finalizer])) {
+        if !all && !own.iter().any(|finalizer| object.finalizers().eq([*finalizer])) {
             return Ok(Some(object));
         }
         let path = self.resource.path(self.namespace.as_deref(), Some(&self.name));
@@ -117,7 +123,7 @@ impl Created {
                 asked = true;
                 match self.left(api).await? {
                     Some(object) if stage.cluster.provider == Provider::Local => {
-                        self.unprotect(api, object).await
+                        self.unprotect(api, object, stage.options.without_system).await
                     }
                     left => Ok(left),
                 }
@@ -206,9 +212,9 @@ impl Belongings {
         }
     }
 
-    /// The group's programs end when this value goes, after cleanup.
-    pub fn keep_running(&self, group: Group) {
-        locked(&self.programs).push(group);
+    /// The programs end when this value goes, after cleanup.
+    pub fn keep_running(&self, programs: Reaper) {
+        locked(&self.programs).push(programs);
     }
 
     pub fn needs_sweep(&self) {

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::cleanup::Belongings;
+use super::control;
 use super::fault::Fault;
 use super::stage::Stage;
 use super::steps::{Counters, Traffic};
@@ -161,7 +162,7 @@ impl Context {
         let opening = unopened.map(async |(source, watch)| {
             let resource = match self.stage.api.resource(&source.api_version, &source.kind).await {
                 Err(ApiError::UnknownKind { .. }) if self.adds_kinds => return Ok(()),
-                found => found.map_err(|error| Fault::of_api(error, &watch.at))?,
+                found => found.map_err(|error| control::of_api(&self.stage, error, &watch.at))?,
             };
             let record = self
                 .stage
@@ -189,7 +190,7 @@ impl Context {
                 {
                     pace.pause().await
                 }
-                found => return found.map_err(|error| Fault::of_api(error, at)),
+                found => return found.map_err(|error| control::of_api(&self.stage, error, at)),
             }
         }
     }
@@ -234,6 +235,9 @@ impl Context {
             Some(_) => Err(Fault::inconclusive(format_args!(
                 "the kind {kind} appeared unseen, so its history is not whole; add its CRD in a step of its own"
             ))),
+            None if self.stage.options.without_system => {
+                Err(Fault::failed(format_args!("the cluster has no kind `{kind}`")))
+            }
             None => Err(pattern
                 .at
                 .error(format_args!(

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::cleanup::Belongings;
 use super::fault::Fault;
 use super::schedule::Runner;
-use super::{Place, Run, case};
+use super::{Place, Run, case, death};
 use crate::Error;
 use crate::api::{Request, Resource};
 use crate::cluster::Turn;
@@ -123,6 +123,8 @@ impl<'a> Lab<'a> {
         };
         let outcome = case::observe(&runner.stage, &case, &belongings, stop).await;
         broken.map_or(Ok(()), Err)?;
+        // The case may have found the death first.
+        crashed |= runner.stage.death.borrow().is_some() && system.death().await?.is_some();
         let mut trial = Trial {
             report: outcome.report,
             traffic: Vec::new(),
@@ -241,7 +243,14 @@ impl<'a> Lab<'a> {
         }
     }
 
-    pub(super) async fn close(&mut self) {
+    pub(super) async fn finish(&mut self) {
+        if let Some(bench) = &self.bench {
+            death::look_last(&bench.runner).await;
+        }
+        self.close().await;
+    }
+
+    async fn close(&mut self) {
         let Some(Bench { runner, setup, .. }) = self.bench.take() else { return };
         if let Some((case, belongings)) = self.planned.setup.as_ref().zip(setup) {
             runner.clear(case, &belongings).await;

@@ -5,11 +5,14 @@ mod case;
 mod claims;
 mod cleanup;
 mod context;
+mod control;
+mod death;
 mod evidence;
 mod fault;
 pub(crate) mod guest;
 mod judge;
 pub(crate) mod lab;
+mod late_kinds;
 mod ledger;
 pub(crate) mod namespace;
 mod schedule;
@@ -41,7 +44,6 @@ use crate::system::spec::SystemSpec;
 use crate::{Error, Progress};
 pub(crate) use cleanup::holder;
 pub(crate) use context::locked;
-use fault::Fault;
 use ledger::Ledger;
 use schedule::Runner;
 use stage::Stage;
@@ -71,6 +73,9 @@ pub struct RunOptions {
     /// How many more times a row that fails may run.
     #[arg(skip)]
     pub retries: u8,
+    /// Whether this is a control run, which installs nothing of a system that acts.
+    #[arg(skip)]
+    pub without_system: bool,
     /// Whether a row is run again by `cargo test`.
     #[arg(skip)]
     pub(crate) under_cargo: bool,
@@ -273,9 +278,16 @@ impl Run<'_> {
     ) -> Result<Option<Runner>, Error> {
         let Place { cluster, path, preflight } = *place;
         let mut system = None;
+        let is_control = self.options.without_system;
+        if is_control && spec.is_none() {
+            if cluster.info().provider == Provider::Existing {
+                return Err(crate::system::control::refusal("the suite names no system").into());
+            }
+            self.progress.say("the suite names no system, so there is nothing to leave out");
+        }
         if let Some(spec) = spec {
             let visit = preflight.and_then(|preflight| preflight.visit(spec));
-            let deploying = cluster.deploy(spec, visit, self.progress);
+            let deploying = cluster.deploy(spec, visit, is_control, self.progress);
             let Some(deployed) = self.unless_interrupted(deploying).await? else { return Ok(None) };
             if let Some(preflight) = preflight {
                 let images = preflight.images(cluster, spec, self.progress).await?;
@@ -309,50 +321,34 @@ impl Run<'_> {
         if let Some(search) = &self.options.search {
             let mut lab = lab::Lab::new(self, place, group[0].0);
             let explored = search.conduct(&mut lab, &group[0].1, self.progress).await;
-            lab.close().await;
+            lab.finish().await;
             return explored;
         }
         let Some(runner) = self.runner(place, group[0].0.suite.system.as_deref()).await? else {
             return Ok(());
         };
-        let system = &runner.stage.system;
+        let system = runner.stage.system.as_ref().filter(|_| !self.options.without_system);
         let suites = async {
             system.iter().try_for_each(|system| check_process_names(system, group))?;
             for (planned, cases) in group {
+                let kinds = late_kinds::wait(&runner.stage, planned, cases, self.progress);
+                tokio::select! {
+                    () = kinds => {}
+                    _ = runner.stopped() => {}
+                }
                 runner.suite(planned, cases).await;
             }
             Ok(())
         };
         let ran = tokio::select! {
             biased;
-            never = mourn(&runner) => match never {},
+            never = death::watch(&runner) => match never {},
             ran = suites => ran,
         };
+        death::look_last(&runner).await;
         self.dismiss(runner).await;
         ran
     }
-}
-
-/// Ends the running cases when the system dies or the cluster breaks.
-async fn mourn(runner: &Runner) -> std::convert::Infallible {
-    let died = async {
-        let Some(system) = &runner.stage.system else { return std::future::pending().await };
-        let cause = system.died().await;
-        // A system whose cluster has gone is not to blame.
-        match runner.stage.api.send(&crate::api::Request::get("/readyz")).await {
-            Ok(_) => Fault::failed(cause),
-            Err(_) => Fault::inconclusive(cause),
-        }
-    };
-    let fault = tokio::select! {
-        biased;
-        cause = runner.cluster.broken() => Fault::inconclusive(cause),
-        fault = died => fault,
-    };
-    runner.ledger.problem(Problem::new(ProblemKind::Setup, &fault.message));
-    let brief = fault.message.lines().next().unwrap_or_default().to_owned();
-    runner.stage.death.send_replace(Some(Fault { message: brief, ..fault }));
-    std::future::pending().await
 }
 
 /// A misspelt process logs nothing, which would satisfy `never`.

@@ -67,6 +67,8 @@ pub(crate) struct Settings {
     pub namespace_labels: BTreeMap<String, String>,
     pub timeout: Duration,
     pub alone: bool,
+    /// Whether it is alone only because it sees or disturbs the whole system.
+    pub alone_for_system: bool,
     /// From the file's.
     pub directory: PathBuf,
     pub reaches: Vec<Reach>,
@@ -215,6 +217,7 @@ impl Case {
                 self.id
             )));
         }
+        self.settings.alone_for_system = survey.alone && !self.settings.alone;
         self.settings.alone |= survey.alone;
         self.settings.capabilities.extend(survey.uses_proxy.then_some(Capability::Proxy));
         self.settings.reaches = survey.reaches.into_iter().collect();

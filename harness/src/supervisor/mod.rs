@@ -24,6 +24,7 @@ use self::serve::Server;
 use self::state::{State, StateDir};
 use crate::cluster::backend::Backend;
 use crate::error::Doing;
+use crate::exec::reaper;
 use crate::pace::Pace;
 use crate::{Error, Provider};
 
@@ -32,13 +33,16 @@ const MARKER: &str = "--seaworthy-supervisor";
 
 static HOOKED: AtomicBool = AtomicBool::new(false);
 
-/// Becomes the supervisor and never returns, if this process was started as one. Call it first in `main`.
+/// Becomes a supervisor or a reaper and never returns, if this process was started as one. Call it
+/// first in `main`.
 pub fn supervise_if_asked() {
     HOOKED.store(true, Ordering::Relaxed);
     let mut args = std::env::args_os().skip(1);
-    let (Some(true), Some(dir)) = (args.next().map(|arg| arg == MARKER), args.next()) else {
-        return;
-    };
+    let role = args.next().unwrap_or_default();
+    if role == reaper::MARKER {
+        std::process::exit(reaper::main().is_err().into());
+    }
+    let Some(dir) = args.next().filter(|_| role == MARKER) else { return };
     let outcome = start(StateDir::at(dir.into()));
     if let Err(error) = &outcome {
         eprintln!("{error}");

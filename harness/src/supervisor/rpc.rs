@@ -42,12 +42,19 @@ pub(crate) enum Request {
 pub(crate) enum Query {
     /// Answered, with the error, only when a process dies or the cluster breaks.
     Died,
+    /// Answered at once, with how a process has died if one has.
+    Death,
     LogEnd,
     /// Answered with an [`Excerpt`].
     Log {
         from: LogCursor,
         wait: bool,
     },
+    /// Answered with a `Scrape` for each replica.
+    Scrape {
+        process: String,
+    },
+    /// What older builds have in place of `Scrape`. It is answered with one text, or none.
     Metrics {
         process: String,
     },
@@ -90,8 +97,8 @@ pub(crate) enum Reply<T> {
 }
 
 pub(crate) struct Connection {
-    pub(super) incoming: Incoming,
-    pub(super) outgoing: Outgoing,
+    pub incoming: Incoming,
+    pub outgoing: Outgoing,
 }
 
 pub(crate) struct Incoming(Lines<BufReader<OwnedReadHalf>>);

@@ -14,7 +14,7 @@ use crate::cluster::backend::Site;
 use crate::error::Doing;
 use crate::system::deploy::Deployment;
 use crate::system::order::Order;
-use crate::{Error, Progress, Provider};
+use crate::{Error, Progress, Provider, secrets};
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -174,6 +174,11 @@ impl Server {
     async fn query(&self, peer: Connection, system: &Deployment, query: Query) {
         match query {
             Query::Died => self.reply::<()>(peer, async { Err(system.died().await) }).await,
+            Query::Death => {
+                // It quotes the log, and only we know the Secrets that the system has mounted.
+                let scrubbed = |death: Error| secrets::scrub(&death.to_string());
+                self.reply(peer, async { Ok(system.death().await?.map(scrubbed)) }).await;
+            }
             Query::LogEnd => self.reply(peer, async { Ok(system.log_end().await) }).await,
             Query::Log { from, wait } => {
                 let excerpt = async {
@@ -182,7 +187,14 @@ impl Server {
                 };
                 self.reply(peer, excerpt).await;
             }
-            Query::Metrics { process } => self.reply(peer, system.metrics(&process)).await,
+            Query::Scrape { process } => self.reply(peer, system.scrape(&process)).await,
+            Query::Metrics { process } => {
+                let joined = async {
+                    let texts = system.scrape(&process).await?.into_iter().map(|it| it.text);
+                    Ok(texts.reduce(|all, text| all + "\n" + &text))
+                };
+                self.reply(peer, joined).await;
+            }
             Query::Restart { process, until, timeout } => {
                 self.reply(peer, system.restart(&process, until, timeout)).await;
             }

@@ -19,7 +19,7 @@ use super::log::Log;
 use super::order::{Order, Visit};
 use super::pods::Pods;
 use super::ready::{self, Workload};
-use super::{LogCursor, LogLine, RestartUntil};
+use super::{LogCursor, LogLine, RestartUntil, Scrape};
 use crate::api::Api;
 use crate::cluster::backend::Site;
 use crate::cluster::{Capability, kubeconfig};
@@ -37,6 +37,10 @@ pub(crate) struct Summary {
     /// The control socket of the proxy that its host processes pass through.
     pub proxy: Option<PathBuf>,
     pub unproved: Vec<String>,
+    /// False from the supervisor of a cluster that an older build keeps. That one knows neither
+    /// `Query::Death` nor `Query::Scrape`.
+    #[serde(default)]
+    pub is_current: bool,
 }
 
 pub(crate) struct Deployment {
@@ -218,6 +222,7 @@ impl Deployment {
             proxy: self.proxy.get().map(|proxy| proxy.socket().to_owned()),
             unproved: self.unproved.get().cloned().unwrap_or_default(),
             processes: self.names().map(str::to_owned).collect(),
+            is_current: true,
         }
     }
 
@@ -226,6 +231,16 @@ impl Deployment {
         let hosts = self.hosts().iter().map(|host| host.died().boxed());
         let pods = self.pods().iter().map(|pods| pods.died().boxed());
         select_all(hosts.chain(pods).chain([pending().boxed()])).await.0
+    }
+
+    /// How a process has died unasked, if one has by now. Unlike [`Self::died`], this does not
+    /// wait for the news, but looks.
+    pub async fn death(&self) -> Result<Option<Error>, Error> {
+        let hosts = self.hosts().iter().map(|host| host.death().boxed());
+        let pods = self.pods().iter().map(|pods| pods.death().boxed());
+        let looks: Vec<_> = hosts.chain(pods).collect();
+        let found = join_all(looks).await.into_iter().filter_map(Result::transpose);
+        found.min_by_key(Result::is_err).transpose()
     }
 
     pub fn has_died(&self) -> bool {
@@ -272,10 +287,10 @@ impl Deployment {
         }
     }
 
-    pub async fn metrics(&self, process: &str) -> Result<Option<String>, Error> {
+    pub async fn scrape(&self, process: &str) -> Result<Vec<Scrape>, Error> {
         match self.pods_named(process) {
-            Some(pods) => pods.metrics().await,
-            None => self.host(process)?.metrics().await,
+            Some(pods) => pods.scrape().await,
+            None => self.host(process)?.scrape().await,
         }
     }
 
@@ -287,6 +302,8 @@ impl Deployment {
     ) -> Result<(), Error> {
         let deadline = Instant::now() + timeout;
         self.unless_it_dies(async {
+            // The restart would hide a death that nobody has heard of yet.
+            self.death().await?.map_or(Ok(()), Err)?;
             if let Some(pods) = self.pods_named(process) {
                 pods.restart(deadline).await?;
             } else {

@@ -1,5 +1,6 @@
 //! The system under test: installed, started and proved ready.
 
+pub(crate) mod control;
 pub(crate) mod deploy;
 mod host;
 pub(crate) mod install;
@@ -35,6 +36,14 @@ pub(crate) struct LogLine {
 /// A place in the system's log, which runs on across restarts. The default is its start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct LogCursor(pub usize);
+
+/// What one replica of a process serves as Prometheus text.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Scrape {
+    /// Differs between replicas, and between the starts of one.
+    pub instance: String,
+    pub text: String,
+}
 
 /// How far a restart waits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +97,14 @@ impl System {
         self.supervisor.failure(&Request::System(Query::Died)).await
     }
 
+    /// How a process has died unasked, if one has by now.
+    pub async fn death(&self) -> Result<Option<String>, Error> {
+        match self.summary.is_current && !self.summary.processes.is_empty() {
+            true => self.ask(Query::Death).await,
+            false => Ok(None),
+        }
+    }
+
     /// The end of the log, counting all that was written before this call.
     pub async fn log_end(&self) -> Result<LogCursor, Error> {
         self.ask(Query::LogEnd).await
@@ -105,9 +122,14 @@ impl System {
         Ok((lines, end))
     }
 
-    /// What the process serves as Prometheus text now; `None` if it has no metrics endpoint.
-    pub async fn metrics(&self, process: &str) -> Result<Option<String>, Error> {
-        self.ask(Query::Metrics { process: process.to_owned() }).await
+    /// What each replica of the process serves now; nothing if it has no metrics endpoint.
+    pub async fn scrape(&self, process: &str) -> Result<Vec<Scrape>, Error> {
+        let process = process.to_owned();
+        if self.summary.is_current {
+            return self.ask(Query::Scrape { process }).await;
+        }
+        let text: Option<String> = self.ask(Query::Metrics { process }).await?;
+        Ok(Vec::from_iter(text.map(|text| Scrape { instance: String::new(), text })))
     }
 
     /// Kills the process and waits for it. `Error::Unanswered` if it is not back within `timeout`, which fails the case.

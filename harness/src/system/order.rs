@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::control;
 use super::host::{Launch, hand_over};
 use super::install::{self, Manifest};
 use super::process::Process;
@@ -40,6 +41,9 @@ pub(crate) struct Deploying {
     pub timeout: Duration,
     pub keep: bool,
     pub visit: Option<Visit>,
+    /// Whether all that acts is left out. Only the run needs to know, since it makes the order.
+    #[serde(skip)]
+    pub is_control: bool,
 }
 
 /// The system is there already: nothing is installed or started. This says what our rights allow.
@@ -61,6 +65,7 @@ impl Deploying {
             timeout: timeout.min(Duration::from_secs(24 * 3600)),
             keep: options.keep,
             visit: None,
+            is_control: false,
         }
     }
 }
@@ -78,6 +83,10 @@ impl Order {
             install::render(spec, Some(version.git_version.trim_start_matches('v')), progress)
                 .await?;
         manifests.iter().for_each(|manifest| secrets::learn(&manifest.object));
+        let mut spec = spec.clone();
+        if how.is_control {
+            control::leave_out(&mut spec, &mut manifests, api, provider).await?;
+        }
 
         // Where containers can run and the system has images, its Deployments really run.
         let stands_in = provider == Provider::Local || spec.images.is_empty();
@@ -87,7 +96,7 @@ impl Order {
             .filter(|process| how.visit.is_none() && (stands_in || process.replaces.is_none()));
         let launches = on_host.map(|process| {
             let tag = format!("{:08x}", fastrand::u32(..));
-            Ok(Launch { program: program(process, spec)?, process: process.clone(), tag })
+            Ok(Launch { program: program(process, &spec)?, process: process.clone(), tag })
         });
         let launches = launches.collect::<Result<Vec<_>, InputError>>()?;
         if let Some(defect) = spec.defect.as_ref().filter(|_| provider != Provider::Local) {
@@ -97,7 +106,7 @@ impl Order {
         for entry in spec.images.iter().filter(|_| provider == Provider::Kind) {
             images.push(Image::find(entry, spec.dir(), progress).await?);
         }
-        let fingerprint = fingerprint(spec, &manifests, &launches, &images);
+        let fingerprint = fingerprint(&spec, &manifests, &launches, &images);
 
         for launch in &launches {
             let Some(replaced) = &launch.process.replaces else { continue };
@@ -114,7 +123,7 @@ impl Order {
             }
         }
         let env = std::env::vars_os().collect();
-        Ok(Self { fingerprint, spec: spec.clone(), manifests, launches, images, env, how })
+        Ok(Self { fingerprint, spec, manifests, launches, images, env, how })
     }
 }
 

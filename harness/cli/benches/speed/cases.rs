@@ -98,7 +98,7 @@ pub fn scale() {
         // The last case reads the peak memory of the harness, its parent.
         let project = small_case().file(
             "s/z.case.yaml",
-            "alone: true\nsteps: [{run: 'grep VmHWM /proc/$PPID/status >peak'}]",
+            "alone: true\nsteps: [{run: 'read _ _ _ run _ </proc/$PPID/stat; grep VmHWM /proc/$run/status >peak'}]",
         );
         let rows: String =
             (0..cases.parse().unwrap()).map(|row: u32| format!("\n- name: r{row}")).collect();

@@ -5,37 +5,68 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::span;
-use crate::exec::{Command, shell_line, tail};
+use crate::exec::{Command, Output, shell_line};
 use crate::run::context::{Context, Frame};
 use crate::run::fault::Fault;
 
+/// How much of each output a case can keep.
+const KEPT_OUTPUT: usize = 64 << 20;
+/// How much of each output is held for a failure's message.
+pub(super) const QUOTED_OUTPUT: usize = 256 << 10;
+
+/// Runs a command whose output the case keeps.
 pub(super) async fn run(
     context: &Context,
     words: &[String],
     frame: &mut Frame,
 ) -> Result<Value, Fault> {
-    let command = prepare(context, words, &context.case.directory());
-    let shown = match words {
-        [shell, flags, script] if shell == "sh" && flags == "-ec" => script.trim().to_owned(),
-        words => shell_line(words),
-    };
+    match execute(context, words, frame, KEPT_OUTPUT).await? {
+        Output { is_cut: true, .. } => Err(Fault::inconclusive(format_args!(
+            "`{}` printed more than the limit of {} MiB that a case can keep; filter it, or send it to a file",
+            shown(words),
+            KEPT_OUTPUT >> 20
+        ))),
+        Output { stdout, stderr, .. } => Ok(json!({"stdout": stdout, "stderr": stderr})),
+    }
+}
+
+/// Runs a command of which only the status counts, so that it may print any amount.
+pub(super) async fn run_for_status(
+    context: &Context,
+    words: &[String],
+    frame: &mut Frame,
+) -> Result<Value, Fault> {
+    execute(context, words, frame, QUOTED_OUTPUT).await.map(|_| Value::Null)
+}
+
+async fn execute(
+    context: &Context,
+    words: &[String],
+    frame: &mut Frame,
+    limit: usize,
+) -> Result<Output, Fault> {
+    let (command, shown) = (prepare(context, words, &context.case.directory()), shown(words));
     context.belongings.needs_sweep();
     frame.floor = None;
-    let output = tokio::time::timeout(frame.timeout, command.output()).await;
-    let output = output.map_err(|_| {
+    let ended = tokio::time::timeout(frame.timeout, command.contained(limit)).await;
+    let ended = ended.map_err(|_| {
         Fault::failed(format_args!("`{shown}` did not end within {}", span(frame.timeout)))
     })?;
-    let output = output.map_err(Fault::inconclusive)?;
+    let (output, leftovers) = ended.map_err(Fault::inconclusive)?;
+    drop(leftovers);
     if !output.status.success() {
-        let printed = [tail(&output.stdout, 10), tail(&output.stderr, 10)].join("\n");
-        return Err(Fault::failed(format_args!(
-            "`{shown}` ended with {}\n{}",
-            output.status,
-            printed.trim()
-        )));
+        let (status, printed) = (output.status, output.quote());
+        return Err(Fault::failed(format_args!("`{shown}` ended with {status}\n{printed}")));
     }
     context.open_records(false).await?;
-    Ok(json!({"stdout": output.stdout, "stderr": output.stderr}))
+    Ok(output)
+}
+
+fn shown(words: &[String]) -> String {
+    match words {
+        [shell, flags, script] if shell == "sh" && flags == "-ec" => script.trim().to_owned(),
+        words => shell_line(words),
+    }
 }
 
 /// A command that starts in `dir` and reaches the case's cluster.

@@ -5,6 +5,7 @@ mod command;
 mod denial;
 pub(super) mod kuttl;
 mod proxy;
+mod store;
 mod system;
 mod write;
 
@@ -98,6 +99,9 @@ async fn run_once(
             let used = run_all(context, &steps, &mut frame).await;
             outer.scope.adopt(frame.scope);
             used.map(|()| Value::Null)
+        }
+        Action::Run(words) if step.keep.is_none() && context.case.script.is_none() => {
+            command::run_for_status(context, &words, &mut frame).await
         }
         Action::Run(words) => command::run(context, &words, &mut frame).await,
         Action::Logs(query) => system::logs(context, &query, &frame).await,

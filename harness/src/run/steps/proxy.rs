@@ -14,6 +14,7 @@ use crate::error::{InputError, Position, suggest};
 use crate::proxy::{Action, Effect, Exchange, Filter, Message, Point, Record, Rule, RuleId};
 use crate::proxy::{Armed, Scope, Selector, Session};
 use crate::run::context::{Context, Frame, locked};
+use crate::run::control;
 use crate::run::fault::{Fault, Origin};
 use crate::run::vigil::VACUOUS;
 use crate::suite::proxy_steps::{End, ProxyStep, Tally, Target, Trap, Victim};
@@ -75,6 +76,7 @@ impl Traffic {
     }
 
     fn of(context: &Context) -> Result<&Self, Fault> {
+        control::needs_system(&context.stage)?;
         let traffic = context.traffic.get();
         traffic.ok_or_else(|| Fault::inconclusive("the system has no process behind the proxy"))
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::denial::{is_about_cluster, refusal};
-use super::{one_or_list, span};
+use super::{one_or_list, span, store};
 use crate::api::{ApiError, CASE_MANAGER, Object, Reply, Request, Resource};
 use crate::history::{Revision, selecting};
 use crate::pace::Pace;
@@ -268,10 +268,22 @@ impl Target<'_> {
         };
         let mut created = false;
         if let Some(request) = request {
-            let reply = context
-                .belongings
-                .send(&context.stage.api, &self.resource, request, !write.dry_run)
-                .await?;
+            let (resource, stores) = (&self.resource, !write.dry_run && write.rejected.is_none());
+            let with_body = |body: &Value| request.clone().with_body(body);
+            let reply = match write.verb {
+                WriteVerb::Create if stores => {
+                    store::create(context, resource, &body, with_body).await
+                }
+                WriteVerb::Apply if stores => {
+                    store::apply(context, resource, &body, with_body).await
+                }
+                _ => {
+                    context
+                        .belongings
+                        .send(&context.stage.api, resource, request, !write.dry_run)
+                        .await
+                }
+            }?;
             created = reply.code == 201;
             accepted.take(reply)?;
             if let Some(guest) = context.stage.guest.as_ref().filter(|_| created && !write.dry_run)

@@ -27,10 +27,10 @@ use super::watch::snapshots;
 use super::{Launch, Reporter, Surroundings, env};
 use crate::Error;
 use crate::api::Request;
-use crate::cluster::child::Child;
 use crate::cluster::kubeconfig;
 use crate::cluster::tunnel::Backend;
 use crate::error::{Doing, suggest};
+use crate::exec::{Command, Reaper};
 use crate::pace::Pace;
 use crate::system::log::Sink;
 use crate::system::process::Replaced;
@@ -106,7 +106,7 @@ impl Kubelet {
         let ip = self.around.site.routes.as_ref().map(|_| pod_ip());
         let mut current: Option<Pod> = None;
         loop {
-            self.reporter.0.send_modify(|status| status.ready = false);
+            self.reporter.0.send_modify(|status| (status.ready, status.tree) = (false, None));
             self.reporter.waiting(format_args!("Deployment {replaced} has made no Pod"));
             let uid = current.as_ref().and_then(Pod::uid);
             let running = async {
@@ -227,7 +227,7 @@ impl Kubelet {
         namespace: &str,
         mut variables: Variables,
         address: &Address,
-    ) -> Result<duct::Expression, Error> {
+    ) -> Result<Command, Error> {
         let (around, process) = (&self.around, &self.launch.process);
         let file = self.dir.join(kubeconfig::FILE);
         kubeconfig::write(
@@ -255,7 +255,7 @@ impl Kubelet {
         let env = inherited
             .cloned()
             .chain(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
-        Ok(duct::cmd(&self.launch.program, args).dir(&around.workdir).full_env(env))
+        Ok(Command::new(&self.launch.program, args).dir(&around.workdir).full_env(env))
     }
 
     fn first_health(&self) -> watch::Sender<Health> {
@@ -265,7 +265,7 @@ impl Kubelet {
     /// Runs the process, and again for each restart that is asked for.
     async fn keep_running(
         &self,
-        command: &duct::Expression,
+        command: &Command,
         container: &Container,
         backend: &Backend,
         ip: Option<Ipv4Addr>,
@@ -294,12 +294,13 @@ impl Kubelet {
                 .subscribe()
                 .wait_for(|shown| shown.start == start && !shown.ready)
                 .await;
-            let child = (self.sink.writer.try_clone())
-                .and_then(|output| Child::start(command, output.into()))
-                .doing(format_args!("start {}", self.launch.program.display()))?;
+            let output = || self.sink.writer.try_clone().map(Into::into);
+            let child = async { Reaper::start(command, output()?, output()?).await }.await;
+            let mut child = child.doing(format_args!("start {}", self.launch.program.display()))?;
+            self.reporter.0.send_modify(|status| status.tree = Some(child.tree()));
             let status = tokio::select! {
                 biased;
-                status = child.exited() => Some(status),
+                status = child.exited() => Some(status.map_or_else(|it| it.to_string(), |it| it.to_string())),
                 Ok(()) = restarts.changed() => None,
                 never = self.route(backend, ip) => match never {},
                 never = self.probe(&probes, health) => match never {},
@@ -309,6 +310,7 @@ impl Kubelet {
             if let Some(status) = status {
                 return Err(Error::Setup(format!("it stopped ({status}); {}", log.quote(name))));
             }
+            self.reporter.0.send_modify(|status| status.tree = None);
         }
     }
 

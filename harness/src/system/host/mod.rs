@@ -16,6 +16,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::config::{AuthInfo, Cluster};
 use serde::{Deserialize, Serialize};
@@ -25,12 +26,17 @@ use tokio_util::task::AbortOnDropHandle;
 use self::endpoint::Check;
 use self::kubelet::Kubelet;
 pub(crate) use self::stand_in::hand_over;
+use super::Scrape;
 use super::log::Log;
 use super::process::{Endpoint, Process, Scheme};
 use crate::cluster::backend::Site;
 use crate::cluster::tunnel::Backend;
 use crate::error::Doing;
+use crate::exec::Tree;
 use crate::{Error, Provider};
+
+/// How long a process that has begun to exit may take over it.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A process, with its program found as the user's own shell would find it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,6 +72,8 @@ struct Status {
     /// Why it is not ready.
     waiting: String,
     backend: Option<Backend>,
+    /// The program's latest start, until it is stopped on request.
+    tree: Option<Tree>,
     died: Option<Error>,
 }
 
@@ -130,6 +138,20 @@ impl Host {
         self.when(|_| false).await.expect_err("only death ends the wait")
     }
 
+    /// How the process has died, if it has or is just doing so.
+    pub async fn death(&self) -> Result<Option<Error>, Error> {
+        let looking = format!("tell whether process `{}` is alive", self.name());
+        let latest = self.reporter.0.borrow().tree;
+        if let Some(tree) = latest.filter(|_| !self.is_dead())
+            && tokio::task::spawn_blocking(move || tree.is_ending()).await.doing(&looking)?
+        {
+            // Its kubelet knows whether that was asked for.
+            let news = tokio::time::timeout(EXIT_TIMEOUT, self.when(|it| it.tree != latest));
+            return Ok(news.await.doing(&looking)?.err());
+        }
+        Ok(self.reporter.0.borrow().died.clone())
+    }
+
     pub fn is_dead(&self) -> bool {
         self.reporter.0.borrow().died.is_some()
     }
@@ -154,10 +176,11 @@ impl Host {
         self.restarts.send_modify(|restarts| *restarts += 1);
     }
 
-    pub async fn metrics(&self) -> Result<Option<String>, Error> {
-        let Some(endpoint) = &self.launch.process.metrics else { return Ok(None) };
+    pub async fn scrape(&self) -> Result<Vec<Scrape>, Error> {
+        let Some(endpoint) = &self.launch.process.metrics else { return Ok(Vec::new()) };
+        let latest = || self.reporter.0.borrow().tree;
         let backend = self.reporter.0.borrow().backend.clone();
-        let backend = backend
+        let (backend, tree) = (backend.zip(latest()))
             .ok_or_else(|| Error::Setup(format!("process `{}` is not running", self.name())))?;
         // A guarded endpoint asks the cluster who is calling. A user's own credentials stay with us.
         let user = match (endpoint.scheme, self.around.site.provider) {
@@ -165,7 +188,12 @@ impl Host {
             _ => AuthInfo::default(),
         };
         let path = endpoint.path.clone().or_else(|| Some("/metrics".to_owned()));
-        Check::new(&Endpoint { path, ..endpoint.clone() }, &backend, user)?.run().await.map(Some)
+        let text =
+            Check::new(&Endpoint { path, ..endpoint.clone() }, &backend, user)?.run().await?;
+        match latest() == Some(tree) {
+            true => Ok(vec![Scrape { instance: tree.program.to_string(), text }]),
+            false => Err(Error::Setup(format!("process `{}` is restarting", self.name()))),
+        }
     }
 
     /// Returns when the process is gone.

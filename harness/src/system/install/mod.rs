@@ -108,7 +108,7 @@ impl Rank {
         match (api_version.split_once('/').map_or("", |(group, _)| group), kind) {
             ("apiextensions.k8s.io", _) => Self::Definition,
             ("", "Namespace") => Self::Namespace,
-            ("apps" | "batch", _) | ("", "Pod") => Self::Workload,
+            ("apps" | "batch", _) | ("", "Pod" | "ReplicationController") => Self::Workload,
             ("apiregistration.k8s.io", _) => Self::ApiService,
             ("admissionregistration.k8s.io", _) => Self::Admission,
             _ => Self::Plain,
@@ -118,6 +118,11 @@ impl Rank {
 
 fn rank(manifest: &Manifest) -> Rank {
     Rank::of(manifest.object.api_version(), manifest.object.kind())
+}
+
+/// Whether the object runs a program, or has requests served or judged on the system's behalf.
+pub(crate) fn acts(manifest: &Manifest) -> bool {
+    matches!(rank(manifest), Rank::Workload | Rank::ApiService | Rank::Admission)
 }
 
 /// Creates the objects, CRDs first. Cancel-safe: `installed` notes each before it is sent.

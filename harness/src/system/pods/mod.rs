@@ -1,24 +1,24 @@
 //! A workload whose containers really run: its log, its metrics, its restart and its death.
 
+mod death;
 mod logs;
 mod tail;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::pin::pin;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, Preconditions};
-use kube::runtime::{WatchStreamExt, watcher};
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::death::Restarts;
 use self::logs::Logs;
+use super::Scrape;
 use super::log::Log;
 use super::order::Order;
 use super::process::{Endpoint, Process, Scheme};
@@ -33,7 +33,8 @@ pub(crate) struct Pods {
     source: Source,
     metrics: Option<Endpoint>,
     logs: Mutex<Logs>,
-    death: watch::Receiver<Option<Error>>,
+    restarts: Arc<Restarts>,
+    death: watch::Sender<Option<Error>>,
     _watch: AbortOnDropHandle<()>,
 }
 
@@ -83,14 +84,17 @@ impl Pods {
     ) -> Result<Self, Error> {
         let selector = workload.selector(api).await?.to_string();
         let source = Source { name, api: api.clone(), workload, selector };
-        let (died, death) = watch::channel(None);
-        let watching = first_death(source.clone(), source.list().await?);
+        let restarts = Arc::new(Restarts::of(&source.list().await?));
+        let (death, watching) =
+            (watch::Sender::new(None), restarts.clone().first_death(source.clone()));
         Ok(Self {
             metrics: process.and_then(|process| process.metrics.clone()),
             logs: Mutex::new(Logs::new(source.clone(), log.clone())),
-            death,
+            restarts,
+            death: death.clone(),
             _watch: AbortOnDropHandle::new(tokio::spawn(async move {
-                died.send_replace(Some(watching.await));
+                let cause = watching.await;
+                death.send_modify(|first| _ = first.get_or_insert(cause));
             })),
             source,
         })
@@ -109,34 +113,47 @@ impl Pods {
 
     /// Returns when a container has ended unasked.
     pub async fn died(&self) -> Error {
-        _ = self.death.clone().wait_for(Option::is_some).await;
+        _ = self.death.subscribe().wait_for(Option::is_some).await;
         let lost = || Error::Setup(format!("cannot watch {}", self.source.workload));
         self.death.borrow().clone().unwrap_or_else(lost)
+    }
+
+    /// How a container has ended unasked, if its kubelet has said so by now. The watch may be behind.
+    pub async fn death(&self) -> Result<Option<Error>, Error> {
+        if !self.is_dead() {
+            for pod in self.source.list().await? {
+                if let Some(cause) = self.restarts.death_in(&pod, &self.source).await {
+                    self.death.send_modify(|first| _ = first.get_or_insert(cause));
+                }
+            }
+        }
+        Ok(self.death.borrow().clone())
     }
 
     pub fn is_dead(&self) -> bool {
         self.death.borrow().is_some()
     }
 
-    /// What every replica serves, one after another. The API server fetches it, so that we need
+    /// What each replica serves. The API server fetches it, so that we need
     /// no route to the pods.
-    pub async fn metrics(&self) -> Result<Option<String>, Error> {
-        let Some(Endpoint { port, path, scheme }) = &self.metrics else { return Ok(None) };
+    pub async fn scrape(&self) -> Result<Vec<Scrape>, Error> {
+        let Some(Endpoint { port, path, scheme }) = &self.metrics else { return Ok(Vec::new()) };
         let scheme = if *scheme == Scheme::Https { "https" } else { "http" };
         let path = path.as_deref().unwrap_or("/metrics").trim_start_matches('/');
-        let mut texts = Vec::new();
+        let mut scrapes = Vec::new();
         for pod in self.source.list().await?.iter().filter(|pod| is_live(pod)) {
             let name = pod.name_any();
             let url =
                 self.source.path(&format!("{scheme}:{name}:{port}"), &format!("proxy/{path}"));
             let reply = self.source.api.send(&Request::get(url).accept("text/plain, */*")).await;
             let reply = reply.doing(format_args!("read the metrics of pod {name}"))?;
-            texts.push(String::from_utf8_lossy(&reply.body).into_owned());
+            let text = String::from_utf8_lossy(&reply.body).into_owned();
+            scrapes.push(Scrape { instance: pod.uid().unwrap_or(name), text });
         }
-        if texts.is_empty() {
+        if scrapes.is_empty() {
             return Err(Error::Setup(format!("{} has no pod", self.source.workload)));
         }
-        Ok(Some(texts.join("\n")))
+        Ok(scrapes)
     }
 
     /// Deletes the pods, and returns when they are gone and as many new ones are Ready.
@@ -210,33 +227,6 @@ impl Source {
             _ => (format!("{kind:?}"), name.clone()),
         };
         pod.owner_references().iter().any(|owner| owner.kind == kind && owner.name == name)
-    }
-}
-
-/// Watches for a container that ends, other than those that had in the pods from `before`.
-async fn first_death(source: Source, before: Vec<Pod>) -> Error {
-    let key = |pod: &Pod, container: &ContainerStatus| (pod.uid(), container.name.clone());
-    let restarts: BTreeMap<_, _> = (before.iter())
-        .flat_map(|pod| containers(pod).map(move |it| (key(pod, it), it.restart_count)))
-        .collect();
-    let selected = watcher::Config::default().labels(&source.selector);
-    let mut pods = pin!(watcher(source.pods(), selected).default_backoff().applied_objects());
-    loop {
-        let Some(Ok(pod)) = pods.next().await else { continue };
-        let restarted = |it: &&ContainerStatus| {
-            it.restart_count > restarts.get(&key(&pod, it)).copied().unwrap_or(0)
-        };
-        if let Some(container) = containers(&pod).find(restarted).filter(|_| source.owns(&pod)) {
-            let last = container.last_state.as_ref().and_then(|state| state.terminated.as_ref());
-            let code = last.map(|last| format!(" with {}", last.exit_code)).unwrap_or_default();
-            return Error::Setup(format!(
-                "`{}` died: container {} of pod {} exited{code}{}",
-                source.name,
-                container.name,
-                pod.name_any(),
-                super::ready::previous_log(&source.pods(), &pod.name_any(), &container.name).await
-            ));
-        }
     }
 }
 

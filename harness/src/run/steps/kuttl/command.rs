@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::super::command::prepare;
+use super::super::command::{QUOTED_OUTPUT, prepare};
 use super::{INTERVAL, Running, span};
-use crate::cluster::child::Group;
-use crate::exec::{self, Output, tail};
+use crate::exec::{self, Output, Reaper};
 use crate::run::fault::Fault;
 use crate::suite::kuttl::Command;
 
@@ -16,11 +15,11 @@ impl Running<'_> {
     pub(super) async fn command(&self, command: &Command) -> Result<(), Fault> {
         let belongings = &self.context.belongings;
         if command.background {
-            belongings.keep_running(self.prepare(command)?.spawn().map_err(Fault::failed)?);
+            belongings.keep_running(self.prepare(command)?.spawn().await.map_err(Fault::failed)?);
             return Ok(());
         }
-        let (output, group) = self.execute(command, command.timeout).await?;
-        belongings.keep_running(group);
+        let (output, leftovers) = self.execute(command, command.timeout).await?.unzip();
+        leftovers.into_iter().for_each(|leftovers| belongings.keep_running(leftovers));
         match command.ignore_failure {
             true => Ok(()),
             false => judge(command, output.as_ref(), command.timeout),
@@ -33,34 +32,28 @@ impl Running<'_> {
             left if left < INTERVAL => command.timeout,
             left => left,
         };
-        let (output, _group) = self.execute(command, limit).await?;
+        let output = self.execute(command, limit).await?.map(|(output, _)| output);
         judge(command, output.as_ref(), command.timeout)
     }
 
     /// What a collector adds to a failure's message.
     pub(super) async fn collect(&self, collector: &Command) -> String {
         let printed = match self.execute(collector, collector.timeout).await {
-            Ok((Some(output), _)) => printed(&output),
-            Ok((None, _)) => "it did not end".to_owned(),
+            Ok(Some((output, _))) => output.quote(),
+            Ok(None) => "it did not end".to_owned(),
             Err(fault) => fault.message,
         };
         format!("\ncollected by `{}`:\n{printed}", collector.text.trim())
     }
 
-    /// There is no output if it did not end in time; it has then been killed.
+    /// `None` if it did not end in time; it has then been killed.
     async fn execute(
         &self,
         command: &Command,
         limit: Duration,
-    ) -> Result<(Option<Output>, Group), Fault> {
-        let group = Group::new().map_err(Fault::inconclusive)?;
-        match timeout(limit, self.prepare(command)?.output_in(&group)).await {
-            Ok(output) => Ok((Some(output.map_err(Fault::failed)?), group)),
-            Err(_) => {
-                group.kill();
-                Ok((None, group))
-            }
-        }
+    ) -> Result<Option<(Output, Reaper)>, Fault> {
+        let ended = timeout(limit, self.prepare(command)?.contained(QUOTED_OUTPUT)).await;
+        ended.ok().transpose().map_err(Fault::failed)
     }
 
     fn prepare(&self, command: &Command) -> Result<exec::Command, Fault> {
@@ -87,11 +80,7 @@ fn judge(command: &Command, output: Option<&Output>, limit: Duration) -> Result<
         None => format!("{shown} did not end within {}", span(limit)),
         Some(output) if output.status.success() => return Ok(()),
         Some(output) if command.hides_output => format!("{shown} ended with {}", output.status),
-        Some(output) => format!("{shown} ended with {}\n{}", output.status, printed(output)),
+        Some(output) => format!("{shown} ended with {}\n{}", output.status, output.quote()),
     };
     Err(Fault::failed(message.trim_end()))
-}
-
-fn printed(output: &Output) -> String {
-    [tail(&output.stdout, 10), tail(&output.stderr, 10)].join("\n").trim().to_owned()
 }

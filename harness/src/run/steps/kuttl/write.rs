@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::super::denial::refusal;
+use super::super::store;
 use super::{Running, span};
 use crate::api::{ApiError, CASE_MANAGER, Object, Request, Resource};
 use crate::history::selecting;
@@ -59,17 +60,17 @@ impl Running<'_> {
         if resource.namespaced {
             body["metadata"]["namespace"] = namespace.into();
         }
-        let request = match api.get(resource, namespace, name).await? {
-            None => Request::create(resource.path(namespace, None), &body),
-            Some(_) => {
-                if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
-                    metadata.remove("resourceVersion");
-                }
-                Request::merge_patch(resource.path(namespace, Some(name)), &body)
-            }
-        };
-        let request = request.with("fieldManager", CASE_MANAGER);
-        self.context.belongings.send(api, resource, request, true).await?.json()
+        let managed = |request: Request| request.with("fieldManager", CASE_MANAGER);
+        if api.get(resource, namespace, name).await?.is_none() {
+            let create =
+                |body: &Value| managed(Request::create(resource.path(namespace, None), body));
+            return store::create(self.context, resource, &body, create).await?.json();
+        }
+        if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("resourceVersion");
+        }
+        let patch = managed(Request::merge_patch(resource.path(namespace, Some(name)), &body));
+        self.context.belongings.send(api, resource, patch, true).await?.json()
     }
 
     /// With neither a name nor labels, an entry means every object of its kind.

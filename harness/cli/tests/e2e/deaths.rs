@@ -1,0 +1,61 @@
+//! A system that dies at the last moment, and one that leaves programs behind.
+
+use crate::processes::cluster;
+use crate::support::{Outcome, Project};
+
+/// Once the pipe `cue` gives a line or ends, it computes for a moment and exits. It never sleeps
+/// in between.
+const DIES_ON_CUE: &str = r#"
+mkfifo s/cue; read _ <s/cue
+i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done
+echo "panic: boom"; exit 3
+"#;
+
+fn run(project: Project, script: &str) -> Outcome {
+    let system = "{name: s, processes: [{name: p, command: [sh, p.sh]}]}";
+    let project = project.file("system.yaml", system).file("p.sh", script);
+    project.run(&["s", "--system", "system.yaml", "--cluster", &cluster().name])
+}
+
+#[test]
+fn a_case_whose_system_dies_in_its_last_step_has_not_passed() {
+    let case = "steps: [{run: 'until [ -p cue ]; do sleep 0.02; done; echo >cue'}]";
+    let outcome = run(Project::new().file("s/c.case.yaml", case), DIES_ON_CUE);
+    assert_eq!(outcome.with_verdict("failed"), ["s/c"], "{outcome}");
+    outcome.exits(1).says("exit status: 3").says("panic: boom");
+}
+
+#[test]
+fn a_death_just_before_the_release_spoils_the_run() {
+    // What a suite's command leaves running ends after the last case, and that is the cue.
+    let suite = "
+apiVersion: kuttl.dev/v1beta1
+kind: TestSuite
+testDirs: [tests]
+commands: [{script: 'until [ -p cue ]; do sleep 0.02; done; exec 3>cue; sleep 600 &'}]
+";
+    let step = "{apiVersion: kuttl.dev/v1beta1, kind: TestStep, commands: [{command: 'true'}]}";
+    let project =
+        Project::new().file("s/kuttl-test.yaml", suite).file("s/tests/t/00-step.yaml", step);
+    let outcome = run(project, DIES_ON_CUE);
+    assert_eq!(outcome.with_verdict("passed").len(), 1, "{outcome}");
+    outcome.exits(3).says("exit status: 3");
+}
+
+#[test]
+fn a_busy_system_lives_its_orphans_are_reaped_and_a_restart_ends_its_daemons() {
+    let script = r#"
+if [ -e s/daemon ]; then exec sleep 600; fi
+(sh -c 'echo $$ >s/orphan' &)
+setsid --fork sh -c 'echo $$ >s/daemon; exec sleep 600'
+while :; do :; done
+"#;
+    let reaped = "
+steps:
+  - run: until [ -s orphan ] && [ -s daemon ]; do sleep 0.02; done; while kill -0 $(cat orphan); do sleep 0.02; done
+";
+    let restarted = "steps: [{restart: p}, {run: 'if kill -0 $(cat daemon); then exit 1; fi'}]";
+    let project =
+        Project::new().file("s/reaped.case.yaml", reaped).file("s/restarted.case.yaml", restarted);
+    run(project, script).exits(0);
+}
