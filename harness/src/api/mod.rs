@@ -3,6 +3,8 @@
 mod client;
 mod discovery;
 mod object;
+mod proxy;
+mod retry;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,9 +19,11 @@ use serde_json::Value;
 
 pub(crate) use discovery::{Resource, root};
 pub(crate) use object::Object;
+pub(crate) use proxy::proxy_from_environment;
 
+use self::retry::{Server, retrying};
+use crate::Provider;
 use crate::error::with_causes;
-use crate::pace::Pace;
 
 /// The field manager of everything that a case writes.
 pub(crate) const CASE_MANAGER: &str = "seaworthy-case";
@@ -31,6 +35,9 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
 #[derive(Clone)]
 pub(crate) struct Api {
     client: kube::Client,
+    /// The same without retries, so that a cap on the rate covers those too.
+    direct: kube::Client,
+    server: Server,
     discovered: Arc<discovery::Discovered>,
 }
 
@@ -166,15 +173,18 @@ struct Page {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
+    pub fn new(mut config: kube::Config, provider: Provider) -> Result<Self, kube::Error> {
         // kube would repeat any request on 503 and 504, which hides faults and can create twice.
         config.default_retry = false;
-        Ok(Self { client: client::renewing(config)?, discovered: Arc::default() })
+        let server = if provider == Provider::Existing { Server::Shared } else { Server::Own };
+        let direct = client::renewing(config)?;
+        Ok(Self { client: retrying(&direct, server), direct, server, discovered: Arc::default() })
     }
 
     /// The same connection, at no more than `rate` requests a second.
     pub fn capped(&self, rate: std::num::NonZeroU32) -> Self {
-        Self { client: client::capped(&self.client, rate), ..self.clone() }
+        let direct = client::capped(&self.direct, rate);
+        Self { client: retrying(&direct, self.server), direct, ..self.clone() }
     }
 
     pub fn client(&self) -> &kube::Client {
@@ -184,7 +194,7 @@ impl Api {
     /// Sends a request. Only a 429 that asks for it is repeated: the server has not acted on that.
     pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
         let exchange = async {
-            let (head, body) = self.until_admitted(request).await?.into_parts();
+            let (head, body) = self.answer(request).await?.into_parts();
             let warnings = head
                 .headers
                 .get_all(http::header::WARNING)
@@ -199,37 +209,25 @@ impl Api {
 
     /// Sends a request and leaves the body of a successful answer unread.
     pub async fn open(&self, request: &Request) -> Result<http::Response<Body>, ApiError> {
-        let opening = tokio::time::timeout(REQUEST_TIMEOUT, self.until_admitted(request));
+        let opening = tokio::time::timeout(REQUEST_TIMEOUT, self.answer(request));
         opening.await.map_err(ApiError::unreachable)?
     }
 
-    async fn until_admitted(&self, request: &Request) -> Result<http::Response<Body>, ApiError> {
-        let mut pace = Pace::up_to(Duration::from_secs(1));
-        loop {
-            let response = self
-                .client
-                .send(request.build().map_err(ApiError::unreachable)?)
-                .await
-                .map_err(ApiError::unreachable)?;
-            let code = response.status();
-            tracing::trace!(method = %request.method, path = request.path, %code);
-            if code.is_success() {
-                return Ok(response);
-            }
-            let overloaded =
-                code == 429 && response.headers().contains_key(http::header::RETRY_AFTER);
-            let body =
-                response.into_body().collect().await.map_err(ApiError::unreachable)?.to_bytes();
-            if !overloaded {
-                let plain = |_| Status {
-                    message: String::from_utf8_lossy(&body).trim().to_owned(),
-                    ..Status::default()
-                };
-                let status = serde_json::from_slice(&body).unwrap_or_else(plain);
-                return Err(ApiError::Refused(Box::new(Status { code: code.as_u16(), ..status })));
-            }
-            pace.pause().await;
+    async fn answer(&self, request: &Request) -> Result<http::Response<Body>, ApiError> {
+        let built = request.build().map_err(ApiError::unreachable)?;
+        let response = self.client.send(built).await.map_err(ApiError::unreachable)?;
+        let code = response.status();
+        tracing::trace!(method = %request.method, path = request.path, %code);
+        if code.is_success() {
+            return Ok(response);
         }
+        let body = response.into_body().collect().await.map_err(ApiError::unreachable)?.to_bytes();
+        let plain = |_| Status {
+            message: String::from_utf8_lossy(&body).trim().to_owned(),
+            ..Status::default()
+        };
+        let status = serde_json::from_slice(&body).unwrap_or_else(plain);
+        Err(ApiError::Refused(Box::new(Status { code: code.as_u16(), ..status })))
     }
 
     /// The object as it is in storage now, or `None`.

@@ -196,7 +196,7 @@ async fn assemble(
     let kubeconfig = wanted.dir.path().join(kubeconfig::FILE);
     let api = match api {
         Some(api) => api,
-        None => Api::new(kubeconfig::settings(&kubeconfig, provider).await?)
+        None => Api::new(kubeconfig::settings(&kubeconfig, provider).await?, provider)
             .doing("make a client for the cluster")?,
     };
     let shared = wanted.name.is_some() || wanted.runner.is_some();

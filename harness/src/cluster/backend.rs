@@ -111,7 +111,7 @@ impl Site {
             provider,
             capabilities: capabilities.into_iter().collect(),
             dir: dir.to_owned(),
-            api: Api::new(settings).doing("make a client for the cluster")?,
+            api: Api::new(settings, provider).doing("make a client for the cluster")?,
             routes: None,
             kind: None,
             new_kinds: Arc::default(),

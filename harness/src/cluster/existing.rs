@@ -7,7 +7,7 @@ use kube::config::Kubeconfig;
 use super::kubeconfig;
 use crate::api::{Api, Request};
 use crate::error::{Doing, Position, suggest, with_causes};
-use crate::{Error, InputError, Progress};
+use crate::{Error, InputError, Progress, Provider};
 
 /// The chosen context alone, with every path in it absolute.
 pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubeconfig, InputError> {
@@ -22,6 +22,8 @@ pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubec
                 at.error(with_causes(&error).lines().next().unwrap_or_default())
             },
         )?;
+        // To kubectl an empty one is none, so it does not hide that of a later file.
+        merged.current_context.take_if(|name| name.is_empty());
     }
     let fault = |message: String| match files.as_slice() {
         [file] => Position::whole(file).error(message),
@@ -52,25 +54,26 @@ pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubec
     Ok(kubeconfig::single(name, cluster, user.unwrap_or_default(), namespace))
 }
 
-/// Where kubectl looks. Like it, we pass over files that are not there.
-fn default_files() -> Vec<PathBuf> {
-    let files = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+/// Where kubectl looks.
+pub(crate) fn default_paths() -> Vec<PathBuf> {
+    match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
         Some(list) => std::env::split_paths(&list).collect(),
         None => Vec::from_iter(dirs::home_dir().map(|home| home.join(".kube/config"))),
-    };
-    files.into_iter().filter(|file| file.exists()).collect()
+    }
+}
+
+/// Like kubectl, we pass over files that are not there.
+fn default_files() -> Vec<PathBuf> {
+    default_paths().into_iter().filter(|file| file.exists()).collect()
 }
 
 /// Signs in from the user's own process, where a credential plugin can reach the terminal.
 pub(super) async fn connect(selected: &Kubeconfig, progress: &Progress) -> Result<Api, Error> {
     let context = selected.current_context.as_deref().unwrap_or_default();
-    let config = kube::Config::from_custom_kubeconfig(selected.clone(), &Default::default()).await;
-    let config = config.map_err(|error| {
-        InputError::new(format_args!("context `{context}`: {}", with_causes(&error)))
-    })?;
+    let config = kubeconfig::client_settings(selected.clone(), Provider::Existing)?;
     let target = format!("{} (context `{context}`)", config.cluster_url);
     progress.stage(format_args!("connecting to {target}"));
-    let api = Api::new(config).doing(format_args!("sign in to {target}"))?;
+    let api = Api::new(config, Provider::Existing).doing(format_args!("sign in to {target}"))?;
     // Unlike `/version`, this is closed to a caller who has not signed in.
     api.send(&Request::get("/api")).await.doing(format_args!("use {target}"))?;
     Ok(api)

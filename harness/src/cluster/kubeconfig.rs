@@ -6,11 +6,15 @@ use std::path::Path;
 
 use base64::Engine;
 use kube::config::{
-    AuthInfo, Cluster, Context, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
+    AuthInfo, Cluster, Context, ExecAuthCluster, Kubeconfig, NamedAuthInfo, NamedCluster,
+    NamedContext,
 };
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::{self, PemObject};
 
-use crate::error::Doing;
-use crate::{Error, Provider};
+use crate::api::proxy_from_environment;
+use crate::error::{Doing, with_causes};
+use crate::{Error, InputError, Provider};
 
 /// Its name in a cluster's directory.
 pub(crate) const FILE: &str = "kubeconfig";
@@ -52,15 +56,47 @@ pub(crate) fn write(path: &Path, kubeconfig: &Kubeconfig) -> Result<(), Error> {
         .doing(format_args!("write {}", path.display()))
 }
 
-/// The settings in a file that we wrote. Nothing ambient is consulted.
+/// The settings in a file that we wrote. No other kubeconfig is consulted.
 pub(crate) async fn settings(path: &Path, provider: Provider) -> Result<kube::Config, Error> {
     let reading = format!("read {}", path.display());
     let kubeconfig = Kubeconfig::read_from(path).doing(&reading)?;
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await;
-    let mut config = config.doing(&reading)?;
-    if provider != Provider::Existing {
-        // Our own clusters are on loopback, for which kubectl passes over `HTTPS_PROXY` too.
-        config.proxy_url = None;
+    client_settings(kubeconfig, provider).doing(&reading)
+}
+
+/// The settings for a kubeconfig that [`single`] has made.
+///
+/// kube's own loader cannot be kept from the proxy variables, and refuses some that kubectl takes.
+pub(crate) fn client_settings(
+    mut kubeconfig: Kubeconfig,
+    provider: Provider,
+) -> Result<kube::Config, InputError> {
+    let context = kubeconfig.current_context.unwrap_or_default();
+    let bad = |what: &str, error: &dyn std::error::Error| {
+        InputError::new(format_args!("context `{context}`: bad {what}: {}", with_causes(error)))
+    };
+    let cluster = kubeconfig.clusters.pop().and_then(|it| it.cluster).unwrap_or_default();
+    let server = cluster.server.as_deref().unwrap_or_default().parse();
+    let mut config = kube::Config::new(server.map_err(|error| bad("server", &error))?);
+
+    let loaded = ExecAuthCluster::try_from(&cluster).map_err(|error| bad("cluster", &error))?;
+    config.root_cert = (loaded.certificate_authority_data.as_deref())
+        .map(|pem| CertificateDer::pem_slice_iter(pem).map(|it| Ok(it?.to_vec())).collect())
+        .transpose()
+        .map_err(|error: pem::Error| bad("certificate authority", &error))?;
+    config.auth_info = kubeconfig.auth_infos.pop().and_then(|it| it.auth_info).unwrap_or_default();
+    if let Some(plugin) = config.auth_info.exec.as_mut().filter(|it| it.provide_cluster_info) {
+        plugin.cluster = Some(loaded);
     }
+    config.proxy_url = match cluster.proxy_url.filter(|url| !url.is_empty()) {
+        Some(url) => Some(url.parse().map_err(|error| bad("proxy-url", &error))?),
+        None if provider == Provider::Existing => proxy_from_environment(&config.cluster_url),
+        None => None,
+    };
+    if let Some(namespace) = kubeconfig.contexts.pop().and_then(|it| it.context?.namespace) {
+        config.default_namespace = namespace;
+    }
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
+    config.disable_compression = cluster.disable_compression.unwrap_or_default();
+    config.tls_server_name = cluster.tls_server_name;
     Ok(config)
 }

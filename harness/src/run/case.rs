@@ -45,7 +45,7 @@ impl CaseReport {
             system: case.suite.system.as_ref().map(|system| system.name.clone()),
             namespace: None,
             reason: Some(reason.into()).filter(|reason| !reason.is_empty()),
-            remarks: Vec::new(),
+            remarks: case.suite.remarks(case.kuttl.as_ref().map_or(&case.at.file, |it| &it.dir)),
             unexpected_pass: false,
             flaky: false,
             retries: 0,

@@ -16,7 +16,7 @@ use super::template;
 use crate::Test;
 use crate::cluster::Capability;
 use crate::error::{InputError, Position, suggest};
-use crate::yaml::{self, Content, Entry, Node, Period};
+use crate::yaml::{Content, Entry, Node, Period};
 
 const MAX_ROWS: usize = 100_000;
 const MAX_NODES: usize = 1_000;
@@ -89,7 +89,7 @@ pub(crate) enum PodOutcome {
 impl Case {
     /// The rows of a file, each with its id. [`Self::check`] does the rest.
     pub fn rows(path: &Path, id: &str, suite: &Arc<Suite>) -> Result<Vec<Self>, InputError> {
-        let file = Arc::new(yaml::read_one(path)?);
+        let file = Arc::new(suite.read_case(path)?);
         file.only_keys(FIELDS)?;
         let case = |id, row: Option<&Node>| Self {
             id,

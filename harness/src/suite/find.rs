@@ -1,10 +1,12 @@
 //! From the paths and names that a user gives to case files and their suites.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use super::settings::SUITE_FILE;
+use super::strays;
 use crate::error::{InputError, Position, suggest};
 
 const SUFFIXES: [&str; 2] = [".case.yaml", ".case.yml"];
@@ -15,6 +17,8 @@ pub(super) struct Found {
     pub suite: PathBuf,
     /// Its path in the suite, without the suffix.
     pub name: String,
+    /// On the files beside it that will not be run.
+    pub remarks: Vec<String>,
 }
 
 /// The directories in `dir`, in order.
@@ -63,9 +67,10 @@ pub(super) fn locate(
 /// The cases at an absolute path: the file itself, or those below the directory.
 pub(super) fn cases(target: &Path) -> Result<Vec<Found>, InputError> {
     if !target.is_dir() {
+        check_suite_names(target.parent())?;
         return Ok(vec![found(target)]);
     }
-    let mut cases = Vec::new();
+    let (mut cases, mut others) = (Vec::new(), Vec::new());
     for entry in WalkDir::new(target)
         .follow_links(true)
         .sort_by_file_name()
@@ -75,9 +80,36 @@ pub(super) fn cases(target: &Path) -> Result<Vec<Found>, InputError> {
         let entry = entry.map_err(|error| Position::whole(target).error(error))?;
         if is_case(&entry) {
             cases.push(found(entry.path()));
+        } else if entry.file_type().is_file() {
+            others.push(entry.into_path());
         }
     }
+    let paths: Vec<&Path> = cases.iter().map(|case| case.path.as_path()).collect();
+    check_suite_names(paths.iter().filter_map(|path| path.parent()).chain([target]))?;
+    let remarks = strays::check_case_names(&paths, &others)?;
+    if let Some(first) = cases.first_mut() {
+        first.remarks = remarks;
+    }
     Ok(cases)
+}
+
+/// Looks wherever a `suite.yaml` would count for the cases in these directories.
+fn check_suite_names<'a>(dirs: impl IntoIterator<Item = &'a Path>) -> Result<(), InputError> {
+    let mut checked = BTreeSet::new();
+    for own in dirs {
+        for dir in own.ancestors().take_while(|dir| checked.insert(*dir)) {
+            strays::check_suite_name(dir)?;
+            if is_root(dir) {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether the search for a `suite.yaml` ends here.
+fn is_root(dir: &Path) -> bool {
+    dir.join(SUITE_FILE).is_file() || dir.join(".git").exists()
 }
 
 /// Every case file of the suite in `dir`, without those of the suites inside it.
@@ -109,8 +141,7 @@ fn stem(name: &str) -> Option<&str> {
 /// The directory of the suite that a file or a directory lies in.
 pub(super) fn suite_of(path: &Path) -> PathBuf {
     let own = path.parent().filter(|_| !path.is_dir()).unwrap_or(path);
-    let root =
-        own.ancestors().find(|dir| dir.join(SUITE_FILE).is_file() || dir.join(".git").exists());
+    let root = own.ancestors().find(|dir| is_root(dir));
     root.filter(|dir| dir.join(SUITE_FILE).is_file()).unwrap_or(own).to_owned()
 }
 
@@ -119,5 +150,5 @@ fn found(path: &Path) -> Found {
     let inside = path.strip_prefix(&suite).unwrap_or(path);
     let name = stem(&inside.to_string_lossy())
         .map_or_else(|| inside.with_extension("").to_string_lossy().into_owned(), str::to_owned);
-    Found { path: path.to_owned(), suite, name }
+    Found { path: path.to_owned(), suite, name, remarks: Vec::new() }
 }

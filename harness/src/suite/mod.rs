@@ -15,9 +15,11 @@ pub(crate) mod reader;
 pub(crate) mod settings;
 pub(crate) mod shard;
 pub(crate) mod step;
+mod strays;
 pub(crate) mod survey;
 pub(crate) mod system_steps;
 pub(crate) mod template;
 #[cfg(test)]
 mod tests;
+mod words;
 pub(crate) mod write;

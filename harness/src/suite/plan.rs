@@ -101,6 +101,7 @@ impl Planned {
 impl Plan {
     /// Reads every file of the selection and finds each fault that can be found without a cluster.
     pub fn load(selection: &Selection) -> Result<Self, InputError> {
+        let _budget = crate::yaml::Budget::open();
         let built_in = selection.built_in_suites.as_deref();
         let targets = if selection.targets.is_empty() {
             find::names_in(built_in)
@@ -124,6 +125,7 @@ impl Plan {
                     add_kuttl(&target, &mut suites, &mut ids, &mut systems)?;
                 }
                 None if own.is_empty() && tests.is_empty() => {
+                    kuttl::refuse_chainsaw(&path, usize::MAX)?;
                     return Err(Position::whole(&path).error(
                         "there is no `*.case.yaml` file in this directory, and no KUTTL test",
                     ));
@@ -271,6 +273,7 @@ impl Written<'_> {
     fn cases(&self, suite: &Arc<Suite>) -> Result<Vec<Case>, InputError> {
         match self {
             Self::File(found) => {
+                suite.files.remark(&found.path, found.remarks.iter().cloned());
                 Case::rows(&found.path, &format!("{}/{}", suite.name, found.name), suite)
             }
             Self::Rust(test) => Ok(vec![Case::scripted(test, suite)?]),

@@ -6,7 +6,8 @@ use super::expression::{Expression, Scope};
 use super::files::Files;
 use super::template;
 use crate::error::InputError;
-use crate::yaml::{Content, Node, Repeats};
+use crate::yaml::manifest::{self, Origin};
+use crate::yaml::{Content, Limit, Node, Repeats, Size};
 
 /// Reads one map. Before a run, a field that needs a result of the run reads as absent.
 #[derive(Clone, Copy)]
@@ -32,7 +33,11 @@ impl Reader<'_> {
     }
 
     pub fn filled(&self, key: &str) -> Result<Option<Node>, InputError> {
-        let filled = self.node.get(key).map(|node| template::fill(node, self.scope)).transpose()?;
+        self.fill(key, self.node.get(key))
+    }
+
+    fn fill(&self, key: &str, written: Option<&Node>) -> Result<Option<Node>, InputError> {
+        let filled = written.map(|node| template::fill(node, self.scope)).transpose()?;
         if filled.as_ref().is_some_and(Node::is_null) {
             return Err(self.error(key, format_args!("`{key}` has no value")));
         }
@@ -70,33 +75,44 @@ impl Reader<'_> {
         }
     }
 
-    /// The objects under `key`: one, a path, or a list of these.
+    /// The objects under `key`: one, a path, or a list of these. `repeats` are refused in patterns.
     pub fn objects(&self, key: &str, repeats: Repeats) -> Result<Vec<Node>, InputError> {
-        let Some(node) = self.filled(key)? else { return Ok(Vec::new()) };
-        if node.items().is_ok_and(<[Node]>::is_empty) {
-            return Err(self.error(key, format_args!("`{key}` has no object")));
-        }
-        let mut objects = Vec::new();
+        let mut written = self.node.get(key).cloned();
+        written.iter_mut().for_each(|it| manifest::drop_server_metadata(it, Origin::Inline));
+        let Some(node) = self.fill(key, written.as_ref())? else { return Ok(Vec::new()) };
+        let (mut objects, mut size, mut is_open) = (Vec::new(), Size::of(&node), false);
         for member in node.into_list() {
+            let (at, before) = (member.at.clone(), objects.len());
             match member.as_str() {
-                Some(path) if self.is_open(path) => {}
+                Some(path) if self.is_open(path) && key == "seen" => {
+                    return Err(at.error(
+                        "a pattern of `seen` must be known before the first step, so that its watch can start",
+                    ));
+                }
+                Some(path) if self.is_open(path) => {
+                    is_open = true;
+                    continue;
+                }
                 Some(path) => {
-                    for document in self.files.documents(path, &member.at, repeats)?.iter() {
-                        objects.extend(template::fill(document, self.scope)?.into_list());
+                    for document in
+                        self.files.manifests(path, &at, repeats)?.iter().flat_map(|it| &**it)
+                    {
+                        let filled = template::fill(document, self.scope)?;
+                        size.grow(Size::of(&filled), &Limit::FILLED, &at)?;
+                        objects.extend(manifest::objects(filled));
                     }
                 }
-                None => objects.push(member),
+                None => objects.extend(manifest::objects(member)),
+            }
+            if objects.len() == before && repeats == Repeats::Refuse {
+                return Err(at.error(format_args!("this part of `{key}` has no object")));
             }
         }
-        // What `kubectl get -o yaml` saves.
-        let unwrap =
-            |object: Node| match (object.get("kind").and_then(Node::as_str), object.get("items")) {
-                (Some("List"), Some(items)) => items.clone().into_list(),
-                _ => vec![object],
-            };
-        let objects: Vec<Node> = objects.into_iter().flat_map(unwrap).collect();
-        if objects.is_empty() && !self.scope.is_partial() {
+        if objects.is_empty() && !is_open {
             return Err(self.error(key, format_args!("`{key}` has no object")));
+        }
+        if repeats == Repeats::LastWins {
+            objects.iter().try_for_each(manifest::check_texts)?;
         }
         Ok(objects)
     }

@@ -9,11 +9,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::files::Files;
+use super::strays;
 use crate::error::{InputError, Position};
 use crate::system::spec::SystemSpec;
-use crate::yaml::{self, Node, Period};
+use crate::yaml::{Budget, Node, Period, Size};
 
 pub(crate) const SUITE_FILE: &str = "suite.yaml";
+pub(super) const FIELDS: [&str; 6] =
+    ["description", "system", "values", "timeout", "setup", "features"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
@@ -48,16 +51,21 @@ impl Suite {
         dir: &Path,
         system: impl FnOnce(Option<(&str, &Position)>) -> Result<Option<Arc<SystemSpec>>, InputError>,
     ) -> Result<Self, InputError> {
-        let path = dir.join(SUITE_FILE);
+        let (path, files) = (dir.join(SUITE_FILE), Files::default());
         // A file of nothing but comments still marks the suite's root.
-        let file = match path.is_file() && !yaml::read(&path, yaml::Repeats::Refuse)?.is_empty() {
-            true => yaml::read_one(&path)?,
-            false => Node::from_json(Map::new().into(), &Position::whole(&path)),
+        let file = match path.is_file().then(|| files.load_own(&path)).transpose()? {
+            Some(parsed) if !parsed.documents.is_empty() => parsed.only(&path)?,
+            _ => Node::from_json(Map::new().into(), &Position::whole(&path)),
         };
-        file.only_keys(&["description", "system", "values", "timeout", "setup", "features"])?;
+        file.only_keys(&FIELDS)?;
         file.field::<String>("description")?;
         let named: Option<String> = file.field("system")?;
         let system = system(named.as_deref().zip(file.get("system").map(|node| &node.at)))?;
+        match &system {
+            Some(system) => files.remark(&path, system.remarks.iter().cloned()),
+            None if named.is_none() => files.remark(&path, strays::unused_systems(dir, None)),
+            None => {}
+        }
         let mut values: Map<String, Value> = file.field("values")?.unwrap_or_default();
         values.extend(system.iter().flat_map(|system| system.values.clone()));
         Ok(Self {
@@ -70,8 +78,36 @@ impl Suite {
             timeout: file.field::<Period>("timeout")?.map_or(DEFAULT_TIMEOUT, |period| period.0),
             setup: file.get("setup").cloned(),
             features: file.field("features")?.unwrap_or_default(),
-            files: Files::default(),
+            files,
         })
+    }
+
+    /// The document of one of its case files.
+    pub fn read_case(&self, path: &Path) -> Result<Node, InputError> {
+        let file = self.files.load_own(path)?.only(path)?;
+        if let Some(rows) = file.get("rows") {
+            let repeated = file.entries()?.iter().filter(|entry| entry.key != "rows");
+            let values = self.values.values().map(Size::of_json);
+            let sizes = repeated.map(|entry| Size::of(&entry.value)).chain(values);
+            let size = sizes.fold(Size::default(), std::ops::Add::add);
+            Budget::foresee_steps(size * rows.items()?.len(), &rows.at)?;
+        }
+        let used = self.system.as_ref().map(|system| system.file.as_path());
+        for dir in self.way_to(path).skip(1) {
+            self.files.remark_once(dir, || strays::unused_systems(dir, used));
+        }
+        Ok(file)
+    }
+
+    /// What should stand beside the verdict of a case in `file`, about the files that it rests on.
+    pub fn remarks(&self, file: &Path) -> Vec<String> {
+        let settings = self.dir.join(SUITE_FILE);
+        self.files.remarks(&self.way_to(file).chain([&*settings]).collect::<Vec<_>>())
+    }
+
+    /// A path, and the directories that lie between it and the suite's.
+    fn way_to<'a>(&self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        path.ancestors().take_while(|it| !self.dir.starts_with(it))
     }
 
     /// The features that the system under test has.

@@ -10,13 +10,15 @@ use super::pattern::Pattern;
 use super::proxy_steps::ProxyStep;
 use super::reader::Reader;
 use super::system_steps::{LogQuery, MetricQuery};
-use super::template;
 use super::write::{Write, WriteVerb};
+use super::{template, words};
 use crate::error::{InputError, Position};
 use crate::system::RestartUntil;
-use crate::yaml::{Node, Period, Repeats};
+use crate::yaml::{Budget, Node, Period, Repeats, Size};
 
 const MAX_EACH: usize = 10_000;
+/// What a plan keeps of any step, however small.
+const OVERHEAD: Size = Size { values: 10, bytes: 0 };
 
 const COMMON: &[&str] = &["name", "timeout", "if", "each", "with", "as"];
 const WRITE: &[&str] =
@@ -195,11 +197,15 @@ impl<'a> Step<'a> {
                 reader.error("each", format_args!("`each` is past the limit of {MAX_EACH}"))
             );
         }
+        let repeated = self.node.entries()?.iter().filter(|entry| entry.key != "each");
+        let size = repeated.fold(OVERHEAD, |sum, entry| sum + Size::of(&entry.value));
+        Budget::foresee_steps(size * items.len(), self.at())?;
         Ok(Some(items.iter().map(|item| scope.with("item", item)).collect()))
     }
 
     /// `None` where its `if` is false.
     pub fn resolve(&self, scope: &Scope) -> Result<Option<Resolved>, InputError> {
+        Budget::spend_on_step(OVERHEAD, self.at())?;
         let outer = self.reader(scope);
         if !outer.applies()? {
             return Ok(None);
@@ -227,14 +233,15 @@ impl<'a> Step<'a> {
         let verb = self.verb;
         let write =
             |kind| Write::read(kind, verb, reader).map(|write| Action::Write(Box::new(write)));
-        let argument = || template::fill(self.node.get(verb).unwrap_or(self.node), reader.scope);
+        let written = self.node.get(verb).unwrap_or(self.node);
+        let argument = || template::fill(written, reader.scope);
         match verb {
             "apply" => write(WriteVerb::Apply),
             "create" => write(WriteVerb::Create),
             "patch" => write(WriteVerb::Patch),
             "delete" => write(WriteVerb::Delete),
             "use" => used_steps(reader).map(Action::Use),
-            "run" => command(&argument()?).map(Action::Run),
+            "run" => words::command(written, reader.scope).map(Action::Run),
             "logs" => LogQuery::read(&argument()?, reader).map(Action::Logs),
             "metrics" => MetricQuery::read(&argument()?, reader).map(Action::Metrics),
             "hold" | "fail" | "kill" | "release" | "request" => {
@@ -277,6 +284,7 @@ fn used_steps(reader: &Reader) -> Result<Vec<Node>, InputError> {
             .error("a second document starts here, but a file of steps holds only one"));
     }
     let file = &documents[0];
+    Budget::spend_on_step(Size::of(file), &reader.node.at)?;
     if let Ok(steps) = file.items() {
         return Ok(steps.to_vec());
     }
@@ -286,19 +294,4 @@ fn used_steps(reader: &Reader) -> Result<Vec<Node>, InputError> {
         .ok_or_else(|| file.at.error("this file has no `steps`"))?
         .items()?
         .to_vec())
-}
-
-fn command(node: &Node) -> Result<Vec<String>, InputError> {
-    let word = |node: &Node| match node.to_json() {
-        Value::String(word) => Ok(word),
-        Value::Number(number) => Ok(number.to_string()),
-        Value::Bool(value) => Ok(value.to_string()),
-        _ => Err(node.at.error("a command is a string, or a list of words")),
-    };
-    match node.items() {
-        Ok([]) => Err(node.at.error("the command is empty")),
-        Ok(words) => words.iter().map(word).collect(),
-        // Without -e, only the last line of a script could fail the step.
-        Err(_) => Ok(vec!["sh".into(), "-ec".into(), word(node)?]),
-    }
 }

@@ -4,27 +4,38 @@ use serde_json::Value;
 
 use super::expression::{Expression, Scope};
 use crate::error::{InputError, Position};
-use crate::yaml::{Content, Entry, Node};
+use crate::yaml::{Budget, Content, Entry, Limit, Node, Size};
 
 const OPEN: &str = "${{";
 
 /// `node` with its templates filled. One that needs a value which only a run can give stays as written.
 pub(crate) fn fill(node: &Node, scope: &Scope) -> Result<Node, InputError> {
+    let mut size = Size::of(node);
+    let filled = fill_within(node, scope, &mut size)?;
+    Budget::spend_on_step(size, &node.at)?;
+    Ok(filled)
+}
+
+/// `size` grows by what each template gives.
+fn fill_within(node: &Node, scope: &Scope, size: &mut Size) -> Result<Node, InputError> {
     let content = match &node.content {
         Content::Scalar(Value::String(text)) if text.contains(OPEN) => {
-            return Ok(Node::from_json(fill_text(text, &node.at, scope)?, &node.at));
+            return Ok(Node::from_json(fill_text(text, &node.at, scope, size)?, &node.at));
         }
         Content::Scalar(value) => Content::Scalar(value.clone()),
-        Content::List(items) => {
-            Content::List(items.iter().map(|item| fill(item, scope)).collect::<Result<_, _>>()?)
-        }
+        Content::Spelled(_) => Content::Scalar(node.to_json()),
+        Content::List(items) => Content::List(
+            items.iter().map(|item| fill_within(item, scope, size)).collect::<Result<_, _>>()?,
+        ),
         Content::Map(entries) => {
             let mut filled: Vec<Entry> = Vec::with_capacity(entries.len());
             for entry in entries {
                 let key = match entry.key.contains(OPEN) {
-                    true => {
-                        as_text(fill_text(&entry.key, &entry.at, scope)?, &entry.key, &entry.at)?
-                    }
+                    true => as_text(
+                        fill_text(&entry.key, &entry.at, scope, size)?,
+                        &entry.key,
+                        &entry.at,
+                    )?,
                     false => entry.key.clone(),
                 };
                 if key != entry.key && (filled.iter().chain(entries)).any(|other| other.key == key)
@@ -33,7 +44,11 @@ pub(crate) fn fill(node: &Node, scope: &Scope) -> Result<Node, InputError> {
                         "this key becomes `{key}`, which the map has already"
                     )));
                 }
-                filled.push(Entry { key, at: entry.at.clone(), value: fill(&entry.value, scope)? });
+                filled.push(Entry {
+                    key,
+                    at: entry.at.clone(),
+                    value: fill_within(&entry.value, scope, size)?,
+                });
             }
             Content::Map(filled)
         }
@@ -41,7 +56,12 @@ pub(crate) fn fill(node: &Node, scope: &Scope) -> Result<Node, InputError> {
     Ok(Node { at: node.at.clone(), content })
 }
 
-fn fill_text(text: &str, at: &Position, scope: &Scope) -> Result<Value, InputError> {
+fn fill_text(
+    text: &str,
+    at: &Position,
+    scope: &Scope,
+    size: &mut Size,
+) -> Result<Value, InputError> {
     let mut filled = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once(OPEN) {
@@ -56,6 +76,7 @@ fn fill_text(text: &str, at: &Position, scope: &Scope) -> Result<Value, InputErr
         let Some(value) = Expression::compile(source, at)?.settle(scope)? else {
             return Ok(text.into());
         };
+        size.grow(Size::of_json(&value), &Limit::FILLED, at)?;
         if text.len() == OPEN.len() + end + 2 {
             return Ok(value);
         }

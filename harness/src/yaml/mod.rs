@@ -1,23 +1,30 @@
 //! Users' YAML, read as kubectl reads it, with the line of every value.
 
+mod budget;
+mod file;
+pub(crate) mod manifest;
 mod parse;
 mod scalar;
+mod size;
+mod slip;
+#[cfg(test)]
+mod tests;
 mod write;
 
-use std::io::Read;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
+pub(crate) use self::budget::Budget;
+pub(crate) use self::file::{Parsed, glance, load, read, read_one};
+pub(crate) use self::size::{Limit, Size};
+pub(crate) use self::slip::{MAX_REMARKS, Slip, Slips, remark};
 pub(crate) use self::write::{comment, write, write_typed};
 use crate::error::{InputError, Position, suggest};
 
-/// The largest file that is read.
-const MAX_BYTES: u64 = 128 << 20;
-
-/// What a key written twice in one map means.
+/// What a key written twice in one map means, and with it every other [`Slip`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Repeats {
     /// An error. In our own formats the lost value could be a check.
@@ -37,6 +44,9 @@ pub(crate) struct Node {
 pub(crate) enum Content {
     /// Null, a boolean, a number or a string.
     Scalar(Value),
+    /// Null, a boolean or a number whose spelling its value does not keep, such as `0755` or `no`.
+    /// No node is like this once its templates are filled.
+    Spelled(String),
     List(Vec<Node>),
     Map(Vec<Entry>),
 }
@@ -49,42 +59,9 @@ pub(crate) struct Entry {
     pub value: Node,
 }
 
-/// Every document of a file that is not empty.
-pub(crate) fn read(path: &Path, repeats: Repeats) -> Result<Vec<Node>, InputError> {
-    let file = Position::whole(path);
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|opened| opened.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| file.error(format_args!("cannot read this file: {error}")))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(file
-            .error(format_args!("the file is larger than the limit of {} MiB", MAX_BYTES >> 20)));
-    }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
-        return Err(
-            Position { line, ..file }.error("this line is not UTF-8; save the file as UTF-8")
-        );
-    }
-    parse(&text, path, repeats)
-}
-
 /// Every document of `text` that is not empty. Errors name `origin` as their file.
 pub(crate) fn parse(text: &str, origin: &Path, repeats: Repeats) -> Result<Vec<Node>, InputError> {
-    parse::documents(text, Position::whole(origin), repeats)
-}
-
-/// The only document of a file in one of our own formats.
-pub(crate) fn read_one(path: &Path) -> Result<Node, InputError> {
-    let mut documents = read(path, Repeats::Refuse)?.into_iter();
-    match (documents.next(), documents.next()) {
-        (Some(only), None) => Ok(only),
-        (None, _) => Err(Position::whole(path).error("the file is empty")),
-        (_, Some(second)) => {
-            Err(second.at.error("a second document starts here, but this file holds only one"))
-        }
-    }
+    Ok(parse::documents(text, Position::whole(origin), repeats)?.documents)
 }
 
 impl Node {
@@ -117,6 +94,7 @@ impl Node {
     pub fn to_json(&self) -> Value {
         match &self.content {
             Content::Scalar(value) => value.clone(),
+            Content::Spelled(text) => scalar::resolve(text).unwrap_or_default(),
             Content::List(items) => items.iter().map(Self::to_json).collect(),
             Content::Map(entries) => {
                 entries.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect()
@@ -132,15 +110,38 @@ impl Node {
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.content, Content::Scalar(Value::Null))
+        match &self.content {
+            Content::Scalar(value) => value.is_null(),
+            Content::Spelled(_) => self.to_json().is_null(),
+            _ => false,
+        }
+    }
+
+    /// This scalar, or each in this list, as the text that was typed.
+    pub fn as_typed(&self) -> Self {
+        let content = match &self.content {
+            Content::Spelled(text) => Content::Scalar(text.as_str().into()),
+            Content::Scalar(value @ (Value::Bool(_) | Value::Number(_))) => {
+                Content::Scalar(value.to_string().into())
+            }
+            Content::List(items) => Content::List(items.iter().map(Self::as_typed).collect()),
+            other => other.clone(),
+        };
+        Self { at: self.at.clone(), content }
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &entry.value)
     }
 
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        let Content::Map(entries) = &mut self.content else { return None };
+        entries.iter_mut().find(|entry| entry.key == key).map(|entry| &mut entry.value)
+    }
+
     fn entry(&self, key: &str) -> Option<&Entry> {
-        self.entries().ok()?.iter().find(|entry| entry.key == key)
+        let Content::Map(entries) = &self.content else { return None };
+        entries.iter().find(|entry| entry.key == key)
     }
 
     pub fn entries(&self) -> Result<&[Entry], InputError> {

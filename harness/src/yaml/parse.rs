@@ -1,23 +1,23 @@
 //! Parser events to [`Node`]s: aliases, merge keys and the limits on both.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde_json::Value;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Span, Tag};
 
-use super::{Content, Entry, Node, Repeats, scalar};
+use super::slip::{self, Slip, Slips, hint};
+use super::{Budget, Content, Entry, Limit, Node, Parsed, Repeats, Size, scalar};
 use crate::error::{InputError, Position};
 
 const MAX_DEPTH: usize = 128;
-/// How many values, and how many bytes of text, all the aliases of a file may stand for.
-const MAX_ALIASED: Size = Size { values: 1_000_000, bytes: 128 << 20, depth: MAX_DEPTH };
 
-#[derive(Clone, Copy, Default)]
-struct Size {
-    values: usize,
-    bytes: usize,
+/// A value whose end has come.
+#[derive(Clone)]
+struct Whole {
+    node: Node,
+    size: Size,
     depth: usize,
 }
 
@@ -30,103 +30,214 @@ struct Open {
     /// Which children are an unquoted `<<`.
     merges: HashSet<usize>,
     size: Size,
+    depth: usize,
+}
+
+struct Builder<'a> {
+    text: &'a str,
+    repeats: Repeats,
+    documents: Vec<Node>,
+    slips: Slips,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Whole>,
+    /// What each anchor is if no alias comes for it.
+    unused: BTreeMap<usize, (Slip, Position)>,
+    /// The text after the last node, and whether that node was an unquoted scalar.
+    last: (&'a str, bool),
+    total: Size,
+    anchored: Size,
+    aliased: Size,
 }
 
 pub(super) fn documents(
     text: &str,
     file: Position,
     repeats: Repeats,
-) -> Result<Vec<Node>, InputError> {
-    let mut documents = Vec::new();
-    let mut open: Vec<Open> = Vec::new();
-    let mut anchors: HashMap<usize, (Node, Size)> = HashMap::new();
-    let mut aliased = Size::default();
-    for event in Parser::new_from_str(text) {
+) -> Result<Parsed, InputError> {
+    let mut builder = Builder {
+        text,
+        repeats,
+        documents: Vec::new(),
+        slips: Slips::default(),
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        unused: BTreeMap::new(),
+        last: ("", false),
+        total: Size::default(),
+        anchored: Size::default(),
+        aliased: Size::default(),
+    };
+    let mut options = Options::default();
+    options.emit_anchor_events = true;
+    for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {
-            let line = error.marker().line();
-            Position { line, ..file.clone() }.error(format_args!(
-                "not valid YAML: {}{}",
-                error.info(),
-                hint(text, line)
-            ))
+            let (line, cause) = (error.marker().line(), error.info());
+            Position { line, ..file.clone() }
+                .error(format_args!("not valid YAML: {cause}{}", hint(text, line)))
         })?;
-        let at = Position { line: span.start.line(), ..file.clone() };
-        let too_deep =
-            || at.error(format_args!("nested deeper than the limit of {MAX_DEPTH} levels"));
-        let (node, size, anchor) = match event {
-            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                if open.len() == MAX_DEPTH {
-                    return Err(too_deep());
-                }
-                let is_map = matches!(event, Event::MappingStart { .. });
-                let size = Size { values: 1, bytes: 0, depth: 1 };
-                open.push(Open {
-                    at,
-                    anchor: anchor_id,
-                    is_map,
-                    children: Vec::new(),
-                    merges: HashSet::new(),
-                    size,
-                });
-                continue;
-            }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(closed) = open.pop() else { continue };
-                let (size, anchor) = (closed.size, closed.anchor);
-                (close(closed, repeats, text)?, size, anchor)
-            }
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
-                if let (Some(parent), "<<", ScalarStyle::Plain { .. }) =
-                    (open.last_mut(), value.as_ref(), style)
-                {
-                    parent.merges.insert(parent.children.len());
-                }
-                let content = Content::Scalar(resolve(&value, style, tag.as_deref(), &at)?);
-                (Node { at, content }, Size { values: 1, bytes: value.len(), depth: 0 }, anchor_id)
-            }
-            Event::Alias { anchor_id, .. } => {
-                let (node, size) = anchors
-                    .get(&anchor_id)
-                    .ok_or_else(|| at.error("this alias is inside the value that it stands for"))?;
-                aliased.values += size.values;
-                aliased.bytes += size.bytes;
-                if aliased.values > MAX_ALIASED.values || aliased.bytes > MAX_ALIASED.bytes {
-                    return Err(at.error(format_args!(
-                        "aliases stand for more than the limit of {} values or {} MiB",
-                        MAX_ALIASED.values,
-                        MAX_ALIASED.bytes >> 20
-                    )));
-                }
-                if open.len() + size.depth > MAX_ALIASED.depth {
-                    return Err(too_deep());
-                }
-                (node.clone(), *size, 0)
-            }
-            _ => continue,
-        };
-        if anchor != 0 {
-            anchors.insert(anchor, (node.clone(), size));
-        }
-        match open.last_mut() {
-            Some(parent) => {
-                parent.size.values += size.values;
-                parent.size.bytes += size.bytes;
-                parent.size.depth = parent.size.depth.max(size.depth + 1);
-                parent.children.push(node);
-            }
-            None if node.is_null() => {}
-            None => documents.push(node),
-        }
+        builder.take(&event, span, Position { line: span.start.line(), ..file.clone() })?;
     }
-    Ok(documents)
+    let Builder { documents, mut slips, unused, total, .. } = builder;
+    unused.values().try_for_each(|(slip, at)| slips.add(*slip, at, repeats))?;
+    Budget::spend_on_file(total, &file)?;
+    Ok(Parsed { documents, slips })
 }
 
-fn hint(text: &str, line: usize) -> &'static str {
-    match text.lines().nth(line.saturating_sub(1)) {
-        Some(line) if line.contains("${{") => {
-            "; inside `{ }` or `[ ]`, or if it holds `: `, a `${{ }}` template needs quotes"
+impl Builder<'_> {
+    fn take(&mut self, event: &Event, span: Span, at: Position) -> Result<(), InputError> {
+        if event.tag().is_some_and(|tag| !slip::is_standard(tag)) {
+            let line = span.tag_start().map_or(at.line, |start| start.line());
+            self.slips.add(Slip::Tag, &Position { line, ..at.clone() }, self.repeats)?;
         }
-        _ => "",
+        let rest = span.end.byte_offset().and_then(|end| self.text.get(end..)).unwrap_or_default();
+        let is_plain = matches!(event, Event::Scalar { style: ScalarStyle::Plain { .. }, .. });
+        match event {
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.fit(Size::ONE, 1, &at)?;
+                self.open.push(Open {
+                    at,
+                    anchor: *anchor_id,
+                    is_map: matches!(event, Event::MappingStart { .. }),
+                    children: Vec::new(),
+                    merges: HashSet::new(),
+                    size: Size::ONE,
+                    depth: 1,
+                });
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(open) = self.open.pop() else { return Ok(()) };
+                let (size, depth, anchor) = (open.size, open.depth, open.anchor);
+                let node = self.close(open)?;
+                self.add(Whole { node, size, depth }, anchor)?;
+            }
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                // The parser gives `~` for a value that was left out.
+                let is_left_out = is_plain && value == "~" && span.slice(self.text) != Some("~");
+                let value = if is_left_out { "" } else { value };
+                let size = Size::of_text(value);
+                self.fit(size, 0, &at)?;
+                let node = Node { content: resolve(value, *style, tag.as_deref(), &at)?, at };
+                if is_plain {
+                    self.inspect_plain(value, &node, rest)?;
+                }
+                self.add(Whole { node, size, depth: 0 }, *anchor_id)?;
+            }
+            Event::Alias { anchor_id, .. } => {
+                let &Whole { size, depth, .. } = (self.anchors.get(anchor_id))
+                    .ok_or_else(|| at.error("this alias is inside the value that it stands for"))?;
+                self.aliased.grow(size, &Limit::ALIASES, &at)?;
+                self.fit(size, depth, &at)?;
+                self.unused.remove(anchor_id);
+                self.add(self.anchors[anchor_id].clone(), 0)?;
+            }
+            Event::Anchor { anchor_id, name, .. } => {
+                let slip = slip::of_unused_anchor(name, self.last.1);
+                self.unused.extend(slip.map(|slip| (*anchor_id, (slip, at))));
+                return Ok(());
+            }
+            _ => {}
+        }
+        self.last = (rest, is_plain);
+        Ok(())
+    }
+
+    /// Counts a value that is about to be built.
+    fn fit(&mut self, size: Size, depth: usize, at: &Position) -> Result<(), InputError> {
+        if self.open.len() + depth > MAX_DEPTH {
+            return Err(
+                at.error(format_args!("nested deeper than the limit of {MAX_DEPTH} levels"))
+            );
+        }
+        self.total.grow(size, &Limit::FILE, at)
+    }
+
+    /// Looks at an unquoted scalar in its surroundings. `rest` is the text after it.
+    fn inspect_plain(&mut self, typed: &str, node: &Node, rest: &str) -> Result<(), InputError> {
+        let Some(parent) = self.open.last_mut() else { return Ok(()) };
+        if typed == "<<" {
+            parent.merges.insert(parent.children.len());
+        }
+        let key =
+            parent.children.last().filter(|_| parent.is_map && parent.children.len() % 2 == 1);
+        let (slip, at) = match key {
+            Some(key) if typed.is_empty() => match self.last.0.trim_start().strip_prefix(':') {
+                None => (Slip::KeyAlone, &key.at),
+                Some(rest) if slip::is_cut_off(rest) => (Slip::Comment, &key.at),
+                Some(_) => return Ok(()),
+            },
+            _ if node.as_str().is_some() && slip::is_cut_off(rest) => (Slip::Comment, &node.at),
+            _ => return Ok(()),
+        };
+        self.slips.add(slip, at, self.repeats)
+    }
+
+    fn add(&mut self, whole: Whole, anchor: usize) -> Result<(), InputError> {
+        if anchor != 0 {
+            self.anchored.grow(whole.size, &Limit::ANCHORS, &whole.node.at)?;
+            self.anchors.insert(anchor, whole.clone());
+        }
+        match self.open.last_mut() {
+            Some(parent) => {
+                parent.size = parent.size + whole.size;
+                parent.depth = parent.depth.max(whole.depth + 1);
+                parent.children.push(whole.node);
+            }
+            None if whole.node.is_null() => {}
+            None => self.documents.push(whole.node),
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, mut open: Open) -> Result<Node, InputError> {
+        if !open.is_map {
+            open.children.shrink_to_fit();
+            return Ok(Node { at: open.at, content: Content::List(open.children) });
+        }
+        // Each key, and whether it was written here rather than merged in.
+        let mut entries: IndexMap<String, (Entry, bool)> = IndexMap::new();
+        let mut children = open.children.into_iter().enumerate();
+        while let (Some((index, key)), Some((_, value))) = (children.next(), children.next()) {
+            if open.merges.contains(&index) {
+                // In kubectl the first map of a merge wins over later ones, and a merge over the keys above it.
+                for source in value.into_list().iter().rev() {
+                    for entry in source.entries()? {
+                        let earlier = entries.insert(entry.key.clone(), (entry.clone(), false));
+                        if let Some((written, true)) = earlier {
+                            self.slips.add(Slip::Overridden, &written.at, self.repeats)?;
+                        }
+                    }
+                }
+                continue;
+            }
+            let name = self.name(&key)?;
+            let entry = Entry { key: name.clone(), at: key.at.clone(), value };
+            let earlier = entries.insert(name, (entry, true));
+            if let (Some((earlier, true)), Repeats::Refuse) = (earlier, self.repeats) {
+                return Err(key.at.error(format_args!(
+                    "`{}` is here a second time; the first is on line {}",
+                    earlier.key, earlier.at.line
+                )));
+            }
+        }
+        let mut kept = Vec::with_capacity(entries.len());
+        kept.extend(entries.into_values().map(|(entry, _)| entry));
+        Ok(Node { at: open.at, content: Content::Map(kept) })
+    }
+
+    fn name(&mut self, key: &Node) -> Result<String, InputError> {
+        match key.to_json() {
+            Value::String(name) => Ok(name),
+            value @ (Value::Bool(_) | Value::Number(_)) => {
+                if matches!(key.content, Content::Spelled(_)) {
+                    self.slips.add(Slip::RetypedKey, &key.at, self.repeats)?;
+                }
+                Ok(value.to_string())
+            }
+            _ => {
+                let hint = hint(self.text, key.at.line);
+                Err(key.at.error(format_args!("a key must be text{hint}")))
+            }
+        }
     }
 }
 
@@ -135,58 +246,22 @@ fn resolve(
     style: ScalarStyle,
     tag: Option<&Tag>,
     at: &Position,
-) -> Result<Value, InputError> {
-    match (tag.map(Tag::core_suffix), style) {
-        (Some(Some("int" | "float" | "bool" | "null")), _) | (None, ScalarStyle::Plain { .. }) => {
-            scalar::resolve(text).ok_or_else(|| {
-                at.error(format_args!("JSON has no number {text}; quote it if it is text"))
-            })
-        }
+) -> Result<Content, InputError> {
+    let typed = || {
+        scalar::resolve(text).ok_or_else(|| {
+            at.error(format_args!("JSON has no number {text}; quote it if it is text"))
+        })
+    };
+    Ok(Content::Scalar(match (tag.map(Tag::core_suffix), style) {
+        (Some(Some("int" | "float" | "bool" | "null")), _) => typed()?,
+        (None, ScalarStyle::Plain { .. }) => match typed()? {
+            value if scalar::keeps_spelling(text, &value) => value,
+            _ => return Ok(Content::Spelled(text.to_owned())),
+        },
         _ if tag.is_some_and(|tag| tag.suffix() == "binary") => BASE64_STANDARD
             .decode(text.split_whitespace().collect::<String>())
             .map(|bytes| String::from_utf8_lossy(&bytes).into())
-            .map_err(|_| at.error("this `!!binary` value is not base64")),
-        _ => Ok(text.into()),
-    }
-}
-
-fn close(open: Open, repeats: Repeats, text: &str) -> Result<Node, InputError> {
-    if !open.is_map {
-        return Ok(Node { at: open.at, content: Content::List(open.children) });
-    }
-    // Each key, and whether it was written here rather than merged in.
-    let mut entries: IndexMap<String, (Entry, bool)> = IndexMap::new();
-    let mut children = open.children.into_iter().enumerate();
-    while let (Some((index, key)), Some((_, value))) = (children.next(), children.next()) {
-        if open.merges.contains(&index) {
-            // In kubectl the first map of a merge wins over later ones, and a merge over the keys above it.
-            for source in value.items().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
-                for entry in source.entries()? {
-                    entries.insert(entry.key.clone(), (entry.clone(), false));
-                }
-            }
-            continue;
-        }
-        let name = match key.content {
-            Content::Scalar(Value::String(name)) => name,
-            Content::Scalar(value) if !value.is_null() => value.to_string(),
-            _ => {
-                return Err(key
-                    .at
-                    .error(format_args!("a key must be text{}", hint(text, key.at.line))));
-            }
-        };
-        let earlier =
-            entries.insert(name.clone(), (Entry { key: name, at: key.at.clone(), value }, true));
-        if let (Some((earlier, true)), Repeats::Refuse) = (earlier, repeats) {
-            return Err(key.at.error(format_args!(
-                "`{}` is here a second time; the first is on line {}",
-                earlier.key, earlier.at.line
-            )));
-        }
-    }
-    Ok(Node {
-        at: open.at,
-        content: Content::Map(entries.into_values().map(|(entry, _)| entry).collect()),
-    })
+            .map_err(|_| at.error("this `!!binary` value is not base64"))?,
+        _ => text.into(),
+    }))
 }

@@ -18,6 +18,16 @@ pub(super) fn resolve(text: &str) -> Option<Value> {
     })
 }
 
+/// Whether `text` can be told from the `value` that it resolves to.
+pub(super) fn keeps_spelling(text: &str, value: &Value) -> bool {
+    match value {
+        Value::Null => text.is_empty(),
+        Value::Bool(_) => matches!(text, "true" | "false"),
+        Value::Number(number) => number.to_string() == text,
+        _ => true,
+    }
+}
+
 fn unsigned(text: &str) -> &str {
     text.strip_prefix(['+', '-']).unwrap_or(text)
 }

@@ -74,6 +74,7 @@ fn short(node: &Node) -> Option<String> {
     let scalar = |node: &Node| match &node.content {
         Content::Scalar(Value::String(string)) => Some(text(string)),
         Content::Scalar(other) => Some(other.to_string()),
+        Content::Spelled(typed) => Some(typed.clone()),
         _ => None,
     };
     match &node.content {
@@ -81,7 +82,7 @@ fn short(node: &Node) -> Option<String> {
         Content::List(items) => {
             Some(format!("[{}]", items.iter().map(scalar).collect::<Option<Vec<_>>>()?.join(", ")))
         }
-        Content::Scalar(_) => scalar(node),
+        Content::Scalar(_) | Content::Spelled(_) => scalar(node),
     }
 }
 

@@ -230,3 +230,28 @@ fn bad_arguments_and_probes_are_refused_at_once() {
     let outcome = project.seaworthy(&["wait-webhooks", "--system=system.yaml"]);
     outcome.exits(2).says("system.yaml:").says("`apiVersion` and `kind`");
 }
+
+#[test]
+fn a_probe_has_the_name_that_its_crd_demands() {
+    let server = Server::start();
+    let mut hooks = Vec::new();
+    for (group, name) in [
+        ("single", json!({"type": "string", "enum": ["only"]})),
+        ("prefixed", json!({"type": "string", "pattern": "^team-[a-z]+$"})),
+    ] {
+        let mut crd = crd(&format!("{group}.io"), json!({"type": "object"}), None);
+        for version in crd["spec"]["versions"].as_array_mut().unwrap() {
+            version["schema"]["openAPIV3Schema"]["properties"]["metadata"] =
+                json!({"type": "object", "properties": {"name": name}});
+        }
+        apply(&CLUSTER, crd);
+        let rules = json!({"rules": rule("CREATE", &format!("{group}.io"), "widgets")});
+        hooks.push(hook(group, server.at("allow"), rules));
+    }
+    let established =
+        "wait --for=condition=Established crd/widgets.single.io crd/widgets.prefixed.io";
+    CLUSTER.kubectl(established);
+    apply(&CLUSTER, configuration("Validating", "names", &hooks));
+    wait(&CLUSTER.kubeconfig, &["--only=names"]).exits(0);
+    assert!(server.calls("allow").iter().any(|call| call["name"] == "only"));
+}

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::document::{FOREVER, Fields};
+use super::document::{FOREVER, Fields, name};
 use super::words;
 use crate::error::{InputError, Position};
+use crate::suite::words::is_blank;
 use crate::yaml::Node;
 
 const OF_ANY: [&str; 4] = ["command", "script", "namespaced", "skipLogOutput"];
@@ -51,7 +52,7 @@ impl Command {
         Ok(Self {
             ignore_failure: fields.value("ignoreFailure")?,
             background: fields.value("background")?,
-            ..Self::common(&fields, timeout)?
+            ..Self::common(&fields, timeout, ignored)?
         })
     }
 
@@ -61,10 +62,14 @@ impl Command {
         timeout: Duration,
         ignored: &mut Vec<String>,
     ) -> Result<Self, InputError> {
-        Self::common(&Fields::of(node, &OF_ANY, ignored)?, timeout)
+        Self::common(&Fields::of(node, &OF_ANY, ignored)?, timeout, ignored)
     }
 
-    fn common(fields: &Fields, timeout: Duration) -> Result<Self, InputError> {
+    fn common(
+        fields: &Fields,
+        timeout: Duration,
+        ignored: &mut Vec<String>,
+    ) -> Result<Self, InputError> {
         let (at, namespaced) = (&fields.0.at, fields.value("namespaced")?);
         let (text, is_script) = match (fields.text("command")?, fields.text("script")?) {
             (Some(line), None) => (line, false),
@@ -74,6 +79,13 @@ impl Command {
             (None, Some(script)) => (script, true),
             _ => return Err(at.error("give either `command` or `script`")),
         };
+        if is_script && is_blank(&text) {
+            ignored.push(format!(
+                "the script in {}:{}, which has no command",
+                name(&at.file),
+                at.line
+            ));
+        }
         let hides_output = fields.value("skipLogOutput")?;
         Ok(Self { is_script, namespaced, hides_output, ..Self::line(text, at, timeout) })
     }

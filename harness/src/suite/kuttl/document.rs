@@ -12,7 +12,7 @@ use crate::suite::expression::Scope;
 use crate::suite::files::Files;
 use crate::suite::pattern::{Pattern, Selector};
 use crate::suite::reader::Reader;
-use crate::yaml::{self, Content, Node, Repeats};
+use crate::yaml::{self, Node, Repeats};
 
 const KINDS: [&str; 4] = ["TestSuite", "TestStep", "TestAssert", "TestFile"];
 
@@ -121,7 +121,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn get(&self, key: &str) -> Option<&'a Node> {
-        self.0.get(key).filter(|node| !matches!(node.content, Content::Scalar(Value::Null)))
+        self.0.get(key).filter(|node| !node.is_null())
     }
 
     pub fn value<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, InputError> {

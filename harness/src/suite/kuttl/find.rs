@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::chainsaw::refuse_chainsaw;
 use super::config::Config;
 use super::document::{self, Fields};
 use super::steps::{Name, Role};
@@ -22,6 +23,7 @@ pub(in crate::suite) struct Target {
 /// The tests at an absolute path, if it is KUTTL's. Where it `has_cases` of our own, numbered
 /// files are their manifests.
 pub(in crate::suite) fn target(path: &Path, has_cases: bool) -> Result<Option<Target>, InputError> {
+    refuse_chainsaw(path, 0)?;
     let here = std::env::current_dir().map_err(InputError::new)?;
     let file = if path.is_dir() { path.join(CONFIG_FILE) } else { path.to_owned() };
     if let Some(suite) = test_suite(&file)? {
@@ -45,6 +47,7 @@ pub(in crate::suite) fn target(path: &Path, has_cases: bool) -> Result<Option<Ta
         () if own.is_empty() => return Ok(None),
         () => vec![test(&document::name(path.parent().unwrap_or(path)), path.to_owned())],
     };
+    refuse_chainsaw(path, 1)?;
     let config = Config::read(test_suite(&here.join(CONFIG_FILE))?, &here)?;
     Ok(Some(Target { given: path.to_owned(), config, tests }))
 }

@@ -1,6 +1,7 @@
 //! KUTTL's directories as cases of the same plan. Each file keeps the meaning that KUTTL gives it.
 
 mod assertion;
+mod chainsaw;
 mod command;
 mod config;
 mod document;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use assertion::Assertion;
+pub(super) use chainsaw::{is_chainsaw, refuse_chainsaw};
 pub(crate) use command::Command;
 pub(super) use find::{Target, target};
 
@@ -104,11 +106,14 @@ impl Target {
     /// A case for each test directory.
     pub fn cases(&self, suite: &Arc<Suite>) -> Result<Vec<Case>, InputError> {
         let cases = self.tests.iter().map(|(id, dir)| {
-            let mut ignored = self.config.ignored.clone();
-            let (steps, refusal) = match steps::read(dir, &self.config, &mut ignored) {
+            let (mut ignored, mut remarks) = (self.config.ignored.clone(), Vec::new());
+            let read = refuse_chainsaw(dir, usize::MAX)
+                .and_then(|()| steps::read(dir, &self.config, &mut ignored, &mut remarks));
+            let (steps, refusal) = match read {
                 Ok(steps) => (steps, None),
                 Err(error) => (Vec::new(), Some(error)),
             };
+            suite.files.remark(dir, remarks);
             let rules = self.config.rules.clone();
             let test = Test { dir: dir.clone(), rules, steps, ignored, refusal };
             self.attach(Case::blank(id.clone(), suite, &self.given), test)

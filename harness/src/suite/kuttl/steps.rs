@@ -13,7 +13,7 @@ use super::config::Config;
 use super::document::{self, Fields};
 use super::{Step, words};
 use crate::error::{InputError, Position};
-use crate::yaml::Node;
+use crate::yaml::{self, Node, Repeats};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -55,6 +55,7 @@ pub(super) fn read(
     dir: &Path,
     config: &Config,
     ignored: &mut Vec<String>,
+    remarks: &mut Vec<String>,
 ) -> Result<Vec<Step>, InputError> {
     let mut numbered: BTreeMap<u32, Vec<PathBuf>> = BTreeMap::new();
     for path in document::entries(dir)? {
@@ -76,7 +77,7 @@ pub(super) fn read(
     let mut steps = Vec::new();
     for (index, files) in numbered {
         let step = Step::new(String::new(), &Position::whole(dir), config.rules.timeout);
-        let mut draft = Draft { step, dir, ignored, own_applies: None, test_assert: None };
+        let mut draft = Draft { step, dir, ignored, remarks, own_applies: None, test_assert: None };
         files.iter().try_for_each(|file| draft.add_file(file))?;
         let Draft { mut step, test_assert, .. } = draft;
         if let Some(node) = test_assert {
@@ -92,12 +93,19 @@ struct Draft<'a> {
     step: Step,
     dir: &'a Path,
     ignored: &'a mut Vec<String>,
+    remarks: &'a mut Vec<String>,
     /// What the `TestStep` applies, once there is one.
     own_applies: Option<Vec<Node>>,
     test_assert: Option<Node>,
 }
 
 impl Draft<'_> {
+    fn read(&mut self, path: &Path) -> Result<Vec<Node>, InputError> {
+        let parsed = yaml::load(path, Repeats::LastWins)?;
+        self.remarks.extend(parsed.slips.remarks());
+        Ok(parsed.documents)
+    }
+
     fn add_file(&mut self, path: &Path) -> Result<(), InputError> {
         let file = Position::whole(path);
         let name = Name::of(path).ok_or_else(|| {
@@ -107,7 +115,7 @@ impl Draft<'_> {
             return Err(file.error("Go templates (`.gotmpl.yaml`) are not supported"));
         }
         let mut documents = Vec::new();
-        for node in document::read(path)? {
+        for node in self.read(path)? {
             match document::own_kind(&node)? {
                 Some("TestFile") if !self.is_selected(&node)? => {
                     let name = document::name(path);
@@ -192,7 +200,7 @@ impl Draft<'_> {
     }
 
     /// The documents of these files, and of the `*.yaml` in these directories.
-    fn documents_at(&self, paths: &[Node]) -> Result<Vec<Node>, InputError> {
+    fn documents_at(&mut self, paths: &[Node]) -> Result<Vec<Node>, InputError> {
         let mut documents = Vec::new();
         for node in paths {
             let path = words::expand(&node.parse::<String>()?, &[]);
@@ -203,7 +211,7 @@ impl Draft<'_> {
                 files.retain(|file| document::name(file).ends_with(".yaml") && !file.is_dir());
             }
             for file in files {
-                documents.extend(document::read(&file)?);
+                documents.extend(self.read(&file)?);
             }
         }
         Ok(documents)

@@ -101,7 +101,7 @@ fn printed(
     })?;
     let origin = format!("the output of {program}");
     let manifests = yaml::parse(&text, Path::new(&origin), Repeats::LastWins)
-        .and_then(|documents| spec::objects(&documents))
+        .and_then(spec::objects)
         .map_err(|error| at.error(error))?;
     if manifests.is_empty() {
         return Err(at.error(format_args!("{origin} holds no object")).into());

@@ -1,12 +1,13 @@
-//! Manifests: which files a path stands for, and the objects in them.
+//! The objects that a system installs.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::text;
 use crate::api::Object;
 use crate::error::Position;
+use crate::yaml::manifest::{self, Origin};
 use crate::yaml::{self, Node, Repeats};
 use crate::{InputError, secrets};
 
@@ -19,75 +20,34 @@ pub(crate) struct Manifest {
     pub late: bool,
 }
 
-/// The file itself, or what `kubectl apply -f` would take from the directory.
-fn files(path: &Path) -> Result<Vec<PathBuf>, InputError> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut files: Vec<PathBuf> = (path.read_dir())
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
-        .map_err(|error| {
-            Position::whole(path).error(format_args!("cannot read this directory: {error}"))
-        })?;
-    files.retain(|file| {
-        // Editors and macOS leave hidden files that end in `.yaml`.
-        let hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let manifest = file.extension().is_some_and(|ending| {
-            ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known))
-        });
-        let kustomization = file.file_stem().is_some_and(|stem| stem == "kustomization");
-        manifest && !hidden && !kustomization && !file.is_dir()
-    });
-    files.sort();
-    Ok(files)
-}
-
 /// The objects of a manifest, or of a directory of them.
 pub(crate) fn read_path(path: &Path) -> Result<Vec<Manifest>, InputError> {
     let mut found = Vec::new();
-    for file in files(path)? {
-        found.extend(objects(&yaml::read(&file, Repeats::LastWins)?)?);
+    for file in manifest::files(path)? {
+        found.extend(objects(yaml::read(&file, Repeats::LastWins)?)?);
     }
     Ok(found)
 }
 
-/// The objects of these documents, with the items of a `List` in its place.
-pub(crate) fn objects(documents: &[Node]) -> Result<Vec<Manifest>, InputError> {
-    let mut found = Vec::new();
-    for document in documents {
-        let kind = required(document, "kind")?;
-        match document.get("items").filter(|_| kind.ends_with("List")) {
-            Some(items) if items.is_null() => {}
-            Some(items) => found.extend(objects(items.items()?)?),
-            None => found.push(object(document)?),
-        }
-    }
-    Ok(found)
+/// The objects of these documents.
+pub(crate) fn objects(documents: Vec<Node>) -> Result<Vec<Manifest>, InputError> {
+    documents.into_iter().flat_map(manifest::objects).map(object).collect()
 }
 
-fn object(document: &Node) -> Result<Manifest, InputError> {
+fn object(mut document: Node) -> Result<Manifest, InputError> {
+    manifest::drop_server_metadata(&mut document, Origin::File);
+    let document = &document;
+    required(document, "kind")?;
     required(document, "apiVersion")?;
     let metadata = document
         .get("metadata")
         .ok_or_else(|| document.at.error("this object has no `metadata`"))?;
     required(metadata, "name")?;
     metadata.field::<Option<String>>("namespace")?;
-    for field in ["labels", "annotations"]
-        .map(|field| metadata.get(field))
-        .into_iter()
-        .flatten()
-        .filter(|field| !field.is_null())
-    {
-        if let Some(entry) = field
-            .entries()?
-            .iter()
-            .find(|entry| entry.value.as_str().is_none() && !entry.value.is_null())
-        {
-            return Err(entry
-                .at
-                .error(format_args!("the value of `{}` must be text; quote it", entry.key)));
-        }
+    for field in ["labels", "annotations"] {
+        metadata.get(field).filter(|map| !map.is_null()).map(Node::entries).transpose()?;
     }
+    manifest::check_texts(document)?;
     let object = Object(document.to_json());
     secrets::learn(&object);
     Ok(Manifest { object, at: document.at.clone(), late: false })

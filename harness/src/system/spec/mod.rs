@@ -20,7 +20,7 @@ use crate::InputError;
 use crate::error::{Position, suggest};
 use crate::suite::expression::Scope;
 use crate::suite::template;
-use crate::yaml::{self, Content, Node};
+use crate::yaml::{self, Content, Node, Repeats};
 
 /// The variable that names the defect which is switched on.
 pub(crate) const DEFECT: &str = "SEAWORTHY_DEFECT";
@@ -62,6 +62,9 @@ pub(crate) struct SystemSpec {
     known_failures: Vec<(String, KnownFailure)>,
     /// What each process `replaces`, and where it says so.
     replaced: Vec<(String, Position)>,
+    /// On how the file is written, for the verdicts of its cases.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
 }
 
 /// A check that is known to fail.
@@ -77,11 +80,18 @@ impl SystemSpec {
     /// Reads and checks the file, offline. `path` may be the directory that holds `system.yaml`.
     pub fn load(path: &Path) -> Result<Self, InputError> {
         let path = if path.is_dir() { &path.join("system.yaml") } else { path };
-        let mut root = yaml::read_one(path)?;
+        let parsed = yaml::load(path, Repeats::Refuse)?;
+        let remarks = parsed.slips.remarks().collect();
+        let mut root = parsed.only(path)?;
         root.only_keys(&FIELDS)?;
         // A section whose entries are all commented out is null.
         if let Content::Map(entries) = &mut root.content {
             entries.retain(|entry| !entry.value.is_null());
+        }
+
+        if let Some(Content::List(processes)) = root.get_mut("processes").map(|it| &mut it.content)
+        {
+            processes.iter_mut().for_each(keep_words_as_typed);
         }
 
         let mut scope = Scope::default();
@@ -112,6 +122,7 @@ impl SystemSpec {
                 .transpose()?
                 .unwrap_or_default(),
             replaced: check_processes(processes)?,
+            remarks,
         };
         // What Helm and kustomize make is known only once they have run.
         let read: Option<Vec<_>> = spec.install.iter().map(Step::read_already).collect();
@@ -218,6 +229,18 @@ fn known_failures(node: &Node) -> Result<Vec<(String, KnownFailure)>, InputError
     Ok(failures)
 }
 
+/// A program gets only text, so `0755` or `no` in its command or its `env` is no number or boolean.
+fn keep_words_as_typed(process: &mut Node) {
+    if let Some(command) = process.get_mut("command") {
+        *command = command.as_typed();
+    }
+    if let Some(Content::Map(variables)) = process.get_mut("env").map(|env| &mut env.content) {
+        for variable in variables.iter_mut().filter(|variable| !variable.value.is_null()) {
+            variable.value = variable.value.as_typed();
+        }
+    }
+}
+
 /// Checks what the shape of a process cannot say, and returns the Deployments that are replaced.
 fn check_processes(processes: &[Node]) -> Result<Vec<(String, Position)>, InputError> {
     let mut names = BTreeSet::new();
@@ -228,7 +251,12 @@ fn check_processes(processes: &[Node]) -> Result<Vec<(String, Position)>, InputE
         {
             return Err(name.at.error("an earlier process has this name"));
         }
-        if let Some(program) = list(process, "command")?.first()
+        let program = list(process, "command")?.first();
+        if let Some(blank) = program.filter(|it| it.as_str().is_some_and(|it| it.trim().is_empty()))
+        {
+            return Err(blank.at.error("the command must begin with a program"));
+        }
+        if let Some(program) = program
             && let Some(path) =
                 program.as_str().filter(|path| path.contains('/') && !path.contains("$("))
             && let path = program.at.beside(path)

@@ -1,6 +1,6 @@
 //! The entries of `install`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use super::manifests::{self, Manifest};
 use super::{absolute, one_or_more, text};
 use crate::InputError;
 use crate::error::Position;
+use crate::yaml::manifest::has_kustomization;
 use crate::yaml::{self, Content, Node, Repeats};
 
 /// One entry of `install`, and where it was written.
@@ -102,12 +103,6 @@ fn manifests(node: &Node) -> Result<Source, InputError> {
         paths.push(absolute(&path, &name.at)?);
     }
     Ok(Source::Manifests { paths, read: Some(read.into()) })
-}
-
-fn has_kustomization(directory: &Path) -> bool {
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"]
-        .iter()
-        .any(|name| directory.join(name).is_file())
 }
 
 fn kustomization(node: &Node) -> Result<PathBuf, InputError> {

@@ -32,7 +32,7 @@ fn each_fault_is_refused_with_its_file_and_line() {
         ("install:\n- good.yaml", "system.yaml:3: an entry of `install` has one of"),
         ("install:\n- {manifests: good.yaml, kustomize: overlay}", "system.yaml:3: an entry of"),
         ("install:\n- manifests: nameless.yaml", "nameless.yaml:5: this object has no `name`"),
-        ("install:\n- manifests: label.yaml", "label.yaml:5: the value of `enabled` must be text"),
+        ("install:\n- manifests: label.yaml", "label.yaml:5: `enabled` must be text"),
         ("install:\n- manifests: empty.yaml", "system.yaml:3: `empty.yaml` holds no object"),
         ("install:\n- manifests: overlay", "system.yaml:3: `overlay` has a kustomization"),
         ("install:\n- kustomize: good.yaml", "system.yaml:3: `good.yaml` is not a directory with"),
@@ -47,6 +47,7 @@ fn each_fault_is_refused_with_its_file_and_line() {
             "install: [manifests: good.yaml]\nprocesses:\n- {name: a, command: [sh], replaces: widgets/manger}",
             "system.yaml:4: `install` has no Deployment `widgets/manger`; did you mean `widgets/manager`?",
         ),
+        ("processes:\n- {name: a, command: [' ']}", "system.yaml:3: the command must begin"),
         ("knownFailures:\n  a/b: {reason: old}", "system.yaml:3: missing field `at`"),
         ("knownFailures:\n  a/b: {at: '', reason: old}", "system.yaml:3: a known failure needs"),
     ] {
@@ -72,6 +73,14 @@ fn a_directory_gives_its_manifests_in_order_and_lists_are_opened() {
     let names: Vec<_> =
         spec.install[0].read_already().unwrap().iter().map(|m| m.object.name()).collect();
     assert_eq!(names, ["${{ kept }}", "manager"]);
+}
+
+#[test]
+fn a_process_gets_its_words_as_typed() {
+    let process = "{name: a, command: [sh, 0755, 1.10, no, 8080], env: {A: 1e3, B: true}}";
+    let process = &load(&format!("name: s\nprocesses: [{process}]"), &[]).unwrap().processes[0];
+    assert_eq!(process.command.0, ["sh", "0755", "1.10", "no", "8080"]);
+    assert_eq!(process.env.values().collect::<Vec<_>>(), ["1e3", "true"]);
 }
 
 #[test]

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
-
 use super::{Options, Proof, Settings, prove_until};
 use crate::api::Api;
-use crate::error::{Doing, with_causes};
+use crate::cluster::{existing, kubeconfig};
+use crate::error::Doing;
 use crate::system::spec::SystemSpec;
-use crate::{Error, InputError, Progress};
+use crate::{Error, InputError, Progress, Provider};
 
 /// What [`wait_webhooks`] waits for.
 #[derive(Debug, Clone, clap::Args)]
@@ -66,35 +65,24 @@ pub async fn wait_webhooks(wait: &WaitWebhooks, progress: &Progress) -> Result<P
         expectant: true,
         guest: false,
     };
-    let config = find_cluster(wait).await?;
+    let config = find_cluster(wait)?;
     progress.stage(format_args!("waiting for the webhooks of {}", config.cluster_url));
-    let api = Api::new(config).doing("connect to the cluster")?;
+    let api = Api::new(config, Provider::Existing).doing("connect to the cluster")?;
     prove_until(&api, &options, crate::interrupted()).await
 }
 
 /// The flag, `KUBECONFIG`, `~/.kube/config`; and the pod's own account only where there is none
 /// of these. A broken file must not lead to another cluster.
-async fn find_cluster(wait: &WaitWebhooks) -> Result<kube::Config, InputError> {
-    let bad =
-        |error| InputError::new(format!("cannot use the kubeconfig: {}", with_causes(&error)));
-    let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
-    let mut files: Vec<PathBuf> = match (&wait.kubeconfig, &listed) {
-        (Some(file), _) => vec![file.clone()],
-        (None, Some(paths)) => std::env::split_paths(paths).collect(),
-        (None, None) => {
-            dirs::home_dir().map(|home| home.join(".kube/config")).into_iter().collect()
-        }
-    };
-    let looked_at: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
-    files.retain(|file| file.exists());
-    if files.is_empty() {
-        let unnamed = wait.kubeconfig.is_none() && listed.is_none() && wait.context.is_none();
+fn find_cluster(wait: &WaitWebhooks) -> Result<kube::Config, InputError> {
+    let paths = wait.kubeconfig.clone().map_or_else(existing::default_paths, |file| vec![file]);
+    if !paths.iter().any(|path| path.exists()) {
+        let is_listed = std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
+        let unnamed = wait.kubeconfig.is_none() && !is_listed && wait.context.is_none();
         return unnamed.then(kube::Config::incluster).and_then(Result::ok).ok_or_else(|| {
-            InputError::new(format!("there is no kubeconfig at {}", looked_at.join(" or ")))
+            let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+            InputError::new(format!("there is no kubeconfig at {}", paths.join(" or ")))
         });
     }
-    let merge = |all: Kubeconfig, file| all.merge(Kubeconfig::read_from(file)?);
-    let kubeconfig = files.iter().try_fold(Kubeconfig::default(), merge).map_err(bad)?;
-    let options = KubeConfigOptions { context: wait.context.clone(), ..Default::default() };
-    kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(bad)
+    let selected = existing::select(wait.kubeconfig.as_deref(), wait.context.as_deref())?;
+    kubeconfig::client_settings(selected, Provider::Existing)
 }

@@ -155,6 +155,8 @@ pub(super) struct CrdVersion {
     pub name: String,
     pub served: bool,
     pub storage: bool,
+    #[serde(default, rename = "schema", deserialize_with = "super::schema::of_name")]
+    pub name_schema: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -5,12 +5,12 @@ use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::builtin;
 use super::conditions::{Labels, labels_for, satisfy, selects};
 use super::inventory::{Hook, List, METADATA_ONLY, Role};
 use super::prover::Prover;
 use super::scratch::MARK;
 use super::target::{Operation, Target};
+use super::{builtin, schema};
 use crate::api::{ApiError, Object, Request, root};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -106,6 +106,7 @@ impl Prover<'_> {
     async fn invent(&self, hook: &Hook, target: &Target) -> Result<Vec<Subject>, ApiError> {
         let resource = &target.resource;
         let name = self.scratch.name((hook.to_string(), &resource.plural));
+        let name = self.demanded_name(target, &name).unwrap_or(name);
         let mut home = None;
         let mut subjects = Vec::new();
         let supplied = self.supplied(hook);
@@ -136,6 +137,17 @@ impl Prover<'_> {
             subjects.push(Subject::Invented(Object(object)));
         }
         Ok(subjects)
+    }
+
+    /// The name that a CRD wants in place of `ours`. Only a dry run gets it: stored, an object of
+    /// that name could be the one that its operator acts on.
+    fn demanded_name(&self, target: &Target, ours: &str) -> Option<String> {
+        let resource = Some(&target.resource).filter(|_| !target.needs_stored_object())?;
+        let crd = (self.inventory.crds.iter().map(|crd| &crd.spec))
+            .find(|crd| crd.group == resource.group() && crd.names.plural == resource.plural)?;
+        let (_, version) = resource.api_version.split_once('/')?;
+        let version = crd.versions.iter().find(|it| it.name == version)?;
+        schema::other_name(version.name_schema.as_ref()?, ours)
     }
 
     /// The user's probe for this webhook.

@@ -70,6 +70,40 @@ pub(crate) fn example(schema: &Value) -> serde_json::Result<Value> {
     Ok(Maker { document: &Document::default(), left: MAX_VALUES }.value(&schema, 0, 0))
 }
 
+/// From the `schema` of a CRD's version, that of `metadata.name`. The server's document lacks it.
+pub(super) fn of_name<'de, D: serde::Deserializer<'de>>(
+    from: D,
+) -> Result<Option<Value>, D::Error> {
+    #[derive(Deserialize)]
+    struct Validation {
+        #[serde(rename = "openAPIV3Schema")]
+        root: Option<Root>,
+    }
+    #[derive(Deserialize)]
+    struct Root {
+        properties: Option<Properties>,
+    }
+    #[derive(Deserialize)]
+    struct Properties {
+        metadata: Option<Value>,
+    }
+    let metadata =
+        Option::<Validation>::deserialize(from)?.and_then(|it| it.root?.properties?.metadata);
+    Ok(metadata.and_then(|metadata| metadata.pointer("/properties/name").cloned()))
+}
+
+/// A name that the schema accepts, if it refuses `ours`.
+pub(super) fn other_name(schema: &Value, ours: &str) -> Option<String> {
+    let schema = Schema::deserialize(schema).ok()?;
+    let matches = |pattern| regex::Regex::new(pattern).is_ok_and(|regex| regex.is_match(ours));
+    let fits = (schema.min_length..=schema.max_length.unwrap_or(MAX_LENGTH)).contains(&ours.len())
+        && schema.pattern.as_deref().is_none_or(matches);
+    match schema.r#enum.first() {
+        Some(allowed) => allowed.as_str().map(str::to_owned),
+        None => (!fits).then(|| text(&schema, 0)),
+    }
+}
+
 impl Document {
     /// Objects of the kind, without metadata, plainest first. Validation rules in CEL or Go are
     /// not in the schema, and often want one of several optional fields: so after the required

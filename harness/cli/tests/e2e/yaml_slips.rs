@@ -1,0 +1,52 @@
+//! YAML that loses part of what was typed is refused, or named beside the verdict.
+
+use crate::engine::project;
+use crate::support::{Outcome, Project};
+
+#[test]
+fn a_slip_or_an_empty_command_is_refused_with_its_line() {
+    for (step, cause) in [
+        (
+            "expect: {CM, data: {}}\n    where: !has(object.data) && true",
+            "3: YAML takes an unquoted `!`",
+        ),
+        ("run: ! grep -q error log", "2: YAML takes an unquoted `!`"),
+        ("expect: {CM, metadata: {labels: {app:web}}}", "2: a key inside `{ }` has no value"),
+        ("run:", "2: the command is empty"),
+        ("run: ''", "2: the command is empty"),
+        ("run: \"# to do\\n \"", "2: the command is empty"),
+        ("run: ['']", "2: the command is empty"),
+        ("run: [/bin/bash, -ec, ' ']", "2: the command is empty"),
+        ("run: ${{ '' }}", "2: the command is empty"),
+    ] {
+        let outcome = project(&format!("steps:\n  - {step}\n")).seaworthy(&["check", "s"]);
+        outcome.exits(2).says(&format!("c.case.yaml:{cause}"));
+    }
+}
+
+/// The remarks on a case, each up to its text.
+#[track_caller]
+fn remarked<'a>(outcome: &'a Outcome, id: &str) -> Vec<&'a str> {
+    let case = outcome.cases().iter().find(|case| case["id"] == id).unwrap();
+    let remarks = case["remarks"].as_array().into_iter().flatten();
+    remarks.map(|it| it.as_str().unwrap().split_once(": ").unwrap().0).collect()
+}
+
+#[test]
+fn words_arrive_as_typed_and_a_doubt_stands_beside_the_verdicts_that_rest_on_it() {
+    let words = r#"steps:
+  - run: [sh, -c, 'test "$*" = "0755 1.10 no 1e3 ~ 7"', sh, 0755, 1.10, no, 1e3, ~, '${{ 3 + 4 }}']"#;
+    let kuttl = "apiVersion: kuttl.dev/v1beta1\nkind: TestStep\ncommands:\n  - script: ! true\n";
+    let outcome = (Project::new().file("s/words.case.yaml", words))
+        .file("s/row.case.yaml", "steps: [run: 'true']\nrows: [{name: a, version: 1.10}]")
+        .file("s/uses.case.yaml", "steps: [use: outer.steps.yaml]")
+        .file("s/outer.steps.yaml", "- use: inner.steps.yaml")
+        .file("s/inner.steps.yaml", "- run: echo issue #12")
+        .file("k/t/00-step.yaml", kuttl)
+        .run_shared(&["s", "k"]);
+    outcome.exits(0).says("remark: s/inner.steps.yaml:1: YAML ends this value at ` #`");
+    assert_eq!(remarked(&outcome, "s/words"), [""; 0]);
+    assert_eq!(remarked(&outcome, "s/row/a"), ["s/row.case.yaml:2"]);
+    assert_eq!(remarked(&outcome, "s/uses"), ["s/inner.steps.yaml:1"]);
+    assert_eq!(remarked(&outcome, "k/t"), ["k/t/00-step.yaml:4"]);
+}

@@ -1,0 +1,47 @@
+//! The command of a `run` step.
+
+use serde_json::Value;
+
+use super::expression::Scope;
+use super::template;
+use crate::error::InputError;
+use crate::yaml::Node;
+
+/// The program and its arguments, each as it was typed: `0755` is no number here.
+pub(super) fn command(written: &Node, scope: &Scope) -> Result<Vec<String>, InputError> {
+    let empty = || written.at.error("the command is empty, so it checks nothing");
+    if written.is_null() {
+        return Err(empty());
+    }
+    let node = template::fill(&written.as_typed(), scope)?;
+    let word = |node: &Node| match node.to_json() {
+        Value::String(word) => Ok(word),
+        value @ (Value::Number(_) | Value::Bool(_)) => Ok(value.to_string()),
+        _ => Err(node.at.error("a command is a string, or a list of words")),
+    };
+    let words = match node.items() {
+        Ok(words) => words.iter().map(word).collect::<Result<_, _>>()?,
+        // Without -e, only the last line of a script could fail the step.
+        Err(_) => vec!["sh".into(), "-ec".into(), word(&node)?],
+    };
+    match words.as_slice() {
+        [] => Err(empty()),
+        [program, ..] if program.trim().is_empty() => Err(empty()),
+        [program, flags, script, ..] if runs_script(program, flags) && is_blank(script) => {
+            Err(empty())
+        }
+        _ => Ok(words),
+    }
+}
+
+/// Whether the words are like `sh -c`.
+fn runs_script(program: &str, flags: &str) -> bool {
+    let name = program.rsplit('/').next().unwrap_or(program);
+    ["sh", "bash", "dash", "zsh"].contains(&name)
+        && flags.strip_prefix('-').is_some_and(|it| it.contains('c') && !it.starts_with('-'))
+}
+
+/// Whether a script holds nothing but comments.
+pub(super) fn is_blank(script: &str) -> bool {
+    script.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
+}
