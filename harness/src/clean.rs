@@ -82,7 +82,7 @@ async fn dead_clusters(progress: &Progress) -> Result<(), Error> {
     if !faults.is_empty() {
         return Err(Error::Setup(faults.join("\n")));
     }
-    progress.above(|| eprintln!("clusters removed: {removed}"));
+    progress.say(format_args!("clusters removed: {removed}"));
     Ok(())
 }
 

@@ -43,9 +43,10 @@ impl Progress {
 
     /// Says what is being done now.
     pub(crate) fn stage(&self, text: impl Display) {
+        let text = crate::plain(&text.to_string());
         match &self.0 {
-            Sink::Terminal(_, status) => status.set_message(text.to_string()),
-            Sink::Lines(sink) => sink(&text.to_string()),
+            Sink::Terminal(_, status) => status.set_message(text),
+            Sink::Lines(sink) => sink(&text),
         }
     }
 
@@ -61,7 +62,7 @@ impl Progress {
     /// Like [`Self::stage`], for what changes too often to be worth a line of a log.
     pub(crate) fn live(&self, text: impl Display) {
         if let Sink::Terminal(_, status) = &self.0 {
-            status.set_message(text.to_string());
+            status.set_message(crate::plain(&text.to_string()));
         }
     }
 

@@ -1,7 +1,7 @@
 //! The embedded suites and systems, as files in the cache, so that a failure can point at a line.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry};
 use seaworthy::Selection;
@@ -11,11 +11,29 @@ const PARTS: [(&str, &Dir); 2] =
     [("suites", &seaworthy_suites::SUITES), ("systems", &seaworthy_fixtures::SYSTEMS)];
 
 /// Lets the selection name built-in suites and systems.
-pub fn offer(mut selection: Selection) -> Result<Selection, Error> {
-    let root = unpack()?;
+pub fn offer(selection: Selection) -> Result<Selection, Error> {
+    Ok(offer_from(&unpack()?, selection))
+}
+
+/// Like [`offer`], from a copy that nobody can have edited. It goes when the directory is dropped.
+pub fn offer_afresh(selection: Selection) -> Result<(Selection, tempfile::TempDir), Error> {
+    let copy = tempfile::tempdir().and_then(|dir| extract(dir.path()).map(|()| dir));
+    let copy =
+        copy.map_err(|error| Error::Setup(format!("cannot unpack the built-in suites: {error}")))?;
+    Ok((offer_from(copy.path(), selection), copy))
+}
+
+fn offer_from(root: &Path, mut selection: Selection) -> Selection {
     selection.built_in_suites = Some(root.join("suites"));
     selection.built_in_systems = Some(root.join("systems"));
-    Ok(selection)
+    selection
+}
+
+fn extract(root: &Path) -> std::io::Result<()> {
+    PARTS.into_iter().try_for_each(|(name, dir)| {
+        std::fs::create_dir(root.join(name))?;
+        dir.extract(root.join(name))
+    })
 }
 
 fn unpack() -> Result<PathBuf, Error> {
@@ -26,10 +44,7 @@ fn unpack() -> Result<PathBuf, Error> {
     let write = || {
         std::fs::create_dir_all(&parent)?;
         let draft = tempfile::tempdir_in(&parent)?;
-        for (name, dir) in PARTS {
-            std::fs::create_dir(draft.path().join(name))?;
-            dir.extract(draft.path().join(name))?;
-        }
+        extract(draft.path())?;
         std::fs::rename(draft.path(), &root)
     };
     match root.is_dir().then_some(()).map_or_else(write, Ok) {

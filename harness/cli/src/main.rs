@@ -1,9 +1,14 @@
 //! The `seaworthy` command: arguments and exit codes.
 
+// They panic on a closed pipe. Use `output`.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod again;
 mod built_in;
+mod output;
 mod run;
 mod setup;
+mod trace;
 mod worker;
 
 use std::path::PathBuf;
@@ -98,14 +103,14 @@ fn main() -> ExitCode {
     if let Command::Reference { name } = &cli.command {
         return seaworthy_fixtures::main(name);
     }
-    trace(cli.verbose);
+    trace::start(cli.verbose);
     let progress = Progress::stderr();
     let outcome = tokio::runtime::Runtime::new()
         .map_err(|error| Error::Setup(format!("cannot start threads: {error}")))
         .and_then(|runtime| runtime.block_on(dispatch(cli.command, &progress)));
     progress.finish();
     let exit = outcome.unwrap_or_else(|error| {
-        eprintln!("error: {}", command::plain(&error.to_string()));
+        output::warn(format_args!("error: {}", command::plain(&error.to_string())));
         error.exit()
     });
     exit.into()
@@ -117,13 +122,14 @@ async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> 
         Command::Certify(certify) => certify.run(progress).await,
         Command::Explore(explore) => Ok(explore.run(progress).await),
         Command::Verify { report, selection } => {
-            let audit = Report::read(&report)?.verify(built_in::offer(selection)?)?;
-            progress.above(|| run::say(&audit));
+            let (selection, _unpacked) = built_in::offer_afresh(selection)?;
+            let audit = Report::read(&report)?.verify(selection)?;
+            progress.above(|| output::say(&audit));
             Ok(audit.exit)
         }
         Command::Compare { older, newer } => {
-            let audit = Report::read(&older)?.compare(&Report::read(&newer)?);
-            progress.above(|| run::say(&audit));
+            let audit = Report::read(&older)?.compare(&Report::read(&newer)?)?;
+            progress.above(|| output::say(&audit));
             Ok(audit.exit)
         }
         Command::Merge { reports, files } => run::merge(&reports, &files),
@@ -134,42 +140,28 @@ async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> 
         Command::List(selection) => run::list(selection),
         Command::WaitWebhooks(wait) => {
             let proof = command::wait_webhooks(&wait, progress).await?;
-            progress.above(|| print!("{}", command::plain(&proof.to_string())));
+            progress.above(|| command::plain(&proof.to_string()).lines().for_each(output::say));
             Ok(if proof.is_clean() { Exit::Passed } else { Exit::NoJudgement })
         }
         Command::Setup(setup) => setup.run(Cli::command(), progress).await,
         Command::Reference { .. } => unreachable!("it runs on a runtime of its own"),
         Command::Up { name, cluster } => {
             let kubeconfig = command::up(&name, &cluster, progress).await?;
-            progress.above(|| println!("{}", kubeconfig.display()));
+            progress.above(|| output::say(kubeconfig.display()));
             Ok(Exit::Passed)
         }
         Command::Clean(options) => command::clean(&options, progress).await.map(|()| Exit::Passed),
         Command::NodeImage(options) => {
             let files = seaworthy_fixtures::node_files();
             let name = command::node_image(files, &options, progress).await?;
-            progress.above(|| println!("{name}"));
+            progress.above(|| output::say(name));
             Ok(Exit::Passed)
         }
         Command::Down { name } => {
             if !command::down(&name).await? {
-                progress.above(|| eprintln!("no cluster is kept as `{name}`"));
+                progress.above(|| output::warn(format_args!("no cluster is kept as `{name}`")));
             }
             Ok(Exit::Passed)
         }
     }
-}
-
-/// Only our own events: those of the libraries can hold whole objects, Secrets among them.
-fn trace(verbose: u8) {
-    use tracing_subscriber::prelude::*;
-    let level = match verbose {
-        0 => return,
-        1 => tracing::Level::DEBUG,
-        _ => tracing::Level::TRACE,
-    };
-    tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
-        .with(tracing_subscriber::filter::Targets::new().with_target("seaworthy", level))
-        .init();
 }

@@ -1,7 +1,5 @@
 //! `run`, `certify`, `explore`, `check`, `list` and `merge`.
 
-use std::fmt::Display;
-use std::io::Write;
 use std::path::PathBuf;
 
 use seaworthy::Selection;
@@ -10,6 +8,7 @@ use seaworthy::command::{
 };
 
 use crate::built_in;
+pub use crate::output::say;
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -103,9 +102,7 @@ pub fn merge(reports: &[PathBuf], files: &ReportFiles) -> Result<Exit, Error> {
 /// Writes the report's files and its closing lines.
 pub fn conclude(report: &mut Report, files: &ReportFiles) -> Exit {
     report.save(files);
-    for problem in report.problems() {
-        let _ = writeln!(std::io::stderr(), "{problem}");
-    }
+    report.problems().for_each(crate::output::warn);
     say(report.summary());
     report.exit()
 }
@@ -125,9 +122,4 @@ pub fn list(selection: Selection) -> Result<Exit, Error> {
 
 pub fn plan(selection: Selection) -> Result<Plan, Error> {
     Ok(Plan::load(&built_in::offer(selection)?)?)
-}
-
-/// Prints a line. A closed pipe must not stop a run before it has cleaned up.
-pub fn say(line: impl Display) {
-    let _ = writeln!(std::io::stdout(), "{line}");
 }

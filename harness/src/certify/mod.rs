@@ -62,10 +62,8 @@ impl Terms {
         options: &mut RunOptions,
     ) -> Result<Plan, InputError> {
         selection.no_reference = options.cluster.is_existing();
-        let plan = load(&selection)?;
-        let words = std::env::args_os().skip(1);
-        let command = crate::exec::shell_line(["seaworthy".into()].into_iter().chain(words));
-        let blank = Certificate::blank(profiles(&plan)?, crate::secrets::scrub(&command));
+        let (plan, profiles) = load(&selection)?;
+        let blank = Certificate::blank(profiles, command());
         // The evidence of a pass is its timeline.
         options.timelines = true;
         options.commission = Some(Commission { terms: self.clone(), blank });
@@ -80,24 +78,37 @@ impl Terms {
         progress: &Progress,
     ) -> Result<String, Error> {
         selection.no_reference = true;
-        preview::write(&load(&selection)?, self, options.namespace.as_deref(), progress).await
+        preview::write(&load(&selection)?.0, self, options.namespace.as_deref(), progress).await
     }
 }
 
-fn load(selection: &Selection) -> Result<Plan, InputError> {
-    let plan = Plan::load(selection)?;
+/// Our own command line. Only a flag for the API server is more than a path or a name.
+fn command() -> String {
+    const FREE_TEXT: &str = "--api-server-flag";
+    let mut words = vec!["seaworthy".to_owned()];
+    for word in std::env::args_os().skip(1) {
+        let word = word.to_string_lossy();
+        let is_free = word.starts_with(FREE_TEXT) || words.last().is_some_and(|it| it == FREE_TEXT);
+        words.push(if is_free { crate::secrets::scrub(&word) } else { word.into_owned() });
+    }
+    crate::exec::shell_line(words)
+}
+
+/// The plan, and a profile for each of its suites. Those and the files that the plan names are of
+/// all the suites' cases, chosen or not.
+fn load(selection: &Selection) -> Result<(Plan, Vec<Profile>), InputError> {
+    let mut plan = Plan::load(selection)?;
     if let Some(case) = plan.cases().find(|case| case.kuttl.is_some()) {
         return Err(case.at.error(
             "KUTTL tests cannot certify: their steps update whatever has the name; use `run`",
         ));
     }
-    Ok(plan)
-}
-
-/// A profile for each suite of the plan, of all its cases, chosen or not.
-pub(crate) fn profiles(plan: &Plan) -> Result<Vec<Profile>, InputError> {
     let whole = plan.whole()?;
-    Ok(whole.suites.iter().map(|it| profile(it, it.suite.claimed().collect())).collect())
+    let profiles =
+        whole.suites.iter().map(|it| profile(it, it.suite.claimed().collect())).collect();
+    (plan.digests, plan.sources) = (whole.digests, whole.sources);
+    plan.sources.iter_mut().for_each(|sources| sources.whole_directories = true);
+    Ok((plan, profiles))
 }
 
 pub(crate) fn profile(Planned { suite, cases, .. }: &Planned, claimed: Vec<&str>) -> Profile {

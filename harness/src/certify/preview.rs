@@ -26,15 +26,18 @@ pub(super) async fn write(
         None => "Each row makes a namespace sw-*, with the ServiceAccount `default`.".to_owned(),
     }];
     lines.push("Nothing is installed. All that is created is deleted again.".to_owned());
+    lines.push(
+        "Where you may, the Secrets in a row's namespace are listed and watched, so that no report \
+         shows their values. That right is not needed, and is not below."
+            .to_owned(),
+    );
     let (mut rights, mut guesses) = (BTreeSet::new(), BTreeSet::new());
     for planned in &plan.suites {
         let setting = setting(planned, namespace, progress).await?;
-        let digest = plan.digests.iter().find(|it| it.name == planned.suite.name);
-        lines.push(format!(
-            "\nSuite {} {}",
-            planned.suite.name,
-            digest.map_or("", |it| &it.digest)
-        ));
+        let mut suites = plan.digests.iter().zip(&plan.sources);
+        let sources = suites.find(|(suite, _)| suite.name == planned.suite.name);
+        let digest = sources.map(|(_, sources)| sources.take().contents.digest());
+        lines.push(format!("\nSuite {} {}", planned.suite.name, digest.unwrap_or_default()));
         let mut setup_refused = None;
         for case in planned.setup.iter().chain(&planned.cases) {
             let (demands, skip) = weigh(case, &setting, terms)?;

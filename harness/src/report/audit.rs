@@ -1,95 +1,42 @@
-//! `verify` and `compare`: a stored report against a suite, or against another.
+//! What an audit of stored reports gives, and `compare`: one report against another.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::certificate::Level;
 use super::{Report, Verdict};
-use crate::{Exit, InputError, Plan, Selection};
+use crate::{Exit, InputError};
 
 /// What an audit found. It displays as lines.
 #[derive(Debug)]
 pub struct Audit {
-    lines: Vec<String>,
+    pub(super) lines: Vec<String>,
     /// The command's exit code.
     pub exit: Exit,
 }
 
 impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&super::plain(&self.lines.join("\n")))
+        f.write_str(&super::printable(&self.lines.join("\n")))
     }
 }
 
 impl Report {
-    /// Whether this certificate is for these suites as they are now, and follows from its verdicts.
-    /// With no target, the suites are the built-in ones that it names.
-    pub fn verify(&self, mut selection: Selection) -> Result<Audit, InputError> {
-        let stated = (self.certificate.as_ref())
-            .ok_or_else(|| InputError::new("this report was not written by `certify`"))?;
-        if selection.targets.is_empty() {
-            let names = stated.profiles.iter().map(|profile| profile.suite.clone());
-            let built_in = selection.built_in_suites.clone().unwrap_or_default();
-            // The report is another's, so it gets to name no path.
-            let path =
-                |name: String| match name.contains(['/', '.']) || !built_in.join(&name).is_dir() {
-                    true => Err(InputError::new(format_args!(
-                        "`{name}` is not built in; give its path"
-                    ))),
-                    false => Ok(built_in.join(name).display().to_string()),
-                };
-            selection.targets = names.map(path).collect::<Result<_, _>>()?;
+    /// What differs in `newer`. It fails if a case that passed here does not pass there. Of two
+    /// control runs, it fails if a row passes only there.
+    pub fn compare(&self, newer: &Self) -> Result<Audit, InputError> {
+        if self.without_system != newer.without_system {
+            let which = if self.without_system { "older" } else { "newer" };
+            return Err(InputError::new(format_args!(
+                "the {which} report is of a control run (--without-system), and the other is not"
+            )));
         }
-        let plan = Plan::load(&selection)?.whole()?;
-        let mut faults = Vec::new();
-        for (planned, digest) in plan.suites.iter().zip(&plan.digests) {
-            let name = &digest.name;
-            let Some(profile) = stated.profiles.iter().find(|profile| profile.suite == *name)
-            else {
-                faults.push(format!("{name}: the report has no such profile"));
-                continue;
-            };
-            if !self.suites.contains(digest) {
-                faults
-                    .push(format!("{name}: the report is for other files than {}", digest.digest));
-                continue;
-            }
-            let claimed = profile.features.iter().filter(|feature| feature.level == Level::Claimed);
-            let due = crate::certify::profile(planned, claimed.map(|it| &*it.name).collect());
-            let demands = |profile: &super::certificate::Profile| {
-                let features =
-                    profile.features.iter().map(|it| (it.name.clone(), it.level, it.cases.clone()));
-                (profile.required.clone(), Vec::from_iter(features))
-            };
-            if demands(&due) != demands(profile) {
-                faults.push(format!("{name}: the report requires other cases than the suite does"));
-            }
-        }
-        let unchecked = stated
-            .profiles
-            .iter()
-            .filter(|it| plan.digests.iter().all(|suite| suite.name != it.suite));
-        faults.extend(unchecked.map(|it| format!("{}: no suite of this name was given", it.suite)));
-        let mut judged = self.clone();
-        judged.settle();
-        if (&judged.certificate, judged.exit_code) != (&self.certificate, self.exit_code) {
-            faults.push("its results do not follow from its verdicts".to_owned());
-        }
-        Ok(match faults.is_empty() {
-            true => {
-                Audit { lines: vec![format!("verified: {}", stated.result)], exit: self.exit() }
-            }
-            false => {
-                Audit { lines: [faults, vec!["NOT VERIFIED".into()]].concat(), exit: Exit::Failed }
-            }
-        })
-    }
-
-    /// What differs in `newer`. It fails if a case that passed here does not pass there.
-    pub fn compare(&self, newer: &Self) -> Audit {
-        let (before, after) = (self.facts(), newer.facts());
+        let (before, after) = (self.facts(newer), newer.facts(self));
         let mut lines: Vec<_> = before.difference(&after).map(|fact| format!("- {fact}")).collect();
         lines.extend(after.difference(&before).map(|fact| format!("+ {fact}")));
+        lines.extend(
+            self.without_system.then(|| "these are control runs, so a pass is worse".into()),
+        );
         let (before, after) = (self.worst_verdicts(), newer.worst_verdicts());
         let (mut worse, mut better) = (0, 0);
         for id in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
@@ -97,19 +44,27 @@ impl Report {
             let [old, new] = pair.map(|verdict| verdict.map_or("absent", Verdict::word));
             if old != new {
                 lines.push(format!("{id}: {old} -> {new}"));
-                worse += usize::from(
-                    pair[0] == Some(Verdict::Passed) || pair[1] == Some(Verdict::Failed),
-                );
-                better += usize::from(pair[1] == Some(Verdict::Passed));
+                let [passed, passes] = pair.map(|verdict| verdict == Some(Verdict::Passed));
+                let (is_worse, is_better) = match self.without_system {
+                    true => (passes, passed && pair[1] == Some(Verdict::Failed)),
+                    false => (passed || pair[1] == Some(Verdict::Failed), passes),
+                };
+                worse += usize::from(is_worse);
+                better += usize::from(is_better);
             }
         }
         lines.push(format!("{worse} worse, {better} better"));
-        Audit { lines, exit: if worse > 0 { Exit::Failed } else { Exit::Passed } }
+        Ok(Audit { lines, exit: if worse > 0 { Exit::Failed } else { Exit::Passed } })
     }
 
-    fn facts(&self) -> BTreeSet<String> {
-        let suites =
-            self.suites.iter().map(|suite| format!("suite {} {}", suite.name, suite.digest));
+    fn facts(&self, other: &Self) -> BTreeSet<String> {
+        let suites = self.suites.iter().map(|suite| {
+            let theirs = other.suites.iter().find(|it| it.name == suite.name);
+            let is_other_rule =
+                theirs.is_some_and(|it| it.contents.is_some() != suite.contents.is_some());
+            let rule = if is_other_rule { " (the two digests follow different rules)" } else { "" };
+            format!("suite {} {}{rule}", suite.name, suite.digest)
+        });
         let mut facts: BTreeSet<_> = suites.collect();
         facts.extend(self.cluster.iter().map(|it| format!("server {}", it.server_version)));
         if let Some(certificate) = &self.certificate {
@@ -126,7 +81,8 @@ impl Report {
     /// A row is as good as the worst of its repetitions.
     fn worst_verdicts(&self) -> BTreeMap<&str, Verdict> {
         use Verdict::*;
-        let rising = [Passed, Skipped, KnownFailure, Inconclusive, Failed];
+        let mut rising = [Passed, Skipped, KnownFailure, Inconclusive, Failed];
+        rising.rotate_left(self.without_system.into());
         let with = |verdict| self.cases.iter().filter(move |case| case.verdict == verdict);
         rising.into_iter().flat_map(with).map(|case| (case.id.as_str(), case.verdict)).collect()
     }

@@ -5,17 +5,43 @@ use std::fmt::{self, Display, Write};
 use super::{CaseReport, Finding, ProblemKind, Report, Verdict};
 use crate::Exit;
 
+/// How many entries of a list the closing lines show.
+const NAMED: usize = 20;
+
 /// `text` with Secrets' values hidden, and with nothing in it that a terminal would act on.
 pub fn plain(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for char in crate::secrets::scrub(text).chars() {
+    printable(&crate::secrets::scrub(text))
+}
+
+/// For text from a report, whose fields have had their values hidden one by one.
+pub(super) fn printable(text: &str) -> String {
+    let mut printable = String::with_capacity(text.len());
+    for char in text.chars() {
         match char {
-            '\n' | '\t' => plain.push(char),
-            _ if char.is_control() => plain.extend(char.escape_default()),
-            _ => plain.push(char),
+            '\n' | '\t' => printable.push(char),
+            _ if char.is_control() => printable.extend(char.escape_default()),
+            _ => printable.push(char),
         }
     }
-    plain
+    printable
+}
+
+/// The first few names, and how many more there are.
+pub(super) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(NAMED).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// The first few lines, and where the rest is.
+fn first_lines(mut lines: Vec<String>, what: &str) -> Vec<String> {
+    let more = lines.len().saturating_sub(NAMED);
+    lines.truncate(NAMED);
+    lines.extend((more > 0).then(|| format!("{more} more {what}; the JSON report has all")));
+    lines
 }
 
 impl Verdict {
@@ -43,7 +69,7 @@ impl CaseReport {
 impl Display for CaseReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = match self.verdict {
-            Verdict::Failed => "FAILED",
+            Verdict::Failed if self.finding.is_some() => "FAILED",
             _ if self.flaky => "FLAKY",
             verdict => verdict.word(),
         };
@@ -68,14 +94,17 @@ impl Display for CaseReport {
         {
             write!(text, "\n{}\n", indent(&finding.screen(self.namespace.as_deref())))?;
         }
-        f.write_str(&plain(&text))
+        f.write_str(&printable(&text))
     }
 }
 
 impl Finding {
+    pub(super) fn place(&self) -> String {
+        format!("{}:{}: {}", self.file.display(), self.line, self.check)
+    }
+
     pub(crate) fn screen(&self, namespace: Option<&str>) -> String {
-        let file = self.file.display();
-        let mut lines = vec![format!("{file}:{}: {}", self.line, self.check), self.message.clone()];
+        let mut lines = vec![self.place(), self.message.clone()];
         let mut object = "";
         for mismatch in &self.differences {
             if mismatch.object != object {
@@ -111,15 +140,17 @@ impl Report {
     pub fn problems(&self) -> impl Iterator<Item = String> {
         self.problems.iter().map(|problem| match problem.kind {
             ProblemKind::Cleanup => {
-                plain(&format!("error: cleanup was blocked: {}", problem.message))
+                printable(&format!("error: cleanup was blocked: {}", problem.message))
             }
-            _ => plain(&format!("error: {}", problem.message)),
+            _ => printable(&format!("error: {}", problem.message)),
         })
     }
 
     /// The closing lines of a run.
     pub fn summary(&self) -> String {
-        let mut lines = Vec::new();
+        // Every other row has had its line when it got its verdict.
+        let unrun = self.cases.iter().filter(|case| case.never_started());
+        let mut lines = first_lines(unrun.map(ToString::to_string).collect(), "did not run");
         if let Some(kept) = self.cluster.as_ref().and_then(|cluster| cluster.kept.as_ref()) {
             let kubeconfig = crate::exec::shell_line([&kept.kubeconfig]);
             lines.push(format!(
@@ -130,13 +161,28 @@ impl Report {
         lines.extend(self.evidence.as_ref().map(|dir| format!("evidence: {}", dir.display())));
         lines.extend(self.conclusions());
         lines.push(self.headline());
-        plain(&lines.join("\n"))
+        printable(&lines.join("\n"))
     }
 
-    /// What `certify` or `explore` has to say beside the verdicts.
+    /// What the run has to say beside the verdicts.
     pub(super) fn conclusions(&self) -> Vec<String> {
-        let certified = self.certificate.iter().flat_map(|it| it.lines(&self.cases));
-        certified.chain(self.exploration.iter().flat_map(|it| it.lines())).collect()
+        let mut lines = Vec::new();
+        if let Some(certificate) = &self.certificate {
+            lines.extend([certificate.lines(&self.cases), self.remark_lines()].concat());
+        }
+        lines.extend(self.exploration.iter().flat_map(|exploration| exploration.lines()));
+        lines.extend(self.without_system.then(|| self.control_lines()).into_iter().flatten());
+        lines.extend(self.notes.iter().map(|note| format!("note: {note}")));
+        lines
+    }
+
+    /// The remarks on the passes that a certificate rests on.
+    pub(super) fn remark_lines(&self) -> Vec<String> {
+        let lines = self.remarked_passes().flat_map(|case| {
+            case.remarks.iter().map(|remark| format!("remark on {}: {remark}", case.id))
+        });
+        let lines: indexmap::IndexSet<_> = lines.collect();
+        first_lines(Vec::from_iter(lines), "remark(s)")
     }
 
     /// The outcome and the counts. It holds no text from outside.
@@ -144,23 +190,26 @@ impl Report {
         let rare = [Verdict::Skipped, Verdict::Inconclusive, Verdict::KnownFailure]
             .into_iter()
             .filter(|verdict| self.count(*verdict) > 0);
+        let doubts =
+            [(self.flaky().count(), "flaky"), (self.remarked_passes().count(), "with remarks")];
+        let doubts = doubts.into_iter().filter(|(count, _)| *count > 0);
+        let doubts: Vec<_> = doubts.map(|(count, what)| format!("{count} {what}")).collect();
         let counts: Vec<String> = [Verdict::Passed, Verdict::Failed]
             .into_iter()
             .chain(rare)
-            .map(|it| match self.flaky().count() {
-                flaky @ 1.. if it == Verdict::Passed => {
-                    format!("{} passed ({flaky} flaky)", self.count(it))
+            .map(|it| match it {
+                Verdict::Passed if !doubts.is_empty() => {
+                    format!("{} passed ({})", self.count(it), doubts.join(", "))
                 }
                 _ => format!("{} {}", self.count(it), it.word()),
             })
             .collect();
         let outcome = match self.exit() {
+            _ if self.without_system => self.control_outcome(),
             Exit::Passed => "ok",
             Exit::Failed => "FAILED",
             Exit::BadInput => "BAD INPUT",
-            Exit::NoJudgement if self.problems.iter().any(|it| it.kind == ProblemKind::Cleanup) => {
-                "NOT CLEAN"
-            }
+            Exit::NoJudgement if self.has(ProblemKind::Cleanup) => "NOT CLEAN",
             Exit::NoJudgement
                 if self.problems.is_empty() && self.count(Verdict::Inconclusive) == 0 =>
             {

@@ -8,6 +8,8 @@ use crate::error::Doing;
 
 /// How many runs' evidence the cache holds.
 const KEPT_RUNS: usize = 20;
+/// The files in the folder of one case: its objects, its events and the log.
+pub(crate) const EVIDENCE: [&str; 3] = ["objects.json", "events.txt", "log.txt"];
 
 /// The files that a run leaves. Each is written however the run ends.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -82,13 +84,35 @@ impl Report {
                 .collect();
             for (file, content) in &case.evidence {
                 let path = dir.join(format!("{number:02}-{name}")).join(file);
-                write_whole(&path, crate::secrets::scrub(content).as_bytes())
+                write_whole(&path, without_secrets(file, content).as_bytes())
                     .doing(format_args!("write {}", path.display()))?;
             }
         }
         self.evidence = Some(dir);
         Ok(())
     }
+}
+
+/// JSON is searched value by value, so that it stays JSON.
+fn without_secrets(file: &str, content: &str) -> String {
+    if file != EVIDENCE[0] {
+        return crate::secrets::scrub(content);
+    }
+    let mut objects: Vec<crate::api::Object> = serde_json::from_str(content).unwrap_or_default();
+    objects.iter_mut().for_each(crate::secrets::scrub_object);
+    serde_json::to_string_pretty(&objects).unwrap_or_default()
+}
+
+/// Whether the file at `path`, which begins with `start`, is a report in one of our forms.
+pub(crate) fn begins_a_report(start: &str, path: &Path) -> bool {
+    let is_page = start.starts_with("<!doctype html>") && start.contains("<title>Seaworthy: ");
+    let is_junit = start.starts_with("<?xml") && start.contains("<testsuites name=\"seaworthy");
+    let may_be_json = start.starts_with('{')
+        && ["\"seaworthy\"", "\"cases\""].iter().any(|key| start.contains(key));
+    is_page
+        || is_junit
+        || start.starts_with("## Seaworthy: ")
+        || (may_be_json && Report::read(path).is_ok())
 }
 
 /// Makes room for one more run in the cache's evidence.

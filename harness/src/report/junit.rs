@@ -5,7 +5,8 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
-use super::{CaseReport, Report, Verdict, plain};
+use super::control::PASSES_ALL_THE_SAME;
+use super::{CaseReport, Report, Verdict, printable};
 use crate::Exit;
 
 impl Report {
@@ -16,17 +17,16 @@ impl Report {
             suites
                 .entry(suite)
                 .or_insert_with(|| TestSuite::new(text(suite)))
-                .add_test_case(test_case(case, suite));
+                .add_test_case(test_case(case, suite, self.without_system));
         }
         // A CI system sees only test cases, so whatever else spoils a run must be one.
         let mut own = TestSuite::new("seaworthy");
         let mut problems: Vec<String> = self.problems().collect();
-        if problems.is_empty()
-            && self.exit() != Exit::Passed
-            && self.count(Verdict::Failed) + self.count(Verdict::Inconclusive) == 0
-        {
+        let shows_why = suites.values().any(|suite| suite.failures + suite.errors > 0);
+        if problems.is_empty() && self.exit() != Exit::Passed && !shows_why {
             problems.push(match &self.certificate {
                 Some(it) => [vec![it.result.to_string()], self.conclusions()].concat().join("\n"),
+                None if self.without_system => "no row ran".to_owned(),
                 None => "no case passed".to_owned(),
             });
         }
@@ -38,7 +38,11 @@ impl Report {
             case.set_classname("seaworthy");
             own.add_test_case(case);
         }
-        let mut report = quick_junit::Report::new("seaworthy");
+        let name = if self.without_system { "seaworthy --without-system" } else { "seaworthy" };
+        let mut report = quick_junit::Report::new(name);
+        for suite in suites.values_mut().filter(|_| self.without_system) {
+            suite.add_property(("withoutSystem", "true"));
+        }
         report.set_time(Duration::from_secs_f64(self.seconds));
         report.add_test_suites(suites.into_values().chain((own.tests > 0).then_some(own)));
         let mut xml = Vec::new();
@@ -47,14 +51,23 @@ impl Report {
     }
 }
 
-fn test_case(case: &CaseReport, suite: &str) -> TestCase {
+fn test_case(case: &CaseReport, suite: &str, is_control: bool) -> TestCase {
     let reason = case.reason.as_deref().unwrap_or_default();
     let message = case.finding.as_ref().map_or(reason, |finding| &finding.message);
     let screen = case
         .finding
         .as_ref()
         .map_or_else(|| reason.to_owned(), |finding| finding.screen(case.namespace.as_deref()));
+    let mut output: Vec<_> =
+        case.remarks.iter().map(|remark| format!("remark: {remark}")).collect();
     let status = match case.verdict {
+        Verdict::Passed if is_control => {
+            trouble(NonSuccessKind::Failure, PASSES_ALL_THE_SAME, PASSES_ALL_THE_SAME)
+        }
+        _ if is_control && case.finding.is_some() => {
+            output = vec![case.in_control_run().to_string()];
+            TestCaseStatus::success()
+        }
         Verdict::Passed if case.flaky => {
             let mut failure = TestRerun::new(NonSuccessKind::Failure);
             failure.set_message(first_line(message)).set_description(text(&screen));
@@ -71,6 +84,9 @@ fn test_case(case: &CaseReport, suite: &str) -> TestCase {
     };
     let mut test = TestCase::new(text(&case.title()), status);
     test.set_classname(text(suite)).set_time(Duration::from_secs_f64(case.seconds));
+    if !output.is_empty() {
+        test.set_system_out(text(&output.join("\n")));
+    }
     test
 }
 
@@ -86,5 +102,5 @@ fn first_line(message: &str) -> String {
 
 /// Beside control characters, XML cannot hold these two.
 fn text(text: &str) -> String {
-    plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

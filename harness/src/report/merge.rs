@@ -3,72 +3,65 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::certificate::Image;
 use super::{Report, Shard};
 use crate::InputError;
 use crate::error::Position;
 
+/// The report of one shard, or of those that have been joined so far.
+struct Part {
+    shard: Shard,
+    at: Position,
+    report: Report,
+}
+
 impl Report {
     /// One report from those of all the shards of one run. A file may hold several.
     pub fn merge(files: &[PathBuf]) -> Result<Self, InputError> {
-        let mut parts: Vec<(Shard, Position, Self)> = Vec::new();
+        let mut parts = Vec::new();
         for file in files {
-            let at = Position::whole(file);
-            for mut report in Self::read_all(file)? {
-                let shard = report.shard.take().ok_or_else(|| {
-                    let cause = report.problems().next().map(|it| format!(": {it}"));
-                    at.error(format_args!(
-                        "this is not the report of a shard{}",
-                        cause.unwrap_or_default()
-                    ))
-                })?;
-                parts.push((shard, at.clone(), report));
+            for report in Self::read_all(file)? {
+                parts.push(Part::of(report, Position::whole(file))?);
             }
         }
-        parts.sort_by_key(|(shard, ..)| shard.part);
+        parts.sort_by_key(|part| part.shard.part);
+        // A file that any one shard has written counts for none.
+        for later in 1..parts.len() {
+            let (first, rest) = parts.split_at_mut(later);
+            first[0].differing_files(&mut rest[0]);
+        }
         let mut parts = parts.into_iter();
-        let (first, origin, mut whole) =
-            parts.next().ok_or_else(|| InputError::new("there is no report"))?;
-        let mut seen = BTreeSet::from([first.part]);
-        for (shard, at, part) in parts {
-            let demands = |report: &Self| {
-                let profiles = report.certificate.as_ref().map(|it| it.profiles.iter());
-                profiles.map(|all| all.map(|it| it.required.clone()).collect::<Vec<_>>())
-            };
-            let server = |report: &Self| {
-                report.cluster.as_ref().map(|it| (it.provider, it.server_version.clone()))
-            };
-            let differences = [
-                (part.suites != whole.suites, "suite"),
-                (shard.of != first.of, "number of shards"),
-                (
-                    shard.selection != first.selection || demands(&part) != demands(&whole),
-                    "selection of cases or system",
-                ),
-                (
-                    server(&part).zip(server(&whole)).is_some_and(|(a, b)| a != b),
-                    "provider or server version",
-                ),
-            ];
-            if let Some((_, what)) = differences.into_iter().find(|(differs, _)| *differs) {
-                return Err(at.error(format_args!("this is of a different {what} than {origin}")));
+        let mut whole = parts.next().ok_or_else(|| InputError::new("there is no report"))?;
+        let mut seen = BTreeSet::from([whole.shard.part]);
+        for mut part in parts {
+            if let Some(difference) = whole.difference(&mut part) {
+                return Err(part.at.error(difference));
             }
-            if !seen.insert(shard.part) {
-                return Err(
-                    at.error(format_args!("shard {}/{} is given twice", shard.part, shard.of))
-                );
+            let Shard { part: number, of, .. } = part.shard;
+            if !seen.insert(number) {
+                return Err(part.at.error(format_args!("shard {number}/{of} is given twice")));
             }
-            whole.absorb(part);
+            whole.report.absorb(part.report);
         }
-        if let Some(missing) = (1..=first.of).find(|part| !seen.contains(part)) {
-            return Err(InputError::new(format_args!("shard {missing}/{} is missing", first.of)));
+        let Part { shard, report: mut whole, .. } = whole;
+        if let Some(missing) = (1..=shard.of).find(|part| !seen.contains(part)) {
+            return Err(InputError::new(format_args!("shard {missing}/{} is missing", shard.of)));
         }
         let rows =
             whole.cases.iter().filter(|case| case.repetition == 1).map(|case| case.id.as_str());
-        if crate::suite::shard::digest(rows) != first.rows {
+        if crate::suite::shard::digest(rows) != shard.rows {
             return Err(InputError::new(
                 "the shards do not cover each row once; give all of them the same --balance",
             ));
         }
+        if let Some(lost) = whole.lost_repetitions(whole.repeat.unwrap_or(1)) {
+            return Err(InputError::new(lost));
+        }
+        whole.notes = Vec::from_iter(shard.systems.is_none().then(|| {
+            "these shards were merged by the rule of 0.1.0, which knows a system only by its name"
+                .to_owned()
+        }));
+        whole.suites.iter_mut().for_each(super::SuiteReport::sum_up);
         whole.cases.sort_by(|a, b| (&a.id, a.repetition).cmp(&(&b.id, b.repetition)));
         whole.settle();
         Ok(whole)
@@ -89,4 +82,89 @@ impl Report {
             ours.images.extend(images);
         }
     }
+}
+
+impl Part {
+    fn of(mut report: Report, at: Position) -> Result<Self, InputError> {
+        let Some(shard) = report.shard.take() else {
+            let cause = report.problems().next().map(|it| format!(": {it}")).unwrap_or_default();
+            return Err(at.error(format_args!("this is not the report of a shard{cause}")));
+        };
+        Ok(Self { shard, at, report })
+    }
+
+    /// Why `other` is of another run than this.
+    fn difference(&mut self, other: &mut Self) -> Option<String> {
+        let files = self.differing_files(other);
+        let (ours, theirs, origin) = (&self.report, &other.report, &self.at);
+        if ours.without_system != theirs.without_system {
+            return Some(format!(
+                "of this and {origin}, only one is of a control run (--without-system)"
+            ));
+        }
+        let suites = |report: &Report| -> Vec<_> {
+            let all = report.suites.iter();
+            all.map(|it| (it.name.clone(), it.contents.is_none().then(|| it.digest.clone())))
+                .collect()
+        };
+        let demands = |report: &Report| {
+            let profiles = report.certificate.as_ref().map(|it| it.profiles.iter());
+            profiles.map(|all| all.map(|it| it.required.clone()).collect::<Vec<_>>())
+        };
+        let server = |report: &Report| {
+            report.cluster.as_ref().map(|it| (it.provider, it.server_version.clone()))
+        };
+        let is_released = self.shard.systems.is_none();
+        let (files, names) = files.unzip();
+        let differences = [
+            (is_released != other.shard.systems.is_none(), "release of Seaworthy"),
+            (suites(ours) != suites(theirs), "suite"),
+            (self.shard.of != other.shard.of, "number of shards"),
+            (files.is_some(), files.unwrap_or_default()),
+            (
+                self.shard.selection != other.shard.selection || demands(ours) != demands(theirs),
+                "selection of cases or system",
+            ),
+            (ours.repeat != theirs.repeat, "--repeat"),
+            (
+                server(ours).zip(server(theirs)).is_some_and(|(a, b)| a != b),
+                "provider or server version",
+            ),
+            (!is_released && ran_other_images(ours, theirs), "build of the system"),
+        ];
+        let (_, what) = differences.into_iter().find(|(differs, _)| *differs)?;
+        let names = names.filter(|_| files == Some(what)).map(|names| format!(": see {names}"));
+        Some(format!("this is of a different {what} than {origin}{}", names.unwrap_or_default()))
+    }
+
+    /// Whether a suite or a system has other files in `other`, and which. Each of the two forgets
+    /// the files that the other has left out.
+    fn differing_files(&mut self, other: &mut Self) -> Option<(&'static str, String)> {
+        let suites = self.report.suites.iter_mut().zip(&mut other.report.suites);
+        let suites = suites.filter_map(|(ours, theirs)| {
+            let names = ours.contents.as_mut()?.reconcile(theirs.contents.as_mut()?)?;
+            Some(("suite", format!("{names} of {}", ours.name)))
+        });
+        let systems = self.shard.systems.iter_mut().flatten();
+        let systems = systems.zip(other.shard.systems.iter_mut().flatten());
+        let systems = systems.filter_map(|(ours, theirs)| {
+            let names = ours.contents.reconcile(&mut theirs.contents)?;
+            Some(("system", format!("{names} of {}", ours.name)))
+        });
+        // Every pair must be reconciled, also after the first that differs.
+        suites.chain(systems).reduce(|first, _| first)
+    }
+}
+
+/// Whether a workload or process that both certificates name has run something else in one.
+fn ran_other_images(ours: &Report, theirs: &Report) -> bool {
+    let Some((ours, theirs)) = ours.certificate.as_ref().zip(theirs.certificate.as_ref()) else {
+        return false;
+    };
+    let lacks = |all: &[Image], image: &Image| {
+        let mut same = all.iter().filter(|it| it.of == image.of).peekable();
+        same.peek().is_some() && same.all(|it| it != image)
+    };
+    ours.images.iter().any(|image| lacks(&theirs.images, image))
+        && theirs.images.iter().any(|image| lacks(&ours.images, image))
 }

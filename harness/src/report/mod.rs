@@ -3,14 +3,18 @@
 mod audit;
 pub(crate) mod certificate;
 mod console;
+pub(crate) mod contents;
+mod control;
 pub(crate) mod exploration;
 pub(crate) mod files;
+mod hide;
 mod html;
 mod junit;
 mod markdown;
 mod merge;
 mod read;
 mod timeline;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -24,12 +28,13 @@ use crate::{Error, Exit};
 pub use audit::Audit;
 use certificate::{Certificate, Conformance};
 pub use console::plain;
+use console::{printable, some_of};
+use contents::Contents;
 pub use files::ReportFiles;
 pub(crate) use timeline::{Changed, Lane, Moment};
 
 /// The version of the JSON form.
 const VERSION: u32 = 1;
-const LONGEST_LINE: usize = 400;
 
 /// Everything that a run found.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +50,12 @@ pub struct Report {
     pub(crate) started: String,
     pub(crate) seconds: f64,
     pub(crate) exit_code: u8,
+    /// Whether it is a control run, in which no row should pass.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) without_system: bool,
+    /// How often each row ran. Release 0.1.0 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeat: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cluster: Option<ClusterReport>,
     #[serde(default)]
@@ -59,6 +70,9 @@ pub struct Report {
     pub(crate) cases: Vec<CaseReport>,
     /// What went wrong outside the cases.
     pub(crate) problems: Vec<Problem>,
+    /// What a reader should know of the whole run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) notes: Vec<String>,
     /// The folder with the objects, events and logs of failed cases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) evidence: Option<PathBuf>,
@@ -79,6 +93,25 @@ pub(crate) struct SuiteReport {
     pub name: String,
     /// Of all its cases, chosen or not, and of the files that they name: `sha256:HEX`.
     pub digest: String,
+    /// In a certificate or a shard, the files that the digest is of. Release 0.1.0 lists none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contents: Option<Contents>,
+}
+
+impl SuiteReport {
+    /// Makes the digest that of the contents, where there are any.
+    pub fn sum_up(&mut self) {
+        if let Some(contents) = &self.contents {
+            self.digest = contents.digest();
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct SystemReport {
+    pub name: String,
+    /// Each field of its `system.yaml` is listed too, as `system.yaml#FIELD`.
+    pub contents: Contents,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -90,6 +123,9 @@ pub(crate) struct Shard {
     pub rows: String,
     /// A digest of those and of the systems that they run on.
     pub selection: String,
+    /// What those systems are made of. Release 0.1.0 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub systems: Option<Vec<SystemReport>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -222,31 +258,10 @@ impl From<Error> for Problem {
     }
 }
 
-impl Finding {
-    /// Hides Secrets' values, and only then shortens what is long.
-    pub(crate) fn scrubbed(mut self) -> Self {
-        let values = self
-            .differences
-            .iter_mut()
-            .flat_map(|it| [&mut it.path, &mut it.expected, &mut it.actual]);
-        let lines = values
-            .chain(&mut self.events)
-            .chain(&mut self.logs)
-            .chain(&mut self.requests)
-            .map(|text| (text, 400));
-        for (text, longest) in lines.chain([(&mut self.message, 4000)]) {
-            scrub_and_shorten(text, longest);
-        }
-        self
-    }
-}
-
-/// In this order: half of a Secret's value would not be recognised.
-fn scrub_and_shorten(text: &mut String, longest: usize) {
-    *text = scrub(text);
-    if text.len() > longest {
-        text.truncate(text.floor_char_boundary(longest));
-        text.push_str("...");
+impl CaseReport {
+    /// Whether the run ended before this row's turn.
+    pub(crate) fn never_started(&self) -> bool {
+        self.verdict == Verdict::Inconclusive && self.namespace.is_none()
     }
 }
 
@@ -259,6 +274,8 @@ impl Report {
             started: humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string(),
             seconds: 0.0,
             exit_code: Exit::NoJudgement as u8,
+            without_system: false,
+            repeat: None,
             cluster: None,
             suites: Vec::new(),
             shard: None,
@@ -266,6 +283,7 @@ impl Report {
             exploration: None,
             cases: Vec::new(),
             problems: Vec::new(),
+            notes: Vec::new(),
             evidence: None,
         }
     }
@@ -301,26 +319,38 @@ impl Report {
         self.cases.iter().filter(|case| case.flaky)
     }
 
-    /// The cases that failed or were inconclusive.
+    /// The cases that ran, and failed or were inconclusive. In a control run that is no trouble.
     pub fn troubles(&self) -> impl Iterator<Item = &CaseReport> {
-        self.cases.iter().filter(|it| matches!(it.verdict, Verdict::Failed | Verdict::Inconclusive))
+        let ran = self.cases.iter().filter(|case| !case.never_started() && !self.without_system);
+        ran.filter(|case| matches!(case.verdict, Verdict::Failed | Verdict::Inconclusive))
+    }
+
+    /// The passes that a reader should not take at their word.
+    pub(crate) fn remarked_passes(&self) -> impl Iterator<Item = &CaseReport> {
+        self.cases.iter().filter(|it| it.verdict == Verdict::Passed && !it.remarks.is_empty())
+    }
+
+    fn has(&self, kind: ProblemKind) -> bool {
+        self.problems.iter().any(|problem| problem.kind == kind)
     }
 
     /// Whether a signal ended the run.
     pub fn was_interrupted(&self) -> bool {
-        self.problems.iter().any(|problem| problem.kind == ProblemKind::Interrupted)
+        self.has(ProblemKind::Interrupted)
     }
 
     /// The exit code that this report gives.
     pub fn exit(&self) -> Exit {
-        let has = |kind| self.problems.iter().any(|problem| problem.kind == kind);
+        if self.without_system {
+            return self.control_exit();
+        }
         let result = self.certificate.as_ref().map(|certificate| certificate.result);
         if self.count(Verdict::Failed) > 0
-            || has(ProblemKind::Webhook)
+            || self.has(ProblemKind::Webhook)
             || result == Some(Conformance::NotConformant)
         {
             Exit::Failed
-        } else if has(ProblemKind::Input) {
+        } else if self.has(ProblemKind::Input) {
             Exit::BadInput
         } else if !self.problems.is_empty()
             || self.count(Verdict::Inconclusive) > 0

@@ -58,16 +58,4 @@ impl Moment {
             changes: Vec::new(),
         }
     }
-
-    pub fn scrubbed(mut self) -> Self {
-        let values = self
-            .changes
-            .iter_mut()
-            .flat_map(|change| [&mut change.before, &mut change.after])
-            .flatten();
-        values
-            .chain([&mut self.text])
-            .for_each(|text| super::scrub_and_shorten(text, super::LONGEST_LINE));
-        self
-    }
 }

@@ -10,8 +10,8 @@ use kube::api::ListParams;
 use super::context::Context;
 use super::{evidence, timeline};
 use crate::api::{Object, Request};
+use crate::report::files::EVIDENCE;
 use crate::report::{CaseReport, Lane, Moment};
-use crate::secrets::HIDDEN;
 use crate::system::LogLine;
 
 /// How many moments of each lane are kept: of a case that passed, and of any other.
@@ -25,6 +25,7 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
     let troubled = report.finding.is_some();
     let wants_folder = troubled
         && report.reason.is_none()
+        && !context.stage.options.without_system
         && context.stage.folders.fetch_add(1, Ordering::Relaxed) < FOLDERS;
     let fetch = async {
         let objects = if wants_folder { objects(context).await } else { Vec::new() };
@@ -68,14 +69,13 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
                 line.text
             )
         };
-        report.evidence = vec![
-            ("objects.json", serde_json::to_string_pretty(&objects).unwrap_or_default()),
-            (
-                "events.txt",
-                events.iter().map(|event| format!("{}: {}\n", event.subject, event.text)).collect(),
-            ),
-            ("log.txt", lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(stamp).collect()),
+        let contents = [
+            serde_json::to_string(&objects).unwrap_or_default(),
+            events.iter().map(|event| format!("{}: {}\n", event.subject, event.text)).collect(),
+            lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(stamp).collect(),
         ];
+        // Secrets' values are hidden when the files are written, since more may be known by then.
+        report.evidence = EVIDENCE.into_iter().zip(contents).collect();
     }
 }
 
@@ -105,15 +105,7 @@ fn presentable(mut object: Object) -> Object {
     if let Some(metadata) = object.0["metadata"].as_object_mut() {
         metadata.remove("managedFields");
     }
-    // kubectl keeps a copy of what it applied in an annotation.
-    for place in ["/data", "/metadata/annotations"]
-        .into_iter()
-        .filter(|_| object.is_secret())
-        .collect::<Vec<_>>()
-    {
-        let values = object.0.pointer_mut(place).and_then(serde_json::Value::as_object_mut);
-        values.into_iter().flatten().for_each(|(_, value)| *value = HIDDEN.into());
-    }
+    crate::secrets::learn(&object);
     object
 }
 

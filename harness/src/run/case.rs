@@ -196,6 +196,7 @@ impl Attempt {
             Counters::start(&context).await?;
         }
         Traffic::start(&context, &survey).await?;
+        evidence::watch_secrets(&context).await;
         context.open_records(true).await?;
         namespace::prepare(stage, case, belongings).await?;
 

@@ -44,6 +44,8 @@ pub(crate) struct Context {
     pub counters: Mutex<Counters>,
     /// Set if the system's traffic passes through the proxy.
     pub traffic: OnceLock<Traffic>,
+    /// Set if we may read the Secrets of its namespace.
+    pub secrets: OnceLock<Arc<crate::secrets::SecretWatch>>,
     /// The UIDs that the case has deleted.
     pub deleted: Mutex<HashSet<String>>,
     /// Cancelled when the steps are over, so that vigils come to their verdicts.
@@ -127,6 +129,7 @@ impl Context {
             reached: AtomicUsize::new(0),
             counters: Mutex::default(),
             traffic: OnceLock::new(),
+            secrets: OnceLock::new(),
             deleted: Mutex::default(),
             ending: CancellationToken::new(),
             vigils,

@@ -1,46 +1,63 @@
 //! What else a failure shows: warning events and lines of the system's log.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
 
 use super::context::Context;
-use crate::api::Request;
 use crate::report::Finding;
+use crate::secrets::SecretWatch;
 
+const QUICKLY: Duration = Duration::from_secs(10);
 const EVENTS: usize = 5;
 const WRITES: usize = 5;
 const LOG_LINES: usize = 8;
 
 /// Adds what can be had quickly. The verdict stands without it.
 pub(super) async fn gather(context: &Context, finding: &mut Finding) {
-    let quickly = Duration::from_secs(10);
     let (events, logs) = tokio::join!(
-        tokio::time::timeout(quickly, events(context)),
-        tokio::time::timeout(quickly, logs(context))
+        tokio::time::timeout(QUICKLY, events(context)),
+        tokio::time::timeout(QUICKLY, logs(context))
     );
     finding.events = events.ok().flatten().unwrap_or_default();
     finding.logs = logs.ok().flatten().unwrap_or_default();
     finding.requests = writes(context).unwrap_or_default();
 
-    let _ = tokio::time::timeout(quickly, learn_secrets(context)).await;
+    let learning = async {
+        learn_secrets(context).await;
+        context.secrets.get()?.catch_up().await.ok()
+    };
+    let _ = tokio::time::timeout(QUICKLY, learning).await;
 }
 
-/// A command or the system can print a Secret that no step has touched.
-pub(super) async fn learn_secrets(context: &Context) -> Option<()> {
+/// A command or the system can print a Secret that no step has touched, and that is gone by the
+/// time of the verdict. Call it before the case's first step.
+pub(super) async fn watch_secrets(context: &Context) {
     let stage = &context.stage;
-    crate::secrets::learn_kubeconfig(&stage.cluster.kubeconfig);
+    let start = async |namespace| {
+        crate::secrets::learn_kubeconfig(&stage.cluster.kubeconfig);
+        let starting = tokio::time::timeout(QUICKLY, SecretWatch::start(&stage.api, namespace));
+        starting.await.ok().and_then(Result::ok).map(Arc::new).ok_or(())
+    };
+    let watch = match stage.is_own_cluster() {
+        true => stage.secrets.get_or_try_init(|| start(None)).await.cloned(),
+        // On another's cluster, we read no Secret outside our own namespace.
+        false => start(Some(&context.namespace)).await,
+    };
+    if let Ok(watch) = watch {
+        context.secrets.get_or_init(|| watch);
+    }
+}
+
+/// Learns the Secrets that the case has recorded, and those that are there now.
+pub(super) async fn learn_secrets(context: &Context) -> Option<()> {
+    crate::secrets::learn_kubeconfig(&context.stage.cluster.kubeconfig);
     for entry in context.records().flat_map(|record| record.entries()) {
         entry.change.object().inspect(|object| crate::secrets::learn(object));
     }
-    let secrets = stage.api.resource("v1", "Secret").await.ok()?;
-    // On another's cluster, we read no Secret outside our own namespace.
-    let path =
-        secrets.path(Some(context.namespace.as_str()).filter(|_| !stage.is_own_cluster()), None);
-    let listing = stage.api.list(&secrets, Request::get(path)).await.ok()?;
-    listing.objects.iter().for_each(crate::secrets::learn);
-    Some(())
+    context.secrets.get()?.refresh().await.ok()
 }
 
 async fn events(context: &Context) -> Option<Vec<String>> {

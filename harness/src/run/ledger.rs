@@ -1,5 +1,7 @@
 //! Collects a run's verdicts and problems into its report.
 
+mod files;
+
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,6 +23,7 @@ use crate::suite::plan::{Plan, Selection};
 pub(super) struct Ledger {
     pub interrupt: CancellationToken,
     report: Mutex<Report>,
+    files: files::Files,
     started: Instant,
     total: usize,
     /// Whether a failure is being kept for inspection.
@@ -41,12 +44,16 @@ impl Ledger {
         Self {
             interrupt: CancellationToken::new(),
             report: Mutex::new(Report {
+                without_system: options.without_system,
+                repeat: Some(options.repeat.get()),
+                notes: plan.notes.clone(),
                 suites: plan.digests.clone(),
                 shard: plan.shard.clone(),
                 certificate: options.commission.as_ref().map(|it| it.blank.clone()),
                 ..Report::begin()
             }),
             started: Instant::now(),
+            files: files::Files::of(plan, options.commission.is_some()),
             total: plan.cases().count().saturating_mul(options.repeat.get()),
             keeping: AtomicBool::new(false),
             progress: progress.clone(),
@@ -103,7 +110,9 @@ impl Ledger {
         if let Some(finding) = report.finding.as_mut().filter(|it| it.rerun.is_empty()) {
             finding.rerun = self.rerun(case);
         }
-        self.progress.above(|| (self.observer)(&report));
+        report.hide_secrets();
+        let brief = self.options.without_system.then(|| report.in_control_run());
+        self.progress.above(|| (self.observer)(brief.as_ref().unwrap_or(&report)));
         locked(&self.report).cases.push(report);
     }
 
@@ -144,11 +153,12 @@ impl Ledger {
                     .local
                     .api_server_flags
                     .iter()
-                    .map(|it| ("--api-server-flag", Some(it.clone()))),
+                    .map(|it| ("--api-server-flag", Some(crate::secrets::scrub(it)))),
             )
             .chain(allow.map(|consent| ("--allow", Some(consent.word().to_owned()))));
         let flags =
             flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        let flags = flags.chain(self.options.without_system.then(|| "--without-system".to_owned()));
         if self.options.under_cargo {
             // The id goes to libtest, in place of `--filter`.
             let flags = shell_line(flags.skip(2));
@@ -165,12 +175,16 @@ impl Ledger {
         if self.interrupt.is_cancelled() {
             self.problem(Problem::new(ProblemKind::Interrupted, "the run was interrupted"));
         }
-        let why = match () {
-            () if self.interrupt.is_cancelled() => "not run: the run was interrupted",
-            () if self.is_keeping() => "not run: --keep stops at the first failure",
-            () => "not run: setup broke, or the system died",
-        };
         let mut report = locked(&self.report).clone();
+        let kept = (report.cases.iter().filter(|_| self.is_keeping()))
+            .find(|case| matches!(case.verdict, Verdict::Failed | Verdict::Inconclusive));
+        let why = &match kept {
+            _ if self.interrupt.is_cancelled() => "not run: the run was interrupted".to_owned(),
+            Some(case) => {
+                format!("not run: --keep stops at the first failure, which was {}", case.id)
+            }
+            None => "not run: setup broke, or the system died".to_owned(),
+        };
         let mut ran: IndexMap<_, _> =
             report.cases.drain(..).map(|case| ((case.id.clone(), case.repetition), case)).collect();
         for case in plan.cases() {
@@ -183,6 +197,8 @@ impl Ledger {
         }
         // The findings of `explore`.
         report.cases.extend(ran.into_values());
+        self.files.state(&mut report);
+        report.hide_secrets();
         report.seconds = self.started.elapsed().as_secs_f64();
         report.settle();
         report

@@ -35,6 +35,8 @@ pub(crate) struct Stage {
     pub death: watch::Sender<Option<Fault>>,
     /// How many cases have wanted a folder of evidence.
     pub folders: AtomicUsize,
+    /// On a cluster of our own, one watch of the Secrets serves all cases.
+    pub secrets: OnceCell<Arc<crate::secrets::SecretWatch>>,
     /// By `apiVersion`.
     schemas: Mutex<HashMap<String, Arc<Schemas>>>,
     resources: Mutex<Arc<OnceCell<Vec<Arc<Resource>>>>>,
@@ -61,6 +63,7 @@ impl Stage {
             path,
             death: watch::Sender::default(),
             folders: AtomicUsize::new(0),
+            secrets: OnceCell::new(),
             schemas: Mutex::default(),
             resources: Mutex::default(),
         }

@@ -12,7 +12,7 @@ use crate::api::Object;
 use crate::history::Change;
 use crate::proxy::Message;
 use crate::report::{Changed, Lane, Moment};
-use crate::secrets::HIDDEN;
+use crate::secrets::{self, HIDDEN};
 
 /// How many fields of one revision are kept.
 const CHANGES: usize = 60;
@@ -102,7 +102,9 @@ pub(super) fn revisions(context: &Context, limit: usize) -> (Vec<Moment>, usize)
             );
             for change in changes.iter_mut().filter(|_| object.is_secret()) {
                 for side in [&mut change.before, &mut change.after].into_iter().flatten() {
-                    HIDDEN.clone_into(side);
+                    if secrets::holds_values(&change.path) || secrets::mentions_last_applied(side) {
+                        HIDDEN.clone_into(side);
+                    }
                 }
             }
             let what = match (&entry.change, before) {

@@ -1,91 +1,145 @@
-//! One digest for a suite's files, whichever of its cases are chosen and whatever the system claims.
+//! Which files a suite or a system is made of, and what each of them holds.
+
+mod names;
+pub(super) mod released;
+mod system;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::Arc;
 
-use regex::Regex;
 use sha2::{Digest, Sha256};
 
-use super::find;
+use super::plan::Planned;
 use super::settings::SUITE_FILE;
+use crate::report::contents::Contents;
+use crate::system::spec::SystemSpec;
+use walk::{Found, Reach, Walk};
 
-/// Covers `suite.yaml`, every case of the suite in `dir`, `more`, and each file that these name by a
-/// relative path. Other files, such as a report that was written there, do not count.
-pub(crate) fn of<'a>(dir: &Path, more: impl IntoIterator<Item = &'a Path>) -> String {
-    let mut waiting = find::members(dir);
-    waiting.push(dir.join(SUITE_FILE));
-    waiting.extend(more.into_iter().map(Path::to_owned));
-    let (mut met, mut sums) = (BTreeSet::new(), BTreeMap::new());
-    while let Some(path) = waiting.pop() {
-        let is_new = path.canonicalize().is_ok_and(|real| real.is_file() && met.insert(real));
-        let Some(bytes) = is_new.then(|| std::fs::read(&path).ok()).flatten() else { continue };
-        // Git may check the same file out with either line ending.
-        let text = str::from_utf8(&bytes).ok().map(|text| text.replace("\r\n", "\n"));
-        let sum = Sha256::digest(text.as_ref().map_or(&*bytes, String::as_bytes));
-        let name = path.strip_prefix(dir).unwrap_or(&path).components().collect::<PathBuf>();
-        sums.insert(name, hex::encode(sum));
-        if path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml") {
-            waiting.extend(named(&text.unwrap_or_default(), path.parent().unwrap_or(dir)));
-        }
-    }
-    let lines: String =
-        sums.iter().map(|(name, sum)| format!("{sum}  {}\n", name.display())).collect();
-    format!("sha256:{}", hex::encode(Sha256::digest(lines)))
+/// A larger file is summed as it is, whatever its line endings.
+const LARGEST_TEXT: u64 = 16 << 20;
+
+/// Where the search for a suite's or a system's files starts.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Sources {
+    dir: PathBuf,
+    /// Files, and directories of them.
+    read: BTreeSet<PathBuf>,
+    /// The words of a system's commands.
+    words: Vec<String>,
+    /// Where commands start.
+    working_dirs: BTreeSet<PathBuf>,
+    /// Whether all that lies there counts, as it does for a certificate.
+    pub whole_directories: bool,
+    /// The system that a suite runs on. Its files may lie among the suite's.
+    system: Option<Arc<SystemSpec>>,
+    /// The sum of each field of a `system.yaml`.
+    fields: BTreeMap<String, String>,
 }
 
-/// What the words of a file could mean as paths. A template in one stands for any text.
-fn named(text: &str, dir: &Path) -> Vec<PathBuf> {
-    static SYSTEM: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^system:.*$").expect("a constant"));
-    static TEMPLATE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$\{\{.*?\}\}").expect("a constant"));
-    let text = SYSTEM.replace(text, "");
-    let starred = TEMPLATE.replace_all(&text, "*");
-    let words: BTreeSet<&str> = [&text, &starred]
-        .into_iter()
-        .flat_map(|text| text.split(|it: char| it.is_whitespace() || "\"',:;=()[]{}".contains(it)))
-        .filter(|word| word.contains('.') && !word.starts_with('/'))
-        .collect();
-    let mut paths = Vec::new();
-    for word in words {
-        let path = dir.join(word);
-        let pattern = path.file_name().and_then(|name| name.to_str());
-        let pattern = pattern.filter(|name| name.contains('*') && name.ends_with("ml"));
-        match pattern.and_then(|name| globset::Glob::new(name).ok()).zip(path.parent()) {
-            None => paths.push(path),
-            Some((glob, parent)) => {
-                let glob = glob.compile_matcher();
-                let beside = parent.read_dir().into_iter().flatten().flatten();
-                let matching = beside.filter(|entry| glob.is_match(entry.file_name()));
-                paths.extend(matching.map(|entry| entry.path()).collect::<BTreeSet<_>>());
+/// The files that were found at one time.
+#[derive(Debug)]
+pub(crate) struct Inventory {
+    sources: Sources,
+    found: BTreeMap<String, Found>,
+    pub contents: Contents,
+}
+
+impl Sources {
+    pub(super) fn of_suite(Planned { suite, cases, .. }: &Planned) -> Self {
+        let (mut read, mut working_dirs) = (BTreeSet::new(), BTreeSet::new());
+        read.extend(suite.files.paths().into_iter().chain([suite.dir.join(SUITE_FILE)]));
+        for case in cases.iter().filter(|case| case.script.is_none()) {
+            read.insert(case.kuttl.as_ref().map_or(&*case.at.file, |test| &test.dir).clone());
+            match &case.kuttl {
+                Some(_) => read.extend(case.at.file.is_file().then(|| case.at.file.to_path_buf())),
+                None => drop(working_dirs.insert(case.directory())),
             }
         }
+        let (dir, system) = (suite.dir.clone(), suite.system.clone());
+        Self { dir, read, working_dirs, system, ..Self::default() }
     }
-    paths
+
+    /// The files as they are now, but for those of the system.
+    pub fn take(&self) -> Inventory {
+        let mut of_system = BTreeMap::new();
+        if let Some(system) = &self.system {
+            let files = Self::of_system(system).walk(&BTreeSet::new()).0.into_values();
+            of_system.extend(
+                files.flat_map(|it| it.paths.into_keys().map(move |path| (path, it.reach))),
+            );
+            of_system.extend(system.file.canonicalize().map(|file| (file, Reach::Read)));
+        }
+        // A file that both can reach belongs to the one that needs it more surely.
+        let is_systems = |_: &str, real: &Path, reach| {
+            reach < Reach::Named && of_system.get(real).is_some_and(|theirs| *theirs > reach)
+        };
+        let Walk { found, left_out, .. } = Walk::from(self, &is_systems);
+        self.inventory(found, left_out)
+    }
+
+    /// The files as they are now, but for those that a stored report has left out.
+    pub fn take_like(&self, stored: &Contents) -> Inventory {
+        let (found, left_out) = self.walk(&stored.unchecked);
+        self.inventory(found, left_out)
+    }
+
+    fn walk(&self, unchecked: &BTreeSet<String>) -> (BTreeMap<String, Found>, BTreeSet<String>) {
+        let is_unchecked = |name: &str, _: &Path, _| unchecked.contains(name);
+        let Walk { found, left_out, .. } = Walk::from(self, &is_unchecked);
+        (found, left_out)
+    }
+
+    fn inventory(&self, found: BTreeMap<String, Found>, unchecked: BTreeSet<String>) -> Inventory {
+        let sums = found.iter().map(|(name, found)| {
+            let sums: BTreeSet<_> = found.paths.keys().map(|path| sum(path)).collect();
+            (name.clone(), Vec::from_iter(sums).join("+"))
+        });
+        let contents = Contents { files: sums.chain(self.fields.clone()).collect(), unchecked };
+        Inventory { sources: self.clone(), found, contents }
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn it_follows_the_suite_and_what_that_names_and_nothing_else() {
-        let root = tempfile::tempdir().unwrap();
-        let write = |name: &str, text: &str| {
-            let path = root.path().join(name);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-            super::of(&root.path().join("s"), [])
-        };
-        write("s/suite.yaml", "system: system.yaml\n");
-        let case = "steps: [{use: ../a.steps.yaml}, {create: 'parts/${{ row.name }}.yaml'}]\n";
-        write("s/c.case.yaml", case);
-        let mut last = write("a.steps.yaml", "- run: sh check.sh now\n");
-        for counts in ["check.sh", "s/parts/one.yaml", "s/deep/d.case.yaml", "s/parts/two.yaml"] {
-            assert_ne!(std::mem::replace(&mut last, write(counts, "x")), last, "{counts}");
-        }
-        for other in ["s/report.json", "s/system.yaml", "s/own/suite.yaml", "s/own/e.case.yaml"] {
-            assert_eq!(write(other, "x"), last, "{other}");
-        }
-        assert_eq!(write("s/c.case.yaml", &case.replace('\n', "\r\n")), last);
+impl Inventory {
+    /// The contents without the files that have been written since, as commands write theirs.
+    pub fn after_run(&self) -> Contents {
+        let mut contents = self.contents.clone();
+        let (now, _) = self.sources.walk(&contents.unchecked);
+        let written = self.found.keys().chain(now.keys()).filter(|name| {
+            let [before, after] = [&self.found, &now].map(|all| all.get(*name));
+            before.is_none_or(|found| found.reach < Reach::Read)
+                && after.is_none_or(|found| found.reach < Reach::Read)
+                && before.map(|found| &found.paths) != after.map(|found| &found.paths)
+        });
+        contents.leave_out(written.cloned());
+        contents
     }
+
+    /// Whether something names this file, its directory or a pattern that it fits.
+    pub fn names(&self, file: &str) -> bool {
+        self.found.get(file).is_some_and(|found| found.reach > Reach::Beside)
+    }
+}
+
+fn sum(path: &Path) -> String {
+    let read = || {
+        let (mut file, mut hasher) = (std::fs::File::open(path)?, Sha256::new());
+        let is_small = file.metadata()?.len() <= LARGEST_TEXT;
+        let mut bytes = Vec::new();
+        while file.by_ref().take(LARGEST_TEXT).read_to_end(&mut bytes)? > 0 {
+            match str::from_utf8(&bytes) {
+                // Git may check the same file out with either line ending.
+                Ok(text) if is_small => hasher.update(text.replace("\r\n", "\n")),
+                _ => hasher.update(&bytes),
+            }
+            bytes.clear();
+        }
+        Ok::<_, std::io::Error>(hex::encode(hasher.finalize()))
+    };
+    read().unwrap_or_else(|_| "unreadable".to_owned())
 }

@@ -1,5 +1,7 @@
 //! The checked list of what a run will do.
 
+mod filter;
+
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,12 +9,14 @@ use std::sync::Arc;
 use indexmap::map::{Entry, IndexMap};
 
 use super::case::Case;
+pub(crate) use super::digest::{Inventory, Sources};
 use super::settings::Suite;
 use super::{digest, find, kuttl, shard};
 use crate::Test;
 use crate::error::{InputError, Position, suggest};
 use crate::report::{Report, Shard, SuiteReport};
 use crate::system::spec::SystemSpec;
+pub(crate) use filter::selects_nothing;
 
 /// Which cases to take, and on which system.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -39,6 +43,9 @@ pub struct Selection {
     /// A suite's default system is dropped if it is built in: it is not what is installed.
     #[arg(skip)]
     pub(crate) no_reference: bool,
+    /// A filter may select nothing: `cargo test` gives the same ones to every test target.
+    #[arg(skip)]
+    pub(crate) allows_idle_filters: bool,
     /// Where suites that are given by name lie.
     #[arg(skip)]
     #[doc(hidden)]
@@ -79,7 +86,13 @@ pub struct Plan {
     pub(crate) selection: Selection,
     /// Also of the suites that a filter or a shard has left no case of.
     pub(crate) digests: Vec<SuiteReport>,
+    /// Where the files of each of those suites are found.
+    pub(crate) sources: Vec<Sources>,
     pub(crate) shard: Option<Shard>,
+    /// The name and the files of each system that any of the shards runs on.
+    pub(crate) sharded_systems: Vec<(String, Sources)>,
+    /// What a reader should know of the selection.
+    pub(crate) notes: Vec<String>,
     /// The directories of those suites.
     dirs: Vec<PathBuf>,
 }
@@ -94,7 +107,8 @@ pub(crate) struct Planned {
 impl Planned {
     fn digest(&self) -> SuiteReport {
         let files: HashSet<&Path> = self.cases.iter().map(|case| case.at.file.as_path()).collect();
-        SuiteReport { name: self.suite.name.clone(), digest: digest::of(&self.suite.dir, files) }
+        let digest = digest::released::of(&self.suite.dir, files);
+        SuiteReport { name: self.suite.name.clone(), digest, contents: None }
     }
 }
 
@@ -159,31 +173,45 @@ impl Plan {
         }
         systems.check_defect()?;
         let digests = suites.values().map(Planned::digest).collect();
+        let sources = suites.values().map(Sources::of_suite).collect();
+        crate::secrets::spare(ids.keys().map(String::as_str));
         let dirs = suites.keys().cloned().collect();
         let mut plan = Self {
             suites: suites.into_values().collect(),
             selection: selection.clone(),
             digests,
+            sources,
             shard: None,
+            sharded_systems: Vec::new(),
+            notes: Vec::new(),
             dirs,
         };
         plan.filter(&selection.filter)?;
         if let Some(refusal) = plan.cases().find_map(|case| case.kuttl.as_ref()?.refusal.clone()) {
             return Err(refusal);
         }
-        if let Some((part, of)) = selection.shard {
-            let earlier = selection.balance.as_deref().map(Report::read).transpose()?;
-            let ids: Vec<&str> = plan.cases().map(|case| case.id.as_str()).collect();
-            let systems = plan.suites.iter().filter_map(|planned| planned.suite.system.as_ref());
-            let systems: Vec<_> =
-                systems.map(|it| format!("{:?}", (&it.name, &it.features, &it.defect))).collect();
-            let rows = shard::digest(ids.iter().copied());
-            let selection = shard::digest(systems.iter().chain([&rows]).map(String::as_str));
-            let ours = shard::part(ids, (part, of), earlier.as_ref());
-            plan.shard = Some(Shard { part, of, rows, selection });
-            plan.retain(|id| ours.contains(id));
+        if let Some(shard) = selection.shard {
+            plan.take_shard(shard)?;
         }
         Ok(plan)
+    }
+
+    fn take_shard(&mut self, (part, of): (usize, usize)) -> Result<(), InputError> {
+        let earlier = self.selection.balance.as_deref().map(Report::read).transpose()?;
+        let systems = self.suites.iter().filter_map(|planned| planned.suite.system.as_ref());
+        self.sharded_systems =
+            systems.map(|it| (it.name.clone(), Sources::of_system(it))).collect();
+        let ids: Vec<&str> = self.cases().map(|case| case.id.as_str()).collect();
+        let rows = shard::digest(ids.iter().copied());
+        let fields = self.sharded_systems.iter().flat_map(|(_, sources)| sources.fields());
+        let selection = shard::digest(fields.chain([rows.as_str()]));
+        let (count, ours) = (ids.len(), shard::part(ids, (part, of), earlier.as_ref()));
+        self.notes.extend(ours.is_empty().then(|| {
+            format!("--shard {part}/{of} holds none of the {count} row(s); `merge` still needs it")
+        }));
+        self.shard = Some(Shard { part, of, rows, selection, systems: None });
+        self.retain(|id| ours.contains(id));
+        Ok(())
     }
 
     /// The plan of every case of its suites.
@@ -214,22 +242,17 @@ impl Plan {
     }
 
     fn filter(&mut self, filters: &[String]) -> Result<(), InputError> {
-        let mut chosen = HashSet::new();
+        let ids: Vec<&str> = self.cases().map(|case| case.id.as_str()).collect();
+        let (mut chosen, mut idle) = (HashSet::new(), Vec::new());
         for filter in filters {
-            let matching = |test: &dyn Fn(&str) -> bool| {
-                self.cases().map(|case| case.id.clone()).filter(|id| test(id)).collect::<Vec<_>>()
-            };
-            let mut ids = matching(&|id| {
-                id.strip_prefix(filter).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            });
-            if ids.is_empty() && filter.contains(['*', '?', '[', '{']) {
-                let glob = globset::Glob::new(filter)
-                    .map_err(|error| InputError::new(format_args!("--filter: {error}")))?
-                    .compile_matcher();
-                ids = matching(&|id| glob.is_match(id));
-            }
-            chosen.extend(if ids.is_empty() { matching(&|id| id.contains(filter)) } else { ids });
+            let selected = filter::select(filter, &ids)?;
+            idle.extend(selected.is_empty().then(|| selects_nothing("--filter", filter, &ids)));
+            chosen.extend(selected.into_iter().map(str::to_owned));
         }
+        if !idle.is_empty() && !self.selection.allows_idle_filters {
+            return Err(InputError::new(idle.join("\n")));
+        }
+        self.notes.append(&mut idle);
         self.retain(|id| filters.is_empty() || chosen.contains(id));
         Ok(())
     }

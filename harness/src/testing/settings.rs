@@ -29,6 +29,7 @@ pub(super) fn read(selection: &mut Selection) -> Result<(RunOptions, ReportFiles
     }
     options.timelines = files.html.is_some();
     options.under_cargo = true;
+    selection.allows_idle_filters = true;
 
     if std::env::var_os("NEXTEST_RUN_ID").is_some() {
         let each = "nextest starts a process for each test";

@@ -1,6 +1,8 @@
 //! Cases as tests of `cargo test` and cargo-nextest.
 
 use std::collections::HashMap;
+use std::io::Write;
+use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 use std::sync::mpsc;
 
@@ -11,6 +13,7 @@ use crate::cluster::{Capability, Provider};
 use crate::error::Doing;
 use crate::report::{CaseReport, Verdict};
 use crate::suite::case::Case;
+use crate::suite::plan::selects_nothing;
 use crate::{Error, Exit, Plan, Progress, RunOptions, Selection};
 
 /// The whole `main` of a test target with `harness = false`: each row of the selection is a test.
@@ -29,7 +32,7 @@ use crate::{Error, Exit, Plan, Progress, RunOptions, Selection};
 pub fn test_main(selection: Selection) -> ExitCode {
     crate::supervise_if_asked();
     run(selection).unwrap_or_else(|error| {
-        eprintln!("error: {}", crate::plain(&error.to_string()));
+        warn(format_args!("error: {}", crate::plain(&error.to_string())));
         error.exit().into()
     })
 }
@@ -38,6 +41,7 @@ fn run(mut selection: Selection) -> Result<ExitCode, Error> {
     let arguments = Arguments::from_args();
     let (options, files) = settings::read(&mut selection)?;
     let mut plan = Plan::load(&selection)?;
+    plan.notes.extend(idle_patterns(&arguments, &plan));
 
     let (mut trials, mut senders) = (Vec::new(), HashMap::new());
     for case in plan.cases() {
@@ -51,6 +55,7 @@ fn run(mut selection: Selection) -> Result<ExitCode, Error> {
         trials.push(trial);
     }
     if senders.is_empty() {
+        plan.notes.iter().for_each(|note| warn(crate::plain(&format!("note: {note}"))));
         return Ok(libtest_mimic::run(&arguments, trials).exit_code());
     }
     plan.retain(|id| senders.contains_key(id));
@@ -66,10 +71,17 @@ fn run(mut selection: Selection) -> Result<ExitCode, Error> {
         runtime.shutdown_background();
         report
     });
-    let conclusion = libtest_mimic::run(&arguments, trials);
+    // libtest-mimic panics when its output is closed, and the run must still clean up.
+    let conclusion =
+        std::panic::catch_unwind(AssertUnwindSafe(|| libtest_mimic::run(&arguments, trials)));
     let mut report = running.join().map_err(|_| Error::Setup("the harness panicked".into()))?;
     report.save(&files);
-    report.problems().for_each(|problem| eprintln!("{problem}"));
+    // A failed test has shown its remarks, and libtest shows nothing of the others.
+    let untroubled =
+        |case: &&CaseReport| matches!(case.verdict, Verdict::Passed | Verdict::KnownFailure);
+    let remarked = report.cases.iter().filter(|case| !case.remarks.is_empty());
+    remarked.filter(untroubled).for_each(warn);
+    report.problems().for_each(warn);
     // Under nextest a process has one row, and a known failure alone is no fault.
     let only_known = report.problems.is_empty()
         && report.count(Verdict::KnownFailure) > 0
@@ -77,11 +89,29 @@ fn run(mut selection: Selection) -> Result<ExitCode, Error> {
     let exit = match report.exit() {
         Exit::NoJudgement if only_known => Exit::Passed,
         exit => {
-            eprintln!("{}", report.summary());
+            warn(report.summary());
             exit
         }
     };
+    let conclusion = conclusion.map_err(|_| Error::Setup("cannot print the results".into()))?;
     Ok(if conclusion.has_failed() { conclusion.exit_code() } else { exit.into() })
+}
+
+/// `eprintln!` would panic on a closed pipe.
+fn warn(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// A note for libtest's filter and each `--skip`, if it fits no row. It may fit another target's.
+fn idle_patterns(arguments: &Arguments, plan: &Plan) -> Vec<String> {
+    let ids: Vec<&str> = plan.cases().map(|case| case.id.as_str()).collect();
+    let fits = |pattern: &str| {
+        ids.iter().any(|id| if arguments.exact { *id == pattern } else { id.contains(pattern) })
+    };
+    let filter = arguments.filter.iter().map(|pattern| ("the filter", pattern));
+    let patterns = filter.chain(arguments.skip.iter().map(|pattern| ("--skip", pattern)));
+    let idle = patterns.filter(|(_, pattern)| !fits(pattern));
+    idle.map(|(flag, pattern)| selects_nothing(flag, pattern, &ids)).collect()
 }
 
 /// A skip that is known when tests are listed is the only kind that nextest shows as one.
@@ -106,7 +136,7 @@ fn conclude(reports: &mpsc::Receiver<CaseReport>, repeat: usize) -> Result<Compl
         let case = reports.recv().map_err(|_| "not run; the cause follows the results")?;
         let reason = case.reason.as_deref().unwrap_or_default();
         match case.verdict {
-            Verdict::Passed if case.unexpected_pass => eprintln!("{case}"),
+            Verdict::Passed if case.unexpected_pass && case.remarks.is_empty() => warn(case),
             Verdict::Passed => {}
             Verdict::Skipped | Verdict::KnownFailure => {
                 completion = Completion::ignored_with(format!("{}: {reason}", case.verdict.word()));

@@ -116,6 +116,11 @@ fn bad_input_is_refused_before_a_boot() {
         .exits(0)
         .says("s/notes/b")
         .never_says("s/notes/a");
+    // Cargo gives the same filters to every test target, so one that fits no row is only named.
+    (cargo_test(&project, "--filter ntoes", &[]).exits(0)).says("did you mean `notes`?");
+    (cargo_test(&project, "", &["nothing", "--skip", "ntoes"]).exits(0))
+        .says("the filter `nothing` selects none")
+        .says("--skip `ntoes` selects none");
     let project = project.file("s/typo.case.yaml", "steps:\n  - expcet: a");
     cargo_test(&project, "", &[]).exits(2).says("typo.case.yaml:2").says("did you mean `expect`");
 }

@@ -23,7 +23,8 @@ function choose(button, among) {
   button.setAttribute("aria-current", "true");
 }
 
-const title = (item) => item.id + (item.repetition > 1 ? ` #${item.repetition}` : "") + (item.flaky ? " (flaky)" : "");
+const title = (item) => item.id + (item.repetition > 1 ? ` #${item.repetition}` : "") + (item.flaky ? " (flaky)" : "")
+  + (item.remarks ? " (with remarks)" : "");
 const seconds = (value) => (value < 1 ? `${Math.round(value * 1000)} ms` : `${value.toFixed(2)} s`);
 
 function showMoment(moment) {
@@ -65,12 +66,14 @@ function timeline(moments) {
 function showCase(item) {
   const { finding, timeline: moments = [] } = item;
   const facts = [item.description, item.system && `system ${item.system}`, item.namespace && `namespace ${item.namespace}`,
-    item.namespace && seconds(item.seconds), item.unexpectedPass && "listed as a known failure, but it passes",
+    item.namespace && seconds(item.seconds), !report.withoutSystem && item.unexpectedPass && "listed as a known failure, but it passes",
+    report.withoutSystem && item.verdict === "passed" && "it passes without the system",
     item.flaky && `flaky: passed on retry ${item.retries}; this is its first failure`];
   byId("case").replaceChildren(element("div", {},
     element("h2", { className: item.verdict }, element("span", {}, item.verdict), " ", title(item)),
     element("p", {}, facts.filter(Boolean).join(" · ")),
     item.reason && element("pre", {}, item.reason),
+    (item.remarks ?? []).map((remark) => element("pre", { className: "remark" }, `remark: ${remark}`)),
     finding && [
       element("pre", {}, `${finding.file}:${finding.line}: ${finding.check}\n${finding.message}\nrerun: ${finding.rerun}`),
       table(["Object", "Path", "Expected", "Last seen"], finding.differences.map((it) => [it.object, it.path, it.expected, it.actual])),
@@ -84,8 +87,9 @@ function showCase(item) {
 }
 
 const cases = VERDICTS.flatMap((verdict) => report.cases.filter((item) => item.verdict === verdict));
-const troubled = cases.some((item) => ["failed", "inconclusive"].includes(item.verdict));
-const shown = new Set(troubled ? ["failed", "inconclusive"] : VERDICTS);
+// In a control run it is the passes that need a look.
+const TROUBLES = report.withoutSystem ? ["passed"] : ["failed", "inconclusive"];
+const shown = new Set(cases.some((item) => TROUBLES.includes(item.verdict)) ? TROUBLES : VERDICTS);
 let matching = [];
 
 function showMore() {
@@ -111,7 +115,8 @@ for (const [verdict, own] of Map.groupBy(cases, (item) => item.verdict)) {
   box.onchange = () => { shown[box.checked ? "add" : "delete"](verdict); filter(); };
   byId("verdicts").append(element("label", { className: verdict }, box, ` ${own.length} ${verdict}`));
 }
-const about = [report.started, report.cluster && `${report.cluster.provider}, Kubernetes ${report.cluster.serverVersion}`,
+const about = [report.withoutSystem && "control run (--without-system)", report.started,
+  report.cluster && `${report.cluster.provider}, Kubernetes ${report.cluster.serverVersion}`,
   `run ${report.run}`, `Seaworthy ${report.seaworthy}`, `exit code ${report.exitCode}`];
 byId("about").append(about.filter(Boolean).join(" · "));
 byId("problems").append(...report.problems.map((problem) => element("pre", {}, `${problem.kind}: ${problem.message}`)));

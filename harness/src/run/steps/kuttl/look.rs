@@ -11,7 +11,7 @@ use crate::history::View;
 use crate::matching::literal_differences;
 use crate::report::Mismatch;
 use crate::run::fault::{Blame, Fault};
-use crate::secrets::HIDDEN;
+use crate::secrets::{HIDDEN, holds_values, mentions_last_applied};
 use crate::suite::expression::{Expression, Scope};
 use crate::suite::kuttl::Assertion;
 use crate::suite::pattern::Pattern;
@@ -120,13 +120,18 @@ fn absent(pattern: &Pattern, objects: &[Arc<Object>]) -> Result<(), Fault> {
 }
 
 fn mismatches(pattern: &Pattern, object: &Object) -> Vec<Mismatch> {
-    let show = |value: &Value| if object.is_secret() { HIDDEN.into() } else { value.to_string() };
+    let show = |path: &str, value: &Value| match value.to_string() {
+        text if object.is_secret() && (holds_values(path) || mentions_last_applied(&text)) => {
+            HIDDEN.into()
+        }
+        text => text,
+    };
     let differences = literal_differences("", &pattern.body, Some(&object.0));
     let mismatches = differences.into_iter().map(|(path, expected, actual)| Mismatch {
         object: object.to_string(),
+        expected: show(&path, expected),
+        actual: actual.map_or_else(|| "absent".to_owned(), |actual| show(&path, actual)),
         path,
-        expected: show(expected),
-        actual: actual.map_or_else(|| "absent".to_owned(), show),
     });
     mismatches.collect()
 }

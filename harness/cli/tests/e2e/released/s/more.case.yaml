@@ -1,0 +1,3 @@
+needs: [feature/more]
+steps:
+  - expect: map.yaml
