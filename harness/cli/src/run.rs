@@ -108,16 +108,22 @@ pub fn conclude(report: &mut Report, files: &ReportFiles) -> Exit {
 }
 
 pub fn check(selection: Selection) -> Result<Exit, Error> {
-    let cases = plan(selection)?.list().count();
+    let cases = remarked_plan(selection)?.list().count();
     say(format_args!("no fault found in {cases} case(s)"));
     Ok(Exit::Passed)
 }
 
 pub fn list(selection: Selection) -> Result<Exit, Error> {
-    for (id, _) in plan(selection)?.list() {
+    for (id, _) in remarked_plan(selection)?.list() {
         say(plain(id));
     }
     Ok(Exit::Passed)
+}
+
+fn remarked_plan(selection: Selection) -> Result<Plan, Error> {
+    let plan = plan(selection)?;
+    plan.remarks().iter().for_each(|remark| crate::output::warn(plain(remark)));
+    Ok(plan)
 }
 
 pub fn plan(selection: Selection) -> Result<Plan, Error> {

@@ -8,17 +8,20 @@ use http_body_util::BodyExt;
 use kube::core::Status;
 use serde::Deserialize;
 use tokio::io::AsyncBufReadExt;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::io::StreamReader;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Revision;
+use super::poll::Polled;
 use super::record::{Change, Log};
 use crate::api::{Api, ApiError, Object, Request, Resource};
 use crate::pace::Pace;
 
 /// The server ends a watch after this long, and the next starts where it ended.
 const WATCH_SECONDS: u64 = 280;
+/// How many short watches of one kind may be open at once.
+const MOST_DRAINS: usize = 16;
 
 pub(super) struct Feed {
     pub shared: Arc<Shared>,
@@ -30,7 +33,15 @@ pub(super) struct Feed {
 pub(super) struct Shared {
     pub api: Api,
     pub resource: Arc<Resource>,
-    path: String,
+    pub path: String,
+    /// Set for a kind that cannot be watched.
+    pub polled: Option<Polled>,
+    /// A permit for each list in flight, shared by all feeds of a run.
+    pub lists: Arc<Semaphore>,
+    /// A permit for each short watch of [`Self::drain`].
+    drains: Semaphore,
+    /// The revision of the server's cache up to which a short watch has shown nothing pending.
+    drained: Mutex<Revision>,
     /// Every change up to this revision has been handed on.
     position: watch::Sender<Revision>,
     logs: Mutex<Vec<Weak<Log>>>,
@@ -53,30 +64,49 @@ enum EventType {
 }
 
 impl Feed {
-    pub async fn start(
-        api: &Api,
-        resource: &Arc<Resource>,
-        namespace: Option<&str>,
-        common_clock: bool,
-    ) -> Result<Self, ApiError> {
-        let path = resource.path(namespace, None);
-        let shared = Shared {
-            api: api.clone(),
-            resource: resource.clone(),
-            path,
-            position: watch::Sender::default(),
-            logs: Mutex::default(),
-        };
-        shared.position.send_replace(shared.stored_revision().await?);
+    /// Starts a watch. `None` if the kind has none, or no revisions that can be ordered.
+    pub async fn watching(shared: Shared, common_clock: bool) -> Result<Option<Self>, ApiError> {
+        if !shared.resource.allows("watch") {
+            return Ok(None);
+        }
+        let stored = shared.api.revision(Request::get(&shared.path)).await?;
+        let Ok(revision) = Revision::parse(&stored) else { return Ok(None) };
+        shared.position.send_replace(revision);
         // Opened here, so that a missing right shows at once.
         let first = shared.watch(WATCH_SECONDS).await?.boxed();
         let shared = Arc::new(shared);
         let task = tokio::spawn(shared.clone().follow(first));
-        Ok(Self { shared, common_clock, _task: AbortOnDropHandle::new(task) })
+        Ok(Some(Self { shared, common_clock, _task: AbortOnDropHandle::new(task) }))
+    }
+
+    /// Lists the kind again and again, in place of a watch.
+    pub fn polling(shared: Shared) -> Self {
+        let shared = Arc::new(Shared { polled: Some(Polled::default()), ..shared });
+        let task = tokio::spawn(Polled::follow(shared.clone()));
+        Self { shared, common_clock: false, _task: AbortOnDropHandle::new(task) }
     }
 }
 
 impl Shared {
+    pub fn new(
+        api: &Api,
+        resource: &Arc<Resource>,
+        namespace: Option<&str>,
+        lists: &Arc<Semaphore>,
+    ) -> Self {
+        Self {
+            api: api.clone(),
+            resource: resource.clone(),
+            path: resource.path(namespace, None),
+            polled: None,
+            lists: lists.clone(),
+            drains: Semaphore::new(MOST_DRAINS),
+            drained: Mutex::default(),
+            position: watch::Sender::default(),
+            logs: Mutex::default(),
+        }
+    }
+
     pub fn subscribe(&self, log: &Arc<Log>) {
         self.logs.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(log));
     }
@@ -99,8 +129,16 @@ impl Shared {
         let nothing = Request::get(&self.path)
             .with("resourceVersion", 0)
             .with("fieldSelector", "metadata.name=-");
+        let permit = self.lists.acquire().await;
         let cached = Revision::parse(&self.api.list(&self.resource, nothing).await?.revision)?;
+        drop(permit);
+        let drained = || self.drained.lock().unwrap_or_else(PoisonError::into_inner);
         let short_watch = async {
+            // Those who had to wait for a permit are most often served by an earlier watch.
+            let _permit = self.drains.acquire().await;
+            if *drained() >= cached {
+                return Ok(());
+            }
             let last = self.watch(1).await?.try_fold(
                 Revision::default(),
                 async |last, (revision, event)| {
@@ -108,6 +146,8 @@ impl Shared {
                 },
             );
             self.reach(last.await?).await;
+            let mut drained = drained();
+            *drained = cached.max(*drained);
             Ok(())
         };
         tokio::select! {
@@ -187,7 +227,7 @@ impl Shared {
         }
     }
 
-    fn hand_on(&self, revision: Revision, change: Option<Change>) {
+    pub fn hand_on(&self, revision: Revision, change: Option<Change>) {
         if let Some(change) = change {
             let mut logs = self.logs.lock().unwrap_or_else(PoisonError::into_inner);
             logs.retain(|log| log.upgrade().inspect(|log| log.add(revision, &change)).is_some());

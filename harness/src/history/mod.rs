@@ -1,6 +1,7 @@
 //! Shared watches, turned into each case's record of revisions with the gaps marked.
 
 mod feed;
+mod poll;
 mod record;
 mod view;
 
@@ -8,10 +9,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 
 use crate::api::{Api, ApiError, Object, Request, Resource};
-use feed::Feed;
+use feed::{Feed, Shared};
 pub(crate) use record::{Change, Record, selecting};
 pub(crate) use view::{Advance, View};
 
@@ -37,12 +38,16 @@ impl std::fmt::Display for Revision {
     }
 }
 
+/// How many lists may be in flight at once, since each takes a connection.
+const MOST_LISTS: usize = 64;
+
 /// The watches of a run.
 pub(crate) struct History {
     api: Api,
     /// On a cluster of our own, one watch serves all namespaces and one etcd counts all revisions.
     own_cluster: bool,
     feeds: Mutex<Feeds>,
+    lists: Arc<Semaphore>,
     /// By `apiVersion`.
     aggregated: Mutex<HashMap<String, bool>>,
 }
@@ -56,7 +61,13 @@ struct Feeds {
 
 impl History {
     pub fn new(api: Api, own_cluster: bool) -> Self {
-        Self { api, own_cluster, feeds: Mutex::default(), aggregated: Mutex::default() }
+        Self {
+            api,
+            own_cluster,
+            feeds: Mutex::default(),
+            lists: Arc::new(Semaphore::new(MOST_LISTS)),
+            aggregated: Mutex::default(),
+        }
     }
 
     /// Starts to record a kind in one namespace, or in all. `from_start` also keeps what is there now.
@@ -73,9 +84,15 @@ impl History {
             Some(feed) => feed,
             None => {
                 let common_clock = self.has_common_clock(resource).await?;
-                let feed = Arc::new(
-                    Feed::start(&self.api, resource, key.1.as_deref(), common_clock).await?,
-                );
+                let shared = |namespace| Shared::new(&self.api, resource, namespace, &self.lists);
+                let Some(feed) = Feed::watching(shared(key.1.as_deref()), common_clock).await?
+                else {
+                    // Polling costs requests, so it serves one record and ends with it.
+                    let feed = Arc::new(Feed::polling(shared(namespace.as_deref())));
+                    drop(feeds);
+                    return Record::start(feed, namespace, from_start).await;
+                };
+                let feed = Arc::new(feed);
                 feeds.lasting.extend(key.1.is_none().then(|| feed.clone()));
                 feeds.open.retain(|_, feed| feed.strong_count() > 0);
                 feeds.open.insert(key, Arc::downgrade(&feed));

@@ -109,6 +109,28 @@ impl Record {
         *self.written.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether it is made of repeated lists, with revisions of our own, since the kind has no watch.
+    pub fn is_polled(&self) -> bool {
+        self.feed.shared.polled.is_some()
+    }
+
+    /// The index of the first entry that is no older than `revision`.
+    pub fn first_at(&self, revision: Revision) -> usize {
+        self.log.entries.borrow().partition_point(|entry| entry.revision < revision)
+    }
+
+    /// Every revision of an object that it holds, those from its start included.
+    pub fn objects(&self) -> Vec<Arc<Object>> {
+        let entries = self.log.entries.borrow();
+        let changed = entries.iter().filter_map(|entry| entry.change.object());
+        self.start.objects.iter().chain(changed).cloned().collect()
+    }
+
+    /// The objects that are stored now, or those of them that `selector` selects.
+    pub async fn stored(&self, selector: Option<&Selector>) -> Result<Vec<Arc<Object>>, ApiError> {
+        Ok(self.list(selector).await?.objects)
+    }
+
     pub fn entry(&self, index: usize) -> Option<Entry> {
         self.log.entries.borrow().get(index).cloned()
     }
@@ -125,6 +147,10 @@ impl Record {
 
     /// A consistent list.
     pub(super) async fn list(&self, selector: Option<&Selector>) -> Result<Snapshot, ApiError> {
+        let _permit = self.feed.shared.lists.acquire().await;
+        if let Some(polled) = &self.feed.shared.polled {
+            return polled.poll(&self.feed.shared).await;
+        }
         let namespace = self
             .log
             .namespace

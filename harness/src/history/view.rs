@@ -24,7 +24,7 @@ pub(crate) enum Advance {
     /// An object was added or changed.
     Put(Arc<Object>),
     /// An object went, or is no longer selected.
-    Left,
+    Left(Arc<Object>),
     /// The view may now be wrong.
     Gap,
 }
@@ -47,7 +47,7 @@ impl View {
             selector: selector.clone(),
             objects: selected.map(|object| (key(object), object.clone())).collect(),
             revision: snapshot.revision,
-            cursor: 0,
+            cursor: record.first_at(snapshot.revision),
         }
     }
 
@@ -75,7 +75,7 @@ impl View {
                 }
                 Change::Put(object) | Change::Gone(object) => {
                     match self.objects.remove(&key(&object)) {
-                        Some(_) => Advance::Left,
+                        Some(_) => Advance::Left(object),
                         None => continue,
                     }
                 }
@@ -121,6 +121,6 @@ impl View {
     }
 }
 
-fn key(object: &Object) -> (String, String) {
+pub(super) fn key(object: &Object) -> (String, String) {
     (object.namespace().unwrap_or_default().to_owned(), object.name().to_owned())
 }

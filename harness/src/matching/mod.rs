@@ -1,13 +1,24 @@
 //! A pattern and an object: a match, or the paths that differ. No I/O.
 
+mod built_in;
+mod lint;
 mod literal;
+mod mention;
+pub(crate) mod names;
+mod near;
 mod quantity;
 mod shape;
+mod slips;
 mod subset;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
+pub(crate) use built_in::as_stored;
+pub(crate) use lint::Flaw;
 pub(crate) use literal::literal_differences;
+pub(crate) use mention::{Claim, Mention, Path, Segment};
+pub(crate) use near::nearly_contains;
 pub(crate) use quantity::Quantity;
-pub(crate) use shape::{Schemas, Shape};
-pub(crate) use subset::differences;
+pub(crate) use shape::{Schemas, Shape, Type};
+pub(crate) use slips::near_miss;
+pub(crate) use subset::{Difference, differences};

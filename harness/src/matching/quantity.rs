@@ -48,6 +48,20 @@ impl Quantity {
         Some(Self(if text.starts_with('-') { -size } else { size }))
     }
 
+    /// Whether the server could write a quantity in this way. It uses no fraction, and the largest
+    /// suffix that leaves a whole number.
+    pub fn is_canonical(text: &str) -> bool {
+        let unsigned = text.strip_prefix('-').unwrap_or(text);
+        let suffix = unsigned.trim_start_matches(|char: char| char.is_ascii_digit());
+        let step = if suffix.ends_with('i') { 1024 } else { 1000 };
+        let digits = unsigned[..unsigned.len() - suffix.len()].parse::<u128>();
+        text == "0" || (!suffix.contains('.') && digits.is_ok_and(|digits| digits % step != 0))
+    }
+
+    pub fn checked_sub(self, other: Self) -> Option<Self> {
+        self.0.checked_sub(other.0).map(Self)
+    }
+
     pub fn checked_add(self, other: Self) -> Option<Self> {
         self.0.checked_add(other.0).map(Self)
     }

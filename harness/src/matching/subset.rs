@@ -1,7 +1,11 @@
 //! Subset matching that knows Kubernetes' lists, quantities and omitted zeros.
 
-use serde_json::Value;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
 
+use super::built_in::is_default_toleration;
+use super::lint::decoded;
+use super::shape::Format;
 use super::{Quantity, Shape};
 
 /// One place where an object is not as a pattern says.
@@ -47,12 +51,18 @@ pub(super) fn child(path: &str, name: &str) -> String {
     }
 }
 
+/// Whether it is a value that Go leaves out.
+pub(super) fn is_zero(value: &Value) -> bool {
+    value == 0 || value == false || value == ""
+}
+
 struct Place<'a> {
     path: String,
     field: &'a str,
     shape: Shape<'a>,
-    /// Whether a missing value stands for zero. True only of declared fields of a status that is
-    /// there: in a spec, a missing `runAsUser` or `allowPrivilegeEscalation` means something else.
+    /// Whether a missing value stands for zero. That is so for the declared fields of a status that
+    /// is there, and for the fields whose zero the server drops. Elsewhere it is not: a missing
+    /// `runAsUser` or `allowPrivilegeEscalation` means something else.
     omits_zero: bool,
     amount: bool,
 }
@@ -64,11 +74,14 @@ impl Place<'_> {
                 let in_status = actual.is_object()
                     && (self.path == "status" || self.path.starts_with("status."));
                 for (name, wanted) in fields {
+                    let shape = self.shape.field(name);
+                    let is_dropped = shape.written().is_some_and(|it| it.omits_zero);
                     let place = Place {
                         path: child(&self.path, name),
                         field: name,
-                        shape: self.shape.field(name),
-                        omits_zero: in_status && self.shape.declares(name),
+                        shape,
+                        omits_zero: (in_status && self.shape.declares(name))
+                            || (is_dropped && actual.is_object()),
                         amount: AMOUNTS.contains(&self.field),
                     };
                     place.compare(wanted, &actual[name], found);
@@ -81,7 +94,7 @@ impl Place<'_> {
             (Value::Array(wanted), Value::Null) => wanted.is_empty(),
             (Value::Array(wanted), Value::Array(items)) => match self.key(wanted) {
                 Some(key) => return self.compare_keyed(key, wanted, items, found),
-                None if wanted.len() == items.len() => {
+                None if self.has_same_length(wanted, items) => {
                     for (index, (wanted, item)) in wanted.iter().zip(items).enumerate() {
                         self.element(index).compare(wanted, item, found);
                     }
@@ -89,15 +102,17 @@ impl Place<'_> {
                 }
                 None => false,
             },
-            (_, Value::Null) => {
-                pattern.is_null() || (self.omits_zero && (pattern == 0 || pattern == false))
-            }
+            (_, Value::Null) => pattern.is_null() || (self.omits_zero && is_zero(pattern)),
             (Value::Number(wanted), Value::Number(number))
                 if wanted.is_f64() || number.is_f64() =>
             {
                 wanted.as_f64() == number.as_f64()
             }
-            _ => pattern == actual || self.same_quantity(pattern, actual),
+            _ => {
+                pattern == actual
+                    || self.same_quantity(pattern, actual)
+                    || self.same_meaning(pattern, actual)
+            }
         };
         if !equal {
             found.push(Difference {
@@ -113,6 +128,24 @@ impl Place<'_> {
             if self.shape.is_known() { self.shape.is_quantity() } else { self.amount };
         is_quantity
             && Quantity::of(pattern).is_some_and(|wanted| Quantity::of(actual) == Some(wanted))
+    }
+
+    /// Whether two texts are the same time or the same bytes, which the server writes in one way.
+    fn same_meaning(&self, pattern: &Value, actual: &Value) -> bool {
+        let Some((wanted, text)) = pattern.as_str().zip(actual.as_str()) else { return false };
+        let time = |text: &str| text.parse::<Timestamp>().ok();
+        match self.shape.format() {
+            Some(Format::DateTime) => time(wanted).is_some_and(|it| time(text) == Some(it)),
+            Some(Format::Byte) => decoded(wanted).is_some_and(|it| decoded(text) == Some(it)),
+            _ => false,
+        }
+    }
+
+    /// The tolerations that the server appends to every pod's do not count.
+    fn has_same_length(&self, wanted: &[Value], items: &[Value]) -> bool {
+        items.get(wanted.len()..).is_some_and(|rest| {
+            rest.iter().all(|it| self.path == "spec.tolerations" && is_default_toleration(it))
+        })
     }
 
     fn element(&self, label: impl std::fmt::Display) -> Place<'_> {
@@ -146,10 +179,12 @@ impl Place<'_> {
                 Value::String(name) => self.element(format_args!("{key}={name}")),
                 other => self.element(format_args!("{key}={other}")),
             };
-            let candidates = items
-                .iter()
-                .enumerate()
-                .filter(|(_, item)| element[key].is_null() || item[key] == element[key]);
+            let candidates =
+                items.iter().enumerate().filter(|(_, item)| match (&element[key], &item[key]) {
+                    (Value::Null, _) => true,
+                    (wanted, Value::Null) => is_zero(wanted),
+                    (wanted, found) => wanted == found,
+                });
             let nearest = candidates
                 .map(|(index, item)| {
                     let mut differences = Vec::new();
@@ -172,5 +207,41 @@ impl Place<'_> {
                 }),
             }
         }
+    }
+}
+
+impl Difference {
+    /// Whether the object's list has every element of the pattern's, so that only its length or
+    /// its order keeps it from matching.
+    pub fn is_partial_list(&self) -> bool {
+        let (Value::Array(wanted), Value::Array(items)) = (&self.expected, &self.actual) else {
+            return false;
+        };
+        let has = |it| items.iter().any(|item| differences(it, item, Shape::unknown()).is_empty());
+        !wanted.is_empty() && wanted.iter().all(has)
+    }
+
+    /// Between what was sent and what was stored: whether the server, and no webhook, must have
+    /// made it, since the server owns that field or cannot keep an empty map.
+    pub fn is_servers_own(&self) -> bool {
+        let owned = [
+            "creationTimestamp",
+            "generation",
+            "managedFields",
+            "resourceVersion",
+            "selfLink",
+            "uid",
+        ];
+        let field = self.path.strip_prefix("metadata.").and_then(|it| it.split('[').next());
+        field.is_some_and(|field| owned.contains(&field))
+            || (self.actual.is_null() && self.expected == json!({}))
+    }
+
+    /// Between what was sent and what was stored: whether something that was said is gone, as
+    /// opposed to a blank that was filled in or a list that was extended.
+    pub fn loses_value(&self) -> bool {
+        let is_blank =
+            [Value::Null, json!({}), json!([])].contains(&self.expected) || is_zero(&self.expected);
+        !(is_blank || self.is_partial_list() || self.is_servers_own())
     }
 }

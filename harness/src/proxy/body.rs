@@ -1,13 +1,15 @@
 //! What a case may see of a request's body or an event's object.
 
-use std::sync::LazyLock;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Call, Message, protobuf, wire::Cut};
+use crate::matching::Path;
+
+/// The fields of `metadata` that every outline has.
+const SHOWN: [&str; 7] =
+    ["name", "generateName", "namespace", "uid", "resourceVersion", "labels", "finalizers"];
 
 /// The part of an object that can be read without knowing its kind.
 #[derive(Default, Serialize, Deserialize)]
@@ -51,21 +53,19 @@ impl Message {
         Self { call, event, object: object.unwrap_or(Value::Null), cut }
     }
 
-    /// Why a CEL `test` may take a field of `object` for absent that was sent, if it may.
-    pub(crate) fn hides_from(&self, test: &str) -> Option<&'static str> {
-        // Any use that is not a plain path into the outline counts as one of the rest.
-        static USE: LazyLock<Regex> = LazyLock::new(|| {
-            let fields = "name|generateName|namespace|uid|resourceVersion|labels|finalizers";
-            let known = format!(r"apiVersion|kind|metadata\.\??(?:{fields}|(annotations))");
-            Regex::new(&format!(r"\bobject\b(\.\??(?:{known})\b)?")).expect("a constant")
-        });
+    /// Why one of these places in `object` may seem absent though it was sent, if it may.
+    pub(crate) fn hides_any(&self, paths: &[Path]) -> Option<&'static str> {
         let cut = self.cut?;
-        let mut uses = USE.captures_iter(test);
-        uses.any(|it| it.get(1).is_none() || (cut == Cut::Confidential && it.get(2).is_some()))
-            .then_some(match cut {
-                Cut::Encoded => "it is not JSON, so `where` can test only its metadata",
-                Cut::Confidential => "it is confidential, so `where` can test only its metadata",
-            })
+        let is_shown = |path: &Path| match path.names()[..] {
+            [Some("apiVersion" | "kind")] => true,
+            [Some("metadata"), Some("annotations"), ..] => cut == Cut::Encoded,
+            [Some("metadata"), Some(field), ..] => SHOWN.contains(&field),
+            _ => false,
+        };
+        (!paths.iter().all(is_shown)).then_some(match cut {
+            Cut::Encoded => "it is not JSON, so `where` can test only its metadata",
+            Cut::Confidential => "it is confidential, so `where` can test only its metadata",
+        })
     }
 }
 
@@ -80,10 +80,19 @@ fn confidential(call: &Call) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::Position;
+    use crate::matching::Shape;
+    use crate::suite::expression::{Expression, Scope};
 
     fn posted(resource: &str, body: &str) -> Message {
         let uri = format!("/api/v1/namespaces/a/{resource}").parse().unwrap();
         Message::new(&Call::parse(&http::Method::POST, &uri).unwrap(), None, body.as_bytes())
+    }
+
+    fn read_by(test: &str) -> Vec<Path> {
+        let test = Expression::compile(test, &Position::whole("c.yaml".as_ref())).unwrap();
+        let usage = test.usage(&Scope::default(), Shape::unknown());
+        usage.mentions.into_iter().map(|it| it.path).collect()
     }
 
     #[test]
@@ -96,9 +105,12 @@ mod tests {
     #[test]
     fn a_test_of_what_was_cut_is_noticed() {
         let secret = posted("secrets", r#"{"metadata": {"name": "b"}}"#);
-        for test in ["object.?metadata.?labels.hasValue()", "request.name == object.metadata.name"]
-        {
-            assert_eq!(secret.hides_from(test), None, "{test}");
+        for test in [
+            "object.?metadata.?labels.hasValue()",
+            "request.name == object.metadata.name",
+            "request.name == 'my object'",
+        ] {
+            assert_eq!(secret.hides_any(&read_by(test)), None, "{test}");
         }
         for test in [
             "has(object.data)",
@@ -107,8 +119,8 @@ mod tests {
             "has(object.metadata.ownerReferences)",
             "has(object.kindred)",
         ] {
-            assert!(secret.hides_from(test).is_some(), "{test}");
-            assert_eq!(posted("configmaps", "{}").hides_from(test), None, "{test}");
+            assert!(secret.hides_any(&read_by(test)).is_some(), "{test}");
+            assert_eq!(posted("configmaps", "{}").hides_any(&read_by(test)), None, "{test}");
         }
     }
 

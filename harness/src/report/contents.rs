@@ -18,7 +18,7 @@ pub(crate) struct Contents {
 
 impl Contents {
     /// It never equals the quick digest of a suite, so a report that is stripped of its contents
-    /// does not verify as one of release 0.1.0.
+    /// does not verify as an older one.
     pub fn digest(&self) -> String {
         let listed = serde_json::json!({"files": self.files}).to_string();
         format!("sha256:{}", hex::encode(Sha256::digest(listed)))

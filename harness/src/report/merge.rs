@@ -58,7 +58,7 @@ impl Report {
             return Err(InputError::new(lost));
         }
         whole.notes = Vec::from_iter(shard.systems.is_none().then(|| {
-            "these shards were merged by the rule of 0.1.0, which knows a system only by its name"
+            "these shards were merged by the older rule, which knows a system only by its name"
                 .to_owned()
         }));
         whole.suites.iter_mut().for_each(super::SuiteReport::sum_up);

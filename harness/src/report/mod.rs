@@ -53,7 +53,7 @@ pub struct Report {
     /// Whether it is a control run, in which no row should pass.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) without_system: bool,
-    /// How often each row ran. Release 0.1.0 does not say.
+    /// How often each row ran. An older report does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repeat: Option<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -93,7 +93,7 @@ pub(crate) struct SuiteReport {
     pub name: String,
     /// Of all its cases, chosen or not, and of the files that they name: `sha256:HEX`.
     pub digest: String,
-    /// In a certificate or a shard, the files that the digest is of. Release 0.1.0 lists none.
+    /// In a certificate or a shard, the files that the digest is of. An older report lists none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contents: Option<Contents>,
 }
@@ -123,7 +123,7 @@ pub(crate) struct Shard {
     pub rows: String,
     /// A digest of those and of the systems that they run on.
     pub selection: String,
-    /// What those systems are made of. Release 0.1.0 does not say.
+    /// What those systems are made of. An older report does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub systems: Option<Vec<SystemReport>>,
 }

@@ -12,7 +12,7 @@ use crate::error::Position;
 use crate::suite::plan::{Planned, Sources};
 use crate::{Exit, InputError, Plan, Selection};
 
-/// Beside the built-in suites: what each of them was in release 0.1.0.
+/// Beside the built-in suites: what each of them was in the first release.
 const RELEASED: &str = "released.json";
 
 #[derive(Deserialize)]
@@ -107,7 +107,7 @@ impl Report {
 
     /// The ways in which the report contradicts itself.
     fn inconsistencies(&self, stated: &Certificate) -> Vec<String> {
-        // Release 0.1.0 has the number only in the command, and merged shards of any two numbers.
+        // An older report has the number only in the command; its shards may differ.
         let repeat = self.repeat.max(stated.repeat()).unwrap_or(1);
         let mut faults = Vec::from_iter(self.lost_repetitions(repeat));
         let doubtful = (self.cases.iter())
@@ -165,7 +165,7 @@ impl Now<'_> {
             (None, Some(released)) if suite.digest == released.digest => {
                 due = released.profile.claiming(&claimed);
                 found.notes.push(
-                    "the report is for the built-in suite of 0.1.0, which has changed since".into(),
+                    "the report is for an older form of this built-in suite, which has changed since".into(),
                 );
             }
             (None, _) => found
@@ -176,7 +176,7 @@ impl Now<'_> {
             found.faults.push("the report requires other cases than the suite does".into());
         }
         found.notes.extend(suite.contents.is_none().then(|| {
-            "checked by the rule of 0.1.0, which can miss a file that is reached through a template, \
+            "checked by the older rule, which can miss a file that is reached through a template, \
              a directory or an unusual name; certify again to cover those"
                 .to_owned()
         }));

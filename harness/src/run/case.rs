@@ -8,13 +8,14 @@ use std::time::Instant;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 
 use super::cleanup::Belongings;
 use super::context::{Context, Frame, Vigil};
 use super::fault::{Blame, Fault, Origin};
 use super::stage::Stage;
 use super::steps::{self, Counters, Traffic};
-use super::{account, death, evidence, namespace, script, vigil};
+use super::{account, death, evidence, leftovers, namespace, remarks, script, vigil};
 use crate::cluster::Capability;
 use crate::report::{CaseReport, Finding, Verdict};
 use crate::suite::case::Case;
@@ -45,7 +46,7 @@ impl CaseReport {
             system: case.suite.system.as_ref().map(|system| system.name.clone()),
             namespace: None,
             reason: Some(reason.into()).filter(|reason| !reason.is_empty()),
-            remarks: case.suite.remarks(case.kuttl.as_ref().map_or(&case.at.file, |it| &it.dir)),
+            remarks: case.remarks(),
             unexpected_pass: false,
             flaky: false,
             retries: 0,
@@ -84,13 +85,7 @@ pub(super) async fn observe(
         return Outcome { report, bad_input: None, context: None };
     }
     let started = Instant::now();
-    let known = case
-        .suite
-        .system
-        .as_ref()
-        .map(|system| system.known_failures(&case.id))
-        .unwrap_or_default();
-    let mut attempt = Attempt { known, faults: Vec::new(), context: None };
+    let mut attempt = Attempt { known: case.known_failures(), faults: Vec::new(), context: None };
     let ended = tokio::select! {
         biased;
         fault = stop => Err(fault),
@@ -104,6 +99,9 @@ pub(super) async fn observe(
         namespace: Some(belongings.namespace.clone()),
         ..CaseReport::unrun(case, 1, Verdict::Passed, "")
     };
+    if let Some(context) = &attempt.context {
+        report.remarks.extend(context.remarks.lines());
+    }
     let rank = |fault: &Fault| match fault.blame {
         Blame::System if attempt.excuse(fault).is_none() => (0, Verdict::Failed),
         Blame::Case => (1, Verdict::Inconclusive),
@@ -140,7 +138,8 @@ pub(super) async fn observe(
     }
     // The pods of a workload are refused out of the case's sight.
     if let Some(guest) = stage.guest.as_ref().filter(|_| report.verdict == Verdict::Failed)
-        && let Some(rule) = finding.events.iter().find_map(|event| guest.house_rule(event))
+        && let Some(context) = &attempt.context
+        && let Ok(Some(rule)) = timeout(evidence::QUICKLY, guest.hidden_refusal(context)).await
     {
         report.verdict = Verdict::Inconclusive;
         report.reason = Some(format!("{rule} refused a write meanwhile"));
@@ -162,8 +161,7 @@ struct Attempt {
 
 impl Attempt {
     fn excuse(&self, fault: &Fault) -> Option<&KnownFailure> {
-        let names = &fault.origin.as_ref().filter(|_| fault.blame == Blame::System)?.names;
-        self.known.iter().find(|known| names.contains(&known.at))
+        fault.excuse(&self.known)
     }
 
     /// Ends the case on a fault that nothing else could outweigh. After any other, a failure may still show.
@@ -190,7 +188,9 @@ impl Attempt {
             None => Default::default(),
         };
         let (sender, mut added) = mpsc::unbounded_channel();
-        let context = Arc::new(Context::new(stage, case, belongings, &survey, log_start, sender));
+        let leftovers = leftovers::find(stage, case, &belongings.namespace).await?;
+        let context =
+            Arc::new(Context::new(stage, case, belongings, &survey, log_start, leftovers, sender));
         self.context = Some(context.clone());
         if survey.reads_counters {
             Counters::start(&context).await?;
@@ -203,12 +203,12 @@ impl Attempt {
         let mut vigils: FuturesUnordered<Vigil> = FuturesUnordered::new();
         for invariant in survey.invariants {
             let origin = Origin {
-                at: invariant.at,
+                at: invariant.at.clone(),
                 verb: invariant.verb,
                 names: invariant.name.into_iter().collect(),
             };
             vigils.push(
-                vigil::keep(context.clone(), invariant.rule)
+                vigil::keep(context.clone(), invariant.rule, invariant.at)
                     .map(move |kept| kept.map_err(|fault| fault.at_origin(&origin)))
                     .boxed(),
             );
@@ -241,11 +241,14 @@ impl Attempt {
         while let Some(kept) = vigils.next().await {
             match kept {
                 // The steps that would have given it something to judge never ran.
-                Err(fault) if !finished && fault.message.ends_with(vigil::VACUOUS) => {}
+                Err(fault) if !finished && fault.needs_all_steps => {}
                 kept => self.weigh(kept)?,
             }
         }
         death::system_lives(stage).await?;
+        if finished && self.faults.is_empty() {
+            remarks::review(&context).await;
+        }
         match finished && !case.is_setup && !context.checked.load(Ordering::Relaxed) {
             true => Err(Fault::inconclusive(
                 "every check was left out by its `if` or `each`, so the case checked nothing",

@@ -7,13 +7,13 @@ use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
 use super::stage::Stage;
 use crate::suite::case::Case;
-use crate::suite::survey::Reach;
+use crate::suite::survey::{Reach, Target};
 
 /// The locks on the objects that lie outside any row's namespace.
 #[derive(Default)]
 pub(super) struct Names(HashMap<Name, Arc<RwLock<()>>>);
 
-/// Group, resource, namespace and name.
+/// Group, kind, namespace and name. With the last two empty, it stands for the whole kind.
 type Name = [String; 4];
 
 #[derive(Clone, Default)]
@@ -30,7 +30,9 @@ impl Names {
     pub async fn claims(&mut self, stage: &Stage, case: &Case) -> Claims {
         let mut claims = self.claims_of(stage, &case.settings.reaches).await;
         let needless = stage.options.without_system && case.settings.alone_for_system;
-        claims.alone |= (case.settings.alone && !needless) || stage.options.namespace.is_some();
+        claims.alone |= (case.settings.alone && !needless)
+            || case.settings.writes_anywhere
+            || stage.options.namespace.is_some();
         claims
     }
 
@@ -44,22 +46,20 @@ impl Names {
             let namespaced =
                 resource.as_ref().map_or(reach.in_own_namespace, |resource| resource.namespaced);
             let namespace = reach.source.namespace.clone().filter(|_| namespaced);
-            match &reach.name {
+            let mut want = |namespace: &str, name: &str, writes| {
+                let name = [reach.source.group(), &reach.source.kind, namespace, name];
+                *wanted.entry(name.map(str::to_owned)).or_default() |= writes;
+            };
+            match &reach.target {
                 _ if namespaced && reach.in_own_namespace => {}
-                Some(name) if !namespaced || namespace.is_some() => {
-                    let group =
-                        reach.source.api_version.rsplit_once('/').map_or("", |(group, _)| group);
-                    *wanted
-                        .entry([
-                            group.to_owned(),
-                            reach.source.kind.clone(),
-                            namespace.unwrap_or_default(),
-                            name.clone(),
-                        ])
-                        .or_default() |= reach.writes;
+                Target::Named(name) if !namespaced || namespace.is_some() => {
+                    want("", "", false);
+                    want(&namespace.unwrap_or_default(), name, reach.writes);
                 }
+                // It takes turns with every row that names an object of this kind.
+                Target::NamedLater => want("", "", true),
                 // It selects whatever other rows make.
-                _ => alone = true,
+                Target::Named(_) | Target::Selected => alone = true,
             }
         }
         Claims {

@@ -16,7 +16,7 @@ use crate::cluster::Provider;
 use crate::exec::Reaper;
 use crate::pace::Pace;
 
-const METADATA_LIST: &str =
+pub(super) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 /// The objects that one case created, in order.
@@ -117,6 +117,7 @@ impl Created {
         let mut asked = false;
         loop {
             let looked = async {
+                let _permit = stage.writes.acquire().await;
                 if !asked && self.delete(api, propagation.clone()).await? {
                     return Ok(None);
                 }
@@ -203,6 +204,10 @@ impl Belongings {
         if !object.uid().is_empty() && resource.allows("delete") {
             locked(&self.created).push(Created::of(resource, object));
         }
+    }
+
+    pub fn has_created(&self, kind: &str, name: &str) -> bool {
+        locked(&self.created).iter().any(|it| it.resource.kind == kind && it.name == name)
     }
 
     /// Notes a write. One to another's object may have given it a finalizer.

@@ -13,6 +13,9 @@ use tokio_util::sync::CancellationToken;
 use super::cleanup::Belongings;
 use super::control;
 use super::fault::Fault;
+use super::judge::Leftovers;
+use super::remarks::Remarks;
+use super::rewrites::Rewrites;
 use super::stage::Stage;
 use super::steps::{Counters, Traffic};
 use super::timeline::Timeline;
@@ -23,7 +26,7 @@ use crate::pace::Pace;
 use crate::suite::case::Case;
 use crate::suite::expression::Scope;
 use crate::suite::pattern::{Pattern, Source};
-use crate::suite::survey::{Survey, Watched};
+use crate::suite::survey::{Survey, Target, Watched};
 use crate::system::{LogCursor, System};
 
 /// A check that goes on beside the steps until the case ends.
@@ -47,7 +50,10 @@ pub(crate) struct Context {
     /// Set if we may read the Secrets of its namespace.
     pub secrets: OnceLock<Arc<crate::secrets::SecretWatch>>,
     /// The UIDs that the case has deleted.
-    pub deleted: Mutex<HashSet<String>>,
+    pub deleted: Mutex<Arc<HashSet<String>>>,
+    pub leftovers: Arc<Leftovers>,
+    pub rewrites: Rewrites,
+    pub remarks: Remarks,
     /// Cancelled when the steps are over, so that vigils come to their verdicts.
     pub ending: CancellationToken,
     pub vigils: mpsc::UnboundedSender<Vigil>,
@@ -99,8 +105,8 @@ pub(crate) struct Floor {
 impl Floor {
     /// The floor as a revision of `record`, if the two can be compared.
     pub fn in_record(&self, record: &Record) -> Option<Revision> {
-        (self.resource == *record.resource() || (self.common_clock && record.has_common_clock()))
-            .then_some(self.revision)
+        let is_same_kind = self.resource == *record.resource() && !record.is_polled();
+        (is_same_kind || (self.common_clock && record.has_common_clock())).then_some(self.revision)
     }
 }
 
@@ -115,6 +121,7 @@ impl Context {
         belongings: &Arc<Belongings>,
         survey: &Survey,
         log_start: LogCursor,
+        leftovers: Leftovers,
         vigils: mpsc::UnboundedSender<Vigil>,
     ) -> Self {
         let sources = survey.watched.iter().map(|(source, it)| (source.clone(), Watch::new(it)));
@@ -131,6 +138,9 @@ impl Context {
             traffic: OnceLock::new(),
             secrets: OnceLock::new(),
             deleted: Mutex::default(),
+            leftovers: Arc::new(leftovers),
+            rewrites: Rewrites::default(),
+            remarks: Remarks::default(),
             ending: CancellationToken::new(),
             vigils,
             adds_kinds: survey.adds_kinds,
@@ -167,6 +177,13 @@ impl Context {
                 Err(ApiError::UnknownKind { .. }) if self.adds_kinds => return Ok(()),
                 found => found.map_err(|error| control::of_api(&self.stage, error, &watch.at))?,
             };
+            if !resource.allows("list") {
+                let kind = &resource.kind;
+                let cause = format!(
+                    "the server keeps no {kind}, so test its reply with `where` on the write"
+                );
+                return Err(watch.at.error(cause).into());
+            }
             let record = self
                 .stage
                 .history
@@ -254,12 +271,18 @@ impl Context {
     /// Whether an object that a record shows may be this case's, and not that of a row beside it.
     pub fn concerns(&self, object: &Object) -> bool {
         let metadata = &object.0["metadata"];
-        let named = |name: &String| name == object.name();
+        let is_meant = |target: &Target| match target {
+            Target::Named(name) => name == object.name(),
+            Target::NamedLater | Target::Selected => true,
+        };
         self.case.settings.alone
             || metadata.to_string().contains(&self.namespace)
-            || self.case.settings.reaches.iter().any(|reach| {
-                reach.source.kind == object.kind() && reach.name.as_ref().is_none_or(named)
-            })
+            || self
+                .case
+                .settings
+                .reaches
+                .iter()
+                .any(|reach| reach.source.kind == object.kind() && is_meant(&reach.target))
     }
 
     pub fn records(&self) -> impl Iterator<Item = Arc<Record>> {

@@ -10,7 +10,7 @@ use super::context::Context;
 use crate::report::Finding;
 use crate::secrets::SecretWatch;
 
-const QUICKLY: Duration = Duration::from_secs(10);
+pub(super) const QUICKLY: Duration = Duration::from_secs(10);
 const EVENTS: usize = 5;
 const WRITES: usize = 5;
 const LOG_LINES: usize = 8;

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use crate::api::ApiError;
 use crate::error::{Error, InputError, Position};
 use crate::report::Mismatch;
+use crate::system::spec::KnownFailure;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Blame {
@@ -22,6 +23,8 @@ pub(crate) struct Fault {
     pub message: String,
     pub differences: Vec<Mismatch>,
     pub origin: Option<Origin>,
+    /// Whether it means anything only in a case whose steps all ran.
+    pub needs_all_steps: bool,
 }
 
 /// The step or invariant that a fault comes from.
@@ -35,7 +38,13 @@ pub(crate) struct Origin {
 
 impl Fault {
     fn new(blame: Blame, message: impl Display) -> Self {
-        Self { blame, message: message.to_string(), differences: Vec::new(), origin: None }
+        Self {
+            blame,
+            message: message.to_string(),
+            differences: Vec::new(),
+            origin: None,
+            needs_all_steps: false,
+        }
     }
 
     pub fn failed(message: impl Display) -> Self {
@@ -44,6 +53,21 @@ impl Fault {
 
     pub fn inconclusive(message: impl Display) -> Self {
         Self::new(Blame::Nobody, message)
+    }
+
+    /// The fault of a check that had nothing to judge.
+    pub fn vacuous(cause: impl Display) -> Self {
+        Self::inconclusive(format_args!("{cause}, so nothing was checked")).only_after_all_steps()
+    }
+
+    pub fn only_after_all_steps(self) -> Self {
+        Self { needs_all_steps: true, ..self }
+    }
+
+    /// The known failure that covers it, if one does.
+    pub fn excuse<'a>(&self, known: &'a [KnownFailure]) -> Option<&'a KnownFailure> {
+        let names = &self.origin.as_ref().filter(|_| self.blame == Blame::System)?.names;
+        known.iter().find(|known| names.contains(&known.at))
     }
 
     pub fn with(self, differences: Vec<Mismatch>) -> Self {

@@ -1,13 +1,14 @@
 //! On a cluster where we are a guest: which objects a case may change, and which refusals are the host's.
 
 use std::collections::HashSet;
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
-use kube::api::ObjectMeta;
-use regex::Regex;
+use k8s_openapi::api::core::v1::Event;
+use kube::api::{ListParams, ObjectMeta};
 use serde::Deserialize;
 
 use super::context::{Context, locked};
+use super::refuser::Refuser;
 use crate::api::{ApiError, Object};
 
 /// How far a pod's owners are followed to an object of ours.
@@ -101,27 +102,28 @@ impl Guest {
         })
     }
 
-    /// The rule of the cluster's own that `text`, an error or an event, tells of.
-    pub(super) fn house_rule(&self, text: &str) -> Option<String> {
-        static ADMITTER: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?:(?:admission|failed calling) webhook|ValidatingAdmissionPolicy) ["']([^"']+)["']"#)
-                .expect("a constant")
-        });
-        static BUILT_IN: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"forbidden: \[?(?:(violates PodSecurity)|(exceeded quota|failed quota|status unknown for quota)|(?:maximum|minimum) \S+ usage per)")
-                .expect("a constant")
-        });
-        if let Some(found) = ADMITTER.captures(text) {
-            let is_known = locked(&self.admitters).contains(&found[1]);
-            return (!is_known)
-                .then(|| format!("{}, which the system's manifests do not list,", &found[1]));
-        }
-        let found = BUILT_IN.captures(text)?;
-        let rule = match (found.get(1), found.get(2)) {
-            (Some(_), _) => "the cluster's Pod Security",
-            (_, Some(_)) => "a ResourceQuota",
-            _ => "a LimitRange",
+    /// The rule of the cluster's own that has refused a write, if it was one of those.
+    pub(super) fn house_rule(&self, refuser: Refuser) -> Option<String> {
+        let rule = match refuser {
+            Refuser::Denied { by, .. } | Refuser::Broken { by } => {
+                let is_known = locked(&self.admitters).contains(by);
+                return (!is_known)
+                    .then(|| format!("{by}, which the system's manifests do not list,"));
+            }
+            Refuser::PodSecurity { .. } => "the cluster's Pod Security",
+            Refuser::Quota => "a ResourceQuota",
+            Refuser::LimitRange => "a LimitRange",
+            Refuser::Conversion | Refuser::Rights => return None,
         };
         Some(rule.to_owned())
+    }
+
+    /// The rule of the cluster's own that has kept a controller from creating an object of a case.
+    pub(super) async fn hidden_refusal(&self, context: &Context) -> Option<String> {
+        let events =
+            kube::Api::<Event>::namespaced(context.stage.api.client().clone(), &context.namespace);
+        let events =
+            events.list(&ListParams::default().fields("reason=FailedCreate")).await.ok()?;
+        events.iter().find_map(|event| self.house_rule(Refuser::of_event(event.message.as_ref()?)?))
     }
 }

@@ -14,12 +14,17 @@ mod judge;
 pub(crate) mod lab;
 mod late_kinds;
 mod ledger;
+mod leftovers;
 pub(crate) mod namespace;
+mod refuser;
+mod remarks;
+mod rewrites;
 mod schedule;
 mod script;
 mod stage;
 mod steps;
 mod timeline;
+mod tracker;
 mod vigil;
 
 use std::ffi::OsString;

@@ -17,6 +17,9 @@ use crate::suite::case::Case;
 /// On every namespace that a run makes: the run's id.
 pub(crate) const RUN_LABEL: &str = "seaworthy.dev/run";
 
+/// On the namespace of a row or of a setup: its id.
+pub(super) const CASE_ANNOTATION: &str = "seaworthy.dev/case";
+
 pub(super) async fn prepare(
     stage: &Stage,
     case: &Case,
@@ -27,7 +30,7 @@ pub(super) async fn prepare(
         return Ok(());
     }
     let (api, name, settings) = (&stage.api, &belongings.namespace, &case.settings);
-    let mut annotations = BTreeMap::from([("seaworthy.dev/case".to_owned(), case.id.clone())]);
+    let mut annotations = BTreeMap::from([(CASE_ANNOTATION.to_owned(), case.id.clone())]);
     annotations.extend(
         settings
             .pods

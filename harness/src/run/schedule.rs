@@ -61,6 +61,10 @@ impl Runner {
     }
 
     async fn rows(&self, cases: &[Arc<Case>], shared: bool) {
+        self.ledger
+            .interrupt
+            .run_until_cancelled(self.stage.baseline.take(&self.stage, cases))
+            .await;
         let mut names = Names::default();
         let mut claimed = Vec::new();
         for case in cases {

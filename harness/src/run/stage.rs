@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Mutex, OnceCell, watch};
+use tokio::sync::{Mutex, OnceCell, Semaphore, watch};
 
 use super::RunOptions;
 use super::fault::Fault;
 use super::guest::Guest;
+use super::leftovers::Baseline;
 use crate::api::{Api, ApiError, Request, Resource, root};
 use crate::cluster::{Cluster, ClusterInfo, Provider};
 use crate::history::History;
@@ -19,6 +20,10 @@ use crate::system::System;
 
 /// A CRD's schema is published a moment after its kind is served.
 const SCHEMA_DELAY: Duration = Duration::from_secs(10);
+
+/// With the history's reads, these keep a run within the usual limit of 1,024 open files.
+const MOST_WRITES: usize = 128;
+const MOST_COMMANDS: usize = 64;
 
 pub(crate) struct Stage {
     pub api: Api,
@@ -37,6 +42,12 @@ pub(crate) struct Stage {
     pub folders: AtomicUsize,
     /// On a cluster of our own, one watch of the Secrets serves all cases.
     pub secrets: OnceCell<Arc<crate::secrets::SecretWatch>>,
+    /// What was there before the running suite's first row.
+    pub baseline: Baseline,
+    /// A permit for each write or deletion in flight, since each takes a connection.
+    pub writes: Semaphore,
+    /// A permit for each step that runs a command or asks the supervisor, which takes open files.
+    pub commands: Semaphore,
     /// By `apiVersion`.
     schemas: Mutex<HashMap<String, Arc<Schemas>>>,
     resources: Mutex<Arc<OnceCell<Vec<Arc<Resource>>>>>,
@@ -64,6 +75,9 @@ impl Stage {
             death: watch::Sender::default(),
             folders: AtomicUsize::new(0),
             secrets: OnceCell::new(),
+            baseline: Baseline::default(),
+            writes: Semaphore::new(MOST_WRITES),
+            commands: Semaphore::new(MOST_COMMANDS),
             schemas: Mutex::default(),
             resources: Mutex::default(),
         }

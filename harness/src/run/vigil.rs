@@ -1,19 +1,21 @@
 //! Checks over every revision of a stretch of time: invariants, `for` and `stays`.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
 
 use super::context::Context;
 use super::fault::Fault;
-use super::judge::{Counting, Judge, Reading};
-use super::steps::judge_for;
+use super::judge::{Reading, Tense};
+use super::steps::{judge_for, span};
+use super::tracker::Tracker;
+use crate::error::Position;
 use crate::history::{Advance, Revision, View};
 use crate::suite::invariant::Rule;
 use crate::suite::pattern::Pattern;
 use crate::suite::step::Goal;
 use crate::suite::system_steps::LogQuery;
-
-/// The message of a check that had nothing to judge ends in this.
-pub(super) const VACUOUS: &str = "so nothing was checked";
 
 pub(super) fn gap(view: &View) -> Fault {
     let kind = &view.record.resource().kind;
@@ -25,118 +27,123 @@ pub(super) fn gap(view: &View) -> Fault {
 /// Waits until the record is whole up to now.
 pub(super) async fn catch_up(context: &Context, view: &View) -> Result<(), Fault> {
     // A short step timeout says how quick the system must be, not the server.
-    let limit = context.case.settings.timeout.max(std::time::Duration::from_secs(30));
+    let limit = context.case.settings.timeout.max(Duration::from_secs(30));
     let kind = &view.record.resource().kind;
+    if view.record.is_polled() {
+        return Err(Fault::inconclusive(format_args!(
+            "the server offers no watch of {kind}, so a change between two lists may have been missed"
+        )));
+    }
     let caught_up = tokio::time::timeout(limit, view.catch_up()).await;
     Ok(caught_up.map_err(|_| {
         Fault::inconclusive(format_args!("the watch of {kind} did not catch up with the server"))
     })??)
 }
 
-/// Shows `visit` every revision from the view's own on, until `end` and a last catching up.
-pub(super) async fn follow(
-    context: &Context,
-    view: &mut View,
-    end: impl Future<Output = ()>,
-    mut visit: impl FnMut(&View, Option<Advance>) -> Result<(), Fault>,
+/// Shows `visit` each revision that has been recorded and that the tracker has not passed.
+async fn drain(
+    tracker: &mut Tracker,
+    visit: &mut impl FnMut(&Tracker) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
-    visit(view, None)?;
-    let mut drain = |view: &mut View| {
-        while let Some(advance) = view.advance() {
-            match advance {
-                Advance::Gap => return Err(gap(view)),
-                advance => visit(view, Some(advance))?,
-            }
+    while let Some(advance) = tracker.advance().await {
+        match advance {
+            Advance::Gap => return Err(gap(&tracker.view)),
+            Advance::Put(_) | Advance::Left(_) => visit(tracker)?,
         }
-        Ok(())
-    };
+    }
+    Ok(())
+}
+
+/// Shows `visit` every revision from the tracker's own on, until `end` and a last catching up.
+async fn follow(
+    context: &Context,
+    tracker: &mut Tracker,
+    end: impl Future<Output = ()>,
+    visit: &mut impl FnMut(&Tracker) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    visit(tracker)?;
     let mut end = std::pin::pin!(end);
     loop {
-        drain(view)?;
+        drain(tracker, visit).await?;
         tokio::select! {
             biased;
             () = &mut end => break,
-            () = view.arrival() => {}
+            () = tracker.view.arrival() => {}
         }
     }
-    let caught_up = catch_up(context, view).await;
+    let caught_up = catch_up(context, &tracker.view).await;
     // A break that was seen counts, even if the rest of the history is missing.
-    drain(view).and(caught_up)
+    drain(tracker, visit).await.and(caught_up)
 }
 
-/// Passes if `goal` is met at every revision until `end`. Returns whether anything was ever selected.
+/// Passes if the goal is met at every revision until `end`. A status that is stale then gets
+/// `patience` to catch up. Returns whether anything was ever selected.
 pub(super) async fn hold(
     context: &Context,
-    judge: &Judge,
-    goal: Goal,
-    mut view: View,
+    mut tracker: Tracker,
     end: impl Future<Output = ()>,
+    patience: Duration,
 ) -> Result<bool, Fault> {
+    let (judge, start) = (tracker.selection.judge.clone(), tracker.view.clone());
     let (mut selected_any, mut unknown) = (false, None);
-    let followed = follow(context, &mut view, end, |view, advance| {
-        let objects = view.objects();
-        selected_any |= !objects.is_empty();
-        let broke = |summary| {
-            Fault::failed(format_args!(
-                "{}, but at revision {} {summary}",
-                demand(goal, &judge.pattern),
-                view.revision()
-            ))
-        };
-        // Where objects are judged one by one, only the one that changed can have broken it.
-        let changed = match (advance, goal) {
-            (Some(Advance::Put(object)), Goal::None | Goal::Always) if !judge.needs_all() => {
-                vec![object]
+    let mut visit = |tracker: &Tracker| {
+        selected_any |= tracker.selection.objects().next().is_some();
+        match tracker.selection.read() {
+            Reading::Met | Reading::Stale => {}
+            Reading::Unmet => {
+                return Err(
+                    tracker.failure(format_args!(", but at revision {}", tracker.view.revision()))
+                );
             }
-            (Some(Advance::Left), Goal::None | Goal::Always) if objects.is_empty() => {
-                match judge.on_nothing() {
-                    Some(Ok(false)) if goal == Goal::Always => {
-                        return Err(broke("there is none, and `where` is false".into()));
-                    }
-                    Some(Ok(true)) if goal == Goal::None && !judge.pattern.has_body() => {
-                        return Err(broke("there is none, and `where` is true".into()));
-                    }
-                    Some(Err(cause)) => unknown = unknown.take().or(Some(cause)),
-                    _ => {}
-                }
-                return Ok(());
-            }
-            _ => objects,
-        };
-        match judge.read(goal, &changed, Counting::Everything) {
-            Reading::Met(_) => {}
-            Reading::Unmet(summary, differences) => return Err(broke(summary).with(differences)),
             // A later revision may still break it for certain.
             Reading::Unknown(cause) => unknown = unknown.take().or(Some(cause)),
         }
         Ok(())
-    });
-    followed.await?;
+    };
+    follow(context, &mut tracker, end, &mut visit).await?;
+    let deadline = Instant::now() + patience;
+    while tracker.selection.read() == Reading::Stale {
+        let is_late = timeout_at(deadline, tracker.view.arrival()).await.is_err()
+            || Instant::now() >= deadline;
+        if is_late {
+            catch_up(context, &tracker.view).await?;
+        }
+        drain(&mut tracker, &mut visit).await?;
+        if is_late && tracker.selection.read() == Reading::Stale {
+            let fault = tracker.failure(format_args!(" to the end, but {} later", span(patience)));
+            return Err(fault.only_after_all_steps());
+        }
+    }
+    // Only now is it known how the server stored what the case has created meanwhile.
+    if judge.goal == Goal::None
+        && let Some(judge) = context.rewrites.apply(&context.stage, &judge).await?
+    {
+        let mut again = Tracker::start(start, &Arc::new(judge)).await;
+        visit(&again)?;
+        let last = tracker.view.revision();
+        let mut until_last =
+            |it: &Tracker| if it.view.revision() > last { Ok(()) } else { visit(it) };
+        drain(&mut again, &mut until_last).await?;
+    }
     unknown.map_or(Ok(selected_any), |cause| Err(Fault::inconclusive(cause)))
 }
 
-/// What a goal asks, as the start of a sentence.
-pub(super) fn demand(goal: Goal, pattern: &Pattern) -> String {
-    let selector = &pattern.selector;
-    match goal {
-        Goal::Some => format!("expected a matching {selector}"),
-        Goal::All | Goal::Always => format!("expected every {selector} to match"),
-        Goal::Exactly(count) => format!("expected exactly {count} matching {selector}"),
-        Goal::None => format!("expected no matching {selector}"),
-    }
-}
-
-async fn from_start(context: &Context, pattern: Pattern) -> Result<(Judge, View), Fault> {
+async fn from_start(
+    context: &Context,
+    pattern: Pattern,
+    goal: Goal,
+    tense: Tense,
+) -> Result<Tracker, Fault> {
     let record = context.whole_record(&pattern).await?;
     let view = View::at_start(&record, &pattern.selector);
-    Ok((judge_for(context, pattern, record.resource()).await?, view))
+    Ok(Tracker::start(view, &judge_for(context, pattern, goal, tense, &record).await?).await)
 }
 
 /// Keeps an invariant until the case ends.
-pub(super) async fn keep(context: Arc<Context>, rule: Rule) -> Result<(), Fault> {
+pub(super) async fn keep(context: Arc<Context>, rule: Rule, at: Position) -> Result<(), Fault> {
     let context = &*context;
     match rule {
-        Rule::NeverLogs(query) => never_logs(context, &query).await,
+        Rule::NeverLogs(query) => never_logs(context, &query, &at).await,
         Rule::Order(patterns) => order(context, patterns).await,
         Rule::Objects(patterns, goal) => {
             let each: Vec<_> = patterns
@@ -149,41 +156,41 @@ pub(super) async fn keep(context: Arc<Context>, rule: Rule) -> Result<(), Fault>
 }
 
 async fn at_every_revision(context: &Context, pattern: Pattern, goal: Goal) -> Result<(), Fault> {
-    let (judge, view) = from_start(context, pattern).await?;
-    match hold(context, &judge, goal, view, context.ending.cancelled()).await? {
-        false if goal == Goal::Always => Err(Fault::inconclusive(format_args!(
-            "there never was a {}, {VACUOUS}",
-            judge.pattern.selector
-        ))),
+    let tracker = from_start(context, pattern, goal, Tense::Present).await?;
+    let judge = tracker.selection.judge.clone();
+    match hold(context, tracker, context.ending.cancelled(), Duration::ZERO).await? {
+        false if goal == Goal::Always && !judge.forbids_any() => {
+            Err(Fault::vacuous(format_args!("there never was a {}", judge.pattern.selector)))
+        }
         _ => Ok(()),
     }
 }
 
 /// When a pattern first matched.
 struct First {
-    judge: Judge,
-    view: View,
+    tracker: Tracker,
     /// The default revision stands for "before the case began".
     revision: Option<Revision>,
 }
 
 async fn first_match(context: &Context, pattern: Pattern) -> Result<First, Fault> {
-    let (judge, mut view) = from_start(context, pattern).await?;
-    let mut revision = None;
-    let followed = follow(context, &mut view, context.ending.cancelled(), |view, advance| {
-        if revision.is_none() {
-            match judge.read(Goal::Some, &view.objects(), Counting::Everything) {
-                Reading::Met(_) => {
-                    revision = Some(advance.map_or_else(Revision::default, |_| view.revision()))
-                }
-                Reading::Unmet(..) => {}
-                Reading::Unknown(cause) => return Err(Fault::inconclusive(cause)),
+    let mut tracker = from_start(context, pattern, Goal::Some, Tense::Past).await?;
+    let (start, mut revision) = (tracker.view.revision(), None);
+    let mut visit = |tracker: &Tracker| {
+        match tracker.selection.read() {
+            _ if revision.is_some() => {}
+            Reading::Met => {
+                revision = Some(
+                    Some(tracker.view.revision()).filter(|it| *it != start).unwrap_or_default(),
+                );
             }
+            Reading::Unmet | Reading::Stale => {}
+            Reading::Unknown(cause) => return Err(Fault::inconclusive(cause)),
         }
         Ok(())
-    });
-    followed.await?;
-    Ok(First { judge, view, revision })
+    };
+    follow(context, &mut tracker, context.ending.cancelled(), &mut visit).await?;
+    Ok(First { tracker, revision })
 }
 
 async fn order(context: &Context, patterns: Vec<Pattern>) -> Result<(), Fault> {
@@ -193,39 +200,45 @@ async fn order(context: &Context, patterns: Vec<Pattern>) -> Result<(), Fault> {
     let mut undecided = Ok(());
     for (earlier, later) in firsts.iter().zip(&firsts[1..]) {
         let name = |first: &First| {
-            format!("{} (line {})", first.judge.pattern.selector, first.judge.pattern.at.line)
+            let pattern = &first.tracker.selection.judge.pattern;
+            format!("{} (line {})", pattern.selector, pattern.at.line)
         };
-        let (records, before, after) =
-            ([&earlier.view.record, &later.view.record], name(earlier), name(later));
+        let (records, before, after) = (
+            [&earlier.tracker.view.record, &later.tracker.view.record],
+            name(earlier),
+            name(later),
+        );
         let comparable = records[0].resource() == records[1].resource()
             || records.iter().all(|record| record.has_common_clock());
         let wrong = |why: &str| {
             Err(Fault::failed(format_args!("expected {before} to match before {after}, but {why}")))
         };
-        let cause = match (earlier.revision, later.revision) {
-            (_, None) => format!("{after} never matched, {VACUOUS}"),
+        let fault = match (earlier.revision, later.revision) {
+            (_, None) => Fault::vacuous(format_args!("{after} never matched")),
             (None, Some(_)) => return wrong("only the second ever matched"),
             (Some(first), Some(second)) if first.max(second) == Revision::default() => {
-                "both matched before the case began".to_owned()
+                Fault::inconclusive("both matched before the case began")
             }
             (Some(first), Some(second))
                 if !comparable && first.min(second) != Revision::default() =>
             {
-                format!("on this cluster the revisions of {before} and {after} cannot be compared")
+                Fault::inconclusive(format_args!(
+                    "on this cluster the revisions of {before} and {after} cannot be compared"
+                ))
             }
             (Some(first), Some(second)) if first < second => continue,
             (Some(first), Some(second)) => {
                 return wrong(&format!("they first matched at revisions {first} and {second}"));
             }
         };
-        undecided = undecided.and(Err(Fault::inconclusive(cause)));
+        undecided = undecided.and(Err(fault));
     }
     undecided
 }
 
-async fn never_logs(context: &Context, query: &LogQuery) -> Result<(), Fault> {
+async fn never_logs(context: &Context, query: &LogQuery, at: &Position) -> Result<(), Fault> {
     let system = context.system()?;
-    let mut cursor = context.log_start;
+    let (mut cursor, is_near, mut near) = (context.log_start, query.near_misses(), None);
     loop {
         let last = context.ending.is_cancelled();
         let (lines, next) = tokio::select! {
@@ -238,7 +251,12 @@ async fn never_logs(context: &Context, query: &LogQuery) -> Result<(), Fault> {
                 line.process, line.text
             )));
         }
+        near = near.or_else(|| lines.into_iter().find(&is_near));
         if last {
+            let remark = near.map(|line| {
+                format!("no line had {query}, but {} logged: {}", line.process, line.text)
+            });
+            context.remarks.add(at, remark);
             return Ok(());
         }
         cursor = next;

@@ -16,6 +16,7 @@ use super::template;
 use crate::Test;
 use crate::cluster::Capability;
 use crate::error::{InputError, Position, suggest};
+use crate::system::spec::KnownFailure;
 use crate::yaml::{Content, Entry, Node, Period};
 
 const MAX_ROWS: usize = 100_000;
@@ -72,6 +73,8 @@ pub(crate) struct Settings {
     /// From the file's.
     pub directory: PathBuf,
     pub reaches: Vec<Reach>,
+    /// Whether it writes objects of which not even the kind is known before the run.
+    pub writes_anywhere: bool,
     /// Each place where it needs a system, with the process that it names.
     pub system_uses: Vec<(Position, Option<String>)>,
     pub commands: Vec<Vec<String>>,
@@ -87,6 +90,11 @@ pub(crate) enum PodOutcome {
 }
 
 impl Case {
+    /// What should stand beside its verdict, about the files that it rests on.
+    pub fn remarks(&self) -> Vec<String> {
+        self.suite.remarks(self.kuttl.as_ref().map_or(&self.at.file, |test| &test.dir))
+    }
+
     /// The rows of a file, each with its id. [`Self::check`] does the rest.
     pub fn rows(path: &Path, id: &str, suite: &Arc<Suite>) -> Result<Vec<Self>, InputError> {
         let file = Arc::new(suite.read_case(path)?);
@@ -221,6 +229,7 @@ impl Case {
         self.settings.alone |= survey.alone;
         self.settings.capabilities.extend(survey.uses_proxy.then_some(Capability::Proxy));
         self.settings.reaches = survey.reaches.into_iter().collect();
+        self.settings.writes_anywhere = survey.writes_anywhere;
         self.settings.system_uses = survey.system_uses;
         self.settings.commands = survey.commands;
         Ok(self)
@@ -333,6 +342,11 @@ impl Case {
     pub fn variant(&self, id: String, file: Node) -> Result<Self, InputError> {
         let blank = Self::blank(id, &self.suite, &self.at.file);
         Self { at: self.at.clone(), file: Arc::new(file), row: self.row.clone(), ..blank }.check()
+    }
+
+    /// The failures that its system is known to have in it.
+    pub fn known_failures(&self) -> Vec<KnownFailure> {
+        self.suite.system.as_ref().map(|system| system.known_failures(&self.id)).unwrap_or_default()
     }
 
     /// Where its commands start.

@@ -7,8 +7,12 @@ use serde_json::Value;
 
 use super::expression::{Expression, Scope};
 use super::reader::Reader;
+
+mod lint;
+
 use crate::api::Object;
 use crate::error::{InputError, Position};
+use crate::matching::Shape;
 use crate::yaml::{Node, Repeats};
 
 /// A kind in one namespace, or in all.
@@ -18,6 +22,13 @@ pub(crate) struct Source {
     pub kind: String,
     /// `None` for all. A cluster-wide kind ignores it.
     pub namespace: Option<String>,
+}
+
+impl Source {
+    /// The API group; empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version.rsplit_once('/').map_or("", |(group, _)| group)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -159,8 +170,14 @@ impl Pattern {
                 "a pattern's kind must be known before the first step, so that its watch can start",
             ));
         }
+        if let Some(name) =
+            node.get("metadata").and_then(|it| it.get("name")).filter(|it| it.is_null())
+        {
+            return Err(name.at.error("`name` has no value; leave it out to select every name"));
+        }
         let mut body = node.to_json();
         crate::secrets::learn(&Object(body.clone()));
+        crate::matching::as_stored(&mut body);
         if let Some(metadata) = body["metadata"].as_object_mut() {
             if let Some(labels) = metadata
                 .get_mut("labels")
@@ -183,7 +200,11 @@ impl Pattern {
                 !matches!(key.as_str(), "apiVersion" | "kind") && !selects_only(key, value)
             });
         }
-        Ok(Self { at: node.at.clone(), selector, body, test, scope: reader.scope.clone() })
+        let pattern =
+            Self { at: node.at.clone(), selector, body, test, scope: reader.scope.clone() };
+        // With no cluster there is no schema, but much is wrong under any.
+        pattern.lint(Shape::unknown())?;
+        Ok(pattern)
     }
 
     /// A pattern that was read with no scope, in the namespace of this one unless it names its own.
@@ -192,6 +213,11 @@ impl Pattern {
         let namespace = &mut placed.selector.source.namespace;
         *namespace = namespace.take().or_else(|| scope.text("namespace"));
         placed
+    }
+
+    /// Whether its test looks at all the selected objects at once.
+    pub fn tests_objects(&self) -> bool {
+        self.test.as_ref().is_some_and(|test| test.uses("objects"))
     }
 
     pub fn has_body(&self) -> bool {

@@ -241,6 +241,14 @@ impl Plan {
         });
     }
 
+    /// What a run would say of the selection and of how its files are written.
+    pub fn remarks(&self) -> indexmap::IndexSet<String> {
+        let notes = self.notes.iter().map(|note| format!("note: {note}"));
+        let remarks =
+            self.cases().flat_map(|case| case.remarks()).map(|it| format!("remark: {it}"));
+        notes.chain(remarks).collect()
+    }
+
     fn filter(&mut self, filters: &[String]) -> Result<(), InputError> {
         let ids: Vec<&str> = self.cases().map(|case| case.id.as_str()).collect();
         let (mut chosen, mut idle) = (HashSet::new(), Vec::new());
@@ -249,7 +257,8 @@ impl Plan {
             idle.extend(selected.is_empty().then(|| selects_nothing("--filter", filter, &ids)));
             chosen.extend(selected.into_iter().map(str::to_owned));
         }
-        if !idle.is_empty() && !self.selection.allows_idle_filters {
+        // With no row at all the run cannot pass. With some, it could pass without those meant.
+        if !idle.is_empty() && !chosen.is_empty() && !self.selection.allows_idle_filters {
             return Err(InputError::new(idle.join("\n")));
         }
         self.notes.append(&mut idle);

@@ -33,6 +33,8 @@ pub(crate) struct Survey {
     pub disturbs: bool,
     /// Whether it sees or disturbs the whole system.
     pub alone: bool,
+    /// Whether it writes objects of which not even the kind is known before the run.
+    pub writes_anywhere: bool,
     /// Each place where it needs a system, with the process that it names.
     pub system_uses: Vec<(Position, Option<String>)>,
     pub commands: Vec<Vec<String>>,
@@ -50,8 +52,18 @@ pub(crate) struct Reach {
     pub source: Source,
     /// Whether it stays in the row's namespace, should its kind turn out to be namespaced.
     pub in_own_namespace: bool,
-    pub name: Option<String>,
+    pub target: Target,
     pub writes: bool,
+}
+
+/// Which objects of a kind a row reaches.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Target {
+    Named(String),
+    /// One whose name only the run can tell, which may be the name that another row uses.
+    NamedLater,
+    /// Whatever its labels select.
+    Selected,
 }
 
 pub(crate) struct Watched {
@@ -156,14 +168,19 @@ impl Survey {
         match &resolved.action {
             Action::Write(write) => {
                 self.deniers.extend(write.rejected.iter().map(|rejection| rejection.by.clone()));
+                self.writes_anywhere |= write.has_open_objects && !write.dry_run;
                 for Written { selector, object, .. } in &write.objects {
+                    let source = &selector.source;
+                    self.writes_anywhere |=
+                        !write.dry_run && (is_open(&source.kind) || is_open(&source.api_version));
                     let status = &object.0["status"];
                     let status = !status.is_null() && *status != serde_json::json!({});
                     let act = Act::Write { verb: write.verb, dry_run: write.dry_run, status };
                     self.accesses.extend(Access::of(selector, &resolved.scope, act));
                     self.adds_kinds |= adds_kinds(&selector.source);
-                    // A create with no name gets one that is unique.
-                    if selector.name.is_some() || write.verb != WriteVerb::Create {
+                    // A create with no name gets one that is unique, unless a template gives it one.
+                    let may_be_named = selector.name.is_some() || object.0["metadata"].is_string();
+                    if may_be_named || write.verb != WriteVerb::Create {
                         self.reach(selector, &resolved.scope, !write.dry_run);
                     }
                 }
@@ -247,23 +264,24 @@ impl Survey {
 
     fn reach(&mut self, selector: &Selector, scope: &Scope, writes: bool) {
         let own = scope.text("namespace").unwrap_or_default();
-        let is_own = |text: &String| {
-            text.contains(&own) || (scope.is_partial() && super::template::is_open(text))
+        let is_open = |text: &str| scope.is_partial() && super::template::is_open(text);
+        let is_own = |text: &String| text.contains(&own);
+        let target = match &selector.name {
+            Some(name) if is_own(name) => return,
+            Some(name) if is_open(name) => Target::NamedLater,
+            Some(name) => Target::Named(name.clone()),
+            None if selector.labels.iter().any(|(key, value)| is_own(key) || is_own(value)) => {
+                return;
+            }
+            None => Target::Selected,
         };
-        let labels = selector
-            .labels
-            .iter()
-            .flat_map(|(key, value)| [key, value])
-            .filter(|_| selector.name.is_none());
-        if !selector.name.iter().chain(labels).any(is_own) {
-            let in_own_namespace = selector.source.namespace.as_ref().is_some_and(is_own);
-            self.reaches.insert(Reach {
-                source: selector.source.clone(),
-                in_own_namespace,
-                name: selector.name.clone(),
-                writes,
-            });
-        }
+        let in_own_namespace = selector.source.namespace.as_ref().is_some_and(is_own);
+        self.reaches.insert(Reach {
+            source: selector.source.clone(),
+            in_own_namespace,
+            target,
+            writes,
+        });
     }
 
     fn uses_system(&mut self, how: SystemUse, at: &Position, process: Option<&str>) {

@@ -5,11 +5,14 @@ use std::fmt;
 use std::num::NonZeroUsize;
 
 use regex::Regex;
+use regex_syntax::hir::{Hir, HirKind};
 use serde::Deserialize;
 
 use super::expression::Expression;
 use super::reader::Reader;
+use super::template::check_foreign;
 use crate::error::InputError;
+use crate::matching::nearly_contains;
 use crate::system::LogLine;
 use crate::yaml::Node;
 
@@ -35,6 +38,44 @@ struct LogFields {
     process: Option<String>,
 }
 
+impl Wanted {
+    /// Refuses what no line can hold, since `never` would always pass on it.
+    fn check(&self, node: &Node, reader: &Reader) -> Result<(), InputError> {
+        let cause = match self {
+            Self::Text(text) if reader.is_open(text) => return Ok(()),
+            Self::Text(text) if text.contains('\n') => {
+                "this text has a line break; after `|` or `>`, write `-` to drop the last one"
+            }
+            Self::Matches(regex)
+                if regex_syntax::parse(regex.as_str()).is_ok_and(|it| needs_break(&it)) =>
+            {
+                "every match of this expression has a line break; after `|` or `>`, write `-` to drop the last one"
+            }
+            _ => return check_foreign(self.source(), reader.scope, &node.at),
+        };
+        Err(node.at.error(format_args!("the log is searched line by line, and {cause}")))
+    }
+
+    fn source(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            Self::Matches(regex) => regex.as_str(),
+        }
+    }
+}
+
+/// Whether a regular expression cannot match without a line break.
+fn needs_break(tree: &Hir) -> bool {
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.contains(&b'\n'),
+        HirKind::Repetition(repeated) => repeated.min > 0 && needs_break(&repeated.sub),
+        HirKind::Capture(group) => needs_break(&group.sub),
+        HirKind::Concat(parts) => parts.iter().any(needs_break),
+        HirKind::Alternation(choices) => choices.iter().all(needs_break),
+        HirKind::Empty | HirKind::Class(_) | HirKind::Look(_) => false,
+    }
+}
+
 impl LogQuery {
     /// `node` has its templates filled already.
     pub fn read(node: &Node, reader: &Reader) -> Result<Self, InputError> {
@@ -50,8 +91,21 @@ impl LogQuery {
             }
             _ => return Err(node.at.error("give either a text that is not empty, or `matches`")),
         };
+        wanted.check(node, reader)?;
         let count = reader.value("count")?.map_or(1, NonZeroUsize::get);
         Ok(Self { wanted, process: fields.process, count })
+    }
+
+    /// A test for the lines that it does not find, but would after a small correction.
+    pub fn near_misses(&self) -> impl Fn(&LogLine) -> bool {
+        let source = self.wanted.source();
+        // A text may have been meant as a regular expression.
+        let as_regex = Regex::new(source).ok();
+        move |line| {
+            self.process.as_ref().is_none_or(|process| *process == line.process)
+                && (nearly_contains(&line.text, source)
+                    || as_regex.as_ref().is_some_and(|regex| regex.is_match(&line.text)))
+        }
     }
 
     pub fn finds(&self, line: &LogLine) -> bool {

@@ -1,5 +1,8 @@
 //! `${{ }}` in the keys and values of parsed YAML.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::expression::{Expression, Scope};
@@ -118,6 +121,30 @@ fn as_text(value: Value, source: &str, at: &Position) -> Result<String, InputErr
 /// Whether a filled text still waits for a value that only a run can give.
 pub(crate) fn is_open(text: &str) -> bool {
     text.contains(OPEN)
+}
+
+/// Refuses a filled text that names one of the case's variables in another tool's way, as in
+/// `{{ row.name }}`. A check would look for that very text, and never find it.
+pub(crate) fn check_foreign(text: &str, scope: &Scope, at: &Position) -> Result<(), InputError> {
+    static FOREIGN: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r"^(?:\$|\(\$|\$?\{+) *\.?([\w.]+) *[})]*$",
+            r"^(\w+(?:\.\w+)+)$",
+            r"\{ *\.?(\w+(?:\.\w+)+) *\}",
+        ];
+        Regex::new(&forms.join("|")).expect("a constant")
+    });
+    let is_ours = |path: &&str| {
+        path.split('.').next().is_some_and(|variable| scope.has(variable))
+            && Expression::compile(path, at).is_ok_and(|it| it.settle(scope).is_ok())
+    };
+    let mut paths = FOREIGN.captures_iter(text).map(|found| found.extract::<1>().1[0]);
+    match paths.find(is_ours).filter(|_| !text.contains(OPEN)) {
+        None => Ok(()),
+        Some(path) => Err(at.error(format_args!(
+            "{text:.80?} is compared as it stands; for the value, write `${{{{ {path} }}}}`"
+        ))),
+    }
 }
 
 /// `value` with each `${{` standing for itself.

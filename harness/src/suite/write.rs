@@ -4,7 +4,7 @@ use kube::api::PropagationPolicy;
 use serde::Deserialize;
 
 use super::expression::Expression;
-use super::pattern::Selector;
+use super::pattern::{Pattern, Selector};
 use super::reader::Reader;
 use crate::api::Object;
 use crate::error::{InputError, Position};
@@ -22,6 +22,8 @@ pub(crate) enum WriteVerb {
 pub(crate) struct Write {
     pub verb: WriteVerb,
     pub objects: Vec<Written>,
+    /// Whether it also has objects that only the run can tell.
+    pub has_open_objects: bool,
     pub rejected: Option<Rejection>,
     pub warning: Option<String>,
     /// `where`, or `until`.
@@ -39,6 +41,8 @@ pub(crate) struct Written {
     pub at: Position,
     pub selector: Selector,
     pub object: Object,
+    /// For a `delete` that says more than which objects it selects, all that it says.
+    pub pattern: Option<Pattern>,
 }
 
 /// Who must deny a write, and with what words.
@@ -66,6 +70,11 @@ impl Write {
             objects: (reader.objects(key, Repeats::LastWins)?.iter())
                 .map(|node| Written::read(verb, node, reader))
                 .collect::<Result<_, _>>()?,
+            has_open_objects: reader.filled(key)?.is_none_or(|node| {
+                node.into_list()
+                    .iter()
+                    .any(|it| it.as_str().is_some_and(|text| reader.is_open(text)))
+            }),
             rejected: reader.value("rejected")?,
             warning: reader.value("warning")?,
             test: if until_rejected {
@@ -145,14 +154,21 @@ impl Written {
             WriteVerb::Patch | WriteVerb::Delete if !named && selector.labels.is_empty() => {
                 "this needs a name or non-empty labels"
             }
-            WriteVerb::Patch | WriteVerb::Delete if !named => {
-                return selector.check(&node.at, reader).map(|()| Self {
-                    at: node.at.clone(),
-                    selector,
-                    object,
-                });
+            _ => {
+                if !named && verb != WriteVerb::Create {
+                    selector.check(&node.at, reader)?;
+                }
+                let source = &selector.source;
+                let is_known = !is_open
+                    && !reader.is_open(&source.api_version)
+                    && !reader.is_open(&source.kind);
+                let pattern = (verb == WriteVerb::Delete && is_known)
+                    .then(|| Pattern::read(node, None, reader));
+                let pattern = pattern
+                    .transpose()?
+                    .filter(|it| it.has_body() || (named && !selector.labels.is_empty()));
+                return Ok(Self { at: node.at.clone(), selector, object, pattern });
             }
-            _ => return Ok(Self { at: node.at.clone(), selector, object }),
         };
         Err(node.at.error(fault))
     }

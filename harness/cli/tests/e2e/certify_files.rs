@@ -61,11 +61,12 @@ fn a_certificate_that_has_lost_a_part_does_not_verify() {
     let steps = format!("steps: [{{create: {MAP}}}, {{expect: {MAP}}}]");
     let mut project = Project::new().file("s/c.case.yaml", steps);
     certify(&project, &["--repeat=3", "--json=whole.json"]).exits(0);
-    project.seaworthy(&["verify", "whole.json", "s"]).exits(0).never_says("0.1.0");
+    project.seaworthy(&["verify", "whole.json", "s"]).exits(0).never_says("older rule");
     fn cases(report: &mut Value) -> &mut Vec<Value> {
         report["cases"].as_array_mut().unwrap()
     }
-    let edits: [(&str, fn(&mut Value)); 6] = [
+    type Edit = fn(&mut Value);
+    let edits: [(&str, Edit); 6] = [
         ("repetition is missing", |report| drop(cases(report).pop())),
         ("repetition is missing", |report| drop(cases(report).remove(0))),
         ("given twice", |report| cases(report)[2] = report["cases"][1].clone()),
@@ -111,7 +112,7 @@ fn shards_merge_across_checkouts_but_not_across_systems_of_one_name() {
         (project.seaworthy(&["merge", "1.json", "2.json", "--json=all.json"]), project)
     };
     let (merged, project) = merge(shard(checkout("{v: 1}"), &["--shard=2/2"]));
-    merged.exits(0).says("conformant").never_says("0.1.0");
+    merged.exits(0).says("conformant").never_says("older rule");
     project.seaworthy(&["verify", "all.json", "s"]).exits(0);
 
     for (project, flag, cause) in [

@@ -136,7 +136,8 @@ fn checking_nothing_is_no_pass() {
     assert_eq!(skipped.exits(3).says("needs kubelet").with_verdict("skipped"), ["s/c"]);
     project("steps: [{run: 'true'}]")
         .run_shared(&["s", "--filter", "other"])
-        .exits(2)
+        .exits(3)
+        .says("nothing ran")
         .says("`other` selects none");
 }
 

@@ -46,3 +46,27 @@ fn check_refuses_what_would_not_fit_in_4_gib() {
         Outcome::of(shell.current_dir(cases.path(""))).exits(2).says(limit);
     }
 }
+
+#[test]
+fn an_expression_that_would_build_too_much_is_refused() {
+    let list = format!("[{}]", "0,".repeat(40));
+    let nested =
+        (0..5).fold("0".to_owned(), |inner, level| format!("{list}.map(x{level}, {inner})"));
+    let doubled = (0..9)
+        .fold("'x'".to_owned(), |text, _| format!("{text}.replace('x', '{}')", "x".repeat(40)));
+    for expression in [nested, doubled] {
+        let case = format!("steps: [run: [echo, \"${{{{ size({expression}) }}}}\"]]");
+        project(&case).seaworthy(&["check", "s"]).exits(2).says("more values than the limit");
+    }
+}
+
+#[test]
+fn a_large_each_needs_few_open_files() {
+    let case = "steps:
+  - {create: {CM, metadata: {name: 'c${{ item }}', labels: {g: x}}}, each: 1200}
+  - {expect: {CM, metadata: {name: 'c${{ item }}'}}, each: 1200}
+  - {run: 'true', each: 300}";
+    let (cases, mut shell) = (project(case), Command::new("sh"));
+    shell.args(["-c", r#"ulimit -n 1024; exec "$0" run s"#, BIN]);
+    Outcome::of(shell.current_dir(cases.path(""))).exits(0);
+}

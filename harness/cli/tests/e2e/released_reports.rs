@@ -1,4 +1,4 @@
-//! Reports that release 0.1.0 wrote. They are in `released/`.
+//! Reports that the first release wrote. They are in `released/`.
 
 use std::path::Path;
 
@@ -21,7 +21,7 @@ fn read(project: &Project, name: &str) -> Value {
 fn a_released_certificate_verifies_by_its_own_rule_and_says_so() {
     let project = released();
     let verify = |project: &Project| project.seaworthy(&["verify", "certificate.json", "s"]);
-    verify(&project).exits(0).says("verified: conformant").says("by the rule of 0.1.0");
+    verify(&project).exits(0).says("verified: conformant").says("by the older rule");
     project.seaworthy(&["compare", "certificate.json", "certificate.json"]).exits(0);
 
     let mut report = read(&project, "certificate.json");
@@ -46,7 +46,7 @@ fn a_released_certificate_of_a_built_in_suite_verifies() {
 fn released_shards_merge_whole_and_only_with_each_other() {
     let project = released();
     let merged = project.reported("merge", &["shard-1.json", "shard-2.json"]);
-    merged.certifies("conformant").says("by the rule of 0.1.0");
+    merged.certifies("conformant").says("by the older rule");
     for shard in ["shard-1.json", "shard-2.json"].map(|name| read(&project, name)) {
         assert_eq!(merged.report["suites"], shard["suites"]);
         assert!(shard["cases"].as_array().unwrap().iter().all(|it| merged.cases().contains(it)));

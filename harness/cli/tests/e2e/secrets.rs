@@ -11,12 +11,12 @@ rows: [{name: rotated}, {name: deleted}, {name: quoted}, {name: named}, {name: k
 steps:
   - if: row.name == 'rotated'
     run: |
-      P=LEAK; kubectl -n $NAMESPACE create secret generic t --from-literal=a=${P}rotated
+      P=$(echo KAEL | rev); kubectl -n $NAMESPACE create secret generic t --from-literal=a=${P}rotated
       kubectl -n $NAMESPACE patch secret t -p '{"stringData": {"a": "LEAKliteral"}}'
       echo ${P}rotated; false
   - if: row.name == 'deleted'
     run: |
-      P=LEAK; kubectl -n $NAMESPACE create secret generic t --from-literal=a=${P}deleted -o jsonpath={.data.a}
+      P=$(echo KAEL | rev); kubectl -n $NAMESPACE create secret generic t --from-literal=a=${P}deleted -o jsonpath={.data.a}
       kubectl -n $NAMESPACE delete secret t --wait=false; false
   - create: {apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: "LEAK'quo$te^d", b: LEAKkey}}
     as: s

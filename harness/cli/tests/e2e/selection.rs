@@ -15,7 +15,7 @@ fn each_filter_that_selects_nothing_is_refused_with_a_hint() {
     for (filter, hint) in
         [("s/c.case.yaml", "did you mean `s/c`"), ("zz*", "looks like `s/c/first`")]
     {
-        project.seaworthy(&["list", "s", "--filter", filter]).exits(2).says(hint);
+        project.seaworthy(&["list", "s", "--filter", filter]).exits(0).says(hint);
     }
     // The filter's row may be in another shard.
     let empty = project.seaworthy(&["run", "s", "--filter=first", "--shard=2/2"]);

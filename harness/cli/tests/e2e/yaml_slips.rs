@@ -50,3 +50,9 @@ fn words_arrive_as_typed_and_a_doubt_stands_beside_the_verdicts_that_rest_on_it(
     assert_eq!(remarked(&outcome, "s/uses"), ["s/inner.steps.yaml:1"]);
     assert_eq!(remarked(&outcome, "k/t"), ["k/t/00-step.yaml:4"]);
 }
+
+#[test]
+fn check_shows_the_remarks_that_a_run_would() {
+    let outcome = project("steps:\n  - run: echo issue #12").seaworthy(&["check", "s"]);
+    outcome.exits(0).says("remark: s/c.case.yaml:2: YAML ends this value");
+}

@@ -46,7 +46,7 @@ pub(crate) fn remove_blocking(directory: &Path) -> Result<(), Error> {
     }
     // A thread that drives one runtime may not block on another.
     let removing = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().build();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         runtime.doing("start a runtime")?.block_on(remove(directory))
     };
     std::thread::scope(|scope| scope.spawn(removing).join().expect("removal does not panic"))

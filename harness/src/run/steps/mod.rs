@@ -4,24 +4,29 @@ mod check;
 mod command;
 mod denial;
 pub(super) mod kuttl;
+mod prepare;
 mod proxy;
+mod seen;
 mod store;
 mod system;
+mod wait;
 mod write;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, TryFutureExt, TryStreamExt};
 use serde_json::Value;
 
-pub(super) use check::judge_for;
+pub(super) use prepare::judge_for;
 pub(super) use proxy::Traffic;
 pub(super) use system::Counters;
 
 use super::context::{Context, Frame};
 use super::fault::{Fault, Origin};
-use crate::suite::step::{Action, Step};
+use crate::suite::step::{Action, Span, Step};
 use crate::yaml::Node;
 
 pub(super) fn run_all<'a>(
@@ -56,9 +61,7 @@ pub(super) async fn run_step(
     };
     let mut branches: Vec<Frame> =
         scopes.into_iter().map(|scope| Frame { scope, ..frame.clone() }).collect();
-    let running: Vec<_> =
-        branches.iter_mut().map(|branch| run_once(context, step, branch)).collect();
-    let results = futures::future::try_join_all(running).await?;
+    let results = run_branches(context, step, &mut branches).await?;
     // The newest of the branches' floors, if each has one and all can be compared.
     if let Some(first) = branches.first() {
         let floors: Option<Vec<_>> = branches.iter().map(|branch| branch.floor.as_ref()).collect();
@@ -74,15 +77,50 @@ pub(super) async fn run_step(
     Ok(Some(results.into_iter().flatten().collect()))
 }
 
+/// Runs the items of an `each` at once. A known failure of one waits for the others, so that it
+/// hides no fault of theirs.
+async fn run_branches(
+    context: &Arc<Context>,
+    step: &Step<'_>,
+    branches: &mut [Frame],
+) -> Result<Vec<Option<Value>>, Fault> {
+    let known = context.case.known_failures();
+    let running = branches.iter_mut().map(|branch| {
+        run_once(context, step, branch).map(|ended| match ended {
+            Err(fault) if fault.excuse(&known).is_none() => Err(fault),
+            passed_or_excused => Ok(passed_or_excused),
+        })
+    });
+    let mut running: FuturesUnordered<_> =
+        running.enumerate().map(|(index, it)| it.map_ok(move |ended| (index, ended))).collect();
+    let mut ended = BTreeMap::new();
+    while let Some((index, result)) = running.try_next().await? {
+        ended.insert(index, result);
+    }
+    ended.into_values().collect()
+}
+
 async fn run_once(
     context: &Arc<Context>,
     step: &Step<'_>,
     outer: &mut Frame,
 ) -> Result<Option<Value>, Fault> {
     let Some(resolved) = step.resolve(&outer.scope)? else { return Ok(None) };
+    // Only a check on objects can say at which revision it passed, and a write sets a floor of its
+    // own. After any other step, the next check starts from a consistent list.
+    let keeps_floor = match &resolved.action {
+        Action::Check(check) => check.span != Span::Ever,
+        action => matches!(action, Action::Use(_)),
+    };
+    let _permit = match &resolved.action {
+        Action::Run(_) | Action::Logs(_) | Action::Metrics(_) => {
+            context.stage.commands.acquire().await.ok()
+        }
+        _ => None,
+    };
     let mut frame = Frame {
         scope: resolved.scope,
-        floor: outer.floor.take(),
+        floor: outer.floor.take().filter(|_| keeps_floor),
         names: outer.names.iter().cloned().chain(resolved.name).collect(),
         timeout: resolved.timeout.unwrap_or(outer.timeout),
     };
@@ -122,7 +160,7 @@ async fn run_once(
 }
 
 /// A length of time as a case writes it.
-fn span(duration: std::time::Duration) -> humantime::FormattedDuration {
+pub(super) fn span(duration: std::time::Duration) -> humantime::FormattedDuration {
     humantime::format_duration(duration)
 }
 

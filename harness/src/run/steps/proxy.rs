@@ -1,5 +1,7 @@
 //! `hold`, `fail`, `kill`, `release` and `request`.
 
+mod lint;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,12 +13,12 @@ use tokio::time::timeout;
 
 use super::{span, system};
 use crate::error::{InputError, Position, suggest};
+use crate::matching::Shape;
 use crate::proxy::{Action, Effect, Exchange, Filter, Message, Point, Record, Rule, RuleId};
 use crate::proxy::{Armed, Scope, Selector, Session};
 use crate::run::context::{Context, Frame, locked};
 use crate::run::control;
 use crate::run::fault::{Fault, Origin};
-use crate::run::vigil::VACUOUS;
 use crate::suite::proxy_steps::{End, ProxyStep, Tally, Target, Trap, Victim};
 use crate::suite::survey::Survey;
 use crate::system::RestartUntil;
@@ -122,8 +124,8 @@ impl Traffic {
         self.session.sync().await?;
         self.session.read(|record| match record.rule(rule.id) {
             Armed { error: Some(error), .. } => Err(Fault::inconclusive(error)),
-            armed if armed.caught.is_empty() => Err(Fault::inconclusive(format_args!(
-                "the rule caught nothing{when}: {}, {VACUOUS}",
+            armed if armed.caught.is_empty() => Err(Fault::vacuous(format_args!(
+                "the rule caught nothing{when}: {}",
                 unused(record).map_or_else(|| format!("there was no {}", rule.target), Into::into)
             ))),
             _ => Ok(()),
@@ -180,7 +182,7 @@ async fn arm(
     if effect == Effect::Hold && target.at == Point::Events {
         must_be_alone(context, &origin.at, "a watch serves other cases too")?;
     }
-    let selector = select(context, &target, &origin.at).await?;
+    let selector = select(context, &target, frame, &origin.at).await?;
     let rule =
         Rule { selector, at: target.at, filter: filter(&target, frame), skip, times, effect };
     let (ended, over) = watch::channel(false);
@@ -203,7 +205,7 @@ async fn arm(
             if owner.ending.run_until_cancelled(struck).await.transpose()?.is_none() {
                 // Whatever it catches from here on comes too late to be tried.
                 traffic.judge(&rule, "").await?;
-                return Err(Fault::inconclusive(format_args!("the steps ended first, {VACUOUS}")));
+                return Err(Fault::vacuous("the steps ended first"));
             }
             let action = match end {
                 End::Restart(victim) => {
@@ -248,7 +250,7 @@ async fn count(
     at: &Position,
 ) -> Result<Value, Fault> {
     let (session, target) = (&Traffic::of(context)?.session, &tally.target);
-    let (selector, filter) = (select(context, target, at).await?, filter(target, frame));
+    let (selector, filter) = (select(context, target, frame, at).await?, filter(target, frame));
     let selected = |exchange: &Exchange| {
         selector.selects(&exchange.message.call)
             && exchange.message.event.is_some() == (target.at == Point::Events)
@@ -272,9 +274,15 @@ async fn count(
     let enough = session.until(|record| scan(record).0.len() >= tally.count);
     timeout(frame.timeout, enough).await.unwrap_or(Ok(()))?;
     session.sync().await?;
-
+    let forbids = tally.exact && tally.count == 0;
+    if forbids {
+        lint::review_namespace(context, &selector, at).await;
+    }
     session.read(|record| {
         let (found, error) = scan(record);
+        if forbids && found.is_empty() {
+            context.remarks.add(at, lint::near_misses(target, &selector, &record.traffic, frame));
+        }
         let (wanted, seen) = (tally.count, found.len());
         let doubt = error.or_else(|| unused(record).map(Into::into));
         let bound = if tally.exact { "exactly" } else { "at least" };
@@ -297,7 +305,12 @@ async fn count(
 }
 
 /// Finds the resource in the cluster: a misspelt one would satisfy `count: 0`.
-async fn select(context: &Context, target: &Target, at: &Position) -> Result<Selector, Fault> {
+async fn select(
+    context: &Context,
+    target: &Target,
+    frame: &Frame,
+    at: &Position,
+) -> Result<Selector, Fault> {
     let api = &context.stage.api;
     let is_meant = |resource: &&Arc<crate::api::Resource>| {
         resource.plural == target.resource
@@ -323,6 +336,7 @@ async fn select(context: &Context, target: &Target, at: &Position) -> Result<Sel
             return Err(at.error(format_args!("give `group`: {}", groups.join(" or "))).into());
         }
     };
+    lint::check(context, target, resource, frame, at).await?;
     let namespace = if resource.namespaced {
         Some(target.namespace.as_ref().unwrap_or(&context.namespace)).filter(|it| *it != "*")
     } else {
@@ -348,10 +362,12 @@ fn must_be_alone(context: &Context, at: &Position, because: &str) -> Result<(), 
 
 fn filter(target: &Target, frame: &Frame) -> Filter {
     let (test, scope) = (target.test.clone(), frame.scope.clone());
+    let mentions = test.iter().flat_map(|it| it.usage(&scope, Shape::unknown()).mentions);
+    let read: Vec<_> = mentions.map(|it| it.path).collect();
     Box::new(move |message| {
         let Some(test) = &test else { return Ok(true) };
         let mut scope = scope.with("request", &request(message));
-        match message.hides_from(test.source()) {
+        match message.hides_any(&read) {
             None => test.test(&scope.with("object", &message.object)),
             // With no object at all, a result can only come from the rest of the test.
             Some(reason) => {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::denial::{is_about_cluster, refusal};
-use super::{one_or_list, span, store};
+use super::{one_or_list, prepare, span, store};
 use crate::api::{ApiError, CASE_MANAGER, Object, Reply, Request, Resource};
 use crate::history::{Revision, selecting};
 use crate::pace::Pace;
@@ -18,6 +18,7 @@ use crate::run::context::{Context, Floor, Frame, locked};
 use crate::run::fault::{Blame, Fault};
 use crate::run::judge::untrue;
 use crate::run::namespace::RUN_LABEL;
+use crate::run::refuser::Refuser;
 use crate::suite::pattern::Source;
 use crate::suite::write::{Write, WriteVerb, Written};
 
@@ -36,8 +37,15 @@ pub(super) async fn run(
         let mut target = Target { context, write, written, resource, metadata: Value::Null };
         let by_labels = written.selector.name.is_none()
             && matches!(write.verb, WriteVerb::Patch | WriteVerb::Delete);
-        let mut replies = Vec::new();
-        for existing in target.existing().await? {
+        if let Some(test) = &write.test {
+            prepare::check_reply_test(context, test, written, &frame.scope, &target.resource)
+                .await?;
+        }
+        let (mut replies, mut found) = (Vec::new(), target.existing().await?);
+        if let Some(pattern) = &written.pattern {
+            prepare::narrow_deletion(context, pattern, &target.resource, &mut found).await?;
+        }
+        for existing in found {
             target.guard(existing.as_ref()).await?;
             match target.until_judged(existing.as_ref(), frame, deadline).await {
                 // It went between the list and the write.
@@ -91,12 +99,15 @@ impl Target<'_> {
     /// For `patch` and `delete`, each object that is meant; else one `None`.
     async fn existing(&self) -> Result<Vec<Option<Object>>, Fault> {
         let (api, selector) = (&self.context.stage.api, &self.written.selector);
-        let found = match (self.write.verb, &selector.name) {
-            (WriteVerb::Apply | WriteVerb::Create, _) => return Ok(vec![None]),
-            (_, Some(name)) => {
+        if matches!(self.write.verb, WriteVerb::Apply | WriteVerb::Create) {
+            return Ok(vec![None]);
+        }
+        let _permit = self.context.stage.writes.acquire().await;
+        let found = match &selector.name {
+            Some(name) => {
                 api.get(&self.resource, self.namespace(), name).await?.into_iter().collect()
             }
-            (_, None) => {
+            None => {
                 api.list(
                     &self.resource,
                     selecting(
@@ -118,6 +129,7 @@ impl Target<'_> {
         let Some(guest) = context.stage.guest.as_ref().filter(|_| !self.write.dry_run) else {
             return Ok(());
         };
+        let _permit = context.stage.writes.acquire().await;
         let present = match (existing, &self.written.selector.name) {
             (None, Some(name)) => {
                 context.stage.api.get(&self.resource, self.namespace(), name).await?
@@ -177,8 +189,10 @@ impl Target<'_> {
     ) -> Result<Value, Refusal> {
         let mut pace = Pace::up_to(Duration::from_millis(100));
         loop {
+            let permit = self.context.stage.writes.acquire().await;
             let answer =
                 timeout_at(deadline.max(Instant::now() + PATIENCE), self.send(existing)).await;
+            drop(permit);
             let answer = answer.unwrap_or_else(|elapsed| Err(ApiError::unreachable(elapsed)));
             let mut fault = match self.judge(&answer, existing, frame) {
                 Ok(()) => {
@@ -286,6 +300,9 @@ impl Target<'_> {
             }?;
             created = reply.code == 201;
             accepted.take(reply)?;
+            if created && !write.dry_run {
+                context.rewrites.note(&self.written.object, status.is_some(), &accepted.object);
+            }
             if let Some(guest) = context.stage.guest.as_ref().filter(|_| created && !write.dry_run)
             {
                 guest.created(&accepted.object);
@@ -327,7 +344,7 @@ impl Target<'_> {
         let (write, what) = (self.write, self.what());
         if let (Err(ApiError::Refused(status)), Some(guest)) = (answer, &self.context.stage.guest)
             && !write.rejected.as_ref().is_some_and(|rejection| rejection.is(status))
-            && let Some(rule) = guest.house_rule(&status.message)
+            && let Some(rule) = Refuser::of(&status.message).and_then(|it| guest.house_rule(it))
         {
             let said = &status.message;
             return Err(Fault::inconclusive(format_args!("{rule} refused `{what}`: {said}")));
@@ -391,15 +408,14 @@ impl Target<'_> {
         deadline: Instant,
     ) -> Result<Value, Fault> {
         let context = self.context;
-        let floor = frame.floor.take();
+        frame.floor = None;
         let Some(Accepted { object, fresh, .. }) = accepted else { return Ok(Value::Null) };
         if self.write.dry_run {
-            // Repeating it took time, in which the system went on.
-            frame.floor = floor.filter(|_| !self.write.repeats);
             return Ok(object.0);
         }
         if self.write.verb == WriteVerb::Delete {
-            locked(&context.deleted).extend(existing.map(|existing| existing.uid().to_owned()));
+            let uid = existing.map(|existing| existing.uid().to_owned());
+            Arc::make_mut(&mut locked(&context.deleted)).extend(uid);
             return Ok(object.0);
         }
         context.belongings.touched(&object);

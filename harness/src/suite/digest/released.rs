@@ -1,4 +1,4 @@
-//! The quick digest of a suite, which a plain run has. Release 0.1.0 put it into certificates and
+//! The quick digest of a suite, which a plain run has. The first release put it into certificates and
 //! shards too, and those are checked by it, so what it covers must never change.
 
 use std::collections::{BTreeMap, BTreeSet};

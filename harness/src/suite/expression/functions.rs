@@ -14,6 +14,7 @@ pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     {
         env.add_extension(extension).expect("the extensions do not overlap");
     }
+    super::cost::declare(&mut env);
     Arc::new(env)
 });
 

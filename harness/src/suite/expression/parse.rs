@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use cel::IdedExpr;
-use cel::common::ast::{EntryExpr, Expr};
 use regex::{Captures, Regex};
 
-use super::functions;
+use super::{functions, tree};
 
 /// Evaluation recurses, on threads with small stacks.
 const MAX_DEPTH: usize = 48;
@@ -19,8 +18,13 @@ const PARSER_STACK: usize = 256 << 20;
 const NAMESPACE: &str = "namespace";
 
 /// The name under which CEL knows a variable.
-pub(super) fn spelling(name: &str) -> &str {
+fn spelling(name: &str) -> &str {
     if name == NAMESPACE { "__namespace__" } else { name }
+}
+
+/// The name under which a case knows a variable.
+pub(super) fn meaning(spelt: &str) -> &str {
+    if spelt == spelling(NAMESPACE) { NAMESPACE } else { spelt }
 }
 
 pub(super) fn parse(source: &str) -> Result<(IdedExpr, BTreeSet<String>), String> {
@@ -34,9 +38,13 @@ pub(super) fn parse(source: &str) -> Result<(IdedExpr, BTreeSet<String>), String
             let cause = errors.errors.first().map(|error| error.msg.as_str()).unwrap_or_default();
             format!("`{source:.200}` is not valid CEL: {cause}")
         })?;
-        let mut variables = BTreeSet::new();
-        match free_variables(&tree, &mut Vec::new(), &mut variables) {
-            ..=MAX_DEPTH => Ok((tree, variables)),
+        match tree::depth(&tree) {
+            ..=MAX_DEPTH => {
+                let names = tree::free_variables(&tree).into_iter();
+                let own = names.filter(|name| !name.starts_with('@') && !is_built_in(name));
+                let variables = own.map(|name| meaning(name).to_owned()).collect();
+                Ok((tree, variables))
+            }
             _ => Err(format!(
                 "this expression is nested deeper than the limit of {MAX_DEPTH} levels"
             )),
@@ -69,48 +77,6 @@ const BUILT_IN: &[&str] = &[
     "type",
     "uint",
 ];
-
-/// Collects the variables that `tree` does not bind itself, and returns its depth.
-fn free_variables<'a>(
-    tree: &'a IdedExpr,
-    bound: &mut Vec<&'a str>,
-    free: &mut BTreeSet<String>,
-) -> usize {
-    let children: Vec<&IdedExpr> = match &tree.expr {
-        Expr::Ident(name) => {
-            if !name.starts_with('@') && !bound.contains(&name.as_str()) && !is_built_in(name) {
-                free.insert(if name == spelling(NAMESPACE) { NAMESPACE } else { name }.to_owned());
-            }
-            return 1;
-        }
-        Expr::Comprehension(each) => {
-            let outside =
-                [&each.iter_range, &each.accu_init].map(|part| free_variables(part, bound, free));
-            let outer = bound.len();
-            bound.extend(
-                [&each.iter_var, &each.accu_var]
-                    .into_iter()
-                    .chain(&each.iter_var2)
-                    .map(String::as_str),
-            );
-            let inside = [&each.loop_cond, &each.loop_step, &each.result]
-                .map(|part| free_variables(part, bound, free));
-            bound.truncate(outer);
-            return 1 + outside.into_iter().chain(inside).max().unwrap_or(0);
-        }
-        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
-        Expr::List(list) => list.elements.iter().collect(),
-        Expr::Select(select) => vec![&select.operand],
-        Expr::Map(map) => (map.entries.iter())
-            .flat_map(|entry| match &entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                EntryExpr::StructField(field) => vec![&field.value],
-            })
-            .collect(),
-        Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => return 1,
-    };
-    1 + children.into_iter().map(|child| free_variables(child, bound, free)).max().unwrap_or(0)
-}
 
 pub(crate) fn is_built_in(name: &str) -> bool {
     BUILT_IN.contains(&name)

@@ -1,6 +1,42 @@
+mod rules;
+mod slips;
+
+use std::sync::{Arc, LazyLock};
+
 use serde_json::{Value, json};
 
-use super::{Quantity, Shape, differences};
+use super::{Quantity, Schemas, Shape, differences};
+use crate::yaml::{Node, Repeats};
+
+pub(crate) static SCHEMAS: LazyLock<Arc<Schemas>> =
+    LazyLock::new(|| serde_json::from_value(yaml(include_str!("schemas.yaml"))).unwrap());
+
+pub(crate) fn node(text: &str) -> Node {
+    crate::yaml::parse(text, "c.yaml".as_ref(), Repeats::LastWins).unwrap().remove(0)
+}
+
+pub(crate) fn yaml(text: &str) -> Value {
+    node(text).to_json()
+}
+
+pub(crate) fn api_version(kind: &str) -> &'static str {
+    match kind {
+        "Pod" | "Secret" | "Service" | "Namespace" => "v1",
+        "Deployment" => "apps/v1",
+        "Job" => "batch/v1",
+        _ => "test/v1",
+    }
+}
+
+pub(crate) fn shape(kind: &str) -> Shape<'static> {
+    SCHEMAS.shape_of(api_version(kind), kind).unwrap_or(Shape::unknown())
+}
+
+/// Asserts that `said` holds `wanted`, and is empty only if that is.
+#[track_caller]
+pub(crate) fn assert_says(said: &str, wanted: &str, about: &str) {
+    assert!(said.contains(wanted) && said.is_empty() == wanted.is_empty(), "{about}: {said:?}");
+}
 
 fn paths(pattern: Value, object: Value) -> Vec<String> {
     differences(&pattern, &object, Shape::unknown()).into_iter().map(|it| it.path).collect()
@@ -126,4 +162,28 @@ fn a_noisy_quantity_is_refused_or_is_a_number_that_scales_its_digits() {
         read += 1;
     }
     assert!(read > 1000, "{read}");
+}
+
+#[test]
+fn only_one_spelling_of_a_quantity_is_the_servers() {
+    for text in ["0", "1", "-1", "1500m", "1000Mi", "1024k", "1e3"] {
+        assert!(Quantity::is_canonical(text), "{text}");
+    }
+    for text in ["0m", "1000", "1000m", "1024Mi", "1.5", "1.5Gi", "m", "-0"] {
+        assert!(!Quantity::is_canonical(text), "{text}");
+    }
+}
+
+#[test]
+fn kuttls_matching_takes_lists_whole_and_values_as_they_are() {
+    let object = yaml("{a: [{b: 1, c: 2}, 3], d: null}");
+    for (pattern, paths) in [
+        ("{a: [{b: 1}, 3], d: null}", ""),
+        ("{a: [{b: 2}, 3], e: null}", "a[0].b e"),
+        ("{a: [{b: 1}]}", "a"),
+    ] {
+        let pattern = yaml(pattern);
+        let found = super::literal_differences("", &pattern, Some(&object));
+        assert_eq!(Vec::from_iter(found.into_iter().map(|it| it.0)).join(" "), paths);
+    }
 }

@@ -1,0 +1,135 @@
+//! Finds what earlier rows have left where a row looks, so that it cannot pass on that.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde::Deserialize;
+
+use super::cleanup::METADATA_LIST;
+use super::context::locked;
+use super::judge::Leftovers;
+use super::namespace::{CASE_ANNOTATION, RUN_LABEL};
+use super::stage::Stage;
+use crate::api::{ApiError, Object, Request};
+use crate::suite::case::Case;
+use crate::suite::pattern::Source;
+use crate::suite::survey::{Reach, Target};
+
+/// How far a chain of owners is followed.
+const MOST_OWNERS: usize = 8;
+
+/// The UIDs that were in each shared place before a suite's first row.
+#[derive(Default)]
+pub(crate) struct Baseline(Mutex<HashMap<Place, Arc<HashSet<String>>>>);
+
+/// A kind, where rows other than the one that looks at it may have written.
+type Place = (String, String, Option<String>);
+
+impl Baseline {
+    /// A place that cannot be listed gets no baseline, and the row reports why.
+    pub async fn take(&self, stage: &Stage, cases: &[Arc<Case>]) {
+        let mut places = BTreeSet::new();
+        for case in cases {
+            places.extend(shared_places(stage, case).await);
+        }
+        let mut taken = HashMap::new();
+        for place in places {
+            if let Ok(objects) = list(stage, &place).await {
+                taken.insert(
+                    place,
+                    Arc::new(objects.iter().map(|it| it.uid().to_owned()).collect()),
+                );
+            }
+        }
+        *locked(&self.0) = taken;
+    }
+}
+
+/// The places outside a fresh namespace of its own that a row looks at.
+async fn shared_places(stage: &Stage, case: &Case) -> BTreeSet<Place> {
+    let mut places = BTreeSet::new();
+    let reads = case.settings.reaches.iter().filter(|it| !it.writes && case.kuttl.is_none());
+    for Reach { source, in_own_namespace, .. } in reads {
+        let Source { api_version, kind, namespace } = source.clone();
+        let Ok(resource) = stage.api.resource(&api_version, &kind).await else { continue };
+        let namespace = match (resource.namespaced, in_own_namespace, &stage.options.namespace) {
+            (false, ..) => None,
+            (true, true, None) => continue,
+            (true, true, lent) => lent.clone(),
+            (true, false, _) => namespace,
+        };
+        places.insert((api_version, kind, namespace));
+    }
+    places
+}
+
+async fn list(
+    stage: &Stage,
+    (api_version, kind, namespace): &Place,
+) -> Result<Vec<Object>, ApiError> {
+    let resource = stage.api.resource(api_version, kind).await?;
+    let request = Request::get(resource.path(namespace.as_deref(), None)).accept(METADATA_LIST);
+    Ok(stage.api.list(&resource, request).await?.objects)
+}
+
+/// The leftovers as a row in `namespace` starts.
+pub(super) async fn find(
+    stage: &Stage,
+    case: &Case,
+    namespace: &str,
+) -> Result<Leftovers, ApiError> {
+    let mut leftovers = Leftovers::default();
+    let crosses_namespaces = |it: &Reach| {
+        it.source.namespace.is_none()
+            || (it.source.kind == "Namespace" && it.target == Target::Selected)
+    };
+    let may_cross = case.settings.reaches.iter().any(crosses_namespaces)
+        || (case.script.is_some() && case.settings.alone);
+    // On another's cluster, cleanup has waited until each namespace was gone.
+    if may_cross && stage.is_own_cluster() && case.kuttl.is_none() {
+        let setup = format!("{}/setup", case.suite.name);
+        let is_anothers = |it: &&Object| {
+            let id = it.0["metadata"]["annotations"][CASE_ANNOTATION].as_str();
+            let is_our_setup = id == Some(&setup) && it.label(RUN_LABEL) == Some(&stage.run);
+            id.is_some() && !is_our_setup && it.name() != namespace
+        };
+        let namespaces = list(stage, &("v1".into(), "Namespace".into(), None)).await?;
+        leftovers.namespaces =
+            namespaces.iter().filter(is_anothers).map(|it| it.name().to_owned()).collect();
+    }
+    for place in shared_places(stage, case).await {
+        let Some(baseline) = locked(&stage.baseline.0).get(&place).cloned() else { continue };
+        for object in list(stage, &place).await? {
+            let is_hidden = object.namespace().is_some_and(|it| leftovers.namespaces.contains(it));
+            if is_hidden || baseline.contains(object.uid()) {
+                continue;
+            }
+            let uid = object.uid().to_owned();
+            match is_garbage(stage, object.clone()).await {
+                Ok(true) => drop(leftovers.garbage.insert(uid)),
+                _ => drop(leftovers.unexplained.insert(uid, object.resource_version().to_owned())),
+            }
+        }
+    }
+    Ok(leftovers)
+}
+
+/// Whether an object is being deleted, or will be since its only owner is.
+async fn is_garbage(stage: &Stage, mut object: Object) -> Result<bool, ApiError> {
+    for _ in 0..MOST_OWNERS {
+        let metadata = &object.0["metadata"];
+        if metadata["deletionTimestamp"].is_string() {
+            return Ok(true);
+        }
+        let Ok([owner]) = <[OwnerReference; 1]>::deserialize(&metadata["ownerReferences"]) else {
+            break;
+        };
+        let resource = stage.api.resource(&owner.api_version, &owner.kind).await?;
+        match stage.api.get(&resource, object.namespace(), &owner.name).await? {
+            Some(found) if found.uid() == owner.uid => object = found,
+            _ => return Ok(true),
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,111 @@
+//! The variables that an expression sees.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cel::common::types::{
+    CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString,
+};
+use cel::common::value::{CowVal, Val};
+use cel::context::VariableResolver;
+use rpds::RedBlackTreeMapSync;
+use serde_json::Value;
+
+/// A value in the form that the interpreter reads without copying it.
+pub(super) type Shared = Arc<dyn Val>;
+
+/// Names and their values. A clone shares them, and so does a clone with one more.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Scope {
+    /// `None` for a value that only a run can give.
+    values: RedBlackTreeMapSync<String, Option<Shared>>,
+    /// How many values are `None`.
+    open: usize,
+}
+
+impl Scope {
+    pub fn set(&mut self, name: &str, value: &Value) {
+        self.bind(name, Some(convert(value).into()));
+    }
+
+    /// Declares a name whose value only a run can give.
+    pub fn declare(&mut self, name: &str) {
+        self.bind(name, None);
+    }
+
+    pub(super) fn bind(&mut self, name: &str, value: Option<Shared>) {
+        self.open += usize::from(value.is_none());
+        self.open -= usize::from(matches!(self.values.get(name), Some(None)));
+        self.values.insert_mut(name.to_owned(), value);
+    }
+
+    pub fn with(&self, name: &str, value: &Value) -> Self {
+        let mut scope = self.clone();
+        scope.set(name, value);
+        scope
+    }
+
+    /// Binds `name` to the list of these values.
+    pub fn set_list<'a>(&mut self, name: &str, values: impl Iterator<Item = &'a Value>) {
+        self.bind(name, Some(list(values.map(convert))));
+    }
+
+    /// Takes over the names that the steps of a used file added to a clone of this scope.
+    pub fn adopt(&mut self, mut inner: Scope) {
+        if let Some(args) = self.values.get("args") {
+            inner.bind("args", args.clone());
+        }
+        *self = inner;
+    }
+
+    /// Whether some value is still to come.
+    pub fn is_partial(&self) -> bool {
+        self.open > 0
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        Some(self.get(name)?.downcast_ref::<CelString>()?.inner().to_owned())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.values.contains_key(name)
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Shared> {
+        self.values.get(name)?.as_ref()
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.values.keys().map(String::as_str)
+    }
+}
+
+impl VariableResolver for Scope {
+    fn resolve<'b>(&'b self, variable: &str) -> Option<CowVal<'b, 'b>> {
+        Some(CowVal::Borrowed(&**self.get(super::parse::meaning(variable))?))
+    }
+}
+
+pub(super) fn list(items: impl IntoIterator<Item = Box<dyn Val>>) -> Shared {
+    Arc::new(CelList::from(Vec::from_iter(items)))
+}
+
+/// Whole numbers become `int`, as in Kubernetes' CEL; serde would make them `uint`.
+pub(super) fn convert(value: &Value) -> Box<dyn Val> {
+    match value {
+        Value::Null => Box::new(CelNull),
+        Value::Bool(value) => Box::new(CelBool::from(*value)),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => Box::new(CelInt::from(whole)),
+            None => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
+        },
+        Value::String(text) => Box::new(CelString::from(text.clone())),
+        Value::Array(items) => Box::new(CelList::from(Vec::from_iter(items.iter().map(convert)))),
+        Value::Object(fields) => {
+            let entry = |(key, value): (&String, &Value)| {
+                (CelMapKey::String(CelString::from(key.clone())), convert(value))
+            };
+            Box::new(CelMap::from(fields.iter().map(entry).collect::<HashMap<_, _>>()))
+        }
+    }
+}
