@@ -5,6 +5,7 @@ mod audit;
 mod cases;
 mod cold;
 mod explore;
+mod objects;
 mod proxy;
 #[path = "../../tests/e2e/support.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
@@ -24,6 +25,7 @@ const ROWS: &[(&str, fn())] = &[
     ("kept", cases::one_on_a_kept_cluster),
     ("small", cases::many_small),
     ("scale", cases::scale),
+    ("objects", objects::growth),
     ("change", waits::change),
     ("webhook", waits::webhook),
     ("idle", waits::idle),
