@@ -186,6 +186,12 @@ impl<'a> Walk<'a> {
     }
 
     fn field(&mut self, operand: Term<'a>, name: &str) -> Term<'a> {
+        if let Term::List(_) = operand {
+            // With `?` this would be no error, and give nothing.
+            self.note(Err(Flaw::certain(format_args!(
+                "a list has no field `{name}`; `object` is one element of `objects`"
+            ))));
+        }
         let Term::Place(place) = operand else { return Term::Unknown };
         let path = place.path.join(Segment::to(name, place.shape));
         let fallback: Vec<_> =

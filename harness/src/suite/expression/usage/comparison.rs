@@ -80,7 +80,9 @@ impl<'a> Walk<'a> {
                     types.partition(|(a, b)| a.can_equal(*b));
                 if let (None, Some((a, b))) = (possible.first(), impossible.first()) {
                     let (a, b) = (a.word(), b.word());
-                    self.note(Err(Flaw::certain(format_args!("a {a} never equals a {b}"))));
+                    self.note(Err(Flaw::certain(format_args!(
+                        "a value of type {a} never equals one of type {b}"
+                    ))));
                 }
                 self.ask(left, Claim::Read);
                 self.ask(right, Claim::Read);
