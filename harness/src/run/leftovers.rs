@@ -19,9 +19,14 @@ use crate::suite::survey::{Reach, Target};
 /// How far a chain of owners is followed.
 const MOST_OWNERS: usize = 8;
 
-/// The UIDs that were in each shared place before a suite's first row.
+/// What was in the shared places before any row could have left it there.
 #[derive(Default)]
-pub(crate) struct Baseline(Mutex<HashMap<Place, Arc<HashSet<String>>>>);
+pub(crate) struct Baseline {
+    /// The UIDs that each place had before the first row of the current suite.
+    places: Mutex<HashMap<Place, Arc<HashSet<String>>>>,
+    /// The UIDs that appeared while earlier suites ran. They are in no baseline.
+    left: Mutex<HashSet<String>>,
+}
 
 /// A kind, where rows other than the one that looks at it may have written.
 type Place = (String, String, Option<String>);
@@ -29,28 +34,47 @@ type Place = (String, String, Option<String>);
 impl Baseline {
     /// A place that cannot be listed gets no baseline, and the row reports why.
     pub async fn take(&self, stage: &Stage, cases: &[Arc<Case>]) {
-        let mut places = BTreeSet::new();
-        for case in cases {
-            places.extend(shared_places(stage, case).await);
+        let taken = Contents::seen_by(stage, cases.iter().map(Arc::as_ref).collect()).await.0;
+        let left = locked(&self.left);
+        *locked(&self.places) =
+            taken.into_iter().map(|(place, uids)| (place, Arc::new(&uids - &left))).collect();
+    }
+
+    /// Notes what a suite has left, given what there was `before` it.
+    pub(super) async fn note_left(&self, stage: &Stage, before: Contents) {
+        for (place, uids) in Contents::of(stage, before.0.keys().cloned().collect()).await.0 {
+            locked(&self.left).extend(&uids - &before.0[&place]);
         }
-        let mut taken = HashMap::new();
-        for place in places {
-            if let Ok(objects) = list(stage, &place).await {
-                taken.insert(
-                    place,
-                    Arc::new(objects.iter().map(|it| it.uid().to_owned()).collect()),
-                );
-            }
-        }
-        *locked(&self.0) = taken;
     }
 }
 
-/// The places outside a fresh namespace of its own that a row looks at.
-async fn shared_places(stage: &Stage, case: &Case) -> BTreeSet<Place> {
+/// The UIDs in each of some places at one time.
+pub(super) struct Contents(HashMap<Place, HashSet<String>>);
+
+impl Contents {
+    /// Of the shared places where these rows look.
+    pub async fn seen_by(stage: &Stage, cases: Vec<&Case>) -> Self {
+        Self::of(stage, shared_places(stage, cases).await).await
+    }
+
+    async fn of(stage: &Stage, places: BTreeSet<Place>) -> Self {
+        let mut contents = HashMap::new();
+        for place in places {
+            if let Ok(objects) = list(stage, &place).await {
+                contents.insert(place, objects.iter().map(|it| it.uid().to_owned()).collect());
+            }
+        }
+        Self(contents)
+    }
+}
+
+/// The places outside a fresh namespace of their own that rows look at.
+async fn shared_places(stage: &Stage, cases: Vec<&Case>) -> BTreeSet<Place> {
     let mut places = BTreeSet::new();
-    let reads = case.settings.reaches.iter().filter(|it| !it.writes && case.kuttl.is_none());
-    for Reach { source, in_own_namespace, .. } in reads {
+    let cases = cases.into_iter().filter(|case| case.kuttl.is_none());
+    let reads = cases.flat_map(|case| &case.settings.reaches).filter(|it| !it.writes);
+    let reads: BTreeSet<_> = reads.map(|it| (&it.source, it.in_own_namespace)).collect();
+    for (source, in_own_namespace) in reads {
         let Source { api_version, kind, namespace } = source.clone();
         let Ok(resource) = stage.api.resource(&api_version, &kind).await else { continue };
         let namespace = match (resource.namespaced, in_own_namespace, &stage.options.namespace) {
@@ -98,8 +122,8 @@ pub(super) async fn find(
         leftovers.namespaces =
             namespaces.iter().filter(is_anothers).map(|it| it.name().to_owned()).collect();
     }
-    for place in shared_places(stage, case).await {
-        let Some(baseline) = locked(&stage.baseline.0).get(&place).cloned() else { continue };
+    for place in shared_places(stage, vec![case]).await {
+        let Some(baseline) = locked(&stage.baseline.places).get(&place).cloned() else { continue };
         for object in list(stage, &place).await? {
             let is_hidden = object.namespace().is_some_and(|it| leftovers.namespaces.contains(it));
             if is_hidden || baseline.contains(object.uid()) {

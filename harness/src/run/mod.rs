@@ -50,6 +50,7 @@ use crate::{Error, Progress};
 pub(crate) use cleanup::holder;
 pub(crate) use context::locked;
 use ledger::Ledger;
+use leftovers::Baseline;
 use schedule::Runner;
 use stage::Stage;
 
@@ -135,6 +136,7 @@ struct Place<'a> {
     /// `PATH` for commands.
     path: &'a OsString,
     preflight: Option<&'a Preflight>,
+    baseline: Arc<Baseline>,
 }
 
 /// Suites on one system, each with the rows that are not skipped.
@@ -239,7 +241,8 @@ impl Run<'_> {
             self.ledger.attest(|certificate| found.attest(certificate));
             preflight = Some(found);
         }
-        let place = Place { cluster, path, preflight: preflight.as_ref() };
+        let place =
+            Place { cluster, path, preflight: preflight.as_ref(), baseline: Arc::default() };
 
         let mut groups: IndexMap<_, Group> = IndexMap::new();
         for planned in &self.plan.suites {
@@ -267,8 +270,9 @@ impl Run<'_> {
             }
         }
         // One system at a time, so that none can change another's verdicts.
-        for group in groups.values().take_while(|_| !self.ledger.is_over()) {
-            if let Err(error) = self.group(&place, group).await {
+        let groups = Vec::from_iter(groups.into_values());
+        for (index, group) in groups.iter().enumerate().take_while(|_| !self.ledger.is_over()) {
+            if let Err(error) = self.group(&place, group, &groups[index + 1..]).await {
                 self.ledger.problem(error.into());
             }
         }
@@ -281,7 +285,7 @@ impl Run<'_> {
         place: &Place<'_>,
         spec: Option<&SystemSpec>,
     ) -> Result<Option<Runner>, Error> {
-        let Place { cluster, path, preflight } = *place;
+        let Place { cluster, path, preflight, .. } = *place;
         let mut system = None;
         let is_control = self.options.without_system;
         if is_control && spec.is_none() {
@@ -305,8 +309,9 @@ impl Run<'_> {
         }
         cluster.api().forget_resources().await;
         let guest = preflight.and_then(|preflight| preflight.guest(spec));
-        let stage =
+        let mut stage =
             Stage::new(cluster, system, guest, self.options, &self.ledger.run_id(), path.clone());
+        stage.baseline = place.baseline.clone();
         Ok(Some(Runner {
             cluster: cluster.clone(),
             stage: Arc::new(stage),
@@ -322,7 +327,12 @@ impl Run<'_> {
         }
     }
 
-    async fn group(&self, place: &Place<'_>, group: &Group<'_>) -> Result<(), Error> {
+    async fn group(
+        &self,
+        place: &Place<'_>,
+        group: &Group<'_>,
+        later: &[Group<'_>],
+    ) -> Result<(), Error> {
         if let Some(search) = &self.options.search {
             let mut lab = lab::Lab::new(self, place, group[0].0);
             let explored = search.conduct(&mut lab, &group[0].1, self.progress).await;
@@ -335,13 +345,15 @@ impl Run<'_> {
         let system = runner.stage.system.as_ref().filter(|_| !self.options.without_system);
         let suites = async {
             system.iter().try_for_each(|system| check_process_names(system, group))?;
-            for (planned, cases) in group {
+            for (index, (planned, cases)) in group.iter().enumerate() {
                 let kinds = late_kinds::wait(&runner.stage, planned, cases, self.progress);
                 tokio::select! {
                     () = kinds => {}
                     _ = runner.stopped() => {}
                 }
-                runner.suite(planned, cases).await;
+                let later = group[index + 1..].iter().chain(later.iter().flatten());
+                let later = later.flat_map(|(_, cases)| cases).map(Arc::as_ref).collect();
+                runner.suite_before(planned, cases, later).await;
             }
             Ok(())
         };

@@ -11,6 +11,7 @@ use super::claims::{Claims, Names};
 use super::cleanup::Belongings;
 use super::fault::Fault;
 use super::ledger::Ledger;
+use super::leftovers::Contents;
 use super::stage::Stage;
 use super::{case, random_word};
 use crate::api::{ApiError, Request};
@@ -30,7 +31,17 @@ pub(super) struct Runner {
 }
 
 impl Runner {
-    pub async fn suite(&self, planned: &Planned, cases: &[Arc<Case>]) {
+    /// Runs a suite, and notes what it leaves where the `later` rows look.
+    pub async fn suite_before(&self, planned: &Planned, cases: &[Arc<Case>], later: Vec<&Case>) {
+        let (stage, interrupt) = (&self.stage, &self.ledger.interrupt);
+        let before = interrupt.run_until_cancelled(Contents::seen_by(stage, later)).await;
+        self.suite(planned, cases).await;
+        if let Some(before) = before {
+            interrupt.run_until_cancelled(stage.baseline.note_left(stage, before)).await;
+        }
+    }
+
+    async fn suite(&self, planned: &Planned, cases: &[Arc<Case>]) {
         let shared = self.stage.cluster.shared;
         let Some(setup) = &planned.setup else { return self.rows(cases, shared).await };
         // Another process would undo the same setup while we still need it.

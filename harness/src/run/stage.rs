@@ -43,7 +43,7 @@ pub(crate) struct Stage {
     /// On a cluster of our own, one watch of the Secrets serves all cases.
     pub secrets: OnceCell<Arc<crate::secrets::SecretWatch>>,
     /// What was there before the running suite's first row.
-    pub baseline: Baseline,
+    pub baseline: Arc<Baseline>,
     /// A permit for each write or deletion in flight, since each takes a connection.
     pub writes: Semaphore,
     /// A permit for each step that runs a command or asks the supervisor, which takes open files.
@@ -75,7 +75,7 @@ impl Stage {
             death: watch::Sender::default(),
             folders: AtomicUsize::new(0),
             secrets: OnceCell::new(),
-            baseline: Baseline::default(),
+            baseline: Arc::default(),
             writes: Semaphore::new(MOST_WRITES),
             commands: Semaphore::new(MOST_COMMANDS),
             schemas: Mutex::default(),

@@ -31,7 +31,10 @@ done"#;
         ("expect", "expect: {CM, data: {owner: operator}}"),
         ("absent", "absent: {CM, data: {owner: user}}"),
         ("each", "{each: 2, logs: handled}"),
-        ("dry-run", "{patch: {CM, metadata: {name: a}}, until: object.data.owner == 'operator'}"),
+        (
+            "dry-run",
+            "{patch: {CM, metadata: {name: a}}, dryRun: true, until: object.data.owner == 'operator'}",
+        ),
     ] {
         let case = format!(
             "steps:
@@ -62,10 +65,16 @@ fn no_row_passes_on_what_another_has_left() {
         .file("s/c/passed.case.yaml", format!("invariants: [never: {{{account}}}]"))
         .file("s/d/passed.case.yaml", "alone: true\nsteps: [run: kubectl create clusterrole left-over --verb=get --resource=pods]")
         .file("s/e/passed.case.yaml", format!("alone: true\nsteps: [expect: {{{role}}}]"))
+        .file("s/d/then-passed.case.yaml", format!("alone: true\nsteps: [expect: {{{role}}}]"))
         .run(&["s"]);
-    outcome
-        .verdicts_as_named()
-        .says("ClusterRole left-over, which appeared while earlier rows ran");
+    // Each directory is a suite, and the role is left for one row of its own and one of the next.
+    let said = "ClusterRole left-over, which appeared while earlier rows ran";
+    let remarked =
+        outcome.cases().into_iter().filter(|it| it["remarks"].to_string().contains(said));
+    let remarked: Vec<_> = remarked.map(|it| it["id"].clone()).collect();
+    assert_eq!(remarked, ["d/then-passed", "e/passed"], "{outcome}");
+    assert_eq!(outcome.cases().iter().filter(|it| it["verdict"] == "failed").count(), 1);
+    outcome.says("FAILED        b/failed");
 }
 
 #[test]
