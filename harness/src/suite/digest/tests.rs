@@ -41,7 +41,7 @@ fn each_way_to_reach_a_file_puts_it_on_the_list() {
     let first = format!("{{create: {OBJECT}, as: made}}");
     for (step, file) in [
         ("expect: 'parts/${{ row.name }}/want.yaml'", "parts/one/want.yaml"),
-        ("expect: 'late/${{ made.metadata.name }}'", "late/a"),
+        ("create: 'late/${{ made.metadata.name }}'", "late/a"),
         ("expect: '${{ \"../up/\" + row.name }}'", "../up/one"),
         ("expect: 'my want (1).yaml'", "my want (1).yaml"),
         ("{if: 'false', expect: .hidden}", ".hidden"),
@@ -138,9 +138,10 @@ fn a_system_is_the_same_in_another_directory_and_differs_in_any_of_its_parts() {
 #[test]
 fn links_that_loop_end_the_search() {
     let checkout = Checkout::of(&[
-        ("s/c.case.yaml", "steps: [{run: sh d/x}]"),
-        ("s/d/x", "sh again/x; ls again/*.sh"),
+        ("s/c.case.yaml", "steps: [{run: sh ../d/x}]"),
+        ("d/x", "sh again/x; ls again/*.sh"),
     ]);
-    std::os::unix::fs::symlink(Path::new("."), checkout.path("s/d/again")).unwrap();
-    assert!(checkout.inventory(true).contents.files.len() < 5);
+    std::os::unix::fs::symlink(Path::new("."), checkout.path("d/again")).unwrap();
+    let files = checkout.inventory(true).contents.files;
+    assert!(files.contains_key("../d/x") && files.len() < 5, "{files:?}");
 }
