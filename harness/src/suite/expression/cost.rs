@@ -17,6 +17,8 @@ const BUDGET: usize = 5_000_000;
 const BYTES_PER_VALUE: usize = 32;
 /// A result is copied into several other forms, so each of its values counts this often.
 const RESULT_WEIGHT: usize = 5;
+/// The interpreter recurses, and takes 40 KiB for each level in a build without optimisation.
+const STACK_PER_LEVEL: usize = 96 << 10;
 
 /// Counts its argument with all that it holds.
 const BUILT: &str = "@built";
@@ -33,13 +35,17 @@ thread_local! {
 
 /// A tree that is ready to run.
 #[derive(Debug)]
-pub(super) struct Program(IdedExpr);
+pub(super) struct Program {
+    tree: IdedExpr,
+    /// The bytes of stack that a run may take.
+    stack: usize,
+}
 
 impl Program {
     pub fn new(tree: &IdedExpr) -> Self {
         let mut tree = tree.clone();
         instrument(&mut tree);
-        Self(tree)
+        Self { stack: STACK_PER_LEVEL * tree::depth(&tree), tree }
     }
 
     pub fn run(&self, scope: &Scope) -> Result<cel::Value, ExecutionError> {
@@ -47,7 +53,9 @@ impl Program {
         let root: &cel::Context = &functions::ROOT;
         let mut context = root.new_inner_scope();
         context.set_variable_resolver(scope);
-        let result = cel::Value::resolve_val(&self.0, &context);
+        let result = stacker::maybe_grow(self.stack, self.stack, || {
+            cel::Value::resolve_val(&self.tree, &context)
+        });
         // `||` and `exists` pass over errors, but this one must not be lost.
         spend(result.as_ref().map_or(0, |value| RESULT_WEIGHT * size(value.as_ref())))?;
         cel::Value::try_from(result?.as_ref())
