@@ -10,3 +10,9 @@ steps:
     with: {finalizers: "${{ row.sent }}"}
     dryRun: true
     where: object.metadata.finalizers == row.stored
+  - name: the webhook is at work
+    if: row.sent == row.stored
+    create: parts/flavor.yaml
+    with: {finalizers: []}
+    dryRun: true
+    where: object.metadata.finalizers == row.stored

@@ -9,3 +9,9 @@ steps:
     with: {queue: "${{ row.queue }}"}
     dryRun: true
     where: object.spec.suspend == row.suspended
+  - name: the webhook is at work
+    if: "!row.suspended"
+    create: parts/job.yaml
+    with: {queue: main}
+    dryRun: true
+    where: object.spec.suspend

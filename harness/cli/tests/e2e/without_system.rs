@@ -97,6 +97,15 @@ steps: [{run: 'touch ${{ row.name }}; until [ -e ${{ row.other }} ]; do sleep 0.
     assert_eq!(outcome.report["problems"], serde_json::json!([]));
 }
 
+/// Most rows of the built-in suites wait out a timeout. These only read the reply to a write.
+#[test]
+fn a_built_in_row_that_expects_no_change_still_needs_the_webhook() {
+    let rows = ["--filter", "*/flavor-defaults/*", "--filter", "*/job-defaults/*"];
+    let outcome =
+        Project::new().run(&[&["webhook-readiness", "--without-system"], &rows[..]].concat());
+    assert_eq!(outcome.exits(0).with_verdict("failed").len(), 5, "{outcome}");
+}
+
 #[test]
 fn a_cluster_that_may_run_the_system_already_is_refused() {
     let cluster = shared();
