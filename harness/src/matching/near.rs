@@ -17,6 +17,13 @@ pub(super) fn is_near(wanted: &str, found: &str) -> bool {
             || (one_typo(&left, &right) && words(wanted).zip(words(found)).any(differs)))
 }
 
+/// Whether the key `wanted` is `found` cut short, as `mem` is, or without its prefix, as `gpu` is.
+pub(super) fn abbreviates(wanted: &str, found: &str) -> bool {
+    let is_start = wanted.len() >= SHORTEST_WORD
+        && found.strip_prefix(wanted).is_some_and(|rest| !rest.contains(char::is_numeric));
+    is_start || found.rsplit_once('/').is_some_and(|(_, name)| name == wanted)
+}
+
 /// Whether `text` holds `wanted`, but for case, punctuation and one typo.
 pub(crate) fn nearly_contains(text: &str, wanted: &str) -> bool {
     let (text, wanted) = (letters(text), letters(wanted));

@@ -4,7 +4,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::near::{is_near, nearly_contains};
+use super::near::{abbreviates, is_near, nearly_contains};
 use super::{Claim, Mention, Path, Segment};
 
 /// Says what `objects` held that is nearly, but never quite, what `mention` looks for.
@@ -44,7 +44,7 @@ pub(crate) fn near_miss(mention: &Mention, objects: &[&Value]) -> Option<String>
 
 fn missing_key(key: &str, path: &Path, parents: &[&Value], objects: &[&Value]) -> Option<String> {
     let mut siblings = parents.iter().filter_map(|it| it.as_object()).flat_map(|it| it.keys());
-    if let Some(near) = siblings.find(|it| is_near(key, it)) {
+    if let Some(near) = siblings.find(|it| is_near(key, it) || abbreviates(key, it)) {
         return Some(format!("there never was a `{path}`, but there was a `{near}` in its place"));
     }
     if parents.iter().any(|it| it.is_array()) {

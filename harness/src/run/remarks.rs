@@ -112,19 +112,24 @@ async fn wrong_namespace(
     if let Some(remark) = missing_namespace(context, namespace).await? {
         return Ok(Some(remark));
     }
-    if !context.stage.is_own_cluster()
-        || record.is_polled()
-        || (selector.name.is_none() && selector.labels.is_empty())
-    {
+    if record.is_polled() || (selector.name.is_none() && selector.labels.is_empty()) {
         return Ok(None);
     }
-    // From the server's cache, since this looks through every namespace.
-    let everywhere = Request::get(resource.path(None, None)).with("resourceVersion", 0);
-    let listed = api.list(resource, selecting(everywhere, Some(selector))).await?.objects;
-    // Other rows have objects of the same names.
-    let is_elsewhere =
-        |it: &&Object| it.namespace().is_some_and(|it| it != namespace && !it.starts_with("sw-"));
-    let found = listed.iter().find(is_elsewhere);
+    let list = |request| api.list(resource, selecting(request, Some(selector)));
+    let mut found = None;
+    if *namespace != context.namespace {
+        found =
+            list(Request::get(resource.path(Some(&context.namespace), None))).await?.objects.pop();
+    }
+    if found.is_none() && context.stage.is_own_cluster() {
+        // From the server's cache, since this looks through every namespace.
+        let everywhere = Request::get(resource.path(None, None)).with("resourceVersion", 0);
+        // Other rows have objects of the same names.
+        let is_elsewhere = |it: &Object| {
+            it.namespace().is_some_and(|it| it != namespace && !it.starts_with("sw-"))
+        };
+        found = list(everywhere).await?.objects.into_iter().find(is_elsewhere);
+    }
     Ok(found.map(|object| {
         format!("this looks only in the namespace {namespace}, and there is a {object}")
     }))

@@ -9,6 +9,8 @@ use super::expression::{Expression, Scope};
 use super::reader::Reader;
 
 mod lint;
+#[cfg(test)]
+mod tests;
 
 use crate::api::Object;
 use crate::error::{InputError, Position};

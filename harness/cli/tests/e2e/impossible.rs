@@ -93,6 +93,10 @@ fn a_check_that_may_be_meant_passes_with_a_remark_and_a_sound_one_without() {
             "absent: {CM, metadata: {name: kube-apiserver-legacy-service-account-token-tracking}}",
             "kube-system",
         ),
+        (
+            "absent: {CM, metadata: {name: settings, namespace: default}}",
+            "there is a ConfigMap sw-",
+        ),
         ("absent: {POD, status: {phase: Failed}}", "there never was a Pod"),
         (
             "absent: {POD}, where: 'has(object.spec.novelty) || has(object.spec.os)'",

@@ -57,6 +57,7 @@ fn a_near_miss_says_what_there_was() {
     let object = yaml(
         "{metadata: {name: web-x7, generateName: web-, labels: {app: web}, annotations: {note: 'all is well'}},
         spec: {size: 3, text: '4', key: YWJj, list: [{type: Ready}], inner: {mode: a}, deep: {er: {far: 1}}, word: finished},
+        limits: {memory: 1, example.com/gpu: 1, disk-1: 1},
         status: {message: 'error: no quota'}}",
     );
     for (pattern, remark) in [
@@ -67,6 +68,9 @@ fn a_near_miss_says_what_there_was() {
             "`spec.list[].type` was never \"Redy\", but it was \"Ready\"",
         ),
         ("spec: {sise: null}", "never was a `spec.sise`, but there was a `size` in its place"),
+        ("limits: {mem: 1}", "there was a `memory` in its place"),
+        ("limits: {gpu: 1}", "there was a `example.com/gpu` in its place"),
+        ("limits: {me: 1, disk: 1, cpu: 1}", ""),
         ("spec: {list: {type: Ready}}", "a list in place of a map"),
         ("spec: {mode: a}", "there was a `spec.inner.mode`"),
         ("spec: {far: 1, name: a}", ""),

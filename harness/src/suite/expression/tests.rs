@@ -205,6 +205,23 @@ fn what_the_schema_rules_out_is_refused_unless_it_may_be_meant() {
         ("Widget", "size(objects) < 0", "always false"),
         ("Widget", "[1].exists(n, n > 2 && has(object.spec))", ""),
         ("Widget", "object.spec.note > 'a'", ""),
+        (
+            "Widget",
+            "object.spec.note == 'a' && has(object.spec) && row.phase == object.spec.note",
+            "refused: in a Widget, no value is both \"a\" and \"Failed\", so a part is always false",
+        ),
+        ("Widget", "[object].all(o, o.spec.size != 1 || o.spec.size != 2)", "did you mean `&&`"),
+        (
+            "Widget",
+            "object.spec.size == 1 && object.spec.size == 2 || has(object.spec)",
+            "remark: ",
+        ),
+        ("Widget", "object.spec.size == 1 || object.spec.size == 2", ""),
+        ("Widget", "object.spec.size != 1 && object.spec.size != 2", ""),
+        ("Widget", "object.spec.size == 1 && object.spec.size == 1.0", ""),
+        ("Widget", "object.spec.note == 'a' && object.spec.note == 'a'", ""),
+        ("Widget", "object.spec.zones[0] == 'a' && object.spec.zones[1] == 'b'", ""),
+        ("Widget", "has(object.spec) && 'a' == row.phase && 'a' == 'b'", ""),
     ] {
         let outcome = match compile(source).lint(&scope(), shape(kind), kind) {
             Ok(linted) => linted.remarks.iter().map(|remark| format!("remark: {remark}")).collect(),
@@ -245,4 +262,25 @@ fn a_scope_is_partial_until_each_declared_name_has_its_value() {
     let one = scope.with("a", &json!("text"));
     assert!(one.is_partial() && !one.with("b", &json!(1)).is_partial());
     assert_eq!((one.text("a").as_deref(), scope.text("a")), (Some("text"), None));
+}
+
+#[test]
+fn an_expression_is_refused_past_its_length_or_for_an_unknown_variable() {
+    let of = |length: usize| Expression::compile(&format!("{:length$}", 1), compile("1").at());
+    assert_eq!([16 << 10, (16 << 10) + 1, 17 << 10].map(|it| of(it).is_ok()), [true, false, false]);
+    assert!(compile("row.most + item").check(&scope(), &["item"]).is_ok());
+    let error = compile("rows.most").settle(&scope()).unwrap_err();
+    assert_says(&error.message, "did you mean `row`", "rows");
+    assert_eq!(compile("row.most + 1").settle(&scope()).unwrap(), Some(json!(4)));
+}
+
+#[test]
+fn the_comparison_that_decides_a_test_is_shown_with_its_values() {
+    for (source, result, shown) in [
+        ("row.most < 4 && row.phase == 'Running'", false, Some(r#""Failed" == "Running""#)),
+        ("row.most > 4 || row.most in [3]", true, Some("3 in [3]")),
+        ("row.phase.startsWith('R')", false, None),
+    ] {
+        assert_eq!(compile(source).comparison(&scope(), result).as_deref(), shown, "{source}");
+    }
 }

@@ -72,6 +72,25 @@ pub(super) fn uses(tree: &IdedExpr, name: &str) -> bool {
     free_variables(tree).contains(name)
 }
 
+/// Whether two trees are written alike.
+pub(super) fn is_same(left: &IdedExpr, right: &IdedExpr) -> bool {
+    fn clear_ids(tree: &mut IdedExpr) {
+        tree.id = 0;
+        parts_mut(tree).into_iter().for_each(clear_ids);
+    }
+    let mut both = [left.clone(), right.clone()];
+    both.iter_mut().for_each(clear_ids);
+    both[0] == both[1]
+}
+
+/// The operands of a chain such as `a && b && c`.
+pub(super) fn operands<'a>(operator: &str, tree: &'a IdedExpr) -> Vec<&'a IdedExpr> {
+    match as_call(tree).filter(|(function, _)| *function == operator) {
+        Some((_, args)) => args.into_iter().flat_map(|it| operands(operator, it)).collect(),
+        None => vec![tree],
+    }
+}
+
 pub(super) fn variable(name: &str) -> IdedExpr {
     IdedExpr { id: 0, expr: Expr::Ident(name.to_owned()) }
 }

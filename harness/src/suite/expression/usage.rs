@@ -76,12 +76,21 @@ impl Expression {
 }
 
 impl<'a> Walk<'a> {
-    fn term(&mut self, tree: &'a IdedExpr) -> Term<'a> {
+    fn varies(&self, tree: &IdedExpr) -> bool {
         let free = tree::free_variables(tree);
-        if !self.variables.iter().any(|(name, _)| free.contains(name)) {
-            let value = Program::new(tree).run(self.scope).ok().and_then(|it| it.json().ok());
-            return value.map_or(Term::Unknown, |value| Term::Constant(vec![value]));
+        self.variables.iter().any(|(name, _)| free.contains(name))
+    }
+
+    /// The value of a part that does not vary.
+    fn constant(&self, tree: &IdedExpr) -> Option<Value> {
+        Program::new(tree).run(self.scope).ok()?.json().ok()
+    }
+
+    fn term(&mut self, tree: &'a IdedExpr) -> Term<'a> {
+        if !self.varies(tree) {
+            return self.constant(tree).map_or(Term::Unknown, |value| Term::Constant(vec![value]));
         }
+        self.check_chain(tree);
         match (&tree.expr, as_call(tree)) {
             (Expr::Ident(name), _) => {
                 let found = self.variables.iter().rfind(|(known, _)| known == name);

@@ -153,6 +153,7 @@ mod tests {
             ("n_total", "a: n_total 5 > a: n_total 0 > a: n_total 5", (5.0, 5.0, true)),
             ("hits", r#"a: hits{k="x"} 5 > a: hits{k="y"} 5"#, (5.0, 5.0, true)),
             ("hits", started, (7.0, 7.0, true)),
+            ("other", &started.replace("hits", "other"), (7.0, 2.0, true)),
             ("hits", "a: hits 5; n_total 9 > a: hits 5; n_total 0", (5.0, 0.0, false)),
             ("depth", "a: depth 3 > a: depth NaN > a: depth 1", (1.0, -2.0, false)),
             ("depth", "a: depth 3 > a: depth 3 > stop > b: depth 3", (3.0, 0.0, false)),

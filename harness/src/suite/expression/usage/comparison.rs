@@ -1,12 +1,14 @@
 //! Comparisons in a test, and whether the schema lets them come out both ways.
 
+use cel::IdedExpr;
 use cel::common::ast::operators::{
-    EQUALS, GREATER, GREATER_EQUALS, IN, LESS, LESS_EQUALS, NOT_EQUALS,
+    EQUALS, GREATER, GREATER_EQUALS, IN, LESS, LESS_EQUALS, LOGICAL_AND, LOGICAL_OR, NOT_EQUALS,
 };
 use serde_json::Value;
 
 use super::{Place, Term, Walk, element};
 use crate::matching::{Claim, Flaw, Type};
+use crate::suite::expression::tree::{as_call, is_same, operands};
 
 impl<'a> Walk<'a> {
     /// Walks a function of two arguments.
@@ -48,6 +50,27 @@ impl<'a> Walk<'a> {
             }
         }
         Term::Boolean
+    }
+
+    /// Finds `a == 1 && a == 2` and `a != 1 || a != 2`, where the other operator was meant.
+    pub(super) fn check_chain(&mut self, tree: &IdedExpr) {
+        let (chain, sign, result, meant) = match as_call(tree) {
+            Some((LOGICAL_AND, _)) => (LOGICAL_AND, EQUALS, false, "||"),
+            Some((LOGICAL_OR, _)) => (LOGICAL_OR, NOT_EQUALS, true, "&&"),
+            _ => return,
+        };
+        let with_constant = |operand| {
+            let (_, mut sides) = as_call(operand).filter(|(function, _)| *function == sign)?;
+            let fixed = sides.swap_remove(sides.iter().position(|it| !self.varies(it))?);
+            Some((sides.pop().filter(|it| self.varies(it))?, self.constant(fixed)?))
+        };
+        let compared = Vec::from_iter(operands(chain, tree).into_iter().filter_map(with_constant));
+        let differ = |a: &Value, b: &Value| a.as_f64().map_or(a != b, |a| Some(a) != b.as_f64());
+        let clash = compared.iter().find_map(|(subject, a)| {
+            let (_, b) = compared.iter().find(|(other, b)| differ(a, b) && is_same(subject, other))?;
+            Some(format!("no value is both {a} and {b}, so a part is always {result}; did you mean `{meant}`?"))
+        });
+        self.note(clash.map_or(Ok(()), |message| Err(Flaw { message, may_be_meant: true })));
     }
 
     /// Weighs `low < high`, or `low <= high` if not `strict`.
