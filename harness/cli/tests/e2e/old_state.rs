@@ -69,8 +69,7 @@ fn no_row_passes_on_what_another_has_left() {
         .run(&["s"]);
     // Each directory is a suite, and the role is left for one row of its own and one of the next.
     let said = "ClusterRole left-over, which appeared while earlier rows ran";
-    let remarked =
-        outcome.cases().into_iter().filter(|it| it["remarks"].to_string().contains(said));
+    let remarked = outcome.cases().iter().filter(|it| it["remarks"].to_string().contains(said));
     let remarked: Vec<_> = remarked.map(|it| it["id"].clone()).collect();
     assert_eq!(remarked, ["d/then-passed", "e/passed"], "{outcome}");
     assert_eq!(outcome.cases().iter().filter(|it| it["verdict"] == "failed").count(), 1);
