@@ -55,10 +55,10 @@ fn a_lack_of_rights_is_not_the_systems_fault_whatever_the_name() {
     let mut config = cluster.config();
     config["users"][0]["user"]["as"] = "reader".into();
     let case = "rows: [{name: inconclusive}, {name: inconclusive-webhook}]
-steps: [{create: {CM, metadata: {name: '${{ row.name }}'}}, where: has(object.metadata)}]";
+steps: [{apply: {CM, metadata: {name: '${{ row.name }}'}}, where: has(object.metadata)}]";
     let project = project(case).file("kubeconfig", config.to_string());
     let outcome = project.run(&["s", "--kubeconfig=kubeconfig", "--namespace=no-rights"]);
-    outcome.exits(3).verdicts_as_named().says(r#"User "reader" cannot create"#);
+    outcome.exits(3).verdicts_as_named().says(r#"-webhook" is forbidden: User "reader""#);
 }
 
 #[test]

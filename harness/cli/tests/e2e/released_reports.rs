@@ -36,6 +36,8 @@ fn a_released_certificate_verifies_by_its_own_rule_and_says_so() {
 fn a_released_certificate_of_a_built_in_suite_verifies() {
     let project = released();
     project.seaworthy(&["verify", "built-in.json"]).exits(3).says("verified: incomplete");
+    let changed = project.seaworthy(&["verify", "changed-suite.json"]);
+    changed.exits(3).says("verified: incomplete").says("an older form of this built-in suite");
     let mut report = read(&project, "built-in.json");
     report["certificate"]["profiles"][0]["required"].as_array_mut().unwrap().pop();
     let project = project.file("built-in.json", report.to_string());
