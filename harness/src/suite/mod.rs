@@ -21,5 +21,5 @@ pub(crate) mod system_steps;
 pub(crate) mod template;
 #[cfg(test)]
 mod tests;
-mod words;
+pub(crate) mod words;
 pub(crate) mod write;

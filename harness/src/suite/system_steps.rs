@@ -99,21 +99,27 @@ impl LogQuery {
     /// A test for the lines that it does not find, but would after a small correction.
     pub fn near_misses(&self) -> impl Fn(&LogLine) -> bool {
         let source = self.wanted.source();
-        // A text may have been meant as a regular expression.
-        let as_regex = Regex::new(source).ok();
+        // A text may have been meant as a regular expression, and either as a glob.
+        let meant = [Regex::new(source), Regex::new(&regex::escape(source).replace(r"\*", ".*"))];
         move |line| {
-            self.process.as_ref().is_none_or(|process| *process == line.process)
-                && (nearly_contains(&line.text, source)
-                    || as_regex.as_ref().is_some_and(|regex| regex.is_match(&line.text)))
+            self.holds_for(line, |text| {
+                nearly_contains(text, source) || meant.iter().flatten().any(|it| it.is_match(text))
+            })
         }
     }
 
     pub fn finds(&self, line: &LogLine) -> bool {
+        self.holds_for(line, |text| match &self.wanted {
+            Wanted::Text(wanted) => text.contains(wanted),
+            Wanted::Matches(regex) => regex.is_match(text),
+        })
+    }
+
+    /// Tests a line of the right process as it was written, and as a terminal shows it.
+    fn holds_for(&self, line: &LogLine, test: impl Fn(&str) -> bool) -> bool {
+        let text = &line.text;
         self.process.as_ref().is_none_or(|process| *process == line.process)
-            && match &self.wanted {
-                Wanted::Text(text) => line.text.contains(text),
-                Wanted::Matches(regex) => regex.is_match(&line.text),
-            }
+            && (test(text) || (text.contains('\x1b') && test(&strip_ansi_escapes::strip_str(text))))
     }
 }
 

@@ -34,6 +34,18 @@ pub(super) fn command(written: &Node, scope: &Scope) -> Result<Vec<String>, Inpu
     }
 }
 
+/// A remark on a line such as `! grep x`, whose status a shell ignores unless it is the last.
+pub(crate) fn ignored_negation(words: &[String]) -> Option<String> {
+    let [program, flags, script, ..] = words else { return None };
+    let mut lines = Vec::from_iter(script.lines().map(str::trim).filter(|line| !is_blank(line)));
+    lines.pop();
+    let is_alone = |line: &&str| !["||", "&&", "\\"].iter().any(|it| line.contains(it));
+    let line = lines.into_iter().filter(is_alone).find(|line| line.starts_with("! "))?;
+    runs_script(program, flags).then(|| {
+        format!("a shell goes on after `{line}` whatever it finds; end that line with `|| exit 1`")
+    })
+}
+
 /// Whether the words are like `sh -c`.
 fn runs_script(program: &str, flags: &str) -> bool {
     let name = program.rsplit('/').next().unwrap_or(program);

@@ -158,6 +158,25 @@ fn a_deletion_by_labels_is_narrowed_by_the_rest_of_its_body() {
 }
 
 #[test]
+fn a_log_is_searched_without_its_colours_and_a_near_line_is_remarked() {
+    let script = r"printf '\033[31mERROR\033[0m cannot reach db\n'; exec sleep 600";
+    let system = serde_json::json!({"name": "s", "processes": [{"name": "p", "command": ["sh", "-c", script]}]});
+    let case = "rows:
+  - {name: failed-colour, text: ERROR cannot}
+  - {name: passed-glob, text: 'cannot*db'}
+  - {name: passed-regex, text: '(WARN|ERROR) can'}
+  - {name: passed-typo, text: cannot raech}
+  - {name: passed-other, text: panic}
+invariants: [never: {log: '${{ row.text }}'}]
+steps: [restart: p, logs: reach]";
+    let outcome =
+        project(case).file("system.yaml", system.to_string()).run(&["s", "--system=system.yaml"]);
+    let reports = outcome.exits(1).verdicts_as_named().cases();
+    let remarked = reports.iter().map(|it| it["remarks"].to_string().contains("but p logged"));
+    assert_eq!(Vec::from_iter(remarked), [false, true, true, true, false], "{outcome}");
+}
+
+#[test]
 fn a_request_that_nothing_could_match_is_refused_or_remarked() {
     let script = "while read -r place <cue; do $0 -n $place create configmap written; done";
     let system = serde_json::json!({"name": "s", "processes": [{"name": "p",

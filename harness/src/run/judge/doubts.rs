@@ -20,7 +20,14 @@ impl Judge {
             let changed = self.rewrites.get(object.uid())?.iter().find(|it| it.loses_value())?;
             Some(format!("the server did not store `{}` of {object} as it was sent", changed.path))
         });
+        let lagging = matched.iter().find_map(|object| {
+            let field = self.lagging_field(object)?;
+            Some(format!(
+                "this passed on {object} while `status.{field}` was behind its generation"
+            ))
+        });
         let doubts = [
+            lagging,
             unwritten.map(|it| format!("this passed on {it} before a controller had written its status")),
             left.map(|it| format!("this passed on {it}, which appeared while earlier rows ran and has not changed in this one")),
             rewritten,

@@ -49,6 +49,19 @@ impl Judge {
         }
     }
 
+    /// A field such as `reconciledGeneration` that is behind, in a status which the check reads.
+    /// Only its operator knows whether that makes the status stale.
+    pub(super) fn lagging_field<'a>(&self, object: &'a Object) -> Option<&'a str> {
+        let (status, generation) =
+            (&object.0["status"], object.0["metadata"]["generation"].as_i64()?);
+        self.reads(&["status"]).next().filter(|_| observed(status).is_none())?;
+        let lags = |(name, value): &(&String, &Value)| {
+            name.to_lowercase().ends_with("generation")
+                && number(value).is_some_and(|it| it < generation)
+        };
+        status.as_object()?.iter().find(lags).map(|(name, _)| name.as_str())
+    }
+
     fn reads(&self, fields: &[&str]) -> impl Iterator<Item = &Mention> {
         let path = Path::of_fields(fields);
         self.mentions.iter().filter(move |it| it.path.is_within(&path))
@@ -174,10 +187,14 @@ impl Judge {
     }
 }
 
-/// The generation that a map names. Some controllers write it as a text.
+/// The generation that a map names.
 fn observed(value: &Value) -> Option<i64> {
-    let named = value.get(OBSERVED)?;
-    named.as_i64().or_else(|| named.as_str()?.parse().ok())
+    number(value.get(OBSERVED)?)
+}
+
+/// Some controllers write a generation as a text.
+fn number(generation: &Value) -> Option<i64> {
+    generation.as_i64().or_else(|| generation.as_str()?.parse().ok())
 }
 
 fn is_stale(value: &Value, generation: i64) -> bool {

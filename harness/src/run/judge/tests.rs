@@ -432,6 +432,15 @@ fn an_expectation_is_remarked_for_what_it_passed_on() {
     {
         assert_says(&judge(Goal::Some, "Old", check).doubts(&[]).concat(), remark, check);
     }
+    for (check, status, remark) in [
+        ("status: {v: 1}", "doneGeneration: '1'", "`status.doneGeneration` was behind"),
+        ("status: {v: 1}", "doneGeneration: 2", ""),
+        ("status: {v: 1}", "doneGeneration: 1, observedGeneration: 2", ""),
+        ("spec: null", "doneGeneration: 1", ""),
+    ] {
+        let object = objects("Old", &[&format!("status: {{v: 1, {status}}}")]);
+        assert_says(&judge(Goal::Some, "Old", check).doubts(&object).concat(), remark, status);
+    }
 
     // What the server has rewritten in one object counts as a match for that one alone.
     let mut judge = Arc::unwrap_or_clone(judge(Goal::Some, "Old", "spec: {v: 1}"));

@@ -27,6 +27,7 @@ pub(super) use system::Counters;
 use super::context::{Context, Frame};
 use super::fault::{Fault, Origin};
 use crate::suite::step::{Action, Span, Step};
+use crate::suite::words::ignored_negation;
 use crate::yaml::Node;
 
 pub(super) fn run_all<'a>(
@@ -126,6 +127,9 @@ async fn run_once(
     };
     if !matches!(resolved.action, Action::Use(_)) {
         frame.timeout += context.traffic.get().map(Traffic::grace).unwrap_or_default();
+    }
+    if let Action::Run(words) = &resolved.action {
+        context.remarks.add(step.at(), ignored_negation(words));
     }
     let origin = Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
     tracing::debug!(at = %origin.at, verb = origin.verb, "step");
