@@ -62,6 +62,16 @@ fn init_containers_keep_their_order_and_containers_need_not() {
         paths(json!({"initContainers": ba}), json!({"initContainers": ab})),
         ["initContainers[name=a]"]
     );
+    let twice = json!({"initContainers": [{"name": "a"}, {"name": "a"}]});
+    assert_eq!(paths(twice, json!({"initContainers": ab})), ["initContainers[name=a]"]);
+}
+
+#[test]
+fn a_whole_number_is_the_same_with_a_decimal_point() {
+    assert_eq!(
+        paths(json!({"a": 2.0, "b": 2, "c": 2.5}), json!({"a": 2, "b": 2.0, "c": 2})),
+        ["c"]
+    );
 }
 
 #[test]

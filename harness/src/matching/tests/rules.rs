@@ -130,6 +130,7 @@ fn a_pattern_that_the_schema_rules_out_is_refused() {
     for (kind, pattern, cause) in [
         ("Pod", "spec: {nodName: a}", "no field `spec.nodName`; did you mean `nodeName`"),
         ("Pod", "spec: {nodName: ''}", "no field"),
+        ("Pod", "spce: {}", "did you mean `spec`"),
         ("Pod", "status: {conditions: [{typ: a}]}", "`status.conditions[].typ`"),
         ("Pod", "status: {phase: failed}", "did you mean `Failed`"),
         ("Pod", "status: {conditions: [{status: Yes please}]}", "only \"True\""),

@@ -47,6 +47,9 @@ fn a_line_nearly_holds_a_text_with_one_typo() {
     ] {
         assert!(nearly_contains(line, part), "{part}");
     }
+    for (line, part) in [("refused", "refuseed"), ("refused", "xefused"), ("refused", "rxfused")] {
+        assert!(nearly_contains(line, part), "{part}");
+    }
     for part in ["", "errer", "connection reset", "refused pod 2"] {
         assert!(!nearly_contains(line, part), "{part}");
     }
@@ -113,4 +116,13 @@ fn a_field_that_the_schema_declares_is_no_slip_for_its_neighbour() {
     let object = yaml("spec: {ports: 1}");
     let mentions = Mention::in_pattern(&yaml("spec: {port: 1}"), shape("Widget"));
     assert_eq!(near_miss(&mentions[0], &[&object]), None);
+}
+
+#[test]
+fn an_empty_map_or_list_is_a_claim_of_its_own() {
+    let mentions = Mention::in_pattern(&yaml("{a: {}, b: [], c: [1]}"), shape("Old"));
+    assert_eq!(
+        Vec::from_iter(mentions.into_iter().map(|it| it.claim)),
+        [Claim::AnyMap, Claim::Presence, Claim::Equals(1.into())]
+    );
 }

@@ -314,6 +314,24 @@ fn a_failure_says_how_many_differ_and_where() {
             "expected every Old to match, there is none, and `where` is false",
         ),
         (
+            Goal::Always,
+            test,
+            &[GOOD, BAD],
+            "expected every Old to match, 1 of 2 differ | Old b: object.status.v == 1: true / false: 2 == 1",
+        ),
+        (
+            Goal::Some,
+            "where object.status.v > size(objects)",
+            &[GOOD],
+            "expected a matching Old, it differs | Old a: object.status.v > size(objects): true / false: 1 > 1",
+        ),
+        (
+            Goal::Some,
+            "where objects.all(o, o.status.v == 1)",
+            &[GOOD, STALE],
+            "expected a matching Old, 1 of 2 match | Old b: status.observedGeneration: 2, the object's generation / 1, so the status is stale",
+        ),
+        (
             Goal::Exactly(1),
             "",
             &[GOOD; 4],
@@ -358,6 +376,12 @@ fn a_failure_says_how_many_differ_and_where() {
     ] {
         assert_eq!(explain(&judge(goal, "Old", check), all), expected);
     }
+    for (goal, all) in [(Goal::None, [BROKEN, BAD]), (Goal::Exactly(1), [BROKEN, GOOD])] {
+        assert_says(&explain(&judge(goal, "Old", test), &all), "there is no field `v`", "");
+    }
+    let empty = select(&judge(Goal::Some, "Old", test), &[]);
+    let found = objects("Old", &[GOOD, BAD]).into_iter().map(|it| empty.mismatches(&it).len());
+    assert_eq!(Vec::from_iter(found), [0, 1]);
     let deleted = Setting { deleted: Arc::new(["a".to_owned()].into()), ..setting() };
     assert_says(
         &explain(&judge_in(deleted, Goal::Some, "Old", GOOD), &[STALE]),
