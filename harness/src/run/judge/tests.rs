@@ -138,6 +138,9 @@ fn a_selection_follows_changes_and_removals() {
         let judged = selection.take_judged();
         assert_eq!((judged[0].0.name(), &judged[0].1), ("a", &Ok(false)));
         assert_eq!(selection.objects().count(), 2);
+        selection.put(&all[2]);
+        while selection.judge_next() {}
+        assert_eq!(selection.take_judged().len(), 1, "only what has changed is judged again");
     }
     let named = judge(Goal::Some, "Old", "metadata: {name: c}, status: {v: 1}");
     let others = objects("Old", &[GOOD, GOOD, BAD]);
@@ -180,6 +183,7 @@ fn a_missing_field_proves_nothing_until_a_controller_has_written() {
             "unwritten",
         ),
         ("Service", "status: {failed: 0}", "status: {a: [0]}", "current"),
+        ("Service", "status: {failed: 0}", "status: {failed: 0}", "unwritten"),
         ("Pod", "status: {startTime: null}", "status: {phase: Pending}", "current"),
         ("Widget", zero, "", "stale"),
         ("Gadget", zero, "", "stale"),
@@ -234,7 +238,23 @@ fn a_stale_part_counts_only_if_the_check_relies_on_it() {
         ),
         (&format!("{all}.all(c, c.type != 'Old' || c.tries < 1)"), conditions, "stale"),
         (&format!("{all}.all(c, c.type != 'Old' || !c.done)"), conditions, "stale"),
+        (
+            &format!("{all}.all(c, c.type != 'Old' || c.tries != object.spec.size)"),
+            conditions,
+            "stale",
+        ),
+        (
+            &format!("{all}.all(c, c.type != 'Old' || c.done != has(object.spec))"),
+            conditions,
+            "stale",
+        ),
+        (
+            &format!("{all}.all(c, c.type != 'Old' || c.status == 'True')"),
+            &conditions.replace("False", "True"),
+            "stale",
+        ),
         (&format!("{all}.all(c, c.type != 'Gone')"), conditions, "current"),
+        ("where objects[0].spec.size > 0", conditions, "current"),
         (
             "where objects.exists(o, o.status.conditions.exists(c, c.type == 'New'))",
             conditions,
@@ -288,6 +308,12 @@ fn a_failure_says_how_many_differ_and_where() {
             "status: {conditions: [{type: B}]}",
             &[two_stale],
             "expected a matching Old, it differs | Old a: status.conditions[type=B].observedGeneration: 2, the object's generation / 0, so the status is stale",
+        ),
+        (
+            Goal::Some,
+            "status: {type: A}",
+            &["status: {type: A, observedGeneration: 1}"],
+            "expected a matching Old, it differs | Old a: status.observedGeneration: 2, the object's generation / 1, so the status is stale",
         ),
         (
             Goal::Some,

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::aggregate::Split;
 use super::{Expression, Incremental, Scope};
 use crate::error::Position;
 use crate::matching::Claim;
@@ -37,6 +38,7 @@ fn a_test_kept_up_to_date_gives_what_it_gives_when_evaluated_whole() {
         "[1, 2].exists(n, objects.exists(o, o.n == n))",
         "[objects].all(objects, size(objects) < 3)",
         "{'a': size(objects)}.a > object.n",
+        "size(objects) > 2 || (size(objects) > 1 && object.q == undeclared)",
     ];
     let mut random = fastrand::Rng::with_seed(5);
     for source in tests {
@@ -84,6 +86,23 @@ fn a_change_that_leaves_the_totals_as_they_were_concerns_no_other_object() {
             kept.refresh()
         });
         assert_eq!(changes, [true, false], "{source}");
+    }
+}
+
+#[test]
+fn sizes_sums_and_quantifiers_need_no_list_of_all_objects() {
+    for (source, needs_list, is_entangled) in [
+        ("size(objects.filter(o, o.n > 0)) < sum(objects.map(o, o.n))", false, false),
+        (
+            "objects.all(o, o.a) && objects.exists(o, o.b) && objects.exists_one(o, o.c)",
+            false,
+            false,
+        ),
+        ("objects[0] == object", true, false),
+        ("object in objects", true, true),
+    ] {
+        let split = Split::of(&compile(source).parsed.tree);
+        assert_eq!((split.needs_list, split.is_entangled), (needs_list, is_entangled), "{source}");
     }
 }
 
@@ -159,6 +178,8 @@ fn what_the_schema_rules_out_is_refused_unless_it_may_be_meant() {
         ("Pod", "has(object.spec.prot) || has(object.spec.port)", "refused: "),
         ("Pod", "(has(object.spec) || true) && has(object.spec.novelty)", "refused: "),
         ("Pod", "object.?spec.orValue({'novelty': 1}).novelty == 1", ""),
+        ("Pod", "object.?spec.orValue({'priority': 'none'}).priority == 'none'", ""),
+        ("Pod", "object.spec.?args.orValue([1]).exists(a, a == 1)", ""),
         ("Pod", "object.?status.?phase.orValue(object.metadata.name) == 'a'", ""),
         ("Pod", "object.?status.?phase.orValue('None') == 'None'", ""),
         (
@@ -232,6 +253,13 @@ fn what_the_schema_rules_out_is_refused_unless_it_may_be_meant() {
 }
 
 #[test]
+fn another_variable_is_checked_against_its_own_schema() {
+    let lint = |source| compile(source).lint_variable("other", &scope(), shape("Pod"));
+    assert_eq!(lint("has(other.spec)").unwrap().mentions.len(), 1);
+    assert_says(&lint("has(other.spce)").err().unwrap().message, "did you mean `spec`", "spce");
+}
+
+#[test]
 fn each_way_to_build_much_meets_the_budget() {
     let scope =
         scope().with("text", &"x".repeat(1 << 20).into()).with("list", &vec![0; 20_000].into());
@@ -262,6 +290,20 @@ fn a_scope_is_partial_until_each_declared_name_has_its_value() {
     let one = scope.with("a", &json!("text"));
     assert!(one.is_partial() && !one.with("b", &json!(1)).is_partial());
     assert_eq!((one.text("a").as_deref(), scope.text("a")), (Some("text"), None));
+}
+
+#[test]
+fn a_scope_adopts_the_names_of_a_used_file_but_not_its_arguments() {
+    let mut outer = scope().with("args", &json!("outer"));
+    outer.adopt(outer.with("args", &json!("inner")).with("made", &json!("there")));
+    assert_eq!(["args", "made"].map(|name| outer.text(name).unwrap()), ["outer", "there"]);
+}
+
+#[test]
+fn an_expression_is_refused_past_its_depth() {
+    let nested = |depth: usize| format!("{}1{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    let compiles = |depth| Expression::compile(&nested(depth), compile("1").at()).is_ok();
+    assert_eq!([48, 49].map(compiles), [true, false]);
 }
 
 #[test]
