@@ -123,7 +123,15 @@ fn a_check_that_may_be_meant_passes_with_a_remark_and_a_sound_one_without() {
 #[test]
 fn a_test_of_objects_is_evaluated_when_nothing_is_selected() {
     let none = "{CM, metadata: {labels: {none: x}}}";
+    let twin = "objects.exists(o, o != object && o.data == object.data)";
+    let unique = "objects.exists_one(o, o.data == object.data)";
+    let create = "{create: {CM, metadata: {name: a, labels: {none: x}}, data: {k: v}}}";
     let cases = [
+        (
+            "passed",
+            format!("invariants: [{{always: {none}, where: '{unique}'}}]\nsteps: [{create}]"),
+        ),
+        ("failed", format!("steps: [{{expect: {none}, where: '!{twin}', timeout: 1ms}}]")),
         ("failed", format!("invariants: [{{never: {none}, where: size(objects) == 0}}]")),
         ("failed", format!("invariants: [{{always: {none}, where: size(objects) > 0}}]")),
         ("failed", format!("steps: [{{absent: {none}, where: size(objects) < 2, timeout: 1ms}}]")),

@@ -95,6 +95,8 @@ fn each_goal_reads_each_selection() {
         ("where size(objects) == 0", &[], "ynnny"),
         ("status: {v: 1} where size(objects) == 0", &[], "nnnyy"),
         ("where size(objects) > 0", &[], "nnnyn"),
+        ("where objects.exists_one(o, o.status.v == object.status.v)", &[], "nnnyy"),
+        ("where !objects.exists(o, o.status.v > object.status.v)", &[], "nnnyy"),
     ] {
         assert_eq!(readings(&setting(), check, all), expected, "{check} on {all:?}");
     }

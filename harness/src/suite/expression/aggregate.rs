@@ -27,8 +27,11 @@ pub(super) struct Split {
     pub is_entangled: bool,
     /// The largest parts that depend on `object` alone.
     pub own: Vec<Program>,
-    /// The test without what is true only because there is no object, such as `objects.all(...)`.
+    /// The test as it stands where there is no object. A loop that uses `object` has no value
+    /// then, though CEL would give it one, since it never enters a loop over an empty list.
     pub on_nothing: Program,
+    /// The same without what is true only because there is no object, such as `objects.all(...)`.
+    pub asks_for_nothing: Program,
 }
 
 #[derive(Debug)]
@@ -71,18 +74,13 @@ impl Split {
             }
             true
         });
-        let mut on_nothing = test.clone();
-        replace(&mut on_nothing, &[], &mut |part| {
-            let vacuous = is_vacuous(part);
-            if vacuous {
-                *part = variable("@vacuous");
-            }
-            vacuous
-        });
+        let on_nothing =
+            without(test, |part| matches!(part.expr, Expr::Comprehension(_)) && uses(part, OBJECT));
         Self {
             is_entangled: uses(&rest, OBJECTS),
             rest: Program::new(&rest),
             on_nothing: Program::new(&on_nothing),
+            asks_for_nothing: Program::new(&without(&on_nothing, is_vacuous)),
             aggregates,
             common,
             needs_list,
@@ -104,6 +102,19 @@ fn replace(tree: &mut IdedExpr, bound: &[String], take: &mut dyn FnMut(&mut Ided
     for (part, bound) in tree::parts_mut(tree).into_iter().zip(scopes) {
         replace(part, &bound, take);
     }
+}
+
+/// `tree` with an error in place of each unwanted part, so that only the others can decide it.
+fn without(tree: &IdedExpr, is_unwanted: impl Fn(&IdedExpr) -> bool) -> IdedExpr {
+    let mut tree = tree.clone();
+    replace(&mut tree, &[], &mut |part| {
+        let is_taken = is_unwanted(part);
+        if is_taken {
+            *part = variable("@unknown");
+        }
+        is_taken
+    });
+    tree
 }
 
 /// Whether `tree` is `objects`, with any number of `filter` and `map` that take each by itself.

@@ -45,12 +45,12 @@ impl Expression {
 
     /// For a test of `objects`, its result where there are none, if it has one.
     pub fn on_nothing(&self, scope: &Scope) -> Option<bool> {
-        self.without_objects(&self.parsed.program, scope)
+        self.without_objects(&self.split().on_nothing, scope)
     }
 
     /// Whether having no objects is what the test asks for. `objects.all(...)` does not.
     pub fn is_met_by_nothing(&self, scope: &Scope) -> bool {
-        self.without_objects(&self.split().on_nothing, scope) == Some(true)
+        self.without_objects(&self.split().asks_for_nothing, scope) == Some(true)
     }
 
     fn without_objects(&self, program: &Program, scope: &Scope) -> Option<bool> {

@@ -116,6 +116,13 @@ fn no_object_meets_only_a_test_that_asks_for_few() {
         ("objects.all(o, o.good)", Some(true), false),
         ("size(objects.filter(o, o.good)) == size(objects)", Some(true), false),
         ("size(objects) == 0 && object.good", None, false),
+        ("size(objects) > 0 && object.good", Some(false), false),
+        ("size(objects) == 0 || objects.exists(o, o.n > object.n)", Some(true), true),
+        ("objects.filter(o, o.n == object.n).size() == 1", None, false),
+        ("objects.exists_one(o, o.n == object.n)", None, false),
+        ("!objects.exists(o, o.n > object.n)", None, false),
+        ("[1].all(n, sum(objects.map(o, o.n - object.n)) < n)", None, false),
+        ("!objects.exists(object, object.bad)", Some(true), true),
         ("row.most == 3", None, false),
     ] {
         let test = compile(source);
