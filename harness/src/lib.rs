@@ -4,64 +4,50 @@
 //! written in Rust.
 
 mod api;
-mod cache;
-mod certify;
-mod clean;
 mod cluster;
-mod doctor;
-mod error;
-mod exec;
-mod explore;
+mod commands;
+mod engine;
+mod expr;
+mod format;
 mod history;
-mod job;
-mod marks;
 mod matching;
-#[cfg(test)]
-mod noise;
-mod pace;
-mod progress;
-mod prometheus;
+mod plan;
 mod proxy;
 mod report;
-mod run;
-mod secrets;
-mod signals;
-mod starter;
-mod suite;
 mod supervisor;
+mod support;
 mod system;
-mod testing;
-mod watch;
+mod webhooks;
 mod yaml;
 
-pub use suite::plan::Selection;
-pub use testing::{Case, Conclusion, Hold, Step, Test, test_main};
-
-pub(crate) use command::{
-    ClusterOptions, Error, Exit, InputError, Plan, Progress, Provider, Report, ReportFiles,
-    RunOptions, cache_dir, interrupted, plain, supervise_if_asked,
-};
+pub use crate::commands::test_main::test_main;
+pub use crate::format::rust::{Case, Conclusion, Hold, Step, Test};
+pub use crate::plan::Selection;
 
 /// What the `seaworthy` command is made of. It is no part of the API, and changes in any release.
 #[doc(hidden)]
 pub mod command {
-    pub use crate::cache::cache_dir;
-    pub use crate::certify::Terms;
-    pub use crate::clean::{CleanOptions, clean};
     pub use crate::cluster::binaries::fetch;
     pub use crate::cluster::kind::{NodeFile, NodeImageOptions, node_image};
-    pub use crate::cluster::{ClusterOptions, Provider, down, up};
-    pub use crate::doctor::{Checkup, doctor};
-    pub use crate::error::{Error, Exit, InputError};
-    pub use crate::explore::Search;
-    pub use crate::job::{JobOptions, pod_kubeconfig};
-    pub use crate::progress::Progress;
-    pub use crate::report::{Audit, CaseReport, Report, ReportFiles, plain};
-    pub use crate::run::RunOptions;
-    pub use crate::signals::interrupted;
-    pub use crate::starter::{Format, init};
-    pub use crate::suite::plan::Plan;
+    pub use crate::cluster::{ClusterOptions, Provider};
+    pub use crate::commands::certify::Terms;
+    pub use crate::commands::clean::{CleanOptions, clean};
+    pub use crate::commands::doctor::{Checkup, doctor};
+    pub use crate::commands::explore::Search;
+    pub use crate::commands::init::init;
+    pub use crate::commands::job::{JobOptions, pod_kubeconfig};
+    pub use crate::commands::kept::{down, up};
+    pub use crate::commands::schema::Format;
+    pub use crate::commands::wait_webhooks::{WaitWebhooks, wait_webhooks};
+    pub use crate::commands::watch::Watch;
+    pub use crate::engine::RunOptions;
+    pub use crate::plan::Plan;
+    pub use crate::report::{Audit, CaseReport, Report, ReportFiles};
     pub use crate::supervisor::supervise_if_asked;
-    pub use crate::system::webhooks::{Proof, WaitWebhooks, wait_webhooks};
-    pub use crate::watch::Watch;
+    pub use crate::support::cache::cache_dir;
+    pub use crate::support::error::{Error, Exit, InputError};
+    pub use crate::support::progress::Progress;
+    pub use crate::support::signals::interrupted;
+    pub use crate::support::text::plain;
+    pub use crate::webhooks::Proof;
 }

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceLi
 use tokio::sync::Mutex;
 
 use super::{Api, ApiError, Request};
-use crate::error::suggest;
+use crate::support::error::suggest;
 
 /// The resources of each `apiVersion` that has been asked for.
 #[derive(Default)]

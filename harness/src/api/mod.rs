@@ -2,9 +2,11 @@
 
 mod client;
 mod discovery;
+pub(crate) mod marks;
 mod object;
 mod proxy;
 mod retry;
+mod selector;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,9 +23,10 @@ pub(crate) use discovery::{Resource, root};
 pub(crate) use object::Object;
 pub(crate) use proxy::proxy_from_environment;
 
-use self::retry::{Server, retrying};
-use crate::Provider;
-use crate::error::with_causes;
+use crate::support::error::with_causes;
+pub(crate) use retry::Server;
+use retry::retrying;
+pub(crate) use selector::{Collection, Selector};
 
 /// The field manager of everything that a case writes.
 pub(crate) const CASE_MANAGER: &str = "seaworthy-case";
@@ -173,10 +176,9 @@ struct Page {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config, provider: Provider) -> Result<Self, kube::Error> {
+    pub fn new(mut config: kube::Config, server: Server) -> Result<Self, kube::Error> {
         // kube would repeat any request on 503 and 504, which hides faults and can create twice.
         config.default_retry = false;
-        let server = if provider == Provider::Existing { Server::Shared } else { Server::Own };
         let direct = client::renewing(config)?;
         Ok(Self { client: retrying(&direct, server), direct, server, discovered: Arc::default() })
     }

@@ -15,7 +15,7 @@ pub(crate) struct Object(#[serde(deserialize_with = "unmarked")] pub Value);
 /// What a case sees must not depend on whether its cluster outlasts the run.
 fn unmarked<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Value, D::Error> {
     let mut object = Value::deserialize(from)?;
-    crate::marks::hide(&mut object);
+    super::marks::hide(&mut object);
     Ok(object)
 }
 
@@ -57,7 +57,7 @@ impl Object {
     }
 
     pub fn is_secret(&self) -> bool {
-        self.kind() == "Secret" && self.api_version() == "v1"
+        crate::support::secrets::is_secret(&self.0)
     }
 
     /// The items of a list of a built-in kind come without their type.

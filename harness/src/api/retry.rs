@@ -7,14 +7,14 @@ use kube::Client;
 use kube::client::Body;
 use tokio::time::Instant;
 
-use crate::pace::Pace;
+use crate::support::backoff::Backoff;
 
 /// A request is not sent again later than this after its first try. The caller then gets the 429.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Who else a server works for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Server {
+pub(crate) enum Server {
     /// Its `Retry-After` is kept to.
     Shared,
     /// Nobody. It asks for a second whenever the cache of a new kind needs a few milliseconds, so
@@ -35,7 +35,7 @@ async fn send(
     server: Server,
 ) -> Result<Response<Body>, kube::Error> {
     let (head, body) = request.into_parts();
-    let (start, mut pace) = (Instant::now(), Pace::up_to(Duration::from_secs(1)));
+    let (start, mut pace) = (Instant::now(), Backoff::up_to(Duration::from_secs(1)));
     while let Some(copy) = body.try_clone() {
         let response = client.send(Request::from_parts(head.clone(), copy)).await?;
         let delay = match asked_delay(&response) {

@@ -4,39 +4,19 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use super::kind::{self, KindCluster};
-use super::local::{self, Local};
+use super::kind::KindCluster;
+use super::local::Local;
+use super::spec::ClusterSpec;
 use super::tunnel::Routes;
 use super::{Capability, Provider, kubeconfig};
 use crate::api::Api;
-use crate::error::Doing;
-use crate::{Error, Progress};
-
-/// All that a supervisor needs to make its cluster. Programs are found and fetched beforehand, by
-/// the run, which can show progress.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Plan {
-    Local(local::Plan),
-    Kind(Box<kind::Plan>),
-    Existing(Box<kube::config::Kubeconfig>),
-}
-
-impl Plan {
-    pub fn provider(&self) -> Provider {
-        match self {
-            Self::Local(_) => Provider::Local,
-            Self::Kind(_) => Provider::Kind,
-            Self::Existing(_) => Provider::Existing,
-        }
-    }
-}
+use crate::support::error::Error;
+use crate::support::progress::Progress;
 
 /// A running cluster, as a system that is deployed on it needs it.
-pub(crate) struct Site {
+pub(crate) struct RunningCluster {
     pub provider: Provider,
     pub capabilities: BTreeSet<Capability>,
     /// Private, and removed with the cluster. Holds the administrator's kubeconfig.
@@ -59,23 +39,28 @@ pub(crate) enum Backend {
 
 impl Backend {
     /// Dropping the future undoes what it has done.
-    pub async fn boot(plan: &Plan, dir: &Path, progress: &Progress) -> Result<(Self, Site), Error> {
+    pub async fn boot(
+        plan: &ClusterSpec,
+        dir: &Path,
+        progress: &Progress,
+    ) -> Result<(Self, RunningCluster), Error> {
         match plan {
-            Plan::Local(plan) => {
-                let (local, site) = Local::boot(plan, dir).await?;
-                Ok((Self::Local(Box::new(local)), site))
+            ClusterSpec::Local(plan) => {
+                let (local, cluster) = Local::boot(plan, dir).await?;
+                Ok((Self::Local(Box::new(local)), cluster))
             }
-            Plan::Kind(plan) => {
-                let (cluster, site) = KindCluster::boot(plan, dir, progress).await?;
-                Ok((Self::Kind(cluster), site))
+            ClusterSpec::Kind(plan) => {
+                let (kind, cluster) = KindCluster::boot(plan, dir, progress).await?;
+                Ok((Self::Kind(kind), cluster))
             }
-            Plan::Existing(selected) => {
+            ClusterSpec::Existing(selected) => {
                 kubeconfig::write(&dir.join(kubeconfig::FILE), selected)?;
-                let mut site = Site::new(Provider::Existing, dir, [Capability::Kubelet]).await?;
-                if super::nodes::are_all_simulated(&site.api).await {
-                    site.capabilities.clear();
+                let mut cluster =
+                    RunningCluster::new(Provider::Existing, dir, [Capability::Kubelet]).await?;
+                if super::nodes::are_all_simulated(&cluster.api).await {
+                    cluster.capabilities.clear();
                 }
-                Ok((Self::Existing, site))
+                Ok((Self::Existing, cluster))
             }
         }
     }
@@ -99,19 +84,18 @@ impl Backend {
     }
 }
 
-impl Site {
+impl RunningCluster {
     /// The cluster of the kubeconfig in `dir`.
     pub async fn new(
         provider: Provider,
         dir: &Path,
         capabilities: impl IntoIterator<Item = Capability>,
     ) -> Result<Self, Error> {
-        let settings = kubeconfig::settings(&dir.join(kubeconfig::FILE), provider).await?;
         Ok(Self {
             provider,
             capabilities: capabilities.into_iter().collect(),
             dir: dir.to_owned(),
-            api: Api::new(settings, provider).doing("make a client for the cluster")?,
+            api: kubeconfig::connect(&dir.join(kubeconfig::FILE), provider).await?,
             routes: None,
             kind: None,
             new_kinds: Arc::default(),

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use kube::config::Kubeconfig;
 
-use super::kubeconfig;
+use super::{Provider, kubeconfig};
 use crate::api::{Api, Request};
-use crate::error::{Doing, Position, suggest, with_causes};
-use crate::{Error, InputError, Progress, Provider};
+use crate::support::error::{Doing, Error, InputError, Position, suggest, with_causes};
+use crate::support::progress::Progress;
 
 /// The chosen context alone, with every path in it absolute.
 pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubeconfig, InputError> {
@@ -70,11 +70,17 @@ fn default_files() -> Vec<PathBuf> {
 /// Signs in from the user's own process, where a credential plugin can reach the terminal.
 pub(super) async fn connect(selected: &Kubeconfig, progress: &Progress) -> Result<Api, Error> {
     let context = selected.current_context.as_deref().unwrap_or_default();
-    let config = kubeconfig::client_settings(selected.clone(), Provider::Existing)?;
+    let config = client_settings(selected.clone())?;
     let target = format!("{} (context `{context}`)", config.cluster_url);
     progress.stage(format_args!("connecting to {target}"));
-    let api = Api::new(config, Provider::Existing).doing(format_args!("sign in to {target}"))?;
+    let api =
+        Api::new(config, Provider::Existing.server()).doing(format_args!("sign in to {target}"))?;
     // Unlike `/version`, this is closed to a caller who has not signed in.
     api.send(&Request::get("/api")).await.doing(format_args!("use {target}"))?;
     Ok(api)
+}
+
+/// The settings for a kubeconfig that [`select`] has given.
+pub(crate) fn client_settings(selected: Kubeconfig) -> Result<kube::Config, InputError> {
+    kubeconfig::client_settings(selected, Provider::Existing)
 }

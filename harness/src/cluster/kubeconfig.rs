@@ -11,10 +11,12 @@ use kube::config::{
 };
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::{self, PemObject};
+use serde::Deserialize;
 
-use crate::api::proxy_from_environment;
-use crate::error::{Doing, with_causes};
-use crate::{Error, InputError, Provider};
+use super::Provider;
+use crate::api::{Api, proxy_from_environment};
+use crate::support::error::{Doing, Error, InputError, with_causes};
+use crate::support::secrets::{learn_encoded, learn_text};
 
 /// Its name in a cluster's directory.
 pub(crate) const FILE: &str = "kubeconfig";
@@ -63,6 +65,12 @@ pub(crate) async fn settings(path: &Path, provider: Provider) -> Result<kube::Co
     client_settings(kubeconfig, provider).doing(&reading)
 }
 
+/// A client for a file that we wrote.
+pub(crate) async fn connect(path: &Path, provider: Provider) -> Result<Api, Error> {
+    Api::new(settings(path, provider).await?, provider.server())
+        .doing("make a client for the cluster")
+}
+
 /// The settings for a kubeconfig that [`single`] has made.
 ///
 /// kube's own loader cannot be kept from the proxy variables, and refuses some that kubectl takes.
@@ -89,7 +97,7 @@ pub(crate) fn client_settings(
     }
     config.proxy_url = match cluster.proxy_url.filter(|url| !url.is_empty()) {
         Some(url) => Some(url.parse().map_err(|error| bad("proxy-url", &error))?),
-        None if provider == Provider::Existing => proxy_from_environment(&config.cluster_url),
+        None if !provider.traits().is_ours => proxy_from_environment(&config.cluster_url),
         None => None,
     };
     if let Some(namespace) = kubeconfig.contexts.pop().and_then(|it| it.context?.namespace) {
@@ -99,4 +107,28 @@ pub(crate) fn client_settings(
     config.disable_compression = cluster.disable_compression.unwrap_or_default();
     config.tls_server_name = cluster.tls_server_name;
     Ok(config)
+}
+
+/// Takes note of the credentials in one of our own kubeconfigs.
+pub(crate) fn learn_credentials(path: &Path) {
+    #[derive(Deserialize)]
+    struct File {
+        users: Vec<Named>,
+    }
+    #[derive(Deserialize)]
+    struct Named {
+        user: Credentials,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    struct Credentials {
+        token: Option<String>,
+        password: Option<String>,
+        client_key_data: Option<String>,
+    }
+    let users = crate::yaml::read_one(path).and_then(|file| file.parse::<File>());
+    for Named { user } in users.into_iter().flat_map(|file| file.users) {
+        [user.token, user.password].iter().flatten().for_each(|value| learn_text(value));
+        user.client_key_data.inspect(|key| learn_encoded(key));
+    }
 }

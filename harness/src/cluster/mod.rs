@@ -1,16 +1,15 @@
-//! Clusters: where they come from, and a run's lease on one.
+//! The providers of clusters, the programs that they run, and simulated nodes.
 
-mod acquire;
 pub(crate) mod backend;
 pub(crate) mod binaries;
-pub(crate) mod child;
 pub(crate) mod existing;
-mod kept;
 pub(crate) mod kind;
 pub(crate) mod kubeconfig;
 mod local;
 pub(crate) mod nodes;
 pub(crate) mod ports;
+mod provider;
+pub(crate) mod spec;
 pub(crate) mod tunnel;
 
 use std::collections::BTreeSet;
@@ -19,31 +18,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::kept::{down, up};
-use crate::api::Api;
-use crate::supervisor::client::{self, Exited, Found, Supervisor};
-use crate::supervisor::rpc::{Connection, Request};
-use crate::supervisor::state::StateDir;
-use crate::system::{
-    System,
-    order::{Deploying, Order, Visit},
-    spec::SystemSpec,
-};
-use crate::{Error, InputError, Progress};
-
-/// Where a cluster comes from.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Provider {
-    /// A real control plane as processes on loopback, with simulated nodes.
-    Local,
-    /// A kind cluster.
-    Kind,
-    /// The cluster that `--kubeconfig` or `--context` names.
-    Existing,
-}
+use crate::support::error::InputError;
+pub use provider::Provider;
+pub(crate) use provider::{Capability, Traits};
 
 /// Which cluster a run uses.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
@@ -86,8 +63,18 @@ impl ClusterOptions {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
+    /// Whether the cluster is known to lack a capability, before any is booted or reached.
+    pub(crate) fn surely_lacks(&self, capability: Capability) -> bool {
+        let is_new = self.cluster.is_none() && !self.is_existing();
+        let traits = self.provider.unwrap_or(Provider::Local).traits();
+        match capability {
+            Capability::Kubelet | Capability::FuseDevice => is_new && !traits.runs_containers,
+            Capability::SimulatedNodes | Capability::Proxy => false,
+        }
+    }
+
     /// The provider that the options ask for, if they agree. A kept cluster has its own.
-    fn chosen_provider(&self) -> Result<Option<Provider>, InputError> {
+    pub(crate) fn chosen_provider(&self) -> Result<Option<Provider>, InputError> {
         let refuse = |why| Err(InputError::new(why));
         let provider = match self.provider {
             provider if !self.is_existing() => provider,
@@ -108,19 +95,6 @@ impl ClusterOptions {
     }
 }
 
-/// Something that a case may `need` and a provider may lack.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Capability {
-    /// Containers really run.
-    Kubelet,
-    /// The nodes have `/dev/fuse`.
-    FuseDevice,
-    SimulatedNodes,
-    /// The system's API traffic passes through our proxy.
-    Proxy,
-}
-
 /// What is known about a cluster once it answers.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ClusterInfo {
@@ -134,83 +108,8 @@ pub(crate) struct ClusterInfo {
     pub capabilities: BTreeSet<Capability>,
 }
 
-/// A lease on a cluster. Dropping it, or dying, ends the lease.
-pub(crate) struct Cluster {
-    api: Api,
-    info: ClusterInfo,
-    deploying: Deploying,
-    supervisor: Supervisor,
-    lease: Connection,
-    exited: Option<Exited>,
-}
-
-/// The right to run a case. Dropping it, or dying, gives it back.
-pub(crate) struct Turn {
-    _held: Connection,
-}
-
-impl Cluster {
-    /// Boots, joins or connects. Cancel-safe.
-    pub async fn acquire(options: &ClusterOptions, progress: &Progress) -> Result<Self, Error> {
-        acquire::acquire(options, progress).await
-    }
-
-    pub fn api(&self) -> &Api {
-        &self.api
-    }
-
-    pub fn cap(&mut self, rate: std::num::NonZeroU32) {
-        self.api = self.api.capped(rate);
-    }
-
-    pub fn info(&self) -> &ClusterInfo {
-        &self.info
-    }
-
-    /// Waits, first come first served and across processes, until a case may run: beside others, or `alone`.
-    /// The engine calls this only where `info().shared`.
-    pub async fn turn(&self, alone: bool) -> Result<Turn, Error> {
-        let ((), held) = self.supervisor.ask(&Request::Turn { alone }, &Progress::hidden()).await?;
-        Ok(Turn { _held: held })
-    }
-
-    /// Returns when a part of the control plane, or the supervisor, has stopped.
-    pub async fn broken(&self) -> Error {
-        self.supervisor.failure(&Request::Broken).await
-    }
-
-    /// Installs the system, unless it is only to be visited, and proves it ready. Cancel-safe.
-    pub async fn deploy(
-        &self,
-        spec: &SystemSpec,
-        visit: Option<Visit>,
-        is_control: bool,
-        progress: &Progress,
-    ) -> Result<System, Error> {
-        let how = Deploying { visit, is_control, ..self.deploying };
-        let order = Order::new(spec, &self.api, self.info.provider, how, progress).await?;
-        System::deploy(&self.supervisor, order, progress).await
-    }
-
-    /// Ends the lease. If it was the last and the cluster is not kept, returns when all is gone.
-    pub async fn release(self) -> Result<(), Error> {
-        match client::leave(self.lease, &Request::Release, self.exited).await {
-            Ok(outcome) => outcome,
-            Err(error) => {
-                let gone = self.supervisor.gone(&error);
-                if self.info.kept_as.is_none() {
-                    clear(self.supervisor.dir()).await?;
-                }
-                Err(gone)
-            }
-        }
-    }
-}
-
-/// Removes what a killed supervisor has left.
-async fn clear(dir: &StateDir) -> Result<(), Error> {
-    match client::find(dir, false).await? {
-        Found::Stale(vacancy, _) => vacancy.remove(),
-        Found::Running(..) | Found::Nothing => Ok(()),
+impl ClusterInfo {
+    pub fn traits(&self) -> Traits {
+        self.provider.traits()
     }
 }

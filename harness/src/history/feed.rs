@@ -16,7 +16,7 @@ use super::Revision;
 use super::poll::Polled;
 use super::record::{Change, Log};
 use crate::api::{Api, ApiError, Object, Request, Resource};
-use crate::pace::Pace;
+use crate::support::backoff::Backoff;
 
 /// The server ends a watch after this long, and the next starts where it ended.
 const WATCH_SECONDS: u64 = 280;
@@ -196,7 +196,7 @@ impl Shared {
         self: Arc<Self>,
         first: futures::stream::BoxStream<'static, Result<(Revision, Event), ApiError>>,
     ) {
-        let mut pace = Pace::up_to(Duration::from_millis(500));
+        let mut pace = Backoff::up_to(Duration::from_millis(500));
         let mut events = Ok(first);
         loop {
             let ended = async {

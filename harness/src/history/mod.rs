@@ -12,6 +12,7 @@ use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::api::{Api, ApiError, Object, Request, Resource};
+use crate::cluster::Traits;
 use feed::{Feed, Shared};
 pub(crate) use record::{Change, Record, selecting};
 pub(crate) use view::{Advance, View};
@@ -44,8 +45,7 @@ const MOST_LISTS: usize = 64;
 /// The watches of a run.
 pub(crate) struct History {
     api: Api,
-    /// On a cluster of our own, one watch serves all namespaces and one etcd counts all revisions.
-    own_cluster: bool,
+    traits: Traits,
     feeds: Mutex<Feeds>,
     lists: Arc<Semaphore>,
     /// By `apiVersion`.
@@ -60,10 +60,10 @@ struct Feeds {
 }
 
 impl History {
-    pub fn new(api: Api, own_cluster: bool) -> Self {
+    pub fn new(api: Api, traits: Traits) -> Self {
         Self {
             api,
-            own_cluster,
+            traits,
             feeds: Mutex::default(),
             lists: Arc::new(Semaphore::new(MOST_LISTS)),
             aggregated: Mutex::default(),
@@ -78,7 +78,8 @@ impl History {
         from_start: bool,
     ) -> Result<Arc<Record>, ApiError> {
         let namespace = namespace.filter(|_| resource.namespaced).map(str::to_owned);
-        let key = (resource.clone(), namespace.clone().filter(|_| !self.own_cluster));
+        // On a cluster of our own, one watch serves all namespaces.
+        let key = (resource.clone(), namespace.clone().filter(|_| !self.traits.is_ours));
         let mut feeds = self.feeds.lock().await;
         let feed = match feeds.open.get(&key).and_then(Weak::upgrade) {
             Some(feed) => feed,
@@ -111,7 +112,7 @@ impl History {
 
     /// Whether this kind's revisions can be compared with those of other kinds of which this is true.
     pub async fn has_common_clock(&self, resource: &Resource) -> Result<bool, ApiError> {
-        Ok(self.own_cluster && !self.is_aggregated(resource).await?)
+        Ok(self.traits.has_one_etcd && !self.is_aggregated(resource).await?)
     }
 
     /// Whether another server, which may have a store of its own, serves this kind.

@@ -13,7 +13,7 @@ use super::feed::Shared;
 use super::record::{Change, Snapshot};
 use super::{Revision, view};
 use crate::api::{ApiError, Object, Request};
-use crate::pace::Pace;
+use crate::support::backoff::Backoff;
 
 /// The objects of the last list, by namespace and name.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(super) struct Polled(Mutex<BTreeMap<(String, String), Arc<Object>>>);
 
 impl Polled {
     pub async fn follow(feed: Arc<Shared>) {
-        let mut pace = Pace::up_to(Duration::from_millis(500));
+        let mut pace = Backoff::up_to(Duration::from_millis(500));
         while let Some(polled) = &feed.polled {
             pace.pause().await;
             // A check lists once more before its verdict, and reports the error then.

@@ -7,8 +7,7 @@ use tokio::sync::watch;
 
 use super::Revision;
 use super::feed::Feed;
-use crate::api::{ApiError, Object, Request, Resource};
-use crate::suite::pattern::Selector;
+use crate::api::{ApiError, Object, Request, Resource, Selector};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Change {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use super::record::Snapshot;
 use super::{Change, Record, Revision};
-use crate::api::{ApiError, Object};
-use crate::suite::pattern::Selector;
+use crate::api::{ApiError, Object, Selector};
 
 #[derive(Clone)]
 pub(crate) struct View {

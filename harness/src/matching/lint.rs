@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::shape::{Format, Schema};
 use super::subset::child;
 use super::{Quantity, Shape, Type};
-use crate::error::suggest;
+use crate::support::error::suggest;
 
 /// Something that no object can have.
 #[derive(Debug, Clone, PartialEq, Eq)]

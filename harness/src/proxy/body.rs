@@ -4,7 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Call, Message, protobuf, wire::Cut};
+use super::wire::Cut;
+use super::{Call, Message, protobuf};
 use crate::matching::Path;
 
 /// The fields of `metadata` that every outline has.
@@ -80,9 +81,9 @@ fn confidential(call: &Call) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::Position;
+    use crate::expr::{Expression, Scope};
     use crate::matching::Shape;
-    use crate::suite::expression::{Expression, Scope};
+    use crate::support::error::Position;
 
     fn posted(resource: &str, body: &str) -> Message {
         let uri = format!("/api/v1/namespaces/a/{resource}").parse().unwrap();

@@ -201,7 +201,7 @@ mod tests {
     fn no_part_of_a_noisy_path_is_invented() {
         let pieces =
             ["/api/v1", "/apis/g/v1", "/namespaces", "/watch", "/a", "/", "%2", "?", "&", "="];
-        for path in crate::noise::texts(&pieces, 20_000) {
+        for path in crate::support::noise::texts(&pieces, 20_000) {
             let call = path.parse().ok().and_then(|uri| Call::parse(&Method::GET, &uri));
             let parts =
                 call.into_iter().flat_map(|it| [it.group, it.namespace, it.resource, it.name]);

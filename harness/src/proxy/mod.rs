@@ -6,11 +6,11 @@
 
 mod body;
 mod call;
-mod hub;
 mod protobuf;
 mod relay;
 mod rule;
 mod session;
+mod sessions;
 mod status;
 mod watch;
 mod wire;
@@ -36,15 +36,14 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-pub(crate) use self::{
-    call::{Call, Selector, Verb},
-    rule::{Armed, Effect, Filter, Rule},
-    session::{Exchange, Record, RuleId, Session},
-    wire::{Action, Message, Point, Scope},
-};
-use self::{hub::Hub, relay::Relay};
-use crate::error::{Doing, Error};
-use crate::pace::Pace;
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error};
+pub(crate) use call::{Call, Selector, Verb};
+use relay::Relay;
+pub(crate) use rule::{Armed, Effect, Filter, Rule};
+pub(crate) use session::{Exchange, Record, RuleId, Session};
+use sessions::Sessions;
+pub(crate) use wire::{Action, Message, Point, Scope};
 
 /// One system's way to the API server. It stops when dropped.
 pub(crate) struct Proxy {
@@ -68,8 +67,8 @@ impl Proxy {
     ///
     /// The credentials in `upstream` are not used: each request carries its sender's own token.
     pub(crate) fn start(upstream: &kube::Config, socket: &Path) -> Result<Self, Error> {
-        let hub = Arc::new(Hub::default());
-        let relay = Arc::new(Relay::new(upstream, hub.clone())?);
+        let sessions = Arc::new(Sessions::default());
+        let relay = Arc::new(Relay::new(upstream, sessions.clone())?);
         let (acceptor, certificate) = identity().doing("make the API proxy's certificate")?;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.doing("start the API proxy's thread")?;
@@ -92,7 +91,7 @@ impl Proxy {
             let mut connections = Connections::default();
             loop {
                 let accepted = control.accept().await;
-                connections.add(accepted.map(|(stream, _)| hub.clone().attend(stream))).await;
+                connections.add(accepted.map(|(stream, _)| sessions.clone().attend(stream))).await;
             }
         });
         Ok(Self { address, certificate, socket: socket.into(), _thread: thread })
@@ -132,7 +131,7 @@ impl Connections {
             Err(error) => {
                 // Out of descriptors, most likely; trying again at once would spin.
                 tracing::warn!("the API proxy cannot accept a connection: {error}");
-                Pace::up_to(Duration::from_millis(100)).pause().await;
+                Backoff::up_to(Duration::from_millis(100)).pause().await;
             }
         }
     }

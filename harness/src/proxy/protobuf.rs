@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{body::Outline, status::Refusal};
+use super::body::Outline;
+use super::status::Refusal;
 
 const MAGIC: &[u8] = b"k8s\0";
 

@@ -16,9 +16,12 @@ use hyper_util::{
 };
 use kube::client::ConfigExt;
 
-use super::{Action, Call, Message, Point, Verb, body::Outline, hub::Hub, status::Refusal, watch};
+use super::body::Outline;
+use super::sessions::Sessions;
+use super::status::Refusal;
+use super::{Action, Call, Message, Point, Verb, watch};
 
-use crate::error::{Doing, Error};
+use crate::support::error::{Doing, Error};
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub(super) type Body = UnsyncBoxBody<Bytes, BoxError>;
@@ -30,7 +33,7 @@ const BODY_LIMIT: usize = 32 << 20;
 const SHORT: u64 = 16 << 10;
 
 pub(super) struct Relay {
-    hub: Arc<Hub>,
+    sessions: Arc<Sessions>,
     /// Without a slash at the end.
     server: String,
     /// Boxed, since kube does not export the type of its connector.
@@ -38,7 +41,7 @@ pub(super) struct Relay {
 }
 
 impl Relay {
-    pub(super) fn new(upstream: &kube::Config, hub: Arc<Hub>) -> Result<Self, Error> {
+    pub(super) fn new(upstream: &kube::Config, sessions: Arc<Sessions>) -> Result<Self, Error> {
         // A client certificate would outrank the system's token, and make it an administrator.
         let mut anonymous = upstream.clone();
         anonymous.auth_info = kube::config::AuthInfo::default();
@@ -53,7 +56,7 @@ impl Relay {
             .pool_idle_timeout(Duration::from_secs(30))
             .build(connector);
         Ok(Self {
-            hub,
+            sessions,
             server: upstream.cluster_url.to_string().trim_end_matches('/').into(),
             send: Box::new(move |request| Box::pin(client.request(request))),
         })
@@ -64,7 +67,7 @@ impl Relay {
         self: Arc<Self>,
         request: Request<Incoming>,
     ) -> Result<Response<Body>, BoxError> {
-        self.hub.mark_used();
+        self.sessions.mark_used();
         let Some(call) = Call::parse(request.method(), request.uri()) else {
             return self.forward(request.map(boxed)).await;
         };
@@ -84,12 +87,12 @@ impl Relay {
         }
 
         let message = Message::new(&call, None, &bytes);
-        let id = self.hub.seen(&message);
-        let mut entry = Entry { hub: &self.hub, id, message, code: None, created: None };
+        let id = self.sessions.seen(&message);
+        let mut entry = Entry { sessions: &self.sessions, id, message, code: None, created: None };
         let response = self.exchange(&mut entry, Request::from_parts(head, body)).await?;
         entry.code = Some(response.status().as_u16());
         if call.verb == Verb::Watch && response.status() == StatusCode::OK {
-            return Ok(watch::relay(self.hub.clone(), call, response));
+            return Ok(watch::relay(self.sessions.clone(), call, response));
         }
         Ok(response)
     }
@@ -122,7 +125,7 @@ impl Relay {
         at: Point,
         code: Option<u16>,
     ) -> Result<Option<Response<Body>>, BoxError> {
-        match self.hub.consult(message, at, code).await {
+        match self.sessions.consult(message, at, code).await {
             Action::Pass => Ok(None),
             Action::Refuse { code, retry_after } => {
                 let refusal = Refusal::injected(code, message.call.verb);
@@ -157,7 +160,7 @@ impl Relay {
 
 /// A request's place in the record. It is closed on drop, as when the system hangs up.
 struct Entry<'a> {
-    hub: &'a Hub,
+    sessions: &'a Sessions,
     id: u64,
     message: Message,
     code: Option<u16>,
@@ -166,7 +169,7 @@ struct Entry<'a> {
 
 impl Drop for Entry<'_> {
     fn drop(&mut self) {
-        self.hub.ended(self.id, &self.message, self.code, self.created.as_deref());
+        self.sessions.ended(self.id, &self.message, self.code, self.created.as_deref());
     }
 }
 

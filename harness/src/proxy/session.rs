@@ -14,12 +14,10 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    Action, Message, Rule, Scope,
-    rule::{Armed, Catch},
-    wire::{self, Command, Notice},
-};
-use crate::error::{Doing, Error};
+use super::rule::{Armed, Catch};
+use super::wire::{Command, Notice};
+use super::{Action, Message, Rule, Scope, wire};
+use crate::support::error::{Doing, Error};
 
 /// A request of the system's and its outcome, or an event that it was sent.
 #[derive(Clone)]

@@ -11,15 +11,16 @@ use hyper::body::Frame;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{
-    Action, Call, Message, Point, Verb,
-    hub::Hub,
-    protobuf,
-    relay::{Body, BoxError, boxed},
-    status::Refusal,
-};
+use super::relay::{Body, BoxError, boxed};
+use super::sessions::Sessions;
+use super::status::Refusal;
+use super::{Action, Call, Message, Point, Verb, protobuf};
 
-pub(super) fn relay(hub: Arc<Hub>, call: Call, response: Response<Body>) -> Response<Body> {
+pub(super) fn relay(
+    sessions: Arc<Sessions>,
+    call: Call,
+    response: Response<Body>,
+) -> Response<Body> {
     let media = response.headers().get(header::CONTENT_TYPE).map_or(&[][..], |v| v.as_bytes());
     let encoding = if media.starts_with(b"application/json") {
         Encoding::Json
@@ -29,7 +30,7 @@ pub(super) fn relay(hub: Arc<Hub>, call: Call, response: Response<Body>) -> Resp
         return response;
     };
     response.map(|body| {
-        let watch = Watch { hub, call, encoding, body: Some(body), buffer: BytesMut::new() };
+        let watch = Watch { sessions, call, encoding, body: Some(body), buffer: BytesMut::new() };
         boxed(StreamBody::new(futures::stream::try_unfold(watch, async |mut watch| {
             Ok::<_, BoxError>(watch.next().await?.map(|frame| (Frame::data(frame), watch)))
         })))
@@ -37,7 +38,7 @@ pub(super) fn relay(hub: Arc<Hub>, call: Call, response: Response<Body>) -> Resp
 }
 
 struct Watch {
-    hub: Arc<Hub>,
+    sessions: Arc<Sessions>,
     call: Call,
     encoding: Encoding,
     /// `None` once a case has ended the watch.
@@ -48,15 +49,15 @@ struct Watch {
 impl Watch {
     async fn next(&mut self) -> Result<Option<Bytes>, BoxError> {
         let Some(frame) = self.read().await? else { return Ok(None) };
-        let event = self.hub.wants_events().then(|| self.encoding.event(&frame)).flatten();
+        let event = self.sessions.wants_events().then(|| self.encoding.event(&frame)).flatten();
         let Some((kind, object)) = event else { return Ok(Some(frame)) };
         if matches!(kind.as_str(), "BOOKMARK" | "ERROR") {
             return Ok(Some(frame));
         }
         let message = Message::new(&self.call, Some(kind), object);
-        match self.hub.consult(&message, Point::Events, None).await {
+        match self.sessions.consult(&message, Point::Events, None).await {
             Action::Pass => {
-                self.hub.seen(&message);
+                self.sessions.seen(&message);
                 Ok(Some(frame))
             }
             Action::Refuse { code, .. } => {

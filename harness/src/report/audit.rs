@@ -5,12 +5,12 @@ use std::fmt;
 
 use super::certificate::Level;
 use super::{Report, Verdict};
-use crate::{Exit, InputError};
+use crate::support::error::{Exit, InputError};
 
 /// What an audit found. It displays as lines.
 #[derive(Debug)]
 pub struct Audit {
-    pub(super) lines: Vec<String>,
+    pub(crate) lines: Vec<String>,
     /// The command's exit code.
     pub exit: Exit,
 }

@@ -91,13 +91,13 @@ impl fmt::Display for Image {
 
 impl Profile {
     /// What it asks for, without what became of that.
-    pub(super) fn demands(&self) -> impl PartialEq + '_ {
+    pub(crate) fn demands(&self) -> impl PartialEq + '_ {
         let features = self.features.iter().map(|it| (&it.name, it.level, &it.cases));
         (&self.required, Vec::from_iter(features))
     }
 
     /// The profile of a system that claims only some of the features which this one does.
-    pub(super) fn claiming(&self, claimed: &[&str]) -> Self {
+    pub(crate) fn claiming(&self, claimed: &[&str]) -> Self {
         let (mut profile, mut excused) = (self.clone(), Vec::new());
         for feature in &mut profile.features {
             if feature.level == Level::Claimed && !claimed.contains(&&*feature.name) {
@@ -113,7 +113,7 @@ impl Profile {
 
 impl Certificate {
     /// The `--repeat` of its command. Merged shards have one command a line, and the least counts.
-    pub(super) fn repeat(&self) -> Option<usize> {
+    pub(crate) fn repeat(&self) -> Option<usize> {
         let numbers = self.command.lines().map(|line| {
             let words = shlex::split(line)?;
             let mut words = words.iter().flat_map(|word| word.splitn(2, '='));

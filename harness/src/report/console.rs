@@ -3,31 +3,14 @@
 use std::fmt::{self, Display, Write};
 
 use super::{CaseReport, Finding, ProblemKind, Report, Verdict};
-use crate::Exit;
+use crate::support::error::Exit;
+use crate::support::text::printable;
 
 /// How many entries of a list the closing lines show.
 const NAMED: usize = 20;
 
-/// `text` with Secrets' values hidden, and with nothing in it that a terminal would act on.
-pub fn plain(text: &str) -> String {
-    printable(&crate::secrets::scrub(text))
-}
-
-/// For text from a report, whose fields have had their values hidden one by one.
-pub(super) fn printable(text: &str) -> String {
-    let mut printable = String::with_capacity(text.len());
-    for char in text.chars() {
-        match char {
-            '\n' | '\t' => printable.push(char),
-            _ if char.is_control() => printable.extend(char.escape_default()),
-            _ => printable.push(char),
-        }
-    }
-    printable
-}
-
 /// The first few names, and how many more there are.
-pub(super) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub(crate) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut names = names.into_iter();
     let shown = names.by_ref().take(NAMED).collect::<Vec<_>>().join(", ");
     match names.count() {
@@ -152,7 +135,7 @@ impl Report {
         let unrun = self.cases.iter().filter(|case| case.never_started());
         let mut lines = first_lines(unrun.map(ToString::to_string).collect(), "did not run");
         if let Some(kept) = self.cluster.as_ref().and_then(|cluster| cluster.kept.as_ref()) {
-            let kubeconfig = crate::exec::shell_line([&kept.kubeconfig]);
+            let kubeconfig = crate::support::exec::shell_line([&kept.kubeconfig]);
             lines.push(format!(
                 "kept: export KUBECONFIG={kubeconfig}\n      seaworthy down --name {}",
                 kept.name
@@ -177,7 +160,7 @@ impl Report {
     }
 
     /// The remarks on the passes that a certificate rests on.
-    pub(super) fn remark_lines(&self) -> Vec<String> {
+    pub(crate) fn remark_lines(&self) -> Vec<String> {
         let lines = self.remarked_passes().flat_map(|case| {
             case.remarks.iter().map(|remark| format!("remark on {}: {remark}", case.id))
         });

@@ -1,7 +1,7 @@
 //! A control run, which has no system: there it is a pass that is the finding.
 
 use super::{CaseReport, Lane, ProblemKind, Report, Verdict};
-use crate::Exit;
+use crate::support::error::Exit;
 
 /// What each form says of a row that passes.
 pub(super) const PASSES_ALL_THE_SAME: &str = "passes without the system";

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Problem, ProblemKind, Report};
-use crate::error::Doing;
+use crate::support::error::Doing;
 
 /// How many runs' evidence the cache holds.
 const KEPT_RUNS: usize = 20;
@@ -66,13 +66,13 @@ impl Report {
         }
     }
 
-    fn save_evidence(&mut self, chosen: Option<&Path>) -> Result<(), crate::Error> {
+    fn save_evidence(&mut self, chosen: Option<&Path>) -> Result<(), crate::support::error::Error> {
         if self.cases.iter().all(|case| case.evidence.is_empty()) {
             return Ok(());
         }
         let root = match chosen {
             Some(dir) => dir.to_owned(),
-            None => prune(crate::cache_dir()?.join("evidence")),
+            None => prune(crate::support::cache::cache_dir()?.join("evidence")),
         };
         let dir = root.join(&self.run);
         for (case, number) in self.cases.iter().filter(|case| !case.evidence.is_empty()).zip(1..) {
@@ -96,10 +96,10 @@ impl Report {
 /// JSON is searched value by value, so that it stays JSON.
 fn without_secrets(file: &str, content: &str) -> String {
     if file != EVIDENCE[0] {
-        return crate::secrets::scrub(content);
+        return crate::support::secrets::scrub(content);
     }
     let mut objects: Vec<crate::api::Object> = serde_json::from_str(content).unwrap_or_default();
-    objects.iter_mut().for_each(crate::secrets::scrub_object);
+    objects.iter_mut().for_each(|object| crate::support::secrets::scrub_object(&mut object.0));
     serde_json::to_string_pretty(&objects).unwrap_or_default()
 }
 

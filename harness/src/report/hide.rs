@@ -4,7 +4,7 @@
 //! stay whole, since a reader needs them and a Secret may well hold a word such as `postgres`.
 
 use super::{CaseReport, Finding, Moment, Report};
-use crate::secrets::scrub;
+use crate::support::secrets::scrub;
 
 const LONGEST_LINE: usize = 400;
 const LONGEST_MESSAGE: usize = 4000;

@@ -7,7 +7,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite
 
 use super::control::PASSES_ALL_THE_SAME;
 use super::{CaseReport, Report, Verdict, printable};
-use crate::Exit;
+use crate::support::error::Exit;
 
 impl Report {
     pub(super) fn junit(&self) -> std::io::Result<Vec<u8>> {

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use super::certificate::Image;
 use super::{Report, Shard};
-use crate::InputError;
-use crate::error::Position;
+use crate::support::error::{InputError, Position};
 
 /// The report of one shard, or of those that have been joined so far.
 struct Part {
@@ -49,7 +48,7 @@ impl Report {
         }
         let rows =
             whole.cases.iter().filter(|case| case.repetition == 1).map(|case| case.id.as_str());
-        if crate::suite::shard::digest(rows) != shard.rows {
+        if super::digest::of_lines(rows) != shard.rows {
             return Err(InputError::new(
                 "the shards do not cover each row once; give all of them the same --balance",
             ));

@@ -5,6 +5,7 @@ pub(crate) mod certificate;
 mod console;
 pub(crate) mod contents;
 mod control;
+pub(crate) mod digest;
 pub(crate) mod exploration;
 pub(crate) mod files;
 mod hide;
@@ -14,7 +15,6 @@ mod markdown;
 mod merge;
 mod read;
 mod timeline;
-mod verify;
 
 use std::path::PathBuf;
 
@@ -22,13 +22,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Provider;
-use crate::secrets::scrub;
-use crate::{Error, Exit};
+use crate::support::error::{Error, Exit};
+use crate::support::secrets::scrub;
 
+use crate::support::text::printable;
 pub use audit::Audit;
 use certificate::{Certificate, Conformance};
-pub use console::plain;
-use console::{printable, some_of};
+pub(crate) use console::some_of;
 use contents::Contents;
 pub use files::ReportFiles;
 pub(crate) use timeline::{Changed, Lane, Moment};
@@ -270,7 +270,7 @@ impl Report {
         Self {
             version: VERSION,
             seaworthy: env!("CARGO_PKG_VERSION").to_owned(),
-            run: crate::run::random_word(),
+            run: crate::support::text::random_word(),
             started: humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string(),
             seconds: 0.0,
             exit_code: Exit::NoJudgement as u8,

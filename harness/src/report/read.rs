@@ -5,8 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::{Report, VERSION};
-use crate::InputError;
-use crate::error::Position;
+use crate::support::error::{InputError, Position};
 
 /// Starts the line of a log that holds a report.
 const MARK: &str = "seaworthy-report: ";

@@ -12,11 +12,11 @@ use tokio::sync::oneshot;
 use super::rpc::{Connection, Left, Request};
 use super::state::{State, StateDir};
 use super::{HOOKED, MARKER};
-use crate::cluster::backend::Plan;
-use crate::error::Doing;
-use crate::exec::tail;
-use crate::pace::Pace;
-use crate::{Error, Progress};
+use crate::cluster::spec::ClusterSpec;
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error};
+use crate::support::exec::tail;
+use crate::support::progress::Progress;
 
 /// What is at a state directory.
 pub(crate) enum Found {
@@ -44,7 +44,7 @@ pub(crate) type Exited = oneshot::Receiver<()>;
 /// With `create`, a directory that is missing is made, and then found as stale.
 pub(crate) async fn find(dir: &StateDir, create: bool) -> Result<Found, Error> {
     let opening = format!("use {}", dir.path().display());
-    let mut pace = Pace::up_to(Duration::from_millis(50));
+    let mut pace = Backoff::up_to(Duration::from_millis(50));
     loop {
         if create {
             dir.create().doing(&opening)?;
@@ -74,7 +74,7 @@ impl Vacancy {
     /// Starts a supervisor. Our connection to it exists first, so it cannot miss our death.
     pub fn start(
         self,
-        plan: Plan,
+        plan: ClusterSpec,
         outlasts: Option<i32>,
     ) -> Result<(Supervisor, Connection, Exited), Error> {
         let spawned = self.spawn(plan, outlasts);
@@ -94,7 +94,7 @@ impl Vacancy {
 
     fn spawn(
         &self,
-        plan: Plan,
+        plan: ClusterSpec,
         outlasts: Option<i32>,
     ) -> Result<(tokio::net::UnixStream, duct::Handle), Error> {
         if !HOOKED.load(Ordering::Relaxed) {
@@ -129,7 +129,7 @@ impl Supervisor {
     }
 
     /// How its cluster was asked for.
-    pub fn plan(&self) -> Result<Plan, Error> {
+    pub fn plan(&self) -> Result<ClusterSpec, Error> {
         Ok(self.dir.read()?.plan)
     }
 

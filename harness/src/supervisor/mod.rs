@@ -1,12 +1,15 @@
 //! The process that owns a cluster and the system on it, so that both can outlive one command and
 //! are still undone when that command is killed.
 
+mod acquire;
 pub(crate) mod client;
+pub(crate) mod cluster_lease;
 mod leases;
 pub(crate) mod rpc;
 mod serve;
-mod slot;
 pub(crate) mod state;
+pub(crate) mod system_handle;
+mod system_slot;
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -18,15 +21,14 @@ use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::task::TaskTracker;
 
-use self::leases::{Lease, Leases};
-use self::rpc::{Connection, Left};
-use self::serve::Server;
-use self::state::{State, StateDir};
 use crate::cluster::backend::Backend;
-use crate::error::Doing;
-use crate::exec::reaper;
-use crate::pace::Pace;
-use crate::{Error, Provider};
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error};
+use crate::support::exec::reaper;
+use leases::{Lease, Leases};
+use rpc::{Connection, Left};
+use serve::Server;
+use state::{State, StateDir};
 
 /// An argument rather than a variable, which the supervisor's own children would inherit.
 const MARKER: &str = "--seaworthy-supervisor";
@@ -91,7 +93,7 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
     }
 
     let accept = async {
-        let mut pace = Pace::up_to(Duration::from_secs(1));
+        let mut pace = Backoff::up_to(Duration::from_secs(1));
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
@@ -106,8 +108,8 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
     let mut backend = None;
     let live = async {
         let failure = match Backend::boot(&state.plan, dir.path(), &server.progress()).await {
-            Ok((booted, site)) => {
-                server.booted(site);
+            Ok((booted, cluster)) => {
+                server.booted(cluster);
                 backend.insert(booted).run().await
             }
             Err(failure) => failure,
@@ -124,7 +126,7 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
 
     handlers.close();
     handlers.wait().await;
-    let mut outcome = server.slot.clear(state.plan.provider() == Provider::Existing).await;
+    let mut outcome = server.slot.clear(!state.plan.provider().traits().is_ours).await;
     if let Some(backend) = backend {
         outcome = outcome.and(backend.stop().await);
     }
@@ -149,7 +151,7 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
 
 /// Holds a lease for as long as `runner` lives.
 async fn outlast(runner: Pid, _lease: Lease) {
-    let mut pace = Pace::up_to(Duration::from_millis(100));
+    let mut pace = Backoff::up_to(Duration::from_millis(100));
     while test_kill_process(runner).is_ok() {
         pace.pause().await;
     }

@@ -9,13 +9,15 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
-use crate::system::order::Order;
-use crate::system::{LogCursor, LogLine, RestartUntil};
-use crate::{Error, Progress, secrets};
+use crate::format::system::{LogLine, RestartUntil};
+use crate::support::error::Error;
+use crate::support::json_lines::{Incoming, Outgoing};
+use crate::support::progress::Progress;
+use crate::support::{json_lines, secrets};
+use crate::system::LogCursor;
+use crate::system::request::DeployRequest;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -28,7 +30,7 @@ pub(crate) enum Request {
         alone: bool,
     },
     /// Holds a system. Answered with its `Summary`.
-    Deploy(Box<Order>),
+    Deploy(Box<DeployRequest>),
     /// About the system, from a run that holds it.
     System(Query),
     /// Answered, with the error, only when the cluster breaks.
@@ -75,7 +77,7 @@ pub(crate) struct Excerpt {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Leased {
-    pub provider: crate::Provider,
+    pub provider: crate::cluster::Provider,
     pub capabilities: BTreeSet<crate::cluster::Capability>,
 }
 
@@ -101,14 +103,10 @@ pub(crate) struct Connection {
     pub outgoing: Outgoing,
 }
 
-pub(crate) struct Incoming(Lines<BufReader<OwnedReadHalf>>);
-
-pub(crate) struct Outgoing(OwnedWriteHalf);
-
 impl Connection {
     pub fn new(stream: UnixStream) -> Self {
-        let (read, write) = stream.into_split();
-        Self { incoming: Incoming(BufReader::new(read).lines()), outgoing: Outgoing(write) }
+        let (incoming, outgoing) = json_lines::split(stream);
+        Self { incoming, outgoing }
     }
 
     /// The outer error means that the supervisor has gone.
@@ -140,25 +138,5 @@ impl Connection {
     /// Waits until the peer lets go, and tells whether it waits for an answer. Cancel-safe.
     pub(super) async fn released(&mut self) -> bool {
         matches!(self.incoming.receive().await, Ok(Request::Release))
-    }
-}
-
-impl Incoming {
-    pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
-        let line = self.0.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(serde_json::from_str(&line)?)
-    }
-
-    /// Waits for the end of the connection.
-    pub async fn closed(&mut self) {
-        while let Ok(Some(_)) = self.0.next_line().await {}
-    }
-}
-
-impl Outgoing {
-    pub async fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        self.0.write_all(&line).await
     }
 }

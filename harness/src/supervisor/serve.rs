@@ -8,24 +8,25 @@ use tokio::sync::{RwLock, broadcast, watch};
 
 use super::leases::{Lease, Leases};
 use super::rpc::{Connection, Excerpt, Leased, Left, Query, Reply, Request};
-use super::slot::{Seat, Slot};
+use super::system_slot::{SystemLease, SystemSlot};
 use crate::api;
-use crate::cluster::backend::Site;
-use crate::error::Doing;
+use crate::cluster::backend::RunningCluster;
+use crate::support::error::{Doing, Error};
+use crate::support::progress::Progress;
+use crate::support::secrets;
 use crate::system::deploy::Deployment;
-use crate::system::order::Order;
-use crate::{Error, Progress, Provider, secrets};
+use crate::system::request::DeployRequest;
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Server {
     leases: Arc<Leases>,
     /// Nothing while the cluster boots.
-    site: watch::Sender<Option<Result<Arc<Site>, Error>>>,
+    cluster: watch::Sender<Option<Result<Arc<RunningCluster>, Error>>>,
     stages: broadcast::Sender<String>,
     /// Fair, so a case that must run alone is not starved.
     turns: RwLock<()>,
-    pub slot: Slot,
+    pub slot: SystemSlot,
     /// Each test is a run of its own, and the next will most likely want the same system.
     under_runner: bool,
 }
@@ -35,10 +36,10 @@ impl Server {
         let stages = broadcast::Sender::new(64);
         Self {
             leases,
-            site: watch::Sender::new(None),
+            cluster: watch::Sender::new(None),
             stages,
             turns: RwLock::new(()),
-            slot: Slot::default(),
+            slot: SystemSlot::default(),
             under_runner,
         }
     }
@@ -49,21 +50,21 @@ impl Server {
         Progress::lines(move |text| drop(stages.send(text.to_owned())))
     }
 
-    pub fn booted(&self, site: Site) {
-        self.site.send_replace(Some(Ok(Arc::new(site))));
+    pub fn booted(&self, cluster: RunningCluster) {
+        self.cluster.send_replace(Some(Ok(Arc::new(cluster))));
     }
 
     pub fn broke(&self, failure: Error) {
-        self.site.send_replace(Some(Err(failure)));
+        self.cluster.send_replace(Some(Err(failure)));
         self.leases.broke();
     }
 
     pub fn failure(&self) -> Option<Error> {
-        self.site.borrow().clone()?.err()
+        self.cluster.borrow().clone()?.err()
     }
 
     async fn broken(&self) -> Error {
-        _ = self.site.subscribe().wait_for(|site| matches!(site, Some(Err(_)))).await;
+        _ = self.cluster.subscribe().wait_for(|cluster| matches!(cluster, Some(Err(_)))).await;
         self.failure().expect("a broken cluster stays broken")
     }
 
@@ -83,7 +84,7 @@ impl Server {
                 _ = closing.run_until_cancelled(self.turn(peer, alone)).await
             }
             Request::Broken => self.reply::<()>(peer, async { Err(self.broken().await) }).await,
-            Request::Deploy(order) => self.deploy(peer, *order).await,
+            Request::Deploy(request) => self.deploy(peer, *request).await,
             Request::System(query) => match self.slot.occupant() {
                 Some(occupant) => self.query(peer, &occupant.deployment, query).await,
                 None => peer.answer::<()>(Err(Error::Setup("no system is deployed".into()))).await,
@@ -93,15 +94,15 @@ impl Server {
     }
 
     async fn lease(&self, mut peer: Connection, lease: Lease, keep: bool) {
-        let Some(site) = self.while_wanted(&mut peer, self.working_site()).await else { return };
-        if keep && site.is_ok() {
+        let Some(cluster) = self.while_wanted(&mut peer, self.working_site()).await else { return };
+        if keep && cluster.is_ok() {
             self.leases.keep();
         }
-        let leased = |site: Arc<Site>| Leased {
-            provider: site.provider,
-            capabilities: site.capabilities.clone(),
+        let leased = |cluster: Arc<RunningCluster>| Leased {
+            provider: cluster.provider,
+            capabilities: cluster.capabilities.clone(),
         };
-        peer.answer(site.map(leased)).await;
+        peer.answer(cluster.map(leased)).await;
         if self.leases.closing.run_until_cancelled(peer.released()).await == Some(true)
             && let Some(mut peer) = lease.release(peer)
         {
@@ -110,17 +111,17 @@ impl Server {
     }
 
     /// Waits for the boot. A cluster that was up already may have stopped behind our back.
-    async fn working_site(&self) -> Result<Arc<Site>, Error> {
-        let mut changes = self.site.subscribe();
+    async fn working_site(&self) -> Result<Arc<RunningCluster>, Error> {
+        let mut changes = self.cluster.subscribe();
         let was_up = changes.borrow().is_some();
-        let site = changes.wait_for(Option::is_some).await.map(|site| site.clone());
-        let site = site.ok().flatten().expect("we hold the sender")?;
+        let cluster = changes.wait_for(Option::is_some).await.map(|cluster| cluster.clone());
+        let cluster = cluster.ok().flatten().expect("we hold the sender")?;
         if was_up {
             let version = api::Request::get("/version");
-            let answer = tokio::time::timeout(HEALTH_TIMEOUT, site.api.send(&version)).await;
+            let answer = tokio::time::timeout(HEALTH_TIMEOUT, cluster.api.send(&version)).await;
             answer.doing("reach the cluster")?.doing("reach the cluster")?;
         }
-        Ok(site)
+        Ok(cluster)
     }
 
     async fn turn(&self, mut peer: Connection, alone: bool) {
@@ -138,27 +139,32 @@ impl Server {
         peer.released().await;
     }
 
-    async fn deploy(&self, mut peer: Connection, order: Order) {
-        let site = self.site.borrow().clone().and_then(Result::ok);
-        let Some(site) = site else { return peer.answer::<()>(Err(self.broken().await)).await };
+    async fn deploy(&self, mut peer: Connection, request: DeployRequest) {
+        let cluster = self.cluster.borrow().clone().and_then(Result::ok);
+        let Some(cluster) = cluster else {
+            return peer.answer::<()>(Err(self.broken().await)).await;
+        };
         // Else the system stays until its place is needed, and most often goes with the cluster.
         let eager =
-            !self.under_runner && (self.leases.is_kept() || site.provider == Provider::Existing);
-        let (mut seat, progress) = (None, self.progress());
-        let entered = self.unless_broken(self.slot.enter(order, site, &mut seat, &progress));
+            !self.under_runner && (self.leases.is_kept() || !cluster.provider.traits().is_ours);
+        let (mut system_lease, progress) = (None, self.progress());
+        let entered =
+            self.unless_broken(self.slot.enter(request, cluster, &mut system_lease, &progress));
         let entered = self.while_wanted(&mut peer, entered).await;
 
         let closing = &self.leases.closing;
-        let verdict = match (entered, &seat) {
-            (Some(Ok(())), Some(Seat(occupant))) => {
+        let verdict = match (entered, &system_lease) {
+            (Some(Ok(())), Some(SystemLease(occupant))) => {
                 peer.answer(Ok(occupant.deployment.summary())).await;
                 (closing.run_until_cancelled(peer.released()).await == Some(true)).then_some(Ok(()))
             }
             (entered, _) => entered,
         };
-        let left = match seat {
-            Some(seat) => {
-                closing.run_until_cancelled(self.unless_broken(self.slot.leave(seat, eager))).await
+        let left = match system_lease {
+            Some(system_lease) => {
+                closing
+                    .run_until_cancelled(self.unless_broken(self.slot.leave(system_lease, eager)))
+                    .await
             }
             None => Some(Ok(())),
         };

@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::backend::Plan;
 use crate::cluster::kind;
-use crate::error::Doing;
-use crate::{Error, InputError};
+use crate::cluster::spec::ClusterSpec;
+use crate::support::error::{Doing, Error, InputError};
 
 /// Covers the state file and the messages on the socket.
 const VERSION: u32 = 1;
@@ -25,7 +24,7 @@ const LONGEST_NAME: usize = 32;
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
     version: u32,
-    pub plan: Plan,
+    pub plan: ClusterSpec,
     /// The cluster waits for more runs for as long as this process lives.
     pub outlasts: Option<i32>,
     pub supervisor: Option<u32>,
@@ -34,7 +33,7 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn new(plan: Plan, outlasts: Option<i32>) -> Self {
+    pub fn new(plan: ClusterSpec, outlasts: Option<i32>) -> Self {
         Self { version: VERSION, plan, outlasts, supervisor: None, failure: None }
     }
 }

@@ -1,10 +1,11 @@
 //! A system with nothing in it that acts, for a control run.
 
-use super::install::{self, Manifest};
-use super::spec::SystemSpec;
+use super::install;
+use super::install::Manifest;
 use crate::api::{Api, ApiError, Object};
-use crate::error::Doing;
-use crate::{Error, InputError, Provider};
+use crate::cluster::Traits;
+use crate::format::system::SystemSpec;
+use crate::support::error::{Doing, Error, InputError};
 
 /// Takes out of the system whatever runs or judges requests. It refuses a cluster where the system
 /// would act all the same.
@@ -12,16 +13,16 @@ pub(super) async fn leave_out(
     spec: &mut SystemSpec,
     manifests: &mut Vec<Manifest>,
     api: &Api,
-    provider: Provider,
+    traits: Traits,
 ) -> Result<(), Error> {
     let acting: Vec<_> = manifests.extract_if(.., |it| install::acts(it)).collect();
-    if provider == Provider::Existing && acting.is_empty() && spec.processes.is_empty() {
+    if !traits.is_ours && acting.is_empty() && spec.processes.is_empty() {
         return Err(refusal(format_args!("{} installs nothing that runs", spec.name)).into());
     }
     for Manifest { object, .. } in &acting {
         // On a cluster of our own, the system that an earlier run left makes way for this one.
         if let Some(found) = find(api, object).await.doing(format_args!("look for {object}"))?
-            && (provider == Provider::Existing || found.label(install::LABEL).is_none())
+            && (!traits.is_ours || found.label(install::LABEL).is_none())
         {
             return Err(refusal(format_args!("the cluster has {found} already")).into());
         }

@@ -14,19 +14,21 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::host::{Host, Surroundings};
-use super::install::{self, Foreign, Installed};
+use super::install::{Foreign, Installed};
 use super::log::Log;
-use super::order::{Order, Visit};
 use super::pods::Pods;
-use super::ready::{self, Workload};
-use super::{LogCursor, LogLine, RestartUntil, Scrape};
+use super::ready::Workload;
+use super::request::{DeployRequest, ObserveOnly};
+use super::{LogCursor, Scrape, install, ready};
 use crate::api::Api;
-use crate::cluster::backend::Site;
+use crate::cluster::backend::RunningCluster;
 use crate::cluster::{Capability, kubeconfig};
-use crate::error::{Doing, suggest};
-use crate::pace::Pace;
+use crate::format::system::{LogLine, RestartUntil};
 use crate::proxy::Proxy;
-use crate::{Error, InputError, Progress, Provider, secrets};
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error, InputError, suggest};
+use crate::support::progress::Progress;
+use crate::support::secrets;
 
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -44,9 +46,9 @@ pub(crate) struct Summary {
 }
 
 pub(crate) struct Deployment {
-    pub order: Order,
+    pub request: DeployRequest,
     pub log: Arc<Log>,
-    site: Arc<Site>,
+    cluster: Arc<RunningCluster>,
     /// The site's, at a visit's rate.
     api: Api,
     unproved: OnceLock<Vec<String>>,
@@ -59,18 +61,18 @@ pub(crate) struct Deployment {
 }
 
 impl Deployment {
-    pub fn new(order: Order, site: Arc<Site>) -> Self {
-        order.manifests.iter().for_each(|manifest| secrets::learn(&manifest.object));
+    pub fn new(request: DeployRequest, cluster: Arc<RunningCluster>) -> Self {
+        request.manifests.iter().for_each(|manifest| secrets::learn(&manifest.object.0));
         Self {
-            api: order
+            api: request
                 .how
                 .visit
-                .map_or_else(|| site.api.clone(), |visit| site.api.capped(visit.rate)),
+                .map_or_else(|| cluster.api.clone(), |visit| cluster.api.capped(visit.rate)),
             unproved: OnceLock::new(),
-            order,
+            request,
             log: Arc::default(),
-            files: site.dir.join("system"),
-            site,
+            files: cluster.dir.join("system"),
+            cluster,
             installed: Mutex::default(),
             hosts: OnceLock::new(),
             pods: OnceLock::new(),
@@ -81,60 +83,58 @@ impl Deployment {
     /// Installs the system and proves it ready. However this ends, [`Self::remove`] undoes it.
     pub async fn bring_up(&self, progress: &Progress) -> Result<(), Error> {
         // Kinds may have come and gone since we last looked.
-        self.site.api.forget_resources().await;
-        if let Some(visit) = self.order.how.visit {
+        self.cluster.api.forget_resources().await;
+        if let Some(visit) = self.request.how.visit {
             return self.visit(visit, progress).await;
         }
-        if let Some(kind) = &self.site.kind {
-            kind.load(&self.order.images, progress).await?;
+        if let Some(kind) = &self.cluster.kind {
+            kind.load(&self.request.images, progress).await?;
         }
         self.install(false, progress).await?;
         self.start_hosts(progress).await?;
         let proved = async {
             self.await_workloads(progress).await?;
-            self.prove(self.order.how.timeout, progress).await?;
+            self.prove(self.request.how.timeout, progress).await?;
             self.install(true, progress).await?;
 
             Ok(())
         };
         self.unless_it_dies(proved).await?;
-        if self.site.provider != Provider::Local {
-            _ = self.pods.set(Pods::of(&self.order, &self.site.api, &self.log).await?);
+        if self.cluster.provider.traits().runs_containers {
+            _ = self.pods.set(Pods::of(&self.request, &self.cluster.api, &self.log).await?);
         }
         let defines_kinds = |kind| matches!(kind, "CustomResourceDefinition" | "APIService");
-        if self.order.manifests.iter().any(|manifest| defines_kinds(manifest.object.kind())) {
-            self.site.new_kinds.notify_one();
+        if self.request.manifests.iter().any(|manifest| defines_kinds(manifest.object.kind())) {
+            self.cluster.new_kinds.notify_one();
         }
         Ok(())
     }
 
-    async fn visit(&self, visit: Visit, progress: &Progress) -> Result<(), Error> {
+    async fn visit(&self, visit: ObserveOnly, progress: &Progress) -> Result<(), Error> {
         if visit.look {
             self.await_workloads(progress).await.map_err(|error| {
                 Error::Setup(format!(
                     "{} must be installed and ready first: {error}",
-                    self.order.spec.name
+                    self.request.spec.name
                 ))
             })?;
         }
         if visit.prove {
-            _ = self.unproved.set(self.prove(self.order.how.timeout, progress).await?);
+            _ = self.unproved.set(self.prove(self.request.how.timeout, progress).await?);
         }
         if visit.follow {
-            _ = self.pods.set(Pods::of(&self.order, &self.api, &self.log).await?);
+            _ = self.pods.set(Pods::of(&self.request, &self.api, &self.log).await?);
         }
         Ok(())
     }
 
     async fn install(&self, late: bool, progress: &Progress) -> Result<(), Error> {
         let manifests: Vec<_> =
-            self.order.manifests.iter().filter(|manifest| manifest.late == late).collect();
-        let foreign = match self.site.provider {
-            Provider::Existing => Foreign::Refuse,
-            Provider::Local | Provider::Kind => Foreign::Update,
-        };
+            self.request.manifests.iter().filter(|manifest| manifest.late == late).collect();
+        let foreign =
+            if self.cluster.provider.traits().is_ours { Foreign::Update } else { Foreign::Refuse };
         install::install(
-            &self.site.api,
+            &self.cluster.api,
             manifests,
             foreign,
             &mut *self.installed.lock().await,
@@ -144,21 +144,21 @@ impl Deployment {
     }
 
     async fn start_hosts(&self, progress: &Progress) -> Result<(), Error> {
-        let admin = Kubeconfig::read_from(self.site.dir.join(kubeconfig::FILE));
+        let admin = Kubeconfig::read_from(self.cluster.dir.join(kubeconfig::FILE));
         let mut admin = admin.doing("read the cluster's kubeconfig")?;
         let direct = admin.clusters.pop().and_then(|named| named.cluster).unwrap_or_default();
         let admin = admin.auth_infos.pop().and_then(|named| named.auth_info).unwrap_or_default();
         let around = Arc::new(Surroundings {
-            site: self.site.clone(),
+            cluster: self.cluster.clone(),
             server: self.start_proxy(&admin).await?.unwrap_or(direct),
             admin,
-            workdir: self.order.spec.dir().to_owned(),
+            workdir: self.request.spec.dir().to_owned(),
             files: self.files.clone(),
-            env: self.order.env.clone(),
-            defect: self.order.spec.defect.clone(),
+            env: self.request.env.clone(),
+            defect: self.request.spec.defect.clone(),
             log: self.log.clone(),
         });
-        let hosts = self.order.launches.iter().map(|launch| {
+        let hosts = self.request.launches.iter().map(|launch| {
             progress.stage(format_args!("starting {}", launch.process.name));
             Host::start(launch.clone(), around.clone())
         });
@@ -168,14 +168,15 @@ impl Deployment {
 
     /// The way through the proxy. It can pass a token on, but not a client certificate.
     async fn start_proxy(&self, admin: &AuthInfo) -> Result<Option<Cluster>, Error> {
-        let launches = &self.order.launches;
+        let launches = &self.request.launches;
         let tokens =
             admin.token.is_some() || launches.iter().all(|it| it.process.replaces.is_some());
-        if launches.is_empty() || !tokens || !self.site.capabilities.contains(&Capability::Proxy) {
+        if launches.is_empty() || !tokens || !self.cluster.capabilities.contains(&Capability::Proxy)
+        {
             return Ok(None);
         }
-        let admin = self.site.dir.join(kubeconfig::FILE);
-        let upstream = kubeconfig::settings(&admin, self.site.provider).await?;
+        let admin = self.cluster.dir.join(kubeconfig::FILE);
+        let upstream = kubeconfig::settings(&admin, self.cluster.provider).await?;
         fs::create_dir_all(&self.files).doing("make the system's directory")?;
         let proxy = Proxy::start(&upstream, &self.files.join(".proxy"))?;
         let proxy = self.proxy.get_or_init(|| proxy);
@@ -184,19 +185,19 @@ impl Deployment {
 
     async fn await_workloads(&self, progress: &Progress) -> Result<(), Error> {
         let workloads: Vec<_> = self
-            .order
+            .request
             .manifests
             .iter()
             .filter_map(|manifest| Workload::of(&manifest.object))
             .collect();
         let hosts = tokio::time::timeout(
-            self.order.how.timeout,
+            self.request.how.timeout,
             try_join_all(self.hosts().iter().map(Host::ready)),
         );
-        let workloads = ready::wait(&self.api, &workloads, self.order.how.timeout, progress);
+        let workloads = ready::wait(&self.api, &workloads, self.request.how.timeout, progress);
         let late = match tokio::try_join!(async { Ok(hosts.await.is_err()) }, workloads) {
             Ok((false, ())) => return Ok(()),
-            Ok((true, ())) => format!("not ready after {:?}:", self.order.how.timeout),
+            Ok((true, ())) => format!("not ready after {:?}:", self.request.how.timeout),
             Err(error) => error.to_string(),
         };
         let holdups = self.hosts().iter().filter_map(Host::holdup);
@@ -205,12 +206,12 @@ impl Deployment {
 
     async fn prove(&self, timeout: Duration, progress: &Progress) -> Result<Vec<String>, Error> {
         let objects: Vec<_> =
-            self.order.manifests.iter().map(|manifest| &manifest.object).collect();
-        super::webhooks::prove(
+            self.request.manifests.iter().map(|manifest| &manifest.object).collect();
+        crate::webhooks::prove(
             &self.api,
-            &self.order.spec.webhooks,
+            &self.request.spec.webhooks,
             &objects,
-            self.order.how.visit.is_some(),
+            self.request.how.visit.is_some(),
             timeout,
             progress,
         )
@@ -265,7 +266,7 @@ impl Deployment {
         from: LogCursor,
         wait: bool,
     ) -> Result<(Vec<LogLine>, LogCursor), Error> {
-        let mut pace = Pace::up_to(Duration::from_millis(250));
+        let mut pace = Backoff::up_to(Duration::from_millis(250));
         loop {
             try_join_all(self.pods().iter().map(Pods::read_logs)).await?;
             tokio::select! {
@@ -329,7 +330,7 @@ impl Deployment {
     pub async fn remove(&self) -> Result<(), Error> {
         let installed = self.installed.lock().await;
         let uninstalled =
-            install::uninstall(&self.site.api, &installed, REMOVAL_TIMEOUT, self.kill()).await;
+            install::uninstall(&self.cluster.api, &installed, REMOVAL_TIMEOUT, self.kill()).await;
         let withdrawn = try_join_all(self.hosts().iter().map(Host::withdraw)).await;
         if self.files.exists() {
             fs::remove_dir_all(&self.files).doing("remove the system's files")?;

@@ -11,8 +11,10 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{LogCursor, LogLine};
-use crate::{Error, secrets};
+use super::LogCursor;
+use crate::format::system::LogLine;
+use crate::support::error::Error;
+use crate::support::secrets;
 
 /// Beyond this much text the oldest lines are forgotten. Each process's file keeps them all.
 const MOST_BYTES: usize = 64 << 20;

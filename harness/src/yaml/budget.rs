@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use super::size::{Limit, Size};
-use crate::error::{InputError, Position};
+use crate::support::error::{InputError, Position};
 
 thread_local! {
     static SPENT: Cell<Option<Spent>> = const { Cell::new(None) };

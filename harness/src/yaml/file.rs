@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::{Node, Repeats, Slips, parse};
-use crate::error::{InputError, Position};
+use crate::support::error::{InputError, Position};
 
 /// The largest file that is read.
 const MAX_BYTES: u64 = 128 << 20;

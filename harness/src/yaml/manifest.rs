@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Content, Entry, Node};
-use crate::error::{InputError, Position};
+use crate::support::error::{InputError, Position};
 
 /// The metadata that only the server sets, which `kubectl get -o yaml` saves too.
 const SERVER_OWNED: [&str; 8] = [

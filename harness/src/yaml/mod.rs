@@ -17,12 +17,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-pub(crate) use self::budget::Budget;
-pub(crate) use self::file::{Parsed, glance, load, read, read_one};
-pub(crate) use self::size::{Limit, Size};
-pub(crate) use self::slip::{MAX_REMARKS, Slip, Slips, remark};
-pub(crate) use self::write::{comment, write, write_typed};
-use crate::error::{InputError, Position, suggest};
+use crate::support::error::{InputError, Position, suggest};
+pub(crate) use budget::Budget;
+pub(crate) use file::{Parsed, glance, load, read, read_one};
+pub(crate) use size::{Limit, Size};
+pub(crate) use slip::{MAX_REMARKS, Slip, Slips, remark};
+pub(crate) use write::{comment, write, write_typed};
 
 /// What a key written twice in one map means, and with it every other [`Slip`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Span, Tag};
 
-use super::slip::{self, Slip, Slips, hint};
-use super::{Budget, Content, Entry, Limit, Node, Parsed, Repeats, Size, scalar};
-use crate::error::{InputError, Position};
+use super::slip::{Slip, Slips, hint};
+use super::{Budget, Content, Entry, Limit, Node, Parsed, Repeats, Size, scalar, slip};
+use crate::support::error::{InputError, Position};
 
 const MAX_DEPTH: usize = 128;
 

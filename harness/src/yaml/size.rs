@@ -5,7 +5,7 @@ use std::ops::{Add, Mul};
 use serde_json::Value;
 
 use super::{Content, Node};
-use crate::error::{InputError, Position};
+use crate::support::error::{InputError, Position};
 
 /// Each key, scalar, list and map counts as one value.
 #[derive(Debug, Clone, Copy, Default)]

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_saphyr::granit_parser::Tag;
 
 use super::Repeats;
-use crate::error::{InputError, Position};
+use crate::support::error::{InputError, Position};
 
 /// More than these would bury the verdict.
 pub(crate) const MAX_REMARKS: usize = 10;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::manifest::{self, Origin};
-use super::{Position, Repeats, Slip, parse};
+use super::manifest::Origin;
+use super::{Position, Repeats, Slip, manifest, parse};
 
 /// The refusal of a text, or else its remarks.
 fn read(text: &str, repeats: Repeats) -> Result<Vec<String>, String> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Content, Node};
-use crate::error::Position;
+use crate::support::error::Position;
 
 /// One document in block style, with its keys in the node's order.
 pub(crate) fn write(node: &Node) -> String {
@@ -21,7 +21,7 @@ pub(crate) fn write_typed(value: &impl Serialize) -> String {
 
 /// Text as comment lines, which nothing in it can end.
 pub(crate) fn comment(text: &str) -> String {
-    let text = crate::plain(text).replace(['\u{2028}', '\u{2029}'], "\n");
+    let text = crate::support::text::plain(text).replace(['\u{2028}', '\u{2029}'], "\n");
     text.split('\n').map(|line| format!("{}\n", format!("# {line}").trim_end())).collect()
 }
 

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::{BinariesError, Sources, Tool, pins, version};
-use crate::{Error, Progress};
+use crate::support::error::Error;
+use crate::support::progress::Progress;
 
 /// Whether a run could have some programs.
 pub(crate) enum Availability {

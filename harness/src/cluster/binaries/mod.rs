@@ -13,7 +13,8 @@ use std::path::{self, Path, PathBuf};
 
 use futures::future::try_join_all;
 
-use crate::{Error, InputError, Progress};
+use crate::support::error::{Error, InputError};
+use crate::support::progress::Progress;
 pub use ahead::fetch;
 pub(crate) use ahead::{Availability, survey};
 use cache::Cache;
@@ -166,7 +167,7 @@ impl Sources {
                 env::split_paths(&path).filter_map(|entry| path::absolute(entry).ok()).collect(),
             ],
         };
-        let cache = crate::cache_dir().ok().map(|root| Cache { root, mirror });
+        let cache = crate::support::cache::cache_dir().ok().map(|root| Cache { root, mirror });
         Ok(Self { installed, cache })
     }
 

@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 
 use super::KindOptions;
 use super::node_image::REPOSITORY;
-use crate::{InputError, yaml};
+use crate::support::error::InputError;
+use crate::yaml;
 
 /// Gives cases with simulated nodes the control plane that they have on `local`.
 const CONTROL_PLANE: &str = r#"kind: ClusterConfiguration
@@ -70,7 +71,7 @@ enum ConfigKind {
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 struct Node {
     #[serde(default)]
-    role: Role,
+    role: NodeRole,
     #[serde(skip_serializing_if = "Option::is_none")]
     image: Option<String>,
     #[serde(flatten)]
@@ -79,7 +80,7 @@ struct Node {
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Role {
+enum NodeRole {
     #[default]
     ControlPlane,
     Worker,
@@ -99,7 +100,7 @@ impl Config {
         if config.nodes.is_empty() {
             config.nodes.push(Node::default());
         }
-        let worker = Node { role: Role::Worker, ..Node::default() };
+        let worker = Node { role: NodeRole::Worker, ..Node::default() };
         config.nodes.extend(std::iter::repeat_n(worker, options.workers.unwrap_or(0).into()));
         config.feature_gates.extend(options.feature_gates.iter().cloned());
         config.patch_first([CONTROL_PLANE.into(), KUBELET.into()]);

@@ -6,9 +6,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::Error;
-use crate::error::Doing;
-use crate::exec::{Command, ExecError, Output, tail};
+use crate::support::error::{Doing, Error};
+use crate::support::exec::{Command, ExecError, Output, tail};
 
 /// An image that the engine holds.
 #[derive(Debug, Deserialize)]

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::program::Kind;
 use super::{docker, reference};
-use crate::error::{Doing, Position};
-use crate::exec::tail;
-use crate::{Error, Progress};
+use crate::support::error::{Doing, Error, Position};
+use crate::support::exec::tail;
+use crate::support::progress::Progress;
 
 /// An image that is ready to be loaded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,11 +5,11 @@ mod docker;
 mod images;
 mod layer;
 mod node_image;
-mod plan;
 mod program;
 mod ready;
 mod record;
 mod reference;
+mod spec;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
@@ -21,16 +21,16 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use images::Image;
 pub use node_image::{NodeFile, NodeImageOptions, node_image};
-pub(crate) use plan::{KindOptions, Plan};
 use program::{Create, Kind};
 use record::Record;
 pub(crate) use record::remove_blocking;
+pub(crate) use spec::{KindOptions, KindSpec};
 
-use super::backend::Site;
+use super::backend::RunningCluster;
 use super::{Capability, Provider, kubeconfig, nodes};
 use crate::api::Api;
-use crate::error::Doing;
-use crate::{Error, Progress};
+use crate::support::error::{Doing, Error};
+use crate::support::progress::Progress;
 
 /// What runc says when the engine lacks a capability that `--privileged` asks for.
 const PRIVILEGE_REFUSED: &str = "unable to apply caps";
@@ -49,10 +49,10 @@ impl KindCluster {
     /// Creates a cluster whose files live in `directory`. After a failure its logs are kept and
     /// its containers are gone. If this is cancelled, they go with the directory.
     pub async fn boot(
-        plan: &Plan,
+        plan: &KindSpec,
         directory: &Path,
         progress: &Progress,
-    ) -> Result<(Arc<Self>, Site), Error> {
+    ) -> Result<(Arc<Self>, RunningCluster), Error> {
         let record = Record::claim(plan, directory).await?;
         let error = match Self::create(plan, &record, directory, progress).await {
             Ok(booted) => return Ok(booted),
@@ -75,11 +75,11 @@ impl KindCluster {
     }
 
     async fn create(
-        plan: &Plan,
+        plan: &KindSpec,
         record: &Record,
         directory: &Path,
         progress: &Progress,
-    ) -> Result<(Arc<Self>, Site), Error> {
+    ) -> Result<(Arc<Self>, RunningCluster), Error> {
         let what = "create the kind cluster";
         let (kind, name) = (record.kind.clone(), record.name.clone());
         progress.stage(format_args!("creating the kind cluster {name}"));
@@ -117,11 +117,11 @@ impl KindCluster {
                 capabilities.remove(&Capability::FuseDevice);
             }
         }
-        let site = Site::new(Provider::Kind, directory, capabilities).await?;
-        ready::wait(site.api.client(), &nodes, plan.pod_network).await?;
-        let api = site.api.clone();
-        let cluster = Arc::new(Self { kind, name, nodes, api, loaded: Mutex::default() });
-        Ok((cluster.clone(), Site { kind: Some(cluster), ..site }))
+        let cluster = RunningCluster::new(Provider::Kind, directory, capabilities).await?;
+        ready::wait(cluster.api.client(), &nodes, plan.pod_network).await?;
+        let api = cluster.api.clone();
+        let this = Arc::new(Self { kind, name, nodes, api, loaded: Mutex::default() });
+        Ok((this.clone(), RunningCluster { kind: Some(this), ..cluster }))
     }
 
     /// Tends the simulated nodes, until a real one stops.

@@ -9,9 +9,9 @@ use sha2::{Digest, Sha256};
 use super::docker;
 use super::layer::Layer;
 use crate::cluster::binaries;
-use crate::error::Doing;
-use crate::exec::Command;
-use crate::{Error, Progress};
+use crate::support::error::{Doing, Error};
+use crate::support::exec::Command;
+use crate::support::progress::Progress;
 
 /// Where kubeadm looks for the control plane's images. No registry has this name.
 pub(super) const REPOSITORY: &str = "localhost/seaworthy";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::exec::{Command, ExecError};
+use crate::support::exec::{Command, ExecError};
 
 /// kind copies these into every node.
 const PROXY_VARIABLES: [&str; 6] =

@@ -13,7 +13,7 @@ use kube::{Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
-use crate::Error;
+use crate::support::error::Error;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";

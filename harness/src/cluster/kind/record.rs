@@ -6,10 +6,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::program::Kind;
-use super::{Plan, docker};
-use crate::Error;
+use super::{KindSpec, docker};
 use crate::cluster::kubeconfig;
-use crate::error::Doing;
+use crate::support::error::{Doing, Error};
 
 const FILE: &str = "kind.json";
 const VERSION: u32 = 1;
@@ -26,7 +25,7 @@ pub(super) struct Record {
 
 impl Record {
     /// Takes a name that no cluster has: a failed create under a taken name would delete that one.
-    pub async fn claim(plan: &Plan, directory: &Path) -> Result<Self, Error> {
+    pub async fn claim(plan: &KindSpec, directory: &Path) -> Result<Self, Error> {
         let taken = plan.kind.clusters().await.doing("list kind's clusters")?;
         let name = std::iter::repeat_with(|| format!("seaworthy-{:08x}", fastrand::u32(..)))
             .find(|name| !taken.contains(name))

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::docker;
 use super::layer::Layer;
-use crate::error::Doing;
-use crate::exec::{self, Command};
-use crate::{Error, Progress};
+use crate::support::error::{Doing, Error};
+use crate::support::exec;
+use crate::support::exec::Command;
+use crate::support::progress::Progress;
 
 /// The image that stands for the running executable, as the word `seaworthy` does in a command.
 pub(super) const IMAGE: &str = "localhost/seaworthy-reference:dev";

@@ -13,24 +13,23 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::backend::Site;
+use super::backend::RunningCluster;
 use super::binaries::ControlPlane;
-use super::child::Child;
 use super::ports::Claim;
 use super::tunnel::Routes;
 use super::{Capability, Provider, kubeconfig, nodes};
-use crate::Error;
 use crate::api::{Api, Request};
-use crate::error::Doing;
-use crate::exec::{shell_line, tail};
-use crate::pace::Pace;
+use crate::support::backoff::Backoff;
+use crate::support::child::Child;
+use crate::support::error::{Doing, Error};
+use crate::support::exec::{shell_line, tail};
 
 const BOOT_TIMEOUT: Duration = Duration::from_secs(180);
 /// For the pods of cases that have no nodes of their own.
 const SHARED_NODE: &str = "shared";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Plan {
+pub(crate) struct LocalSpec {
     pub programs: ControlPlane,
     pub settings: Settings,
 }
@@ -68,7 +67,7 @@ pub(crate) struct Local {
 
 impl Local {
     /// Returns when the API server is ready. The controllers start with [`Self::run`].
-    pub async fn boot(plan: &Plan, dir: &Path) -> Result<(Self, Site), Error> {
+    pub async fn boot(plan: &LocalSpec, dir: &Path) -> Result<(Self, RunningCluster), Error> {
         let etcd = Server::start("etcd", &plan.programs.etcd, flags::etcd(), dir)?;
         let port = Claim::port().doing("find a free port")?;
         write_files(dir, &port)?;
@@ -86,12 +85,14 @@ impl Local {
         let server = Server::start("kube-apiserver", &plan.programs.api_server, flags, dir)?;
 
         let capabilities = [Capability::SimulatedNodes, Capability::Proxy];
-        let site =
-            Site { routes: Some(routes), ..Site::new(Provider::Local, dir, capabilities).await? };
+        let cluster = RunningCluster {
+            routes: Some(routes),
+            ..RunningCluster::new(Provider::Local, dir, capabilities).await?
+        };
         let ready = server.until(|| async {
             // The built-in namespaces are made in the background, and may come last.
             for path in ["/readyz", "/api/v1/namespaces/default"] {
-                site.api.send(&Request::get(path)).await.doing(format_args!("get {path}"))?;
+                cluster.api.send(&Request::get(path)).await.doing(format_args!("get {path}"))?;
             }
             Ok(())
         });
@@ -99,18 +100,18 @@ impl Local {
             ready = ready => ready?,
             failure = etcd.failure() => return Err(failure),
         }
-        nodes::add(&site.api, SHARED_NODE, None).await?;
+        nodes::add(&cluster.api, SHARED_NODE, None).await?;
         let local = Self {
             programs: plan.programs.clone(),
             dir: dir.to_owned(),
-            api: site.api.clone(),
-            new_kinds: site.new_kinds.clone(),
+            api: cluster.api.clone(),
+            new_kinds: cluster.new_kinds.clone(),
             servers: vec![server, etcd],
             collector: None,
             tunnel,
             _port: port,
         };
-        Ok((local, site))
+        Ok((local, cluster))
     }
 
     /// Runs the controllers and the simulated nodes, until any part of the control plane stops.
@@ -214,7 +215,7 @@ impl Server {
     {
         let mut last = "no answer".to_owned();
         let checks = async {
-            let mut pace = Pace::up_to(Duration::from_millis(20));
+            let mut pace = Backoff::up_to(Duration::from_millis(20));
             while let Err(error) = check().await {
                 last = error.to_string();
                 pace.pause().await;

@@ -20,9 +20,8 @@ use kube::api::{ObjectMeta, PatchParams, PostParams};
 use kube::runtime::controller::{Action, Controller};
 use kube::runtime::watcher;
 
-use crate::Error;
 use crate::api::{Api, Object};
-use crate::error::Doing;
+use crate::support::error::{Doing, Error};
 
 /// On a pod, or else on its namespace: what a simulated node does with the pod.
 pub(crate) const POD_OUTCOME: &str = "seaworthy.dev/pod-outcome";

@@ -12,8 +12,8 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 
-use super::status::{self, State};
-use super::{POD_OUTCOME, now, patch_params, retry, unchanged_since};
+use super::status::State;
+use super::{POD_OUTCOME, now, patch_params, retry, status, unchanged_since};
 
 /// The exit code of a program that SIGTERM ended.
 const TERMINATED: i32 = 143;

@@ -165,7 +165,7 @@ fn every_subset_matches_and_no_changed_leaf_does() {
 fn a_noisy_quantity_is_refused_or_is_a_number_that_scales_its_digits() {
     let pieces = ["9", "99999999999", "0", ".", "-", "+", "e", "E", "i", "m", "Ki", "é", " "];
     let mut read = 0;
-    for text in crate::noise::texts(&pieces, 50_000) {
+    for text in crate::support::noise::texts(&pieces, 50_000) {
         let Some(value) = Quantity::of(&json!(text)).map(Quantity::to_f64) else { continue };
         let plain = text.parse::<f64>().ok().filter(|it| it.is_normal());
         assert!(plain.is_none_or(|it| (value / it - 1.0).abs() < 1e-9), "{text} gave {value}");

@@ -10,12 +10,11 @@ use k8s_openapi::api::core::v1::Container;
 use super::endpoint::number;
 use super::variables::{Variables, mentioned};
 use super::{Reporter, env};
-use crate::Error;
 use crate::cluster::ports::Claim;
 use crate::cluster::tunnel::Backend;
-use crate::error::Doing;
-use crate::pace::Pace;
-use crate::system::process::Process;
+use crate::format::system::process::Process;
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error};
 
 const POD_IP: &str = "POD_IP";
 const PORT: &str = "PORT_";
@@ -80,7 +79,7 @@ fn known_ports(process: &Process, container: &Container) -> BTreeSet<u16> {
 }
 
 async fn take_turn(address: SocketAddrV4, reporter: &Reporter) -> Result<Claim, Error> {
-    let mut pace = Pace::up_to(Duration::from_millis(200));
+    let mut pace = Backoff::up_to(Duration::from_millis(200));
     loop {
         match Claim::exactly(address) {
             Err(error) if error.kind() == ErrorKind::AddrInUse => reporter.waiting(format!(

@@ -8,10 +8,9 @@ use k8s_openapi::api::core::v1::{Container, Probe};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::config::AuthInfo;
 
-use crate::Error;
 use crate::cluster::tunnel::Backend;
-use crate::error::Doing;
-use crate::system::process::{Endpoint, Process, Scheme};
+use crate::format::system::process::{Endpoint, Process, Scheme};
+use crate::support::error::{Doing, Error};
 
 /// Far more than a probe's usual second, since a busy host must not make a process unready.
 const TIMEOUT: Duration = Duration::from_secs(15);

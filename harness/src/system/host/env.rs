@@ -3,10 +3,10 @@
 use k8s_openapi::api::core::v1::{Container, EnvFromSource, EnvVarSource};
 
 use super::downward::Downward;
-use super::sources::{Contents, Missing, Source};
+use super::sources::{ConfigSource, Contents, Missing};
 use super::variables::{Variables, expand};
 
-pub(super) fn sources(container: &Container) -> impl Iterator<Item = Source> {
+pub(super) fn sources(container: &Container) -> impl Iterator<Item = ConfigSource> {
     let whole = container.env_from.iter().flatten().filter_map(whole).map(|(source, _)| source);
     let keyed = references(container).filter_map(keyed).map(|(source, ..)| source);
     whole.chain(keyed)
@@ -50,24 +50,28 @@ fn references(container: &Container) -> impl Iterator<Item = &EnvVarSource> {
     container.env.iter().flatten().filter_map(|variable| variable.value_from.as_ref())
 }
 
-fn whole(from: &EnvFromSource) -> Option<(Source, bool)> {
+fn whole(from: &EnvFromSource) -> Option<(ConfigSource, bool)> {
     match (&from.secret_ref, &from.config_map_ref) {
-        (Some(from), _) => Some((Source::Secret(from.name.clone()), from.optional == Some(true))),
+        (Some(from), _) => {
+            Some((ConfigSource::Secret(from.name.clone()), from.optional == Some(true)))
+        }
         (_, Some(from)) => {
-            Some((Source::ConfigMap(from.name.clone()), from.optional == Some(true)))
+            Some((ConfigSource::ConfigMap(from.name.clone()), from.optional == Some(true)))
         }
         _ => None,
     }
 }
 
-fn keyed(from: &EnvVarSource) -> Option<(Source, &str, bool)> {
+fn keyed(from: &EnvVarSource) -> Option<(ConfigSource, &str, bool)> {
     match (&from.secret_key_ref, &from.config_map_key_ref) {
         (Some(from), _) => {
-            Some((Source::Secret(from.name.clone()), &from.key, from.optional == Some(true)))
+            Some((ConfigSource::Secret(from.name.clone()), &from.key, from.optional == Some(true)))
         }
-        (_, Some(from)) => {
-            Some((Source::ConfigMap(from.name.clone()), &from.key, from.optional == Some(true)))
-        }
+        (_, Some(from)) => Some((
+            ConfigSource::ConfigMap(from.name.clone()),
+            &from.key,
+            from.optional == Some(true),
+        )),
         _ => None,
     }
 }

@@ -20,21 +20,20 @@ use super::address::Address;
 use super::downward::Downward;
 use super::endpoint::{Check, Probes};
 use super::mounts::Mount;
-use super::sources::{Missing, Source, Sources};
+use super::sources::{ConfigSource, Missing, Sources};
 use super::stand_in::{LABEL, StandIn};
 use super::variables::{Variables, expand};
 use super::watch::snapshots;
 use super::{Launch, Reporter, Surroundings, env};
-use crate::Error;
 use crate::api::Request;
 use crate::cluster::kubeconfig;
 use crate::cluster::tunnel::Backend;
-use crate::error::{Doing, suggest};
-use crate::exec::{Command, Reaper};
-use crate::pace::Pace;
+use crate::format::system::DEFECT;
+use crate::format::system::process::Replaced;
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error, suggest};
+use crate::support::exec::{Command, Reaper};
 use crate::system::log::Sink;
-use crate::system::process::Replaced;
-use crate::system::spec::DEFECT;
 
 /// These would lead a client that finds no other settings to the cluster that hosts this run.
 const AMBIENT: [&str; 3] =
@@ -90,7 +89,7 @@ impl Kubelet {
     /// Runs as the Deployment's newest Pod, so a rollout or a deleted Pod starts the process anew.
     async fn follow(&self, replaced: &Replaced) -> Ended {
         let pods = kube::Api::<Pod>::namespaced(
-            self.around.site.api.client().clone(),
+            self.around.cluster.api.client().clone(),
             &replaced.namespace,
         );
         let ours = watcher::Config::default().labels(&format!("{LABEL}={}", self.launch.tag));
@@ -103,7 +102,7 @@ impl Kubelet {
                 (pod.creation_timestamp(), unstarted)
             })
         });
-        let ip = self.around.site.routes.as_ref().map(|_| pod_ip());
+        let ip = self.around.cluster.routes.as_ref().map(|_| pod_ip());
         let mut current: Option<Pod> = None;
         loop {
             self.reporter.0.send_modify(|status| (status.ready, status.tree) = (false, None));
@@ -143,7 +142,8 @@ impl Kubelet {
         let wanted =
             mounts.iter().flat_map(Mount::sources).chain(env::sources(container)).collect();
         self.reporter.waiting("its Secrets and ConfigMaps cannot be watched");
-        let mut sources = Sources::watch(self.around.site.api.client(), &namespace, wanted).await;
+        let mut sources =
+            Sources::watch(self.around.cluster.api.client(), &namespace, wanted).await;
         let variables = loop {
             let absent = self.sync(&mut mounts, &sources, &downward)?;
             match absent.map_or_else(|| env::resolve(container, &sources.contents, &downward), Err)
@@ -162,7 +162,7 @@ impl Kubelet {
 
         let command = self.command(kubeconfig::bearer(&token), &namespace, variables, &address)?;
         let stand_in =
-            StandIn { api: &self.around.site.api, pod, container, tag: &self.launch.tag, ip };
+            StandIn { api: &self.around.cluster.api, pod, container, tag: &self.launch.tag, ip };
         let health = self.first_health();
         tokio::select! {
             ended = self.keep_running(&command, container, &address.backend, ip, &health) => ended,
@@ -179,7 +179,7 @@ impl Kubelet {
         downward: &Downward,
     ) -> Result<Option<Missing>, Error> {
         for (source, data) in &sources.contents.0 {
-            if let Source::Secret(_) = source {
+            if let ConfigSource::Secret(_) = source {
                 data.values().for_each(|value| self.around.log.confide(value));
             }
         }
@@ -214,7 +214,7 @@ impl Kubelet {
         let spec =
             TokenRequestSpec { expiration_seconds: Some(TOKEN_SECONDS), ..Default::default() };
         let request = serde_json::json!(TokenRequest { spec, ..Default::default() });
-        let reply = self.around.site.api.send(&Request::create(path, &request)).await;
+        let reply = self.around.cluster.api.send(&Request::create(path, &request)).await;
         let granted = reply.and_then(|reply| reply.json::<TokenRequest>());
         let granted =
             granted.doing(format_args!("get a token for ServiceAccount {namespace}/{account}"))?;
@@ -320,7 +320,7 @@ impl Kubelet {
             _ = self.reporter.0.subscribe().wait_for(|shown| shown.ready).await;
             tokio::time::sleep(delay.0).await;
         }
-        let routes = self.around.site.routes.as_ref();
+        let routes = self.around.cluster.routes.as_ref();
         let _route = routes.zip(ip).map(|(routes, ip)| routes.open(ip, backend.clone()));
         pending().await
     }
@@ -342,7 +342,7 @@ impl Kubelet {
     }
 
     async fn until_it_passes(&self, check: Option<&Check>) {
-        let mut pace = Pace::up_to(Duration::from_millis(25));
+        let mut pace = Backoff::up_to(Duration::from_millis(25));
         while let Some(check) = check
             && let Err(error) = check.run().await
         {
@@ -365,7 +365,7 @@ impl Kubelet {
             kube::Api::<Endpoints>::namespaced(stand_in.api.client().clone(), namespace);
         let mut endpoints = snapshots(endpoints, watcher::Config::default());
         let (first, mut shown) = (health.borrow().start, None);
-        let mut pace = Pace::up_to(Duration::from_millis(500));
+        let mut pace = Backoff::up_to(Duration::from_millis(500));
         loop {
             let now = *health.borrow_and_update();
             let written = match shown == Some(now) {

@@ -23,17 +23,16 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch as channel};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::endpoint::Check;
-use self::kubelet::Kubelet;
-pub(crate) use self::stand_in::hand_over;
 use super::Scrape;
 use super::log::Log;
-use super::process::{Endpoint, Process, Scheme};
-use crate::cluster::backend::Site;
+use crate::cluster::backend::RunningCluster;
 use crate::cluster::tunnel::Backend;
-use crate::error::Doing;
-use crate::exec::Tree;
-use crate::{Error, Provider};
+use crate::format::system::process::{Endpoint, Process, Scheme};
+use crate::support::error::{Doing, Error};
+use crate::support::exec::Tree;
+use endpoint::Check;
+use kubelet::Kubelet;
+pub(crate) use stand_in::hand_over;
 
 /// How long a process that has begun to exit may take over it.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -49,7 +48,7 @@ pub(crate) struct Launch {
 
 /// What the host processes of one system share.
 pub(crate) struct Surroundings {
-    pub site: Arc<Site>,
+    pub cluster: Arc<RunningCluster>,
     /// Their way to the API server.
     pub server: Cluster,
     pub admin: AuthInfo,
@@ -183,8 +182,10 @@ impl Host {
         let (backend, tree) = (backend.zip(latest()))
             .ok_or_else(|| Error::Setup(format!("process `{}` is not running", self.name())))?;
         // A guarded endpoint asks the cluster who is calling. A user's own credentials stay with us.
-        let user = match (endpoint.scheme, self.around.site.provider) {
-            (Scheme::Https, Provider::Local) => self.around.admin.clone(),
+        let user = match endpoint.scheme {
+            Scheme::Https if self.around.cluster.provider.traits().is_host_processes => {
+                self.around.admin.clone()
+            }
             _ => AuthInfo::default(),
         };
         let path = endpoint.path.clone().or_else(|| Some("/metrics".to_owned()));
@@ -206,10 +207,10 @@ impl Host {
 
     /// Takes the process out of its Services.
     pub async fn withdraw(&self) -> Result<(), Error> {
-        match (&self.launch.process.replaces, &self.around.site.routes) {
+        match (&self.launch.process.replaces, &self.around.cluster.routes) {
             (Some(replaced), Some(_)) => {
                 let withdrawn = services::withdraw(
-                    &self.around.site.api,
+                    &self.around.cluster.api,
                     &replaced.namespace,
                     &self.launch.tag,
                 );

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{
 };
 
 use super::downward::Downward;
-use super::sources::{Contents, Data, Missing, Source};
+use super::sources::{ConfigSource, Contents, Data, Missing};
 
 /// Names the directory that holds the current files, as in a kubelet's volumes.
 const CURRENT: &str = "..data";
@@ -22,7 +22,7 @@ pub(super) struct Mount {
 }
 
 enum Part {
-    Object { source: Source, items: Vec<KeyToPath>, optional: bool },
+    Object { source: ConfigSource, items: Vec<KeyToPath>, optional: bool },
     Fields(Vec<DownwardAPIVolumeFile>),
     Token(String),
 }
@@ -41,7 +41,7 @@ impl Mount {
         mounts.collect()
     }
 
-    pub(super) fn sources(&self) -> impl Iterator<Item = Source> {
+    pub(super) fn sources(&self) -> impl Iterator<Item = ConfigSource> {
         self.parts.iter().filter_map(|part| match part {
             Part::Object { source, .. } => Some(source.clone()),
             _ => None,
@@ -122,10 +122,10 @@ impl Mount {
 
 fn parts(volume: &Volume) -> Vec<Part> {
     if let Some(from) = &volume.secret {
-        let source = Source::Secret(from.secret_name.clone().unwrap_or_default());
+        let source = ConfigSource::Secret(from.secret_name.clone().unwrap_or_default());
         vec![object(source, &from.items, from.optional)]
     } else if let Some(from) = &volume.config_map {
-        vec![object(Source::ConfigMap(from.name.clone()), &from.items, from.optional)]
+        vec![object(ConfigSource::ConfigMap(from.name.clone()), &from.items, from.optional)]
     } else if let Some(from) = &volume.downward_api {
         vec![Part::Fields(from.items.clone().unwrap_or_default())]
     } else {
@@ -136,9 +136,9 @@ fn parts(volume: &Volume) -> Vec<Part> {
 
 fn projected(projection: &VolumeProjection) -> Option<Part> {
     if let Some(from) = &projection.secret {
-        Some(object(Source::Secret(from.name.clone()), &from.items, from.optional))
+        Some(object(ConfigSource::Secret(from.name.clone()), &from.items, from.optional))
     } else if let Some(from) = &projection.config_map {
-        Some(object(Source::ConfigMap(from.name.clone()), &from.items, from.optional))
+        Some(object(ConfigSource::ConfigMap(from.name.clone()), &from.items, from.optional))
     } else if let Some(from) = &projection.downward_api {
         Some(Part::Fields(from.items.clone().unwrap_or_default()))
     } else {
@@ -146,7 +146,7 @@ fn projected(projection: &VolumeProjection) -> Option<Part> {
     }
 }
 
-fn object(source: Source, items: &Option<Vec<KeyToPath>>, optional: Option<bool>) -> Part {
+fn object(source: ConfigSource, items: &Option<Vec<KeyToPath>>, optional: Option<bool>) -> Part {
     let items = items.clone().unwrap_or_default();
     Part::Object { source, items, optional: optional == Some(true) }
 }

@@ -15,12 +15,12 @@ use super::watch::snapshots;
 pub(super) type Data = BTreeMap<String, Vec<u8>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Source {
+pub(super) enum ConfigSource {
     Secret(String),
     ConfigMap(String),
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ConfigSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Secret(name) => write!(f, "Secret {name}"),
@@ -33,17 +33,17 @@ impl fmt::Display for Source {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Missing {
     #[error("{0} does not exist")]
-    Source(Source),
+    Source(ConfigSource),
     #[error("{0} has no key `{1}`")]
-    Key(Source, String),
+    Key(ConfigSource, String),
 }
 
 /// The data of each source that exists.
 #[derive(Default)]
-pub(super) struct Contents(pub(super) BTreeMap<Source, Data>);
+pub(super) struct Contents(pub(super) BTreeMap<ConfigSource, Data>);
 
 impl Contents {
-    pub(super) fn all(&self, source: &Source, optional: bool) -> Result<Data, Missing> {
+    pub(super) fn all(&self, source: &ConfigSource, optional: bool) -> Result<Data, Missing> {
         match self.0.get(source) {
             None if !optional => Err(Missing::Source(source.clone())),
             data => Ok(data.cloned().unwrap_or_default()),
@@ -52,7 +52,7 @@ impl Contents {
 
     pub(super) fn key(
         &self,
-        source: &Source,
+        source: &ConfigSource,
         key: &str,
         optional: bool,
     ) -> Result<Option<Vec<u8>>, Missing> {
@@ -65,12 +65,16 @@ impl Contents {
 
 pub(super) struct Sources {
     pub(super) contents: Contents,
-    changes: SelectAll<BoxStream<'static, (Source, Option<Data>)>>,
+    changes: SelectAll<BoxStream<'static, (ConfigSource, Option<Data>)>>,
 }
 
 impl Sources {
     /// Returns once each source has been looked up.
-    pub(super) async fn watch(client: &Client, namespace: &str, wanted: BTreeSet<Source>) -> Self {
+    pub(super) async fn watch(
+        client: &Client,
+        namespace: &str,
+        wanted: BTreeSet<ConfigSource>,
+    ) -> Self {
         let changes = wanted.iter().map(|source| changes(client, namespace, source)).collect();
         let mut sources = Self { contents: Contents::default(), changes };
         let mut unseen = wanted;
@@ -80,7 +84,7 @@ impl Sources {
         sources
     }
 
-    pub(super) async fn changed(&mut self) -> Source {
+    pub(super) async fn changed(&mut self) -> ConfigSource {
         let Some((source, data)) = self.changes.next().await else {
             return std::future::pending().await;
         };
@@ -95,14 +99,16 @@ impl Sources {
 fn changes(
     client: &Client,
     namespace: &str,
-    source: &Source,
-) -> BoxStream<'static, (Source, Option<Data>)> {
+    source: &ConfigSource,
+) -> BoxStream<'static, (ConfigSource, Option<Data>)> {
     let named = |name| watcher::Config::default().fields(&format!("metadata.name={name}"));
     let data = match source {
-        Source::Secret(name) => snapshots(Api::namespaced(client.clone(), namespace), named(name))
-            .map(|mut found| found.pop().map(secret_data))
-            .boxed(),
-        Source::ConfigMap(name) => {
+        ConfigSource::Secret(name) => {
+            snapshots(Api::namespaced(client.clone(), namespace), named(name))
+                .map(|mut found| found.pop().map(secret_data))
+                .boxed()
+        }
+        ConfigSource::ConfigMap(name) => {
             snapshots(Api::namespaced(client.clone(), namespace), named(name))
                 .map(|mut found| found.pop().map(config_data))
                 .boxed()

@@ -13,10 +13,9 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::{AT_ONCE, Foreign, METADATA_ONLY, Manifest, PATIENCE};
-use crate::Error;
 use crate::api::{Api, ApiError, Request};
-use crate::error::Doing;
-use crate::pace::Pace;
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error};
 
 /// For this long after a CRD is Established, the server delays each create of its kind by as much.
 const HOLD: Duration = Duration::from_secs(2);
@@ -69,7 +68,7 @@ async fn await_one(api: &Api, manifest: &Manifest, foreign: Foreign) -> Result<(
     let path = resource.path(None, Some(object.name()));
     let deadline = Instant::now() + PATIENCE;
     // Discovery cannot be watched.
-    let mut pace = Pace::up_to(Duration::from_millis(200));
+    let mut pace = Backoff::up_to(Duration::from_millis(200));
     loop {
         let reply = api.send(&Request::get(&path)).await;
         let definition: Definition = reply.and_then(|reply| reply.json()).doing(&waiting)?;

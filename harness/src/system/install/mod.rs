@@ -11,14 +11,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-pub(crate) use super::spec::Manifest;
+pub(crate) use crate::format::system::Manifest;
 pub(crate) use render::render;
 pub(crate) use uninstall::uninstall;
 
 use crate::api::{Api, ApiError, Object, Request, Resource};
-use crate::error::Doing;
-use crate::pace::Pace;
-use crate::{Error, Progress};
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error};
+use crate::support::progress::Progress;
 
 /// On every object that an installation creates; the value is its [`Installed::id`].
 pub(crate) const LABEL: &str = "seaworthy.dev/install";
@@ -266,7 +266,7 @@ impl Installer<'_> {
             .with("fieldValidation", "Strict")
             .accept(METADATA_ONLY);
         let deadline = Instant::now() + PATIENCE;
-        let mut pace = Pace::up_to(Duration::from_millis(200));
+        let mut pace = Backoff::up_to(Duration::from_millis(200));
         loop {
             match self.api.send(&request).await {
                 // A Pod is refused until the controller manager has given its namespace this account.

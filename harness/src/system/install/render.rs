@@ -10,11 +10,13 @@ use super::tools::{Helm, Kustomize, Release};
 use super::{Manifest, Rank, rank};
 use crate::api::Object;
 use crate::cluster::binaries;
-use crate::error::Position;
-use crate::exec::ExecError;
-use crate::system::spec::{self, Source, Step, SystemSpec};
-use crate::yaml::{self, Repeats};
-use crate::{Error, Progress};
+use crate::format::system;
+use crate::format::system::{InstallEntry, InstallSource, SystemSpec};
+use crate::support::error::{Error, Position};
+use crate::support::exec::ExecError;
+use crate::support::progress::Progress;
+use crate::yaml;
+use crate::yaml::Repeats;
 
 /// Every object of the system, in the order of its files. Each has a namespace, even if its kind has none.
 ///
@@ -28,7 +30,7 @@ pub(crate) async fn render(
     let mut defaults = Vec::new();
     for step in &spec.install {
         let namespace = match &step.source {
-            Source::Helm(spec::Helm { namespace: Some(namespace), .. }) => namespace,
+            InstallSource::Helm(system::Helm { namespace: Some(namespace), .. }) => namespace,
             _ => &spec.namespace,
         };
         let mut manifests = objects(spec, step, namespace, kubernetes, progress).await?;
@@ -57,24 +59,24 @@ pub(crate) async fn render(
 
 async fn objects(
     spec: &SystemSpec,
-    step: &Step,
+    step: &InstallEntry,
     namespace: &str,
     kubernetes: Option<&str>,
     progress: &Progress,
 ) -> Result<Vec<Manifest>, Error> {
     match &step.source {
-        Source::Manifests { read: Some(read), .. } => Ok(read.to_vec()),
-        Source::Manifests { paths, read: None } => {
+        InstallSource::Manifests { read: Some(read), .. } => Ok(read.to_vec()),
+        InstallSource::Manifests { paths, read: None } => {
             let mut manifests = Vec::new();
             for path in paths {
-                manifests.extend(spec::read_path(path)?);
+                manifests.extend(system::read_path(path)?);
             }
             Ok(manifests)
         }
-        Source::Kustomize(directory) => {
+        InstallSource::Kustomize(directory) => {
             printed("kustomize", Kustomize::find(progress).await?.build(directory).await, &step.at)
         }
-        Source::Helm(chart) => {
+        InstallSource::Helm(chart) => {
             let name = chart.release.as_deref().unwrap_or(&spec.name);
             let release = Release {
                 name,
@@ -101,7 +103,7 @@ fn printed(
     })?;
     let origin = format!("the output of {program}");
     let manifests = yaml::parse(&text, Path::new(&origin), Repeats::LastWins)
-        .and_then(spec::objects)
+        .and_then(system::objects)
         .map_err(|error| at.error(error))?;
     if manifests.is_empty() {
         return Err(at.error(format_args!("{origin} holds no object")).into());

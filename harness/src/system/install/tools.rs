@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::cluster::binaries::{self, Tool};
-use crate::error::Doing;
-use crate::exec::{Command, ExecError};
-use crate::system::spec;
-use crate::{Error, Progress};
+use crate::cluster::binaries;
+use crate::cluster::binaries::Tool;
+use crate::format::system;
+use crate::support::error::{Doing, Error};
+use crate::support::exec::{Command, ExecError};
+use crate::support::progress::Progress;
 
 pub(super) struct Kustomize(PathBuf);
 
@@ -45,7 +46,7 @@ impl Helm {
 
     pub async fn template(
         &self,
-        chart: &spec::Helm,
+        chart: &system::Helm,
         release: &Release<'_>,
     ) -> Result<String, ExecError> {
         let mut args =

@@ -7,9 +7,9 @@ use kube::api::{DeleteParams, Preconditions};
 use tokio::time::Instant;
 
 use super::{AT_ONCE, Created, Installed, LABEL, METADATA_ONLY, Rank};
-use crate::Error;
 use crate::api::{Api, ApiError, Object, Request};
-use crate::pace::Pace;
+use crate::support::backoff::Backoff;
+use crate::support::error::Error;
 
 /// Deletes the objects and waits until they are gone. Finalizers are never stripped.
 ///
@@ -94,7 +94,7 @@ impl Remover<'_> {
 
     async fn remove(&mut self, objects: Vec<&Created>) {
         let mut objects = objects;
-        let mut pace = Pace::up_to(Duration::from_millis(250));
+        let mut pace = Backoff::up_to(Duration::from_millis(250));
         let mut first = true;
         // In rounds, because one object's finalizer may wait for another object to go.
         while !objects.is_empty() {

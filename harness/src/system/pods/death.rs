@@ -9,8 +9,8 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 use kube::runtime::{WatchStreamExt, watcher};
 
-use super::{Source, containers};
-use crate::Error;
+use super::{LogSource, containers};
+use crate::support::error::Error;
 use crate::system::ready::previous_log;
 
 /// How often each container had ended when the workload became ready, by pod UID and name.
@@ -25,7 +25,7 @@ impl Restarts {
     }
 
     /// Watches for a container that ends.
-    pub async fn first_death(self: Arc<Self>, source: Source) -> Error {
+    pub async fn first_death(self: Arc<Self>, source: LogSource) -> Error {
         let selected = watcher::Config::default().labels(&source.selector);
         let mut pods = pin!(watcher(source.pods(), selected).default_backoff().applied_objects());
         loop {
@@ -37,7 +37,7 @@ impl Restarts {
         }
     }
 
-    pub async fn death_in(&self, pod: &Pod, source: &Source) -> Option<Error> {
+    pub async fn death_in(&self, pod: &Pod, source: &LogSource) -> Option<Error> {
         let restarted = |it: &&ContainerStatus| {
             it.restart_count > self.0.get(&(pod.uid(), it.name.clone())).copied().unwrap_or(0)
         };

@@ -11,15 +11,14 @@ use kube::ResourceExt;
 use kube::client::Body;
 
 use super::tail::Tail;
-use super::{Source, containers};
-use crate::Error;
+use super::{LogSource, containers};
 use crate::api::Request;
 use crate::cluster::nodes::RUNTIME;
-use crate::error::Doing;
+use crate::support::error::{Doing, Error};
 use crate::system::log::Log;
 
 pub(super) struct Logs {
-    source: Source,
+    source: LogSource,
     log: Arc<Log>,
     open: BTreeMap<Container, Tail>,
     /// Those whose last line is in the log.
@@ -38,7 +37,7 @@ pub(super) struct Container {
 pub(super) type Following = Vec<(Container, Body)>;
 
 impl Logs {
-    pub fn new(source: Source, log: Arc<Log>) -> Self {
+    pub fn new(source: LogSource, log: Arc<Log>) -> Self {
         Self { source, log, open: BTreeMap::new(), finished: BTreeSet::new() }
     }
 

@@ -16,21 +16,20 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::death::Restarts;
-use self::logs::Logs;
 use super::Scrape;
 use super::log::Log;
-use super::order::Order;
-use super::process::{Endpoint, Process, Scheme};
 use super::ready::{Kind, Workload};
-use crate::Error;
+use super::request::DeployRequest;
 use crate::api::{Api, Request};
-use crate::error::Doing;
-use crate::pace::Pace;
+use crate::format::system::process::{Endpoint, Process, Scheme};
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error};
+use death::Restarts;
+use logs::Logs;
 
 /// The pods of one workload.
 pub(crate) struct Pods {
-    source: Source,
+    source: LogSource,
     metrics: Option<Endpoint>,
     logs: Mutex<Logs>,
     restarts: Arc<Restarts>,
@@ -40,7 +39,7 @@ pub(crate) struct Pods {
 
 /// Where a workload's pods are found, and what cases call it.
 #[derive(Clone)]
-struct Source {
+struct LogSource {
     name: String,
     api: Api,
     workload: Workload,
@@ -49,17 +48,21 @@ struct Source {
 
 impl Pods {
     /// The order's workloads that no host process stands in for. They must be ready.
-    pub async fn of(order: &Order, api: &Api, log: &Arc<Log>) -> Result<Vec<Self>, Error> {
+    pub async fn of(
+        request: &DeployRequest,
+        api: &Api,
+        log: &Arc<Log>,
+    ) -> Result<Vec<Self>, Error> {
         let replaced = |process: &Process| {
             let (namespace, name) = process.replaces.clone().map(|it| (it.namespace, it.name))?;
             Some(Workload { kind: Kind::Deployment, namespace, name })
         };
         let on_host =
-            |process: &Process| order.launches.iter().any(|it| it.process.name == process.name);
-        let processes = &order.spec.processes;
+            |process: &Process| request.launches.iter().any(|it| it.process.name == process.name);
+        let processes = &request.spec.processes;
         let named = (processes.iter().filter(|process| !on_host(process)))
             .filter_map(|process| Some((replaced(process)?, Some(process))));
-        let others = (order.manifests.iter().filter_map(|it| Workload::of(&it.object)))
+        let others = (request.manifests.iter().filter_map(|it| Workload::of(&it.object)))
             .filter(|workload| !processes.iter().any(|it| replaced(it).as_ref() == Some(workload)));
         let mut taken: BTreeSet<_> = processes.iter().map(|it| it.name.0.clone()).collect();
         let starts: Vec<_> = (named.chain(others.map(|workload| (workload, None))))
@@ -83,7 +86,7 @@ impl Pods {
         log: &Arc<Log>,
     ) -> Result<Self, Error> {
         let selector = workload.selector(api).await?.to_string();
-        let source = Source { name, api: api.clone(), workload, selector };
+        let source = LogSource { name, api: api.clone(), workload, selector };
         let restarts = Arc::new(Restarts::of(&source.list().await?));
         let (death, watching) =
             (watch::Sender::new(None), restarts.clone().first_death(source.clone()));
@@ -162,7 +165,7 @@ impl Pods {
         let replace = async {
             let old = self.stop().await?;
             let wanted = old.iter().filter(|pod| is_live(pod)).count();
-            let mut pace = Pace::up_to(Duration::from_millis(50));
+            let mut pace = Backoff::up_to(Duration::from_millis(50));
             loop {
                 let now = self.source.list().await?;
                 let ready = now.iter().filter(|pod| is_live(pod) && is_ready(pod)).count();
@@ -203,7 +206,7 @@ impl Pods {
     }
 }
 
-impl Source {
+impl LogSource {
     fn pods(&self) -> kube::Api<Pod> {
         kube::Api::namespaced(self.api.client().clone(), &self.workload.namespace)
     }

@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::api::{Api, Object};
-use crate::error::{Doing, with_causes};
-use crate::{Error, Progress, secrets};
+use crate::support::error::{Doing, Error, with_causes};
+use crate::support::progress::Progress;
+use crate::support::secrets;
 use rollout::Rollout;
 
 /// A Deployment, StatefulSet or DaemonSet.

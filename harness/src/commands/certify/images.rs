@@ -1,0 +1,53 @@
+//! The digests of what a system runs.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::ListParams;
+use sha2::{Digest, Sha256};
+
+use crate::api::Api;
+use crate::format::system::SystemSpec;
+use crate::report::certificate::Image;
+use crate::support::error::{Doing, Error};
+use crate::system::ready::Workload;
+
+/// As the nodes report them. A tag alone may come to mean something else.
+pub(super) async fn of_pods(api: &Api, workloads: &[Workload]) -> Result<Vec<Image>, Error> {
+    let mut images = BTreeSet::new();
+    for workload in workloads {
+        let own = ListParams::default().labels_from(&workload.selector(api).await?);
+        let pods = kube::Api::<Pod>::namespaced(api.client().clone(), &workload.namespace);
+        let pods = pods.list(&own).await.doing(format_args!("list the pods of {workload}"))?;
+        let lists = (pods.into_iter().filter_map(|pod| pod.status))
+            .flat_map(|status| [status.init_container_statuses, status.container_statuses]);
+        images.extend(lists.flatten().flatten().map(|container| Image {
+            of: workload.to_string(),
+            digest: container.image_id.find("sha256:").map(|at| container.image_id[at..].into()),
+            name: container.image,
+        }));
+    }
+    Ok(Vec::from_iter(images))
+}
+
+/// Each program that a host process names, since its command may be a wrapper.
+pub(super) fn of_processes(system: &SystemSpec) -> Result<Vec<Image>, Error> {
+    let mut images = Vec::new();
+    for process in &system.processes {
+        let mut programs: BTreeSet<_> = process.named_paths(system.dir()).collect();
+        programs.insert(crate::system::request::program(process, system)?);
+        programs.retain(|path| {
+            path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        });
+        for path in programs {
+            let bytes = std::fs::read(&path).doing(format_args!("read {}", path.display()))?;
+            images.push(Image {
+                of: format!("process {}", process.name),
+                name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+                digest: Some(format!("sha256:{}", hex::encode(Sha256::digest(bytes)))),
+            });
+        }
+    }
+    Ok(images)
+}

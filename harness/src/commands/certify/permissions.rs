@@ -1,0 +1,216 @@
+//! What a case asks of a cluster that is not ours: rights, and consent. No I/O.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::Consent;
+use super::kinds::{Kinds, group};
+use crate::api::Object;
+use crate::format::access::{Access, Act, SystemUse};
+use crate::format::requirements::Requirements;
+use crate::format::write::WriteVerb;
+use crate::support::exec::shell_line;
+use crate::system::ready::Workload;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Right {
+    /// `None` for the whole cluster.
+    pub namespace: Option<String>,
+    pub group: String,
+    /// With its subresource; or a path such as `/metrics`.
+    pub resource: String,
+    pub name: Option<String>,
+    pub verb: &'static str,
+}
+
+impl fmt::Display for Right {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(f, "{} {}{dot}{}", self.verb, self.resource, self.group)?;
+        self.name.iter().try_for_each(|name| write!(f, " named {name}"))?;
+        match &self.namespace {
+            Some(namespace) => write!(f, " in {namespace}"),
+            None => f.write_str(" cluster-wide"),
+        }
+    }
+}
+
+fn rights<'a>(
+    namespace: Option<&'a str>,
+    group: &'a str,
+    resource: &'a str,
+    verbs: &'a [&'static str],
+) -> impl Iterator<Item = Right> + 'a {
+    verbs.iter().map(move |&verb| Right {
+        namespace: namespace.map(str::to_owned),
+        group: group.to_owned(),
+        resource: resource.to_owned(),
+        name: None,
+        verb,
+    })
+}
+
+#[derive(Default)]
+pub(super) struct Permissions {
+    pub rights: BTreeSet<Right>,
+    pub consents: BTreeSet<Consent>,
+    /// Each in words.
+    pub writes: BTreeSet<String>,
+    pub commands: Vec<String>,
+    /// The kinds whose plural and scope are assumed.
+    pub guesses: BTreeSet<String>,
+}
+
+/// A system as its manifests describe it, and where its cases run.
+pub(super) struct Setting<'a> {
+    pub objects: Vec<Object>,
+    pub kinds: Kinds,
+    /// With none, each row makes its own.
+    pub namespace: Option<&'a str>,
+}
+
+impl Setting<'_> {
+    pub fn workloads(&self) -> impl Iterator<Item = Workload> {
+        self.objects.iter().filter_map(Workload::of)
+    }
+
+    /// To see that the system is ready, and which images it runs.
+    pub fn to_look(&self) -> BTreeSet<Right> {
+        let mut all = BTreeSet::new();
+        for workload in self.workloads() {
+            let (home, plural) = (Some(&*workload.namespace), format!("{:?}s", workload.kind));
+            all.extend(rights(home, "apps", &plural.to_lowercase(), &["get", "list", "watch"]));
+            all.extend(rights(home, "", "pods", &["list", "watch"]));
+        }
+        all
+    }
+
+    /// To prove its webhooks, with dry runs of the writes that its cases may make.
+    pub fn to_prove(&self) -> BTreeSet<Right> {
+        let calls_out = |object: &Object| {
+            object.kind().ends_with("WebhookConfiguration")
+                || object.0["spec"]["conversion"]["strategy"] == "Webhook"
+        };
+        let needed = [
+            ("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "list"),
+            ("admissionregistration.k8s.io", "validatingwebhookconfigurations", "list"),
+            ("apiextensions.k8s.io", "customresourcedefinitions", "list"),
+            ("", "namespaces", "list"),
+            ("", "/metrics", "get"),
+        ];
+        let mut all = BTreeSet::new();
+        if self.objects.iter().any(calls_out) {
+            for (group, resource, verb) in needed {
+                all.extend(rights(None, group, resource, &[verb]));
+            }
+        }
+        all
+    }
+
+    /// To show a failure's events.
+    pub fn to_explain(&self) -> BTreeSet<Right> {
+        rights(self.namespace, "", "events", &["list"]).collect()
+    }
+
+    pub fn permissions(&self, survey: &Requirements) -> Permissions {
+        let mut permissions = Permissions::default();
+        if self.namespace.is_none() {
+            let verbs = ["create", "get", "list", "delete"];
+            permissions.rights.extend(rights(None, "", "namespaces", &verbs));
+            permissions.rights.extend(rights(None, "", "serviceaccounts", &["create"]));
+        }
+        survey.accesses.iter().for_each(|access| self.add(access, &mut permissions));
+        for (used, workload) in
+            survey.uses.iter().flat_map(|used| self.workloads().map(move |it| (used, it)))
+        {
+            let home = Some(&*workload.namespace);
+            permissions.rights.extend(self.to_look());
+            permissions.rights.extend(rights(home, "", "pods/log", &["get"]));
+            match used {
+                SystemUse::Logs => {}
+                SystemUse::Metrics => {
+                    permissions.rights.extend(rights(home, "", "pods/proxy", &["get"]))
+                }
+                SystemUse::Restart => {
+                    permissions.rights.extend(rights(home, "", "pods", &["delete"]));
+                    permissions.rights.extend(self.to_prove());
+                    permissions.writes.insert(format!("deletes the pods of {workload}"));
+                }
+            }
+        }
+        permissions.consents.extend(survey.uses.get(&SystemUse::Restart).map(|_| Consent::Disturb));
+        for command in &survey.commands {
+            permissions.consents.insert(Consent::Commands);
+            permissions.commands.push(shell_line(command));
+        }
+        permissions
+    }
+
+    fn add(&self, access: &Access, permissions: &mut Permissions) {
+        let (source, kind) = (&access.source, self.kinds.find(&access.source));
+        let at_home = kind.namespaced && access.in_own_namespace;
+        let namespace = match at_home {
+            true => self.namespace,
+            false => source.namespace.as_deref().filter(|_| kind.namespaced),
+        };
+        permissions.guesses.extend(kind.guessed.then(|| format!("{}.{}", source.kind, kind.group)));
+        let mut need = |subresource: &str, verbs: &[&'static str]| {
+            let resource = format!("{}{subresource}", kind.plural);
+            permissions.rights.extend(rights(namespace, &kind.group, &resource, verbs).map(
+                |right| {
+                    let by_name = !at_home && matches!(right.verb, "get" | "patch" | "delete");
+                    Right {
+                        name: access.name.clone().filter(|_| by_name && access.is_fixed),
+                        ..right
+                    }
+                },
+            ));
+        };
+        let Act::Write { verb, dry_run, status } = access.act else {
+            return need("", &["list", "watch"]);
+        };
+        let of_system = !at_home
+            && self.objects.iter().any(|object| {
+                (group(object.api_version()), object.kind()) == (&kind.group, &source.kind)
+                    && Some(object.name()) == access.name.as_deref()
+                    && (!kind.namespaced || object.namespace() == namespace)
+            });
+        let find = if access.name.is_some() { "get" } else { "list" };
+        let makes = matches!(verb, WriteVerb::Create | WriteVerb::Apply) && !of_system;
+        match verb {
+            WriteVerb::Create => need("", &["create"]),
+            WriteVerb::Apply if makes => need("", &["create", "get", "patch"]),
+            WriteVerb::Apply | WriteVerb::Patch => need("", &[find, "patch"]),
+            WriteVerb::Delete => need("", &[find, "delete"]),
+        }
+        if status && kind.has_status && verb != WriteVerb::Delete {
+            need("/status", &["patch"]);
+        }
+        if dry_run {
+            return;
+        }
+        if makes {
+            need("", &["get", "delete"]);
+            // `clean` finds by label what does not go with a namespace.
+            if !at_home || self.namespace.is_some() {
+                need("", &["list"]);
+            }
+        }
+        if of_system {
+            permissions.consents.insert(Consent::Disturb);
+        }
+        if matches!((&*kind.group, &*source.kind), ("", "Node") | ("storage.k8s.io", "CSINode")) {
+            permissions.consents.insert(Consent::Nodes);
+        }
+        if makes || of_system {
+            let what = if makes { "creates" } else { "changes the system's" };
+            let name = access.name.iter().map(|name| format!(" {name}")).collect::<String>();
+            let place = match namespace {
+                _ if at_home => String::new(),
+                Some(namespace) => format!(", in {namespace}"),
+                None => ", cluster-wide".to_owned(),
+            };
+            permissions.writes.insert(format!("{what} {}{name}{place}", source.kind));
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Removing what killed or kept runs have left.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{DeleteParams, ListParams, Preconditions};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::api::marks::RUN_LABEL;
+use crate::api::{Api, ApiError, CASE_MANAGER, Object, Request, Resource, marks};
+use crate::cluster::{ClusterOptions, nodes};
+use crate::supervisor::client;
+use crate::supervisor::client::Found;
+use crate::supervisor::cluster_lease::ClusterLease;
+use crate::supervisor::state::StateDir;
+use crate::support::backoff::Backoff;
+use crate::support::error::{Doing, Error, InputError};
+use crate::support::progress::Progress;
+
+/// What to remove.
+#[derive(Debug, Clone, clap::Args)]
+#[command(group = clap::ArgGroup::new("target").multiple(true).requires("run"))]
+#[non_exhaustive]
+pub struct CleanOptions {
+    /// The id of a run whose namespaces and objects are to go from a cluster
+    #[arg(requires = "target")]
+    pub run: Option<String>,
+    /// The run was on the cluster of this kubeconfig
+    #[arg(long, value_name = "FILE", group = "target")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The run was on the cluster of this context
+    #[arg(long, value_name = "NAME", group = "target")]
+    pub context: Option<String>,
+    /// The run was on this kept cluster
+    #[arg(long, value_name = "NAME", group = "target")]
+    pub cluster: Option<String>,
+    /// Where to look if our rights are not cluster-wide; may be repeated
+    #[arg(long, value_name = "NAME", requires = "run")]
+    pub namespace: Vec<String>,
+    /// How long the objects may take to go
+    #[arg(long, default_value = "2m", value_parser = humantime::parse_duration)]
+    pub timeout: Duration,
+}
+
+/// With a run's id, deletes what has that run's label, and its simulated nodes. Without one, removes every
+/// cluster of this user's whose supervisor has gone, and its containers.
+///
+/// # Errors
+/// If something could not be removed. Finalizers are never stripped.
+pub async fn clean(options: &CleanOptions, progress: &Progress) -> Result<(), Error> {
+    let Some(run) = &options.run else { return dead_clusters(progress).await };
+    // It goes into a label selector, where `,` or `!` would select other runs.
+    if run.is_empty() || !run.chars().all(|c| c.is_ascii_alphanumeric()) {
+        return Err(InputError::new(format_args!("{run:?} is not the id of a run")).into());
+    }
+    let target = ClusterOptions {
+        kubeconfig: options.kubeconfig.clone(),
+        context: options.context.clone(),
+        cluster: options.cluster.clone(),
+        ..ClusterOptions::default()
+    };
+    if (&target.kubeconfig, &target.context, &target.cluster) == (&None, &None, &None) {
+        return Err(InputError::new("name the cluster that the run was on").into());
+    }
+    let cluster = ClusterLease::acquire(&target, progress).await?;
+    let cleaned = one_run(cluster.api(), run, options, progress).await;
+    cleaned.and(cluster.release().await)
+}
+
+async fn dead_clusters(progress: &Progress) -> Result<(), Error> {
+    let (mut removed, mut faults) = (0, Vec::new());
+    for dir in StateDir::all()? {
+        let outcome = match client::find(&dir, false).await {
+            Ok(Found::Stale(vacancy, _)) => {
+                progress.stage(format_args!("removing {}", dir.path().display()));
+                vacancy.remove().map(|()| removed += 1)
+            }
+            other => other.map(drop),
+        };
+        faults.extend(outcome.err().map(|error| error.to_string()));
+    }
+    if !faults.is_empty() {
+        return Err(Error::Setup(faults.join("\n")));
+    }
+    progress.say(format_args!("clusters removed: {removed}"));
+    Ok(())
+}
+
+async fn one_run(
+    api: &Api,
+    run: &str,
+    options: &CleanOptions,
+    progress: &Progress,
+) -> Result<(), Error> {
+    let mut resources = api.all_resources().await.doing("list the cluster's kinds")?;
+    resources.retain(|it| it.allows("list") && it.allows("delete") && it.plural != "events");
+    let mut found = Vec::new();
+    let mut forbidden = 0;
+    for resource in &resources {
+        let objects = labelled(api, resource, run, &options.namespace).await?;
+        forbidden += usize::from(objects.is_none());
+        found.extend(objects.into_iter().flatten().map(|object| (resource, object)));
+    }
+    if forbidden == resources.len() {
+        return Err(Error::Setup("we may list nothing here; name the run's --namespace".into()));
+    }
+    for (resource, object) in &found {
+        progress.stage(format_args!("deleting {object}"));
+        // Its nodes first, while the namespace is still there to lead another try to them.
+        let (name, annotations) = (object.name(), &object.0["metadata"]["annotations"]);
+        if resource.kind == "Namespace"
+            && nodes::steering(name).iter().all(|(key, to)| annotations[key] == **to)
+        {
+            let own = ListParams::default().labels(&format!("{}={name}", nodes::RESERVED));
+            let all = kube::Api::<Node>::all(api.client().clone());
+            let deleted = all.delete_collection(&DeleteParams::default(), &own).await;
+            deleted.doing(format_args!("delete the simulated nodes of {name}"))?;
+        }
+        let ours = Preconditions { uid: Some(object.uid().to_owned()), resource_version: None };
+        let path = resource.path(object.namespace(), Some(name));
+        match api
+            .send(&Request::delete(path, &DeleteParams::background().preconditions(ours)))
+            .await
+        {
+            // It has gone, or the name is now another's.
+            Err(error) if matches!(error.code(), Some(404 | 409)) => {}
+            deleted => drop(deleted.doing(format_args!("delete {object}"))?),
+        }
+    }
+
+    let (started, mut pace) = (Instant::now(), Backoff::up_to(Duration::from_millis(500)));
+    loop {
+        let mut left = Vec::new();
+        for (resource, object) in &found {
+            let now = api.get(resource, object.namespace(), object.name()).await;
+            let now = now.doing(format_args!("read {object}"))?;
+            left.extend(
+                now.filter(|now| now.uid() == object.uid()).as_ref().map(crate::engine::holder),
+            );
+        }
+        if left.is_empty() {
+            let namespaces =
+                found.iter().filter(|(resource, _)| resource.kind == "Namespace").count();
+            progress.say(format_args!(
+                "namespaces removed: {namespaces}; other objects: {}",
+                found.len() - namespaces
+            ));
+            if forbidden > 0 {
+                progress.say(format_args!("kinds that we may not list: {forbidden}"));
+            }
+            return Ok(());
+        }
+        if started.elapsed() >= options.timeout {
+            return Err(Error::Setup(left.join("\n")));
+        }
+        pace.pause().await;
+    }
+}
+
+/// A kind's objects that the run has labelled; `None` if we may list them nowhere.
+async fn labelled(
+    api: &Api,
+    resource: &Resource,
+    run: &str,
+    namespaces: &[String],
+) -> Result<Option<Vec<Object>>, Error> {
+    let mut found: Option<Vec<Object>> = None;
+    let narrower = namespaces.iter().filter(|_| resource.namespaced).map(|it| Some(it.as_str()));
+    for place in [None].into_iter().chain(narrower) {
+        match list(api, resource, place, run).await {
+            Err(error) if matches!(error.code(), Some(403..=405)) => continue,
+            listing => found
+                .get_or_insert_default()
+                .extend(listing.doing(format_args!("list {}", resource.plural))?),
+        }
+        if place.is_none() {
+            break;
+        }
+    }
+    Ok(found)
+}
+
+/// Reads each candidate again as it is stored, since an [`Object`] does not show its marks.
+async fn list(
+    api: &Api,
+    resource: &Resource,
+    namespace: Option<&str>,
+    run: &str,
+) -> Result<Vec<Object>, ApiError> {
+    let all = Request::get(resource.path(namespace, None));
+    let request = all.clone().with("labelSelector", format!("{RUN_LABEL}={run}"));
+    let mut candidates = api.list(resource, request).await?.objects;
+    if marks::inherits_labels(resource) {
+        let others = api.list(resource, all.with("labelSelector", format!("!{RUN_LABEL}"))).await?;
+        candidates.extend(others.objects.into_iter().filter(is_written_by_a_case));
+    }
+    let mut ours = Vec::new();
+    for object in candidates {
+        let path = resource.path(object.namespace(), Some(object.name()));
+        // A row's namespace has this label alone, and so has what `certify` creates.
+        let is_ours = object.label(RUN_LABEL) == Some(run)
+            || match api.send(&Request::get(path)).await {
+                Err(error) if error.code() == Some(404) => false,
+                reply => marks::is_of(&reply?.json::<Value>()?, resource, run),
+            };
+        ours.extend(is_ours.then_some(object));
+    }
+    Ok(ours)
+}
+
+fn is_written_by_a_case(object: &Object) -> bool {
+    let mut writers = object.0["metadata"]["managedFields"].as_array().into_iter().flatten();
+    writers.any(|entry| entry["manager"] == CASE_MANAGER)
+}

@@ -1,0 +1,334 @@
+//! Finds races that no case is written for: learn, plan, disturb, judge, replay.
+
+mod errors;
+mod moments;
+mod plans;
+mod recipe;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::engine::RunOptions;
+use crate::engine::trial_runner::{Shelf, Trial, TrialRunner};
+use crate::format::row::Row;
+use crate::report::exploration::{Discovery, Exploration, Symptom};
+use crate::report::{CaseReport, Verdict};
+use crate::support::error::{Error, InputError};
+use crate::support::progress::Progress;
+use crate::yaml::Period;
+use plans::TrialPlan;
+use recipe::Recipe;
+
+const UNDISTURBED_RUNS: usize = 3;
+const REPLAYS: usize = 2;
+
+/// How far `explore` searches.
+#[derive(Debug, Clone, clap::Args)]
+#[non_exhaustive]
+pub struct Search {
+    /// Write each finding into this directory, as a case that fails until the bug is mended
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Start no plan after this long
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = Period::parse)]
+    budget: Duration,
+    /// Orders the plans that are equally likely
+    #[arg(long, value_name = "N", default_value = "0")]
+    seed: u64,
+    /// Only the plans whose description holds this text; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    only: Vec<String>,
+    /// How long the system must be silent to count as having reacted
+    #[arg(long, value_name = "TIME", default_value = "250ms", value_parser = Period::parse)]
+    quiet: Duration,
+}
+
+/// What the undisturbed runs of a case have in common.
+struct Learnt<'a> {
+    case: &'a Row,
+    plans: Vec<TrialPlan>,
+    census: BTreeMap<Shelf, usize>,
+    logs: Vec<Vec<String>>,
+}
+
+/// How a trial failed. Two plans with the same one are taken to have one cause.
+#[derive(PartialEq)]
+struct Signature(Symptom, String);
+
+enum Judgement {
+    Held,
+    NotTried,
+    Failed(Signature),
+}
+
+/// A search that is under way.
+struct Explorer<'a, 'trials> {
+    search: &'a Search,
+    trials: &'a mut TrialRunner<'trials>,
+    tally: Exploration,
+    /// One for each of the tally's findings.
+    signatures: Vec<Signature>,
+}
+
+/// Ends the search early: with an error, or because the run is interrupted.
+struct Stop(Option<Error>);
+
+impl<E: Into<Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self(Some(error.into()))
+    }
+}
+
+impl Search {
+    /// Refuses what cannot be explored, and makes `options` those of this search.
+    pub fn prepare(
+        &self,
+        plan: &crate::plan::Plan,
+        options: &mut RunOptions,
+    ) -> Result<(), InputError> {
+        if let [_, second, ..] = plan.suites.as_slice() {
+            let name = &second.suite.name;
+            return Err(InputError::new(format_args!(
+                "explore takes cases of one suite, and {name} is a second"
+            )));
+        }
+        if options.repeat.get() > 1 || options.namespace.is_some() {
+            return Err(InputError::new(
+                "explore repeats cases by itself, each time in a new namespace, so it takes neither --repeat nor --namespace",
+            ));
+        }
+        for case in plan.cases().filter(|case| case.unclaimed().is_none()) {
+            let fault = match &case.suite.system {
+                _ if case.kuttl.is_some() => "explore takes case files, not KUTTL's",
+                _ if case.survey()?.disturbs => {
+                    "explore takes a plain case, and this has a `hold`, `fail` or `kill`"
+                }
+                Some(system) if !system.processes.is_empty() => continue,
+                _ => "explore needs a system with `processes`; name one with --system",
+            };
+            return Err(case.at.error(fault));
+        }
+        options.search = Some(self.clone());
+        Ok(())
+    }
+
+    pub(crate) async fn conduct(
+        &self,
+        trials: &mut TrialRunner<'_>,
+        cases: &[Arc<Row>],
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        let tally = Exploration { seed: self.seed, ..Exploration::default() };
+        let mut explorer = Explorer { search: self, trials, tally, signatures: Vec::new() };
+        let ended = explorer.all(cases, progress).await;
+        explorer.trials.tally(&explorer.tally);
+        ended.or_else(|Stop(error)| error.map_or(Ok(()), Err))
+    }
+}
+
+impl Explorer<'_, '_> {
+    async fn all(&mut self, cases: &[Arc<Row>], progress: &Progress) -> Result<(), Stop> {
+        let (started, mut learnt) = (Instant::now(), Vec::new());
+        for case in cases {
+            progress.stage(format_args!("learning {}", case.id));
+            learnt.extend(self.learn(case).await?);
+        }
+        let mut plans: Vec<_> =
+            learnt.iter().flat_map(|it| it.plans.iter().map(move |plan| (it, plan))).collect();
+        let only = &self.search.only;
+        plans.retain(|(_, plan)| {
+            only.is_empty() || only.iter().any(|it| plan.to_string().contains(it))
+        });
+        fastrand::Rng::with_seed(self.search.seed).shuffle(&mut plans);
+        plans.sort_by_key(|(_, plan)| plan.rank());
+        self.tally.left = plans.len();
+        let mut times = Vec::new();
+        for ((learnt, plan), number) in plans.iter().zip(1..) {
+            if started.elapsed() >= self.search.budget {
+                break;
+            }
+            progress.stage(format_args!("plan {number}/{}: {plan}", plans.len()));
+            let began = Instant::now();
+            let recipe = Recipe { plan: Some(plan), ..self.recipe(learnt.case, &learnt.census) };
+            let trial = self.run(&recipe).await?;
+            times.push(began.elapsed());
+            times.sort_unstable();
+            self.tally.seconds_a_plan = times[times.len() / 2].as_secs_f64();
+            self.tally.left -= 1;
+            self.follow_up(recipe, plan, trial, &learnt.logs).await?;
+        }
+        match self.tally.tried {
+            0 if learnt.len() == cases.len() => {
+                Err(Error::Setup("no plan was tried, so nothing is known".into()).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn recipe<'a>(&self, case: &'a Row, census: &'a BTreeMap<Shelf, usize>) -> Recipe<'a> {
+        let rest = humantime::format_duration(self.search.quiet).to_string();
+        Recipe { case, plan: None, rest, census, forbidden: None, steps: None }
+    }
+
+    async fn run(&mut self, recipe: &Recipe<'_>) -> Result<Trial, Stop> {
+        let trial = self.trials.trial(recipe.case()?, self.search.quiet, recipe.plan.is_none());
+        trial.await?.ok_or(Stop(None))
+    }
+
+    /// `None` if the case does not pass even undisturbed.
+    async fn learn<'a>(&mut self, case: &'a Row) -> Result<Option<Learnt<'a>>, Stop> {
+        let (mut runs, no_census) = (Vec::new(), BTreeMap::new());
+        for _ in 0..UNDISTURBED_RUNS {
+            let trial = self.run(&self.recipe(case, &no_census)).await?;
+            if trial.report.verdict != Verdict::Passed {
+                let reason =
+                    Some("it does not pass undisturbed, so it was not explored".to_owned());
+                self.trials.record(case, CaseReport { reason, ..trial.report });
+                return Ok(None);
+            }
+            runs.push(trial);
+        }
+        self.trials.record(case, runs[0].report.clone());
+        let traffic: Vec<_> = runs.iter().map(|run| (&*run.traffic, namespace(run))).collect();
+        let plans = plans::all(&moments::common(&traffic), &self.trials.processes());
+        let censuses = runs.iter().map(|run| {
+            let general = |(shelf, count): (&Shelf, &usize)| {
+                let namespace = shelf.namespace.replace(namespace(run), "$NAMESPACE");
+                (Shelf { namespace, ..shelf.clone() }, *count)
+            };
+            BTreeMap::from_iter(run.census.iter().map(general))
+        });
+        let census = censuses.reduce(|mut common, other| {
+            common.retain(|shelf, count| other.get(shelf) == Some(count));
+            common
+        });
+        let logs = runs.into_iter().map(|run| run.log).collect();
+        Ok(Some(Learnt { case, plans, census: census.unwrap_or_default(), logs }))
+    }
+
+    async fn follow_up(
+        &mut self,
+        mut recipe: Recipe<'_>,
+        plan: &TrialPlan,
+        mut trial: Trial,
+        usual: &[Vec<String>],
+    ) -> Result<(), Stop> {
+        let mut judgement = judge(&trial, &recipe);
+        match judgement {
+            Judgement::NotTried => self.tally.not_tried += 1,
+            _ => self.tally.tried += 1,
+        }
+        if matches!(judgement, Judgement::Held) && plan.only_delays() {
+            recipe.forbidden = errors::first_new(&trial.log, namespace(&trial), usual);
+            if let Some(pattern) = recipe.forbidden.clone() {
+                judgement = Judgement::Failed(Signature(Symptom::ErrorLogged, pattern));
+            }
+        }
+        let Judgement::Failed(signature) = judgement else { return Ok(()) };
+        if let Some(known) = self.signatures.iter().position(|known| *known == signature) {
+            self.tally.findings[known].plans.push(plan.to_string());
+            return Ok(());
+        }
+        if signature.0 == Symptom::ErrorLogged {
+            // Only a run that forbids the line shows in which step it comes.
+            trial = self.run(&recipe).await?;
+        }
+        // The first step is the plan's. Those after the one that failed can play no part.
+        let needed = trial.reached.saturating_sub(1);
+        let can_shrink = (1..=recipe.case.list("steps")?.len()).contains(&needed);
+        let shrunk = can_shrink.then(|| Recipe { steps: Some(needed), ..recipe.clone() });
+        for recipe in shrunk.into_iter().filter(|it| it.case().is_ok()).chain([recipe]) {
+            if let Some(report) = self.replay(&recipe, &signature).await? {
+                return self.found(&recipe, plan, signature, report);
+            }
+        }
+        self.tally.unconfirmed.push(format!("{plan}, in {}: {}", trial.report.id, signature.1));
+        Ok(())
+    }
+
+    /// The last replay, if each failed in the same way.
+    async fn replay(
+        &mut self,
+        recipe: &Recipe<'_>,
+        signature: &Signature,
+    ) -> Result<Option<CaseReport>, Stop> {
+        let mut last = None;
+        for _ in 0..REPLAYS {
+            let trial = self.run(recipe).await?;
+            if !matches!(judge(&trial, recipe), Judgement::Failed(again) if again == *signature) {
+                return Ok(None);
+            }
+            last = Some(trial.report);
+        }
+        Ok(last)
+    }
+
+    fn found(
+        &mut self,
+        recipe: &Recipe,
+        plan: &TrialPlan,
+        signature: Signature,
+        mut report: CaseReport,
+    ) -> Result<(), Stop> {
+        let case = recipe.case;
+        report.id = format!("{}/finding-{}", case.id, self.signatures.len() + 1);
+        report.description = format!("when we {plan}");
+        let name = case.id.split_once('/').map_or(&*case.id, |(_, name)| name);
+        let stem = name.replace(|it: char| !it.is_alphanumeric(), "-") + "-finding";
+        let file = self.search.out.as_deref().map(|out| recipe.write(out, &stem)).transpose()?;
+        if let Some(finding) = &mut report.finding {
+            finding.rerun = match &file {
+                Some(file) => self.trials.command(file, case),
+                None => "explore with --out DIR, which writes this as a case".to_owned(),
+            };
+        }
+        let plans = vec![plan.to_string()];
+        self.tally.findings.push(Discovery {
+            id: report.id.clone(),
+            symptom: signature.0,
+            plans,
+            file,
+        });
+        self.signatures.push(signature);
+        self.trials.record(case, report);
+        Ok(())
+    }
+}
+
+fn namespace(trial: &Trial) -> &str {
+    trial.report.namespace.as_deref().unwrap_or(moments::OWN)
+}
+
+fn judge(trial: &Trial, recipe: &Recipe) -> Judgement {
+    let finding = match (trial.report.verdict, &trial.report.finding) {
+        _ if !trial.struck => return Judgement::NotTried,
+        (Verdict::Passed | Verdict::KnownFailure, _) => return Judgement::Held,
+        (Verdict::Failed, Some(finding)) => finding,
+        _ => return Judgement::NotTried,
+    };
+    // A webhook that is down, or whose own write has failed, is right to refuse the case's.
+    let by_webhook = ["failed calling webhook", "admission webhook"]
+        .iter()
+        .any(|it| finding.message.contains(it));
+    if by_webhook && !trial.crashed && !recipe.plan.is_some_and(TrialPlan::only_delays) {
+        return Judgement::NotTried;
+    }
+    let seen = finding.differences.iter().map(|it| format!("{} {}", it.path, it.actual));
+    let seen =
+        errors::pattern(&Vec::from_iter(seen).join(" "), namespace(trial)).unwrap_or_default();
+    Judgement::Failed(match &recipe.forbidden {
+        _ if trial.crashed => Signature(Symptom::Crash, "a crash".to_owned()),
+        Some(pattern) if finding.check.starts_with(recipe::NO_NEW_ERROR) => {
+            Signature(Symptom::ErrorLogged, pattern.clone())
+        }
+        _ if finding.check.starts_with(recipe::END_STATE) => {
+            Signature(Symptom::EndState, finding.check.clone())
+        }
+        _ => Signature(
+            Symptom::Check,
+            format!("{}:{}: {} {seen}", finding.file.display(), finding.line, finding.check),
+        ),
+    })
+}

@@ -1,0 +1,145 @@
+//! Finds the messages that every undisturbed run has, and a way to address each in a later run. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::engine::trial_runner::is_noise;
+use crate::proxy::{Call, Exchange};
+
+/// Stands for the row's namespace.
+pub(super) const OWN: &str = "\u{0}";
+/// How many like messages are told apart by their order alone.
+const IN_ORDER: usize = 3;
+
+/// A write of the system's, or an event that it gets.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct MessageKey {
+    /// With no name where that is generated.
+    pub call: Call,
+    pub event: Option<String>,
+}
+
+/// One message of a role: the first of which `fact` holds, or else the one after `skip` others.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Moment {
+    pub role: MessageKey,
+    /// A CEL test.
+    pub fact: Option<String>,
+    pub skip: usize,
+    /// Whether the system had written anything before.
+    pub follows_write: bool,
+}
+
+struct Message {
+    role: MessageKey,
+    facts: BTreeSet<String>,
+    /// Whether it was carried out.
+    took: bool,
+}
+
+/// `runs` holds the traffic and the namespace of each. The moments are in the order of the first.
+pub(super) fn common(runs: &[(&[Exchange], &str)]) -> Vec<Moment> {
+    let runs: Vec<Vec<Message>> =
+        runs.iter().map(|(traffic, own)| messages(traffic, own)).collect();
+    let (mut moments, mut met) = (Vec::new(), BTreeMap::<MessageKey, BTreeSet<String>>::new());
+    let Some(first) = runs.first() else { return moments };
+    for (place, message) in first.iter().enumerate().filter(|(_, message)| message.took) {
+        let mut role = message.role.clone();
+        if !runs.iter().all(|run| run.iter().any(|other| other.role == role)) {
+            role.call.name.clear();
+        }
+        let like: Vec<Vec<&Message>> = runs.iter().map(|run| select(run, &role)).collect();
+        let skip = select(&first[..place], &role).len();
+        let known = met.entry(role.clone()).or_default();
+        let is_first = known.is_empty();
+        let is_common =
+            |fact: &&String| like.iter().all(|run| run.iter().any(|it| it.facts.contains(*fact)));
+        let new: Vec<&String> = message.facts.difference(known).filter(is_common).collect();
+        // A status says more about what a write is for than the fields that come along with it.
+        let fact =
+            new.into_iter().min_by_key(|fact| (!fact.contains("status"), fact.len())).cloned();
+        known.extend(message.facts.iter().cloned().chain([String::new()]));
+        let same_number = like.iter().all(|run| run.len() == like[0].len());
+        let (fact, skip) = match fact {
+            _ if like.iter().any(Vec::is_empty) => continue,
+            _ if is_first => (None, 0),
+            Some(fact) => (Some(fact), 0),
+            None if same_number && skip < IN_ORDER => (None, skip),
+            // A repeat, which can differ in nothing from the one before.
+            None => continue,
+        };
+        let follows_write = first[..place].iter().any(|earlier| earlier.role.event.is_none());
+        moments.push(Moment { role, fact, skip, follows_write });
+    }
+    moments
+}
+
+fn select<'a>(run: &'a [Message], role: &MessageKey) -> Vec<&'a Message> {
+    let is_meant = |message: &&Message| {
+        let mut other = message.role.clone();
+        if role.call.name.is_empty() {
+            other.call.name.clear();
+        }
+        other == *role
+    };
+    run.iter().filter(is_meant).collect()
+}
+
+fn messages(traffic: &[Exchange], own: &str) -> Vec<Message> {
+    let wanted = |it: &&Exchange| {
+        !is_noise(&it.message.call) && (it.message.event.is_some() || it.message.call.verb.writes())
+    };
+    let message = |Exchange { message, code, .. }: &Exchange| {
+        let mut call = message.call.clone();
+        (call.namespace, call.name) =
+            (call.namespace.replace(own, OWN), call.name.replace(own, OWN));
+        let mut facts = BTreeSet::new();
+        if message.cut.is_none() && message.object.is_object() {
+            collect("object", &message.object, &mut facts);
+        }
+        let took = message.event.is_some() || code.is_some_and(|code| code < 300);
+        Message { role: MessageKey { call, event: message.event.clone() }, facts, took }
+    };
+    traffic.iter().filter(wanted).map(message).collect()
+}
+
+/// CEL tests that hold of `value`, and that may hold in another run too.
+fn collect(path: &str, value: &Value, facts: &mut BTreeSet<String>) {
+    const VARYING: [&str; 4] = ["managedFields", "resourceVersion", "generation", "uid"];
+    let is_time =
+        |text: &str| text.len() >= 20 && text.get(10..11) == Some("T") && text.ends_with('Z');
+    match value {
+        Value::Object(fields) => {
+            for (key, inner) in fields.iter().filter(|(key, _)| !VARYING.contains(&key.as_str())) {
+                let is_word = key.starts_with(|first: char| first.is_ascii_alphabetic())
+                    && key.chars().all(|it| it.is_ascii_alphanumeric())
+                    && !crate::expr::is_built_in(key);
+                let step = if is_word {
+                    format!(".?{key}")
+                } else {
+                    format!("[?{}]", Value::from(&**key))
+                };
+                collect(&format!("{path}{step}"), inner, facts);
+            }
+        }
+        Value::Array(items) if !items.is_empty() => {
+            facts.insert(format!("{path}.orValue(null) != null && {path}.value() != []"));
+            for item in items.iter().filter(|it| it["type"].is_string() && it["status"].is_string())
+            {
+                let (kind, status) = (&item["type"], &item["status"]);
+                facts.insert(format!(
+                    r#"{path}.orValue(null) != null && {path}.value().exists(it, it["type"] == {kind} && it.status == {status})"#
+                ));
+            }
+        }
+        Value::String(text) if is_time(text) => {
+            facts.insert(format!("{path}.orValue(null) != null"));
+        }
+        Value::String(text) if text.len() > 100 => {}
+        Value::String(_) | Value::Bool(_) | Value::Number(_) => {
+            facts.insert(format!("{path}.orValue(null) == {value}"));
+        }
+        _ => {}
+    }
+}

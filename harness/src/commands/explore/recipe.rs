@@ -1,0 +1,152 @@
+//! A plain case with a plan in it, as an ordinary case: to be run, or written to a file.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::plans::TrialPlan;
+use crate::engine::trial_runner::Shelf;
+use crate::expr::template::literal;
+use crate::format::row::Row;
+use crate::format::suite::SUITE_FILE;
+use crate::report::files::write_whole;
+use crate::support::error::{Doing, Error, InputError};
+use crate::yaml;
+use crate::yaml::{Content, Node};
+
+/// How the names of the checks that we add begin.
+pub(super) const END_STATE: &str = "end state";
+pub(super) const NO_NEW_ERROR: &str = "no-new-error";
+
+/// The fields of a step or an invariant that may name a file.
+const WITH_PATHS: [&str; 11] = [
+    "apply", "create", "patch", "delete", "expect", "absent", "seen", "use", "never", "always",
+    "order",
+];
+
+#[derive(Clone)]
+pub(super) struct Recipe<'a> {
+    pub case: &'a Row,
+    pub plan: Option<&'a TrialPlan>,
+    /// How long the system must be quiet.
+    pub rest: String,
+    /// What undisturbed runs end with, by namespaces in which `$NAMESPACE` is the row's.
+    pub census: &'a BTreeMap<Shelf, usize>,
+    /// A pattern that the log must not match.
+    pub forbidden: Option<String>,
+    /// With a number, only that many of the case's steps, and no census.
+    pub steps: Option<usize>,
+}
+
+impl Recipe<'_> {
+    pub fn case(&self) -> Result<Row, InputError> {
+        self.case.variant(self.case.id.clone(), self.file(None)?)
+    }
+
+    /// `from` is the way from the directory that it is written to, back to the case's.
+    fn file(&self, from: Option<&Path>) -> Result<Node, InputError> {
+        let at = &self.case.at;
+        let new = |value: Value| Node::from_json(value, at);
+        let own =
+            |key| Ok::<_, InputError>(self.case.list(key)?.iter().map(move |it| moved(it, from)));
+        let quiet = || new(json!({"request": {"quiet": self.rest}}));
+
+        // Under `run`, the system may have started only just now.
+        let mut steps = Vec::from_iter(from.map(|_| quiet()));
+        steps.extend(self.plan.map(|plan| new(plan.step(&self.rest))));
+        steps.extend(own("steps")?.take(self.steps.unwrap_or(usize::MAX)));
+        steps.push(quiet());
+        for (shelf, count) in self.census.iter().filter(|_| self.steps.is_none()) {
+            let mut pattern = json!({"apiVersion": shelf.api_version, "kind": shelf.kind});
+            if !shelf.namespace.is_empty() {
+                let namespace = shelf.namespace.replace("$NAMESPACE", "${{ namespace }}");
+                pattern["metadata"] = json!({"namespace": namespace});
+            }
+            let name = format!("{END_STATE} has {count} of {}", shelf.kind);
+            let test = format!("object.metadata.name != {:?}", Shelf::STANDARD);
+            steps
+                .push(new(json!({"name": name, "expect": pattern, "where": test, "count": count})));
+        }
+        let mut invariants: Vec<Node> = own("invariants")?.collect();
+        invariants.extend(self.forbidden.iter().map(|pattern| {
+            new(json!({"name": NO_NEW_ERROR, "never": {"log": {"matches": pattern}}}))
+        }));
+
+        let list = |items| Node { at: at.clone(), content: Content::List(items) };
+        let mut fields = vec![("alone", new(true.into())), ("steps", list(steps))];
+        fields.extend((!invariants.is_empty()).then(|| ("invariants", list(invariants))));
+        if let Some((from, plan)) = from.zip(self.plan) {
+            let description = format!("{} holds when we {plan}", self.case.id);
+            fields.push(("description", new(literal(description.into()))));
+            let directory = from.join(&self.case.settings.directory).display().to_string();
+            let has_commands = !self.case.settings.commands.is_empty();
+            fields.extend(has_commands.then(|| ("directory", new(literal(directory.into())))));
+        }
+        Ok(self.case.with_fields(fields))
+    }
+
+    /// Writes it into `out` under a name that is free, beside what it needs of its suite.
+    pub fn write(&self, out: &Path, stem: &str) -> Result<PathBuf, Error> {
+        let writing = format!("write into {}", out.display());
+        std::fs::create_dir_all(out).doing(&writing)?;
+        let (real, suite) = (out.canonicalize().doing(&writing)?, &self.case.suite);
+        let settings = suite.dir.join(SUITE_FILE);
+        if settings.is_file() && !real.starts_with(&suite.dir) && !out.join(SUITE_FILE).exists() {
+            let copy = moved_suite(&settings, &way(&real, &suite.dir))?;
+            write_whole(&out.join(SUITE_FILE), yaml::write(&copy).as_bytes()).doing(&writing)?;
+        }
+        let names = (1..).map(|number| out.join(format!("{stem}-{number}.case.yaml")));
+        let path = names.into_iter().find(|path| !path.exists()).unwrap_or_default();
+        let file = self.file(Some(&way(&real, &self.case.at.beside(""))))?;
+        write_whole(&path, yaml::write(&file).as_bytes()).doing(&writing)?;
+        Ok(path)
+    }
+}
+
+/// The relative path from one directory to another.
+fn way(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(to.components().skip(shared)).collect()
+}
+
+/// A step or an invariant whose paths start with `from`.
+fn moved(step: &Node, from: Option<&Path>) -> Node {
+    let mut step = step.clone();
+    if let (Content::Map(entries), Some(from)) = (&mut step.content, from) {
+        let named = entries.iter_mut().filter(|entry| WITH_PATHS.contains(&&*entry.key));
+        named.for_each(|entry| move_paths(&mut entry.value, from));
+    }
+    step
+}
+
+fn move_paths(node: &mut Node, from: &Path) {
+    match &mut node.content {
+        Content::List(items) => items.iter_mut().for_each(|item| move_paths(item, from)),
+        // One whole template may as well give an object.
+        Content::Scalar(Value::String(path))
+            if !(path.starts_with("${{") && path.ends_with("}}")) =>
+        {
+            *path = from.join(&*path).display().to_string();
+        }
+        _ => {}
+    }
+}
+
+fn moved_suite(file: &Path, from: &Path) -> Result<Node, InputError> {
+    let at = crate::support::error::Position::whole(file);
+    let mut suite = yaml::read(file, yaml::Repeats::Refuse)?.pop().unwrap_or(Node::map([], &at));
+    let Content::Map(entries) = &mut suite.content else { return Ok(suite) };
+    for entry in entries {
+        let is_path = entry.value.as_str().is_some_and(|name| at.beside(name).exists());
+        match (&*entry.key, &mut entry.value.content) {
+            ("setup", Content::List(steps)) => {
+                steps.iter_mut().for_each(|it| *it = moved(it, Some(from)))
+            }
+            ("system", _) if is_path => move_paths(&mut entry.value, from),
+            _ => {}
+        }
+    }
+    Ok(suite)
+}

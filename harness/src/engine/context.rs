@@ -1,0 +1,294 @@
+//! What the steps of one running case share.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::cleanup::CreatedObjects;
+use super::control;
+use super::diagnostics::timeline::Timeline;
+use super::environment::Environment;
+use super::fault::Fault;
+use super::judge::Leftovers;
+use super::remarks::Remarks;
+use super::rewrites::Rewrites;
+use super::steps::{Counters, Traffic};
+use crate::api::{ApiError, Collection, Object, Resource};
+use crate::expr::Scope;
+use crate::format::pattern::Pattern;
+use crate::format::requirements::{Requirements, Target, Watched};
+use crate::format::row::Row;
+use crate::history::{Record, Revision};
+use crate::supervisor::system_handle::SystemHandle;
+use crate::support::backoff::Backoff;
+use crate::support::error::Position;
+use crate::support::sync::locked;
+use crate::system::LogCursor;
+
+/// A check that goes on beside the steps until the case ends.
+pub(super) type Vigil = BoxFuture<'static, Result<(), Fault>>;
+
+pub(crate) struct Context {
+    pub environment: Arc<Environment>,
+    pub case: Arc<Row>,
+    pub namespace: String,
+    pub created_objects: Arc<CreatedObjects>,
+    pub timeline: Timeline,
+    /// Where the system's log stood when the case began.
+    pub log_start: LogCursor,
+    /// Whether any check has run.
+    pub checked: AtomicBool,
+    /// How many of the case file's own steps have begun.
+    pub reached: AtomicUsize,
+    pub counters: Mutex<Counters>,
+    /// Set if the system's traffic passes through the proxy.
+    pub traffic: OnceLock<Traffic>,
+    /// Set if we may read the Secrets of its namespace.
+    pub secrets: OnceLock<Arc<super::secret_watch::SecretWatch>>,
+    /// The UIDs that the case has deleted.
+    pub deleted: Mutex<Arc<HashSet<String>>>,
+    pub leftovers: Arc<Leftovers>,
+    pub rewrites: Rewrites,
+    pub remarks: Remarks,
+    /// Cancelled when the steps are over, so that vigils come to their verdicts.
+    pub ending: CancellationToken,
+    pub vigils: mpsc::UnboundedSender<Vigil>,
+    adds_kinds: bool,
+    sources: Mutex<BTreeMap<Collection, Arc<Watch>>>,
+}
+
+struct Watch {
+    at: Position,
+    from_start: bool,
+    /// `None` while the cluster lacks the kind.
+    opened: watch::Sender<Option<Opened>>,
+}
+
+impl Watch {
+    fn new(Watched { at, from_start }: &Watched) -> Arc<Self> {
+        Arc::new(Self { at: at.clone(), from_start: *from_start, opened: watch::Sender::default() })
+    }
+}
+
+#[derive(Clone)]
+struct Opened {
+    record: Arc<Record>,
+    /// False if objects of the kind may have come and gone before the record began.
+    whole: bool,
+}
+
+/// What one line of steps carries from each step to the next.
+#[derive(Clone)]
+pub(crate) struct Frame {
+    pub scope: Scope,
+    pub floor: Option<Floor>,
+    /// The names of the `use` steps around it.
+    pub names: Vec<String>,
+    pub timeout: Duration,
+}
+
+/// The case's logical present: revisions from here on are no older than its last write. With no
+/// floor, only a consistent list can tell what is.
+#[derive(Clone)]
+pub(crate) struct Floor {
+    pub revision: Revision,
+    pub resource: Arc<Resource>,
+    pub common_clock: bool,
+    /// The reply to the write that set the floor.
+    pub written: Option<Arc<Object>>,
+}
+
+impl Floor {
+    /// The floor as a revision of `record`, if the two can be compared.
+    pub fn in_record(&self, record: &Record) -> Option<Revision> {
+        let is_same_kind = self.resource == *record.resource() && !record.is_polled();
+        (is_same_kind || (self.common_clock && record.has_common_clock())).then_some(self.revision)
+    }
+}
+
+impl Context {
+    pub(super) fn new(
+        environment: &Arc<Environment>,
+        case: &Arc<Row>,
+        created_objects: &Arc<CreatedObjects>,
+        survey: &Requirements,
+        log_start: LogCursor,
+        leftovers: Leftovers,
+        vigils: mpsc::UnboundedSender<Vigil>,
+    ) -> Self {
+        let sources = survey.watched.iter().map(|(source, it)| (source.clone(), Watch::new(it)));
+        Self {
+            environment: environment.clone(),
+            case: case.clone(),
+            namespace: created_objects.namespace.clone(),
+            created_objects: created_objects.clone(),
+            timeline: Timeline::start(),
+            log_start,
+            checked: AtomicBool::new(false),
+            reached: AtomicUsize::new(0),
+            counters: Mutex::default(),
+            traffic: OnceLock::new(),
+            secrets: OnceLock::new(),
+            deleted: Mutex::default(),
+            leftovers: Arc::new(leftovers),
+            rewrites: Rewrites::default(),
+            remarks: Remarks::default(),
+            ending: CancellationToken::new(),
+            vigils,
+            adds_kinds: survey.adds_kinds,
+            sources: Mutex::new(sources.collect()),
+        }
+    }
+
+    /// Adds the watches of steps that were not known at the start. Refuses one that it is too late for.
+    pub(super) fn watch_also<'a>(&self, survey: &'a Requirements) -> Result<(), &'a Collection> {
+        for (source, watched) in &survey.watched {
+            if watched.from_start && !self.covering(source).is_some_and(|watch| watch.from_start) {
+                return Err(source);
+            }
+            let late = || Watch::new(&Watched { at: watched.at.clone(), from_start: false });
+            locked(&self.sources).entry(source.clone()).or_insert_with(late);
+        }
+        Ok(())
+    }
+
+    pub fn system(&self) -> Result<&SystemHandle, Fault> {
+        self.environment
+            .system
+            .as_deref()
+            .ok_or_else(|| Fault::inconclusive("this needs a system; name one with --system"))
+    }
+
+    /// Starts the record of each kind that has none yet and that the cluster has by now.
+    /// `whole` says that no object of such a kind can have come and gone.
+    pub async fn open_records(&self, whole: bool) -> Result<(), Fault> {
+        let sources = locked(&self.sources).clone();
+        let unopened = sources.iter().filter(|(_, watch)| watch.opened.borrow().is_none());
+        let opening = unopened.map(async |(source, watch)| {
+            let resource =
+                match self.environment.api.resource(&source.api_version, &source.kind).await {
+                    Err(ApiError::UnknownKind { .. }) if self.adds_kinds => return Ok(()),
+                    found => found
+                        .map_err(|error| control::of_api(&self.environment, error, &watch.at))?,
+                };
+            if !resource.allows("list") {
+                let kind = &resource.kind;
+                let cause = format!(
+                    "the server keeps no {kind}, so test its reply with `where` on the write"
+                );
+                return Err(watch.at.error(cause).into());
+            }
+            let record = self
+                .environment
+                .history
+                .record(&resource, source.namespace.as_deref(), watch.from_start)
+                .await?;
+            watch.opened.send_modify(|opened| _ = opened.get_or_insert(Opened { record, whole }));
+            Ok::<(), Fault>(())
+        });
+        futures::future::try_join_all(opening.collect::<Vec<_>>()).await.map(drop)
+    }
+
+    /// The resource of a kind. One that the case may be adding is awaited.
+    pub async fn resource(
+        &self,
+        source: &Collection,
+        at: &Position,
+        deadline: Instant,
+    ) -> Result<Arc<Resource>, Fault> {
+        let mut pace = Backoff::up_to(Duration::from_millis(100));
+        loop {
+            match self.environment.api.resource(&source.api_version, &source.kind).await {
+                Err(ApiError::UnknownKind { .. })
+                    if self.adds_kinds && Instant::now() < deadline =>
+                {
+                    pace.pause().await
+                }
+                found => {
+                    return found.map_err(|error| control::of_api(&self.environment, error, at));
+                }
+            }
+        }
+    }
+
+    fn covering(&self, source: &Collection) -> Option<Arc<Watch>> {
+        // A namespace that only the run could tell is covered by a record of all.
+        let all = Collection { namespace: None, ..source.clone() };
+        let sources = locked(&self.sources);
+        let both = sources.get(source).into_iter().chain(sources.get(&all));
+        both.max_by_key(|watch| watch.from_start).cloned()
+    }
+
+    fn watch_of(&self, pattern: &Pattern) -> Result<Arc<Watch>, Fault> {
+        let watch = self.covering(&pattern.selector.source);
+        watch.ok_or_else(|| pattern.at.error("what this pattern selects was not known before the first step, so it has no watch").into())
+    }
+
+    /// The record of a pattern's kind.
+    pub async fn record(&self, pattern: &Pattern, deadline: Instant) -> Result<Arc<Record>, Fault> {
+        let watch = self.watch_of(pattern)?;
+        if watch.opened.borrow().is_none() {
+            self.resource(&pattern.selector.source, &pattern.at, deadline).await?;
+            self.open_records(false).await?;
+        }
+        let opened = watch.opened.borrow().clone();
+        opened
+            .map(|opened| opened.record)
+            .ok_or_else(|| Fault::inconclusive("the kind went away before its watch could start"))
+    }
+
+    /// The record of a pattern's kind from the case's start on, once the cluster has the kind.
+    pub async fn whole_record(&self, pattern: &Pattern) -> Result<Arc<Record>, Fault> {
+        let mut opened = self.watch_of(pattern)?.opened.subscribe();
+        tokio::select! {
+            biased;
+            _ = opened.wait_for(Option::is_some) => {}
+            () = self.ending.cancelled() => {}
+        }
+        let kind = &pattern.selector.source.kind;
+        match opened.borrow().clone() {
+            Some(Opened { record, whole: true }) => Ok(record),
+            Some(_) => Err(Fault::inconclusive(format_args!(
+                "the kind {kind} appeared unseen, so its history is not whole; add its CRD in a step of its own"
+            ))),
+            None if self.environment.options.without_system => {
+                Err(Fault::failed(format_args!("the cluster has no kind `{kind}`")))
+            }
+            None => Err(pattern
+                .at
+                .error(format_args!(
+                    "the cluster has no kind `{kind}` in `{}`",
+                    pattern.selector.source.api_version
+                ))
+                .into()),
+        }
+    }
+
+    /// Whether an object that a record shows may be this case's, and not that of a row beside it.
+    pub fn concerns(&self, object: &Object) -> bool {
+        let metadata = &object.0["metadata"];
+        let is_meant = |target: &Target| match target {
+            Target::Named(name) => name == object.name(),
+            Target::NamedLater | Target::Selected => true,
+        };
+        self.case.settings.alone
+            || metadata.to_string().contains(&self.namespace)
+            || self
+                .case
+                .settings
+                .reaches
+                .iter()
+                .any(|reach| reach.source.kind == object.kind() && is_meant(&reach.target))
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Arc<Record>> {
+        let watches: Vec<_> = locked(&self.sources).values().cloned().collect();
+        watches.into_iter().filter_map(|watch| Some(watch.opened.borrow().as_ref()?.record.clone()))
+    }
+}

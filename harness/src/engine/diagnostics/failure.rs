@@ -1,0 +1,103 @@
+//! What else a failure shows: warning events and lines of the system's log.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+
+use crate::engine::context::Context;
+use crate::engine::secret_watch::SecretWatch;
+use crate::report::Finding;
+
+pub(crate) const QUICKLY: Duration = Duration::from_secs(10);
+const EVENTS: usize = 5;
+const WRITES: usize = 5;
+const LOG_LINES: usize = 8;
+
+/// Adds what can be had quickly. The verdict stands without it.
+pub(crate) async fn gather(context: &Context, finding: &mut Finding) {
+    let (events, logs) = tokio::join!(
+        tokio::time::timeout(QUICKLY, events(context)),
+        tokio::time::timeout(QUICKLY, logs(context))
+    );
+    finding.events = events.ok().flatten().unwrap_or_default();
+    finding.logs = logs.ok().flatten().unwrap_or_default();
+    finding.requests = writes(context).unwrap_or_default();
+
+    let learning = async {
+        learn_secrets(context).await;
+        context.secrets.get()?.catch_up().await.ok()
+    };
+    let _ = tokio::time::timeout(QUICKLY, learning).await;
+}
+
+/// A command or the system can print a Secret that no step has touched, and that is gone by the
+/// time of the verdict. Call it before the case's first step.
+pub(crate) async fn watch_secrets(context: &Context) {
+    let environment = &context.environment;
+    let start = async |namespace| {
+        crate::cluster::kubeconfig::learn_credentials(&environment.cluster.kubeconfig);
+        let starting =
+            tokio::time::timeout(QUICKLY, SecretWatch::start(&environment.api, namespace));
+        starting.await.ok().and_then(Result::ok).map(Arc::new).ok_or(())
+    };
+    let watch = match environment.is_own_cluster() {
+        true => environment.secrets.get_or_try_init(|| start(None)).await.cloned(),
+        // On another's cluster, we read no Secret outside our own namespace.
+        false => start(Some(&context.namespace)).await,
+    };
+    if let Ok(watch) = watch {
+        context.secrets.get_or_init(|| watch);
+    }
+}
+
+/// Learns the Secrets that the case has recorded, and those that are there now.
+pub(super) async fn learn_secrets(context: &Context) -> Option<()> {
+    crate::cluster::kubeconfig::learn_credentials(&context.environment.cluster.kubeconfig);
+    for entry in context.records().flat_map(|record| record.entries()) {
+        entry.change.object().inspect(|object| crate::support::secrets::learn(&object.0));
+    }
+    context.secrets.get()?.refresh().await.ok()
+}
+
+async fn events(context: &Context) -> Option<Vec<String>> {
+    let api = kube::Api::<Event>::namespaced(
+        context.environment.api.client().clone(),
+        &context.namespace,
+    );
+    let mut events =
+        api.list(&ListParams::default().fields("type=Warning").limit(500)).await.ok()?.items;
+    events.sort_by_key(|event| {
+        event.metadata.resource_version.as_ref().and_then(|version| version.parse::<u128>().ok())
+    });
+    let lines = events.into_iter().map(|event| {
+        let parts =
+            [event.involved_object.kind, event.involved_object.name, event.reason, event.message];
+        let [kind, name, reason, message] = parts.map(Option::unwrap_or_default);
+        format!("{kind} {name}: {reason}: {message}")
+    });
+    Some(last(lines.collect(), EVENTS))
+}
+
+/// A case that ran alone owns the whole log. Beside others, its lines are those that name its namespace.
+async fn logs(context: &Context) -> Option<Vec<String>> {
+    let (lines, _) =
+        context.environment.system.as_ref()?.log(context.log_start, false).await.ok()?;
+    let own = lines
+        .iter()
+        .filter(|line| context.case.settings.alone || line.text.contains(&context.namespace));
+    Some(last(own.map(|line| format!("{}: {}", line.process, line.text)).collect(), LOG_LINES))
+}
+
+fn writes(context: &Context) -> Option<Vec<String>> {
+    context.traffic.get()?.session.read(|record| {
+        let writes = record.traffic.iter().filter(|exchange| exchange.message.call.verb.writes());
+        Some(last(writes.map(ToString::to_string).collect(), WRITES))
+    })
+}
+
+fn last(mut lines: Vec<String>, count: usize) -> Vec<String> {
+    lines.dedup();
+    lines.split_off(lines.len().saturating_sub(count))
+}

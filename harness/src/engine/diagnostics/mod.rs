@@ -1,0 +1,149 @@
+//! The full account of a case that is over: its timeline, and the files of its evidence.
+
+pub(crate) mod failure;
+pub(crate) mod timeline;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime};
+
+use k8s_openapi::api::core::v1::Event;
+use kube::api::ListParams;
+
+use super::context::Context;
+use crate::api::{Object, Request};
+use crate::format::system::LogLine;
+use crate::report::files::EVIDENCE;
+use crate::report::{CaseReport, Lane, Moment};
+
+/// How many moments of each lane are kept: of a case that passed, and of any other.
+const MOMENTS: (usize, usize) = (50, 300);
+/// How many cases on one system leave a folder. Each costs a list of every kind.
+const FOLDERS: usize = 20;
+const LOG_LINES: usize = 10_000;
+
+/// Adds what can be had quickly. The verdict stands without it.
+pub(super) async fn give(context: &Context, report: &mut CaseReport) {
+    let troubled = report.finding.is_some();
+    let wants_folder = troubled
+        && report.reason.is_none()
+        && !context.environment.options.without_system
+        && context.environment.folders.fetch_add(1, Ordering::Relaxed) < FOLDERS;
+    let fetch = async {
+        let objects = if wants_folder { objects(context).await } else { Vec::new() };
+        let (events, lines) = tokio::join!(events(context), log(context));
+        if !troubled {
+            failure::learn_secrets(context).await;
+        }
+        (objects, events.unwrap_or_default(), lines.unwrap_or_default())
+    };
+    let Ok((objects, events, lines)) = tokio::time::timeout(Duration::from_secs(20), fetch).await
+    else {
+        return;
+    };
+
+    let limit = if troubled { MOMENTS.1 } else { MOMENTS.0 };
+    let (revisions, mut left_out) = timeline::revisions(context, limit);
+    let own = lines
+        .iter()
+        .filter(|line| context.case.settings.alone || line.text.contains(&context.namespace));
+    let logged = own.map(|line| {
+        Moment::new(Lane::Log, &line.process, context.timeline.at(line.time), &line.text)
+    });
+    let (requests, earlier) = timeline::requests(context, limit);
+    left_out += earlier;
+    let mut moments = [revisions, requests].concat();
+    for mut lane in [context.timeline.steps(), events.clone(), logged.collect()] {
+        let excess = lane.len().saturating_sub(limit);
+        left_out += excess;
+        moments.extend(lane.drain(excess..));
+    }
+    moments.sort_by(|a, b| a.at.total_cmp(&b.at));
+    report.timeline = moments.into_iter().map(Moment::scrubbed).collect();
+    report.moments_left_out = (left_out > 0).then_some(left_out);
+
+    if wants_folder {
+        let stamp = |line: &LogLine| {
+            format!(
+                "{} {}: {}\n",
+                humantime::format_rfc3339_millis(line.time),
+                line.process,
+                line.text
+            )
+        };
+        let contents = [
+            serde_json::to_string(&objects).unwrap_or_default(),
+            events.iter().map(|event| format!("{}: {}\n", event.subject, event.text)).collect(),
+            lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(stamp).collect(),
+        ];
+        // Secrets' values are hidden when the files are written, since more may be known by then.
+        report.evidence = EVIDENCE.into_iter().zip(contents).collect();
+    }
+}
+
+/// All that is in the namespace, and the last state of what else the case watched.
+async fn objects(context: &Context) -> Vec<Object> {
+    let environment = &context.environment;
+    let watched = context.records().flat_map(|record| record.entries());
+    let mut found: Vec<Object> =
+        watched.filter_map(|entry| entry.change.object().map(|it| Object::clone(it))).collect();
+    found.retain(|object| context.concerns(object));
+    // A namespace that we were lent holds others' objects.
+    if environment.options.namespace.is_none() {
+        for resource in environment.namespaced_resources().await.unwrap_or_default() {
+            let listing = environment
+                .api
+                .list(&resource, Request::get(resource.path(Some(&context.namespace), None)))
+                .await;
+            found.extend(listing.into_iter().flat_map(|listing| listing.objects));
+        }
+    }
+    let latest: BTreeMap<String, Object> =
+        found.into_iter().map(|object| (object.to_string(), object)).collect();
+    latest.into_values().map(presentable).collect()
+}
+
+fn presentable(mut object: Object) -> Object {
+    if let Some(metadata) = object.0["metadata"].as_object_mut() {
+        metadata.remove("managedFields");
+    }
+    crate::support::secrets::learn(&object.0);
+    object
+}
+
+async fn events(context: &Context) -> Option<Vec<Moment>> {
+    let api = kube::Api::<Event>::namespaced(
+        context.environment.api.client().clone(),
+        &context.namespace,
+    );
+    let events =
+        api.list(&ListParams::default().limit(1000)).await.ok()?.items.into_iter().map(|event| {
+            let time =
+                event.event_time.map(|time| time.0).or(event.last_timestamp.map(|time| time.0));
+            let at = context.timeline.at(time.map_or_else(SystemTime::now, SystemTime::from));
+            let parts = [
+                event.involved_object.kind,
+                event.involved_object.name,
+                event.reason,
+                event.message,
+            ];
+            let [kind, name, reason, message] = parts.map(Option::unwrap_or_default);
+            let marked = event.type_.as_deref() == Some("Warning");
+            Moment {
+                marked,
+                ..Moment::new(
+                    Lane::Event,
+                    format_args!("{kind} {name}"),
+                    at,
+                    format_args!("{reason}: {message}"),
+                )
+            }
+        });
+    let mut events: Vec<Moment> = events.collect();
+    events.sort_by(|a, b| a.at.total_cmp(&b.at));
+    Some(events)
+}
+
+async fn log(context: &Context) -> Option<Vec<LogLine>> {
+    Some(context.environment.system.as_ref()?.log(context.log_start, false).await.ok()?.0)
+}

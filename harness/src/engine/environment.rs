@@ -1,0 +1,160 @@
+//! What the cases on one system share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, OnceCell, Semaphore, watch};
+
+use super::RunOptions;
+use super::fault::Fault;
+use super::leftovers::Baseline;
+use super::write_guard::WriteGuard;
+use crate::api::{Api, ApiError, Request, Resource, root};
+use crate::cluster::ClusterInfo;
+use crate::history::History;
+use crate::matching::Schemas;
+use crate::supervisor::cluster_lease::ClusterLease;
+use crate::supervisor::system_handle::SystemHandle;
+use crate::support::backoff::Backoff;
+
+/// A CRD's schema is published a moment after its kind is served.
+const SCHEMA_DELAY: Duration = Duration::from_secs(10);
+
+/// With the history's reads, these keep a run within the usual limit of 1,024 open files.
+const MOST_WRITES: usize = 128;
+const MOST_COMMANDS: usize = 64;
+
+pub(crate) struct Environment {
+    pub api: Api,
+    pub cluster: ClusterInfo,
+    pub system: Option<Arc<SystemHandle>>,
+    /// Set while we certify on a cluster that is not ours.
+    pub write_guard: Option<Arc<WriteGuard>>,
+    pub history: History,
+    pub options: RunOptions,
+    pub run: String,
+    /// `PATH` for commands.
+    pub path: std::ffi::OsString,
+    /// Set when the system has died.
+    pub death: watch::Sender<Option<Fault>>,
+    /// How many cases have wanted a folder of evidence.
+    pub folders: AtomicUsize,
+    /// On a cluster of our own, one watch of the Secrets serves all cases.
+    pub secrets: OnceCell<Arc<super::secret_watch::SecretWatch>>,
+    /// What was there before the running suite's first row.
+    pub baseline: Arc<Baseline>,
+    /// A permit for each write or deletion in flight, since each takes a connection.
+    pub writes: Semaphore,
+    /// A permit for each step that runs a command or asks the supervisor, which takes open files.
+    pub commands: Semaphore,
+    /// By `apiVersion`.
+    schemas: Mutex<HashMap<String, Arc<Schemas>>>,
+    resources: Mutex<Arc<OnceCell<Vec<Arc<Resource>>>>>,
+}
+
+impl Environment {
+    pub fn new(
+        cluster: &ClusterLease,
+        system: Option<Arc<SystemHandle>>,
+        write_guard: Option<Arc<WriteGuard>>,
+        options: &RunOptions,
+        run: &str,
+        path: std::ffi::OsString,
+    ) -> Self {
+        let (api, cluster) = (cluster.api(), cluster.info());
+        Self {
+            write_guard,
+            api: api.clone(),
+            cluster: cluster.clone(),
+            system,
+            history: History::new(api.clone(), cluster.traits()),
+            options: options.clone(),
+            run: run.to_owned(),
+            path,
+            death: watch::Sender::default(),
+            folders: AtomicUsize::new(0),
+            secrets: OnceCell::new(),
+            baseline: Arc::default(),
+            writes: Semaphore::new(MOST_WRITES),
+            commands: Semaphore::new(MOST_COMMANDS),
+            schemas: Mutex::default(),
+            resources: Mutex::default(),
+        }
+    }
+
+    pub fn is_own_cluster(&self) -> bool {
+        self.cluster.traits().is_ours
+    }
+
+    /// Whether the cluster goes when this run ends.
+    pub fn is_throwaway(&self) -> bool {
+        self.is_own_cluster() && self.cluster.kept_as.is_none() && !self.cluster.shared
+    }
+
+    /// The schemas that hold this kind's; `None` for an aggregated API that publishes none.
+    pub async fn schemas(&self, resource: &Resource) -> Result<Option<Arc<Schemas>>, ApiError> {
+        let has_it = |schemas: &Arc<Schemas>| {
+            schemas.shape_of(&resource.api_version, &resource.kind).is_some()
+        };
+        let mut known = self.schemas.lock().await;
+        let (started, mut pace) = (Instant::now(), Backoff::up_to(Duration::from_millis(250)));
+        loop {
+            if let Some(schemas) =
+                known.get(&resource.api_version).filter(|schemas| has_it(schemas))
+            {
+                return Ok(Some(schemas.clone()));
+            }
+            match self
+                .api
+                .send(&Request::get(format!("/openapi/v3{}", root(&resource.api_version))))
+                .await
+            {
+                Err(error) if matches!(error.code(), Some(404 | 503)) => {}
+                reply => {
+                    let schemas = Arc::new(reply?.json()?);
+                    let found = has_it(&schemas);
+                    known.insert(resource.api_version.clone(), schemas);
+                    if found {
+                        continue;
+                    }
+                }
+            }
+            if self.history.is_aggregated(resource).await? {
+                return Ok(None);
+            }
+            if started.elapsed() > SCHEMA_DELAY {
+                return Err(ApiError::Unreachable(format!(
+                    "it publishes no schema for {}",
+                    resource.kind
+                )));
+            }
+            pace.pause().await;
+        }
+    }
+
+    /// Every kind that a namespace can hold and that can be deleted.
+    pub async fn namespaced_resources(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
+        Ok(self.resources().await?.into_iter().filter(|it| it.namespaced).collect())
+    }
+
+    /// Every kind that can be listed and deleted.
+    pub async fn resources(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let cell = self.resources.lock().await.clone();
+        let find = async || {
+            let mut all = self.api.all_resources().await?;
+            all.retain(|it| it.allows("list") && it.allows("delete") && it.plural != "events");
+            Ok::<_, ApiError>(all)
+        };
+        cell.get_or_try_init(find).await.cloned()
+    }
+
+    /// Drops all that is known about kinds, for when a case has added or removed some.
+    pub async fn forget_kinds(&self) {
+        self.api.forget_resources().await;
+        self.history.forget().await;
+        self.schemas.lock().await.clear();
+        *self.resources.lock().await = Arc::default();
+    }
+}

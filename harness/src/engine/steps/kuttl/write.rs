@@ -1,0 +1,120 @@
+//! KUTTL's writes: create or else merge-patch, and delete and wait.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::DeleteParams;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Running, span};
+use crate::api::{ApiError, CASE_MANAGER, Collection, Object, Request, Resource};
+use crate::engine::fault::Fault;
+use crate::engine::steps::denial::refusal;
+use crate::engine::steps::store;
+use crate::format::pattern::Pattern;
+use crate::history::selecting;
+use crate::support::backoff::Backoff;
+
+impl Running<'_> {
+    /// Unlike our own `apply`, this writes no status and lets unknown fields pass.
+    pub(super) async fn apply(&self, object: &Pattern) -> Result<(), Fault> {
+        let (context, selector) = (self.context, &object.selector);
+        let deadline = Instant::now() + self.test.rules.timeout;
+        let resource = context.resource(&selector.source, &object.at, deadline).await?;
+        let what = format!("apply {selector}");
+        let mut pace = Backoff::up_to(Duration::from_millis(100));
+        let stored = loop {
+            let sent = timeout_at(deadline, self.store(&resource, object)).await;
+            match sent.unwrap_or_else(|elapsed| Err(ApiError::unreachable(elapsed))) {
+                // Someone else has created it meanwhile.
+                Err(error) if error.code() == Some(409) => pace.pause().await,
+                stored => break stored.map_err(|error| refusal(&what, &error))?,
+            }
+        };
+        context.created_objects.touched(&stored);
+        if let Some(crd) = (stored.kind() == "CustomResourceDefinition")
+            .then(|| CustomResourceDefinition::deserialize(&stored.0).ok())
+            .flatten()
+        {
+            context.environment.forget_kinds().await;
+            // KUTTL awaits only the suite's CRDs. A test may assert that one is not accepted.
+            let served = crd.spec.versions.iter().filter(|it| it.served && context.case.is_setup);
+            for version in served {
+                let api_version = format!("{}/{}", crd.spec.group, version.name);
+                let kind = crd.spec.names.kind.clone();
+                let source = Collection { api_version, kind, namespace: None };
+                context.resource(&source, &object.at, deadline).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn store(&self, resource: &Arc<Resource>, object: &Pattern) -> Result<Object, ApiError> {
+        let (api, selector) = (&self.context.environment.api, &object.selector);
+        let namespace = selector.source.namespace.as_deref();
+        let name = selector.name.as_deref().unwrap_or_default();
+        let mut body = object.body.clone();
+        if resource.namespaced {
+            body["metadata"]["namespace"] = namespace.into();
+        }
+        let managed = |request: Request| request.with("fieldManager", CASE_MANAGER);
+        if api.get(resource, namespace, name).await?.is_none() {
+            let create =
+                |body: &Value| managed(Request::create(resource.path(namespace, None), body));
+            return store::create(self.context, resource, &body, create).await?.json();
+        }
+        if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("resourceVersion");
+        }
+        let patch = managed(Request::merge_patch(resource.path(namespace, Some(name)), &body));
+        self.context.created_objects.send(api, resource, patch, true).await?.json()
+    }
+
+    /// With neither a name nor labels, an entry means every object of its kind.
+    pub(super) async fn delete(&self) -> Result<(), Fault> {
+        let (api, limit) = (&self.context.environment.api, self.step.assertion.timeout);
+        let mut doomed = Vec::new();
+        for entry in &self.step.deletes {
+            let selector = entry.placed(self.scope).selector;
+            let Collection { api_version, kind, namespace } = &selector.source;
+            let known = api.resources_of(api_version).await?;
+            let resource = match known.into_iter().find(|it| it.kind.to_lowercase() == *kind) {
+                Some(resource) => resource,
+                None => self.context.resource(&selector.source, &entry.at, Instant::now()).await?,
+            };
+            let list = Request::get(resource.path(namespace.as_deref(), None));
+            let listing = api.list(&resource, selecting(list, Some(&selector))).await?;
+            doomed.extend(listing.objects.into_iter().map(|object| (resource.clone(), object)));
+        }
+        for (resource, object) in &doomed {
+            let path = resource.path(object.namespace(), Some(object.name()));
+            match api.send(&Request::delete(path, &DeleteParams::default())).await {
+                Err(error) if error.code() != Some(404) => {
+                    return Err(refusal(&format!("delete {object}"), &error));
+                }
+                _ => {}
+            }
+        }
+        let (deadline, mut pace) =
+            (Instant::now() + limit, Backoff::up_to(Duration::from_millis(100)));
+        for (resource, object) in &doomed {
+            // By UID: KUTTL goes by the name, and races with a controller that makes it again.
+            while let Some(left) = (api.get(resource, object.namespace(), object.name()).await?)
+                .filter(|left| left.uid() == object.uid())
+            {
+                if Instant::now() >= deadline {
+                    let finalizers: Vec<_> = left.finalizers().collect();
+                    return Err(Fault::failed(format_args!(
+                        "expected {object} to go within {}, but it is there, with the finalizers {finalizers:?}",
+                        span(limit)
+                    )));
+                }
+                pace.pause().await;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! Finds slips in what a rule or a `request` selects. With one, `count: 0` could not fail.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::request;
+use crate::api::Resource;
+use crate::engine::context::{Context, Frame};
+use crate::engine::fault::Fault;
+use crate::engine::remarks::missing_namespace;
+use crate::format::proxy_steps::Target;
+use crate::matching::{Claim, Mention, Path, Schemas, Shape, names, near_miss};
+use crate::proxy::{Exchange, Point, Selector, Verb};
+use crate::support::error::Position;
+
+const REQUEST: &str = "request";
+
+/// The schema of the variable `request`.
+fn request_shape() -> Shape<'static> {
+    static SCHEMAS: LazyLock<Schemas> = LazyLock::new(|| {
+        let verbs =
+            ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
+        let text = json!({"type": "string"});
+        let document = json!({"components": {"schemas": {"Request": {
+            "type": "object",
+            "x-kubernetes-group-version-kind": [{"group": "", "version": "v1", "kind": REQUEST}],
+            "properties": {
+                "verb": {"type": "string", "enum": verbs},
+                "event": {"type": "string", "enum": ["", "ADDED", "MODIFIED", "DELETED"]},
+                "subresource": text, "namespace": text, "name": text,
+            },
+        }}}});
+        serde_json::from_value(document).expect("a constant")
+    });
+    SCHEMAS.shape_of("v1", REQUEST).expect("a constant")
+}
+
+/// Refuses a name, a namespace or a test that no message can meet.
+pub(super) async fn check(
+    context: &Context,
+    target: &Target,
+    resource: &Resource,
+    frame: &Frame,
+    at: &Position,
+) -> Result<(), Fault> {
+    let name =
+        target.name.as_deref().filter(|_| names::has_dns_names(resource.group(), &resource.kind));
+    name.map_or(Ok(()), names::check_name).map_err(|cause| at.error(cause))?;
+    let namespace = target.namespace.as_deref().filter(|it| *it != "*");
+    namespace.map_or(Ok(()), names::check_namespace).map_err(|cause| at.error(cause))?;
+    let Some(test) = &target.test else { return Ok(()) };
+    let linted = test.lint_variable(REQUEST, &frame.scope, request_shape())?;
+    context.remarks.add(at, linted.remarks);
+
+    // The body of a patch or a deletion is no object of the kind, and a Secret's is never shown.
+    let stores = |verb: &Verb| matches!(verb, Verb::Create | Verb::Update);
+    let sends_object = !target.verbs.is_empty()
+        && target.verbs.iter().all(stores)
+        && matches!(target.subresource.as_deref(), None | Some("status"))
+        && resource.kind != "Secret";
+    let schemas = match test.uses("object") && (sends_object || target.at == Point::Events) {
+        true => context.environment.schemas(resource).await?,
+        false => None,
+    };
+    let shape = schemas.as_ref().and_then(|it| it.shape_of(&resource.api_version, &resource.kind));
+    let linted = test.lint(&frame.scope, shape.unwrap_or(Shape::unknown()), &resource.kind)?;
+    context.remarks.add(at, linted.remarks);
+    Ok(())
+}
+
+/// For a `count: 0` that has passed, what was sent that it nearly selects.
+pub(super) fn near_misses(
+    target: &Target,
+    selector: &Selector,
+    traffic: &[Exchange],
+    frame: &Frame,
+) -> Vec<String> {
+    let of_resource =
+        traffic.iter().map(|it| &it.message).filter(|it| it.call.resource == selector.resource);
+    let (requests, objects): (Vec<Value>, Vec<&Value>) =
+        of_resource.map(|it| (request(it), &it.object)).unzip();
+    let named = [("name", &selector.name), ("namespace", &selector.namespace)];
+    let named = named.into_iter().filter_map(|(field, text)| {
+        let claim = Claim::Equals(text.as_deref()?.into());
+        Some(Mention { path: Path::of_fields(&[field]), claim })
+    });
+    let tests = || target.test.iter();
+    let of_request =
+        tests().flat_map(|it| it.usage_of(REQUEST, &frame.scope, request_shape()).mentions);
+    let of_object = tests().flat_map(|it| it.usage(&frame.scope, Shape::unknown()).mentions);
+    let requests = Vec::from_iter(&requests);
+    let misses = (named.chain(of_request).filter_map(|it| near_miss(&it, &requests)))
+        .chain(of_object.filter_map(|it| near_miss(&it, &objects)));
+    misses.map(|miss| format!("in a request for {}, {miss}", selector.resource)).collect()
+}
+
+/// For a `count: 0` that has passed, a remark if its namespace does not exist.
+pub(super) async fn review_namespace(context: &Context, selector: &Selector, at: &Position) {
+    if let Some(namespace) = &selector.namespace {
+        context.remarks.add(at, missing_namespace(context, namespace).await.ok().flatten());
+    }
+}

@@ -1,0 +1,326 @@
+//! Runs cases one after another, each on a freshly started system, and records what it did.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::cleanup::CreatedObjects;
+use super::fault::Fault;
+use super::schedule::Runner;
+use super::{Place, Run, death, row};
+use crate::api::{Request, Resource};
+use crate::format::row::Row;
+use crate::format::system::RestartUntil;
+use crate::plan::Planned;
+use crate::proxy::{Call, Exchange, Scope, Session, Verb};
+use crate::report::exploration::Exploration;
+use crate::report::{CaseReport, Verdict};
+use crate::supervisor::cluster_lease::Turn;
+use crate::supervisor::system_handle::SystemHandle;
+use crate::support::error::{Doing, Error};
+
+const RESTART: Duration = Duration::from_secs(180);
+/// How long a new process gets to open its first watch.
+const START: Duration = Duration::from_secs(10);
+/// Between two counts that must agree. The cluster's own controllers do not show in the traffic.
+const RECOUNT: Duration = Duration::from_millis(500);
+
+pub(crate) struct TrialRunner<'a> {
+    run: &'a Run<'a>,
+    place: &'a Place<'a>,
+    planned: &'a Planned,
+    bench: Option<Bench>,
+    /// Whether the system is known to do without watches.
+    watchless: bool,
+}
+
+struct Bench {
+    runner: Runner,
+    setup: Option<Arc<CreatedObjects>>,
+    /// On a shared cluster, no other process runs a case meanwhile.
+    _turn: Option<Turn>,
+}
+
+/// Where the system has created objects. With no namespace, the kind has none.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Shelf {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: String,
+}
+
+/// One run of a case.
+pub(crate) struct Trial {
+    pub report: CaseReport,
+    pub traffic: Vec<Exchange>,
+    pub log: Vec<String>,
+    /// Whether a rule of the case caught anything.
+    pub struck: bool,
+    /// How many of its steps began.
+    pub reached: usize,
+    pub crashed: bool,
+    /// How many objects there were in the end, if that was asked for.
+    pub census: BTreeMap<Shelf, usize>,
+}
+
+/// Traffic that no case is about.
+pub(crate) fn is_noise(call: &Call) -> bool {
+    matches!(&*call.resource, "leases" | "events")
+        || matches!(&*call.group, "authentication.k8s.io" | "authorization.k8s.io")
+}
+
+impl<'a> TrialRunner<'a> {
+    pub(super) fn new(run: &'a Run<'a>, place: &'a Place<'a>, planned: &'a Planned) -> Self {
+        Self { run, place, planned, bench: None, watchless: false }
+    }
+
+    pub fn processes(&self) -> Vec<String> {
+        let system = self.bench.as_ref().and_then(|bench| bench.runner.environment.system.as_ref());
+        system.map(|system| system.processes().to_vec()).unwrap_or_default()
+    }
+
+    pub fn record(&self, case: &Row, report: CaseReport) {
+        self.run.recorder.finished(case, report);
+    }
+
+    pub fn tally(&self, exploration: &Exploration) {
+        self.run.recorder.set_exploration(exploration.clone());
+    }
+
+    /// The command that runs a file as `case` was run.
+    pub fn command(&self, file: &std::path::Path, case: &Row) -> String {
+        self.run.recorder.command(file.display().to_string(), None, case)
+    }
+
+    /// `None` if the run is interrupted. `rest` is how long a started system must be quiet first.
+    pub async fn trial(
+        &mut self,
+        case: Row,
+        rest: Duration,
+        count: bool,
+    ) -> Result<Option<Trial>, Error> {
+        let interrupt = &self.run.recorder.interrupt;
+        let Some(session) =
+            interrupt.run_until_cancelled(self.prepare(rest)).await.transpose()?.flatten()
+        else {
+            return Ok(None);
+        };
+        let Some(Bench { runner, .. }) = &self.bench else { return Ok(None) };
+        let (case, start) = (Arc::new(case), session.read(|record| record.traffic.len()));
+        let (created_objects, system) = (runner.created_objects(&case), system_of(runner)?);
+        let (mut crashed, mut broken) = (false, None);
+        let stop = async {
+            tokio::select! {
+                biased;
+                fault = runner.stopped() => fault,
+                cause = runner.cluster.broken() => Fault::inconclusive(broken.insert(cause)),
+                cause = system.died() => {
+                    crashed = true;
+                    Fault::failed(cause)
+                }
+            }
+        };
+        let outcome = row::observe(&runner.environment, &case, &created_objects, stop).await;
+        broken.map_or(Ok(()), Err)?;
+        // The case may have found the death first.
+        crashed |= runner.environment.death.borrow().is_some() && system.death().await?.is_some();
+        let mut trial = Trial {
+            report: outcome.report,
+            traffic: Vec::new(),
+            log: Vec::new(),
+            struck: false,
+            reached: 0,
+            crashed,
+            census: BTreeMap::new(),
+        };
+        if let Some(context) = outcome.context {
+            let traffic = context.traffic.get();
+            trial.struck =
+                traffic.is_some_and(|it| it.session.read(|it| it.catches().next().is_some()));
+            trial.reached = context.reached.load(Ordering::Relaxed);
+            trial.log = system
+                .log(context.log_start, false)
+                .await?
+                .0
+                .into_iter()
+                .map(|it| it.text)
+                .collect();
+        }
+        session.sync().await?;
+        trial.traffic = session.read(|record| record.traffic[start..].to_vec());
+        if count && trial.report.verdict == Verdict::Passed {
+            trial.census = census(runner, &trial.traffic).await?;
+        }
+        self.tidy(&case, &created_objects, &session, start, crashed).await?;
+        match outcome.bad_input {
+            Some(message) => Err(crate::support::error::InputError::new(message).into()),
+            None => Ok((!interrupt.is_cancelled()).then_some(trial)),
+        }
+    }
+
+    /// A system that has just started and has come to rest, with a record of its traffic.
+    async fn prepare(&mut self, rest: Duration) -> Result<Option<Session>, Error> {
+        if self.bench.is_none() {
+            self.set_up().await?;
+        }
+        let Some(bench) = &self.bench else { return Ok(None) };
+        let system = system_of(&bench.runner)?;
+        let socket = system.proxy().ok_or_else(|| {
+            Error::Setup(
+                "explore needs a system whose host processes pass through the proxy".into(),
+            )
+        })?;
+        let session = Session::open(socket, Scope { namespace: None, detail: true }).await?;
+        // Also the first time, so that its start is seen and every run begins alike.
+        restart(system).await?;
+        if !self.watchless {
+            let watches =
+                session.until(|it| it.traffic.iter().any(|it| it.message.call.verb == Verb::Watch));
+            self.watchless = tokio::time::timeout(START, watches).await.is_err();
+        }
+        session.quiet(rest, || 0).await?;
+        Ok(Some(session))
+    }
+
+    async fn set_up(&mut self) -> Result<(), Error> {
+        let system = self.planned.suite.system.as_deref();
+        let Some(runner) = self.run.runner(self.place, system).await? else { return Ok(()) };
+        let Some(_turn) = runner.turn(runner.environment.cluster.shared, true).await else {
+            return Ok(());
+        };
+        let setup = self.planned.setup.as_ref().map(|setup| (setup, runner.created_objects(setup)));
+        let created_objects = setup.as_ref().map(|(_, created_objects)| created_objects.clone());
+        let Bench { runner, .. } =
+            self.bench.insert(Bench { runner, setup: created_objects, _turn });
+        let Some((setup, created_objects)) = setup else { return Ok(()) };
+        match row::run(&runner.environment, setup, &created_objects, runner.stopped())
+            .await
+            .report
+            .finding
+        {
+            Some(finding) => {
+                Err(Error::Setup(format!("the suite's setup broke: {}", finding.message)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Takes away what the case made, and then what the system made meanwhile.
+    async fn tidy(
+        &mut self,
+        case: &Row,
+        created_objects: &CreatedObjects,
+        session: &Session,
+        start: usize,
+        crashed: bool,
+    ) -> Result<(), Error> {
+        let made = || session.read(|record| created(&record.traffic[start..]));
+        let mut leftovers = Vec::new();
+        if crashed {
+            // Finalizers need a living system.
+            leftovers = made();
+            self.close().await;
+            self.set_up().await?;
+        }
+        let Some(Bench { runner, .. }) = &self.bench else { return Ok(()) };
+        created_objects.needs_sweep();
+        runner.clear(case, created_objects).await;
+        if !crashed {
+            session.sync().await?;
+            leftovers = made();
+        }
+        let (api, rest) = (&runner.environment.api, CreatedObjects::new(String::new()));
+        for call in leftovers
+            .iter()
+            .filter(|call| call.namespace != created_objects.namespace || call.namespace.is_empty())
+        {
+            let Some(resource) = resource_of(runner, call).await? else { continue };
+            let object = api.get(&resource, Some(&call.namespace), &call.name).await;
+            object
+                .doing("find what the system made")?
+                .inspect(|object| rest.add(&resource, object));
+        }
+        runner.clear(case, &rest).await;
+        match runner.recorder.is_spoilt() {
+            true => Err(Error::Setup("later plans would not start from the same state".into())),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) async fn finish(&mut self) {
+        if let Some(bench) = &self.bench {
+            death::look_last(&bench.runner).await;
+        }
+        self.close().await;
+    }
+
+    async fn close(&mut self) {
+        let Some(Bench { runner, setup, .. }) = self.bench.take() else { return };
+        if let Some((case, created_objects)) = self.planned.setup.as_ref().zip(setup) {
+            runner.clear(case, &created_objects).await;
+        }
+        self.run.dismiss(runner).await;
+    }
+}
+
+fn system_of(runner: &Runner) -> Result<&SystemHandle, Error> {
+    let lacking = || {
+        crate::support::error::InputError::new("explore needs a system; name one with --system")
+            .into()
+    };
+    runner.environment.system.as_deref().ok_or_else(lacking)
+}
+
+async fn restart(system: &SystemHandle) -> Result<(), Error> {
+    for process in system.processes() {
+        let restarted = system.restart(process, RestartUntil::Proved, RESTART).await;
+        restarted.map_err(|error| Error::Setup(error.to_string()))?;
+    }
+    Ok(())
+}
+
+/// The requests that stored a new object.
+fn created(traffic: &[Exchange]) -> Vec<Call> {
+    let stored = traffic.iter().filter(|exchange| exchange.stored);
+    let calls = stored.map(|exchange| exchange.message.call.clone());
+    calls
+        .filter(|call| call.subresource.is_empty() && !call.name.is_empty() && !is_noise(call))
+        .collect()
+}
+
+async fn resource_of(runner: &Runner, call: &Call) -> Result<Option<Arc<Resource>>, Error> {
+    let all = runner.environment.resources().await.doing("list the cluster's kinds")?;
+    Ok(all.into_iter().find(|it| it.group() == call.group && it.plural == call.resource))
+}
+
+/// Counts the objects wherever the system has made some, once the counts stand still.
+async fn census(runner: &Runner, traffic: &[Exchange]) -> Result<BTreeMap<Shelf, usize>, Error> {
+    let places = created(traffic).into_iter().map(|call| Call { name: String::new(), ..call });
+    let (places, mut before) = (BTreeSet::from_iter(places), None);
+    for _ in 0..10 {
+        let mut counts = BTreeMap::new();
+        for call in &places {
+            let Some(resource) = resource_of(runner, call).await? else { continue };
+            let list = Request::get(resource.path(Some(&call.namespace), None));
+            let mut objects =
+                runner.environment.api.list(&resource, list).await.doing("count objects")?.objects;
+            objects.retain(|object| object.name() != Shelf::STANDARD);
+            let Resource { api_version, kind, .. } = Resource::clone(&resource);
+            counts.insert(
+                Shelf { api_version, kind, namespace: call.namespace.clone() },
+                objects.len(),
+            );
+        }
+        if counts.is_empty() || before.replace(counts.clone()).as_ref() == Some(&counts) {
+            return Ok(counts);
+        }
+        tokio::time::sleep(RECOUNT).await;
+    }
+    Ok(BTreeMap::new())
+}
+
+impl Shelf {
+    /// Kubernetes puts this into each namespace, in its own time.
+    pub const STANDARD: &str = "kube-root-ca.crt";
+}

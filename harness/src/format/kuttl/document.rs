@@ -1,0 +1,153 @@
+//! The documents of KUTTL's files: objects for the cluster, and KUTTL's own kinds.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::api::Selector;
+use crate::expr::Scope;
+use crate::format::files::Files;
+use crate::format::pattern::Pattern;
+use crate::format::reader::Reader;
+use crate::support::error::{InputError, Position};
+use crate::yaml;
+use crate::yaml::{Node, Repeats};
+
+const KINDS: [&str; 4] = ["TestSuite", "TestStep", "TestAssert", "TestFile"];
+
+/// Stands for "no limit".
+pub(super) const FOREVER: Duration = Duration::from_secs(24 * 3600);
+
+pub(super) fn read(path: &Path) -> Result<Vec<Node>, InputError> {
+    yaml::read(path, Repeats::LastWins)
+}
+
+/// Which of KUTTL's own kinds the document is.
+pub(super) fn own_kind(node: &Node) -> Result<Option<&'static str>, InputError> {
+    let text = |key| node.get(key).and_then(Node::as_str).unwrap_or_default();
+    let kind = KINDS.into_iter().find(|kind| *kind == text("kind"));
+    match (kind, text("apiVersion").starts_with("kuttl.dev/")) {
+        (kind, true) => Ok(kind),
+        (Some(kind @ ("TestStep" | "TestAssert")), false) => {
+            Err(node.at.error(format_args!("a {kind} needs `apiVersion: kuttl.dev/v1beta1`")))
+        }
+        // Another project may have a kind of such a name.
+        _ => Ok(None),
+    }
+}
+
+/// An object to write or to look for. Its namespace stays open unless it names one.
+pub(super) fn object(node: &Node) -> Result<Pattern, InputError> {
+    let reader = Reader { node, scope: &Scope::default(), files: &Files::default() };
+    let mut selector = Selector::read(node, &reader)?;
+    selector.name.take_if(|name| name.is_empty());
+    // The labels of a named object are compared, and do not select.
+    if selector.name.is_some() {
+        selector.labels.clear();
+    }
+    selector.check(&node.at, &reader)?;
+    let mut body = node.to_json();
+    if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut)
+        && selector.source.namespace.is_none()
+    {
+        metadata.remove("namespace");
+    }
+    crate::support::secrets::learn(&body);
+    Ok(Pattern { at: node.at.clone(), selector, body, test: None, scope: Scope::default() })
+}
+
+/// An object to create or to patch.
+pub(super) fn written(node: &Node) -> Result<Pattern, InputError> {
+    Some(object(node)?)
+        .filter(|object| object.selector.name.is_some())
+        .ok_or_else(|| node.at.error("KUTTL applies only objects that have a `metadata.name`"))
+}
+
+/// What an entry of `delete` or `resourceRefs` selects.
+pub(super) fn reference(fields: &Fields) -> Result<Pattern, InputError> {
+    let metadata = serde_json::json!({
+        "name": fields.value::<String>("name")?,
+        "namespace": fields.value::<String>("namespace")?,
+        "labels": fields.value::<std::collections::BTreeMap<String, String>>("labels")?,
+    });
+    let (version, kind): (String, String) = (fields.value("apiVersion")?, fields.value("kind")?);
+    let whole = serde_json::json!({"apiVersion": version, "kind": kind, "metadata": metadata});
+    object(&Node::from_json(whole, &fields.0.at))
+}
+
+/// The entries of a directory, by name.
+pub(super) fn entries(dir: &Path) -> Result<Vec<PathBuf>, InputError> {
+    let mut paths: Vec<PathBuf> = (dir.read_dir())
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
+        .map_err(|error| {
+            Position::whole(dir).error(format_args!("cannot read this directory: {error}"))
+        })?;
+    paths.sort();
+    Ok(paths)
+}
+
+pub(super) fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `path` from `dir`, which must be there.
+pub(super) fn local(path: &str, dir: &Path, at: &Position) -> Result<PathBuf, InputError> {
+    if path.contains("://") {
+        return Err(at.error(format_args!("a URL is not supported; download {path} first")));
+    }
+    Some(dir.join(path))
+        .filter(|path| path.exists())
+        .ok_or_else(|| at.error(format_args!("there is no {}", dir.join(path).display())))
+}
+
+/// A map of one of KUTTL's kinds. As in Go, a field that is null or absent has its zero value.
+pub(super) struct Fields<'a>(pub &'a Node);
+
+impl<'a> Fields<'a> {
+    /// KUTTL passes over any field but the `known`, so those go to `ignored`.
+    pub fn of(
+        node: &'a Node,
+        known: &[&str],
+        ignored: &mut Vec<String>,
+    ) -> Result<Self, InputError> {
+        for entry in node.entries()? {
+            let key = entry.key.as_str();
+            if !known.contains(&key) && !["apiVersion", "kind", "metadata"].contains(&key) {
+                ignored.push(format!("`{key}` in {}:{}", name(&entry.at.file), entry.at.line));
+            }
+        }
+        Ok(Self(node))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Node> {
+        self.0.get(key).filter(|node| !node.is_null())
+    }
+
+    pub fn value<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, InputError> {
+        self.get(key).map_or_else(|| Ok(T::default()), |node| node.parse_as(key))
+    }
+
+    /// A text that is not empty.
+    pub fn text(&self, key: &str) -> Result<Option<String>, InputError> {
+        Ok(Some(self.value::<String>(key)?).filter(|text| !text.is_empty()))
+    }
+
+    pub fn list(&self, key: &str) -> Result<&'a [Node], InputError> {
+        self.get(key).map_or(Ok(&[]), Node::items)
+    }
+
+    /// `timeout`, in seconds, unless it is 0.
+    pub fn timeout(&self) -> Result<Option<Duration>, InputError> {
+        match self.value::<i64>("timeout")? {
+            0 => Ok(None),
+            ..0 => Err(self.error("timeout", "`timeout` is negative")),
+            seconds => Ok(Some(Duration::from_secs(seconds.unsigned_abs()).min(FOREVER))),
+        }
+    }
+
+    pub fn error(&self, key: &str, message: impl std::fmt::Display) -> InputError {
+        self.get(key).unwrap_or(self.0).at.error(message)
+    }
+}

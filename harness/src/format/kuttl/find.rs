@@ -1,0 +1,117 @@
+//! Whether a path is KUTTL's, and which tests it stands for.
+
+use std::path::{Path, PathBuf};
+
+use super::chainsaw::refuse_chainsaw;
+use super::config::Config;
+use super::document;
+use super::document::Fields;
+use super::steps::{FileKind, Name};
+use crate::support::error::{InputError, Position};
+use crate::yaml::Node;
+
+const CONFIG_FILE: &str = "kuttl-test.yaml";
+
+/// Tests, and the settings that they run under.
+pub(crate) struct Target {
+    /// The path that the user gave.
+    pub(super) given: PathBuf,
+    pub(super) config: Config,
+    /// The id and the directory of each.
+    pub(super) tests: Vec<(String, PathBuf)>,
+}
+
+/// The tests at an absolute path, if it is KUTTL's. Where it `has_cases` of our own, numbered
+/// files are their manifests.
+pub(crate) fn target(path: &Path, has_cases: bool) -> Result<Option<Target>, InputError> {
+    refuse_chainsaw(path, 0)?;
+    let here = std::env::current_dir().map_err(InputError::new)?;
+    let file = if path.is_dir() { path.join(CONFIG_FILE) } else { path.to_owned() };
+    if let Some(suite) = test_suite(&file)? {
+        // KUTTL starts every path from its working directory.
+        let named = Fields(&suite).list("testDirs")?.iter().filter_map(Node::as_str);
+        let from_here = named.into_iter().any(|dir| holds_tests(&here.join(dir)));
+        let root = if from_here && !path.is_dir() { here } else { suite.at.beside("") };
+        let config = Config::read(Some(suite), &root)?;
+        let tests = tests_in(&config.test_dirs()?, &root)?;
+        if tests.is_empty() {
+            return Err(Position::whole(&file).error("its `testDirs` hold no test directory"));
+        }
+        return Ok(Some(Target { given: file, config, tests }));
+    }
+    let own: Vec<FileKind> = step_files(path).collect();
+    let tests = match () {
+        () if has_cases => return Ok(None),
+        () if holds_tests(path) && own.iter().all(|role| *role == FileKind::Apply) => {
+            tests_in(&[path.to_owned()], &here)?
+        }
+        () if own.is_empty() => return Ok(None),
+        () => vec![test(&document::name(path.parent().unwrap_or(path)), path.to_owned())],
+    };
+    refuse_chainsaw(path, 1)?;
+    let config = Config::read(test_suite(&here.join(CONFIG_FILE))?, &here)?;
+    Ok(Some(Target { given: path.to_owned(), config, tests }))
+}
+
+fn test_suite(file: &Path) -> Result<Option<Node>, InputError> {
+    let name = document::name(file);
+    if !file.is_file() || name.contains(".case.") {
+        return Ok(None);
+    }
+    match Config::find(file)? {
+        None if name == CONFIG_FILE => Err(Position::whole(file)
+            .error("there is no `kind: TestSuite` of `apiVersion: kuttl.dev/v1beta1` here")),
+        suite => Ok(suite),
+    }
+}
+
+/// What each numbered YAML file in a directory is for.
+fn step_files(dir: &Path) -> impl Iterator<Item = FileKind> {
+    let files = document::entries(dir).into_iter().flatten();
+    let names = files.filter(|file| file.extension().is_some_and(|ending| ending == "yaml"));
+    names.filter_map(|file| Name::of(&file)).filter_map(|name| name.index.map(|_| name.role))
+}
+
+fn holds_tests(dir: &Path) -> bool {
+    let is_step_directory = |path: &PathBuf| {
+        path.is_dir()
+            && Name::of(path).is_some_and(|name| name.index.is_some())
+            && step_files(path).next().is_none()
+    };
+    document::entries(dir).into_iter().flatten().any(|test| {
+        step_files(&test).next().is_some()
+            || document::entries(&test).iter().flatten().any(is_step_directory)
+    })
+}
+
+fn tests_in(dirs: &[PathBuf], root: &Path) -> Result<Vec<(String, PathBuf)>, InputError> {
+    let absolute = |dir: &PathBuf| dir.canonicalize().map_err(|it| Position::whole(dir).error(it));
+    let dirs = dirs.iter().map(absolute).collect::<Result<Vec<_>, _>>()?;
+    let mut tests = Vec::new();
+    for dir in &dirs {
+        let has_namesake =
+            dirs.iter().any(|other| other != dir && other.file_name() == dir.file_name());
+        let suite = match dir.strip_prefix(root) {
+            Ok(inside) if has_namesake => inside.to_string_lossy().replace('/', "-"),
+            _ => document::name(dir),
+        };
+        let is_test = |path: &PathBuf| {
+            let is_hidden = document::name(path).starts_with('.');
+            path.is_dir() && !path.is_symlink() && (!is_hidden || step_files(path).count() > 0)
+        };
+        tests
+            .extend(document::entries(dir)?.into_iter().filter(is_test).map(|it| test(&suite, it)));
+    }
+    Ok(tests)
+}
+
+fn test(suite: &str, dir: PathBuf) -> (String, PathBuf) {
+    (format!("{suite}/{}", document::name(&dir)), dir)
+}
+
+impl Target {
+    /// The file of its `TestSuite`, or where that would be. Targets that share it share one setup.
+    pub fn config_file(&self) -> PathBuf {
+        self.config.file.clone().unwrap_or_else(|| self.given.join(CONFIG_FILE))
+    }
+}

@@ -1,0 +1,58 @@
+//! The command of a `run` step.
+
+use serde_json::Value;
+
+use crate::expr::{Scope, template};
+use crate::support::error::InputError;
+use crate::yaml::Node;
+
+/// The program and its arguments, each as it was typed: `0755` is no number here.
+pub(super) fn command(written: &Node, scope: &Scope) -> Result<Vec<String>, InputError> {
+    let empty = || written.at.error("the command is empty, so it checks nothing");
+    if written.is_null() {
+        return Err(empty());
+    }
+    let node = template::fill(&written.as_typed(), scope)?;
+    let word = |node: &Node| match node.to_json() {
+        Value::String(word) => Ok(word),
+        value @ (Value::Number(_) | Value::Bool(_)) => Ok(value.to_string()),
+        _ => Err(node.at.error("a command is a string, or a list of words")),
+    };
+    let words = match node.items() {
+        Ok(words) => words.iter().map(word).collect::<Result<_, _>>()?,
+        // Without -e, only the last line of a script could fail the step.
+        Err(_) => vec!["sh".into(), "-ec".into(), word(&node)?],
+    };
+    match words.as_slice() {
+        [] => Err(empty()),
+        [program, ..] if program.trim().is_empty() => Err(empty()),
+        [program, flags, script, ..] if runs_script(program, flags) && is_blank(script) => {
+            Err(empty())
+        }
+        _ => Ok(words),
+    }
+}
+
+/// A remark on a line such as `! grep x`, whose status a shell ignores unless it is the last.
+pub(crate) fn ignored_negation(words: &[String]) -> Option<String> {
+    let [program, flags, script, ..] = words else { return None };
+    let mut lines = Vec::from_iter(script.lines().map(str::trim).filter(|line| !is_blank(line)));
+    lines.pop();
+    let is_alone = |line: &&str| !["||", "&&", "\\"].iter().any(|it| line.contains(it));
+    let line = lines.into_iter().filter(is_alone).find(|line| line.starts_with("! "))?;
+    runs_script(program, flags).then(|| {
+        format!("a shell goes on after `{line}` whatever it finds; end that line with `|| exit 1`")
+    })
+}
+
+/// Whether the words are like `sh -c`.
+fn runs_script(program: &str, flags: &str) -> bool {
+    let name = program.rsplit('/').next().unwrap_or(program);
+    ["sh", "bash", "dash", "zsh"].contains(&name)
+        && flags.strip_prefix('-').is_some_and(|it| it.contains('c') && !it.starts_with('-'))
+}
+
+/// Whether a script holds nothing but comments.
+pub(super) fn is_blank(script: &str) -> bool {
+    script.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
+}

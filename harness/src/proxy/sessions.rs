@@ -1,0 +1,162 @@
+//! The proxy's side of the open sessions: their traps, and what they want to be told.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{
+        Arc, Mutex, MutexGuard,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+};
+
+use serde_json::Value;
+use tokio::{
+    net::UnixStream,
+    sync::{mpsc, oneshot},
+};
+
+use super::wire::{Command, Notice};
+use super::{Action, Message, Point, Scope, Selector, wire};
+
+#[derive(Default)]
+pub(super) struct Sessions {
+    peers: Mutex<BTreeMap<u64, Peer>>,
+    ids: AtomicU64,
+    /// Whether the system has ever sent a request this way.
+    used: AtomicBool,
+}
+
+/// Dropping one lets all that it has paused go on.
+struct Peer {
+    outbox: mpsc::UnboundedSender<Notice>,
+    scope: Option<Scope>,
+    traps: BTreeMap<usize, (Selector, Point)>,
+    paused: HashMap<u64, oneshot::Sender<Action>>,
+}
+
+impl Peer {
+    fn tell(&self, notice: Notice) {
+        // If it has gone, `attend` is about to remove it.
+        let _ = self.outbox.send(notice);
+    }
+
+    fn records(&self, message: &Message) -> Option<&Scope> {
+        self.scope.as_ref().filter(|scope| {
+            (scope.detail || message.event.is_none())
+                && scope.namespace.as_ref().is_none_or(|own| *own == message.call.namespace)
+        })
+    }
+}
+
+impl Sessions {
+    /// Serves one session until its connection ends, however that comes about.
+    pub(super) async fn attend(self: Arc<Self>, stream: UnixStream) {
+        let id = self.next_id();
+        let (outbox, queued) = mpsc::unbounded_channel();
+        let peer = Peer { outbox, scope: None, traps: BTreeMap::new(), paused: HashMap::new() };
+        self.peers().insert(id, peer);
+        if let Err(error) = wire::converse(stream, queued, |command| self.obey(id, command)).await {
+            tracing::debug!("a case left the API proxy: {error}");
+        }
+        self.peers().remove(&id);
+    }
+
+    fn obey(&self, id: u64, command: Command) {
+        let mut peers = self.peers();
+        let Some(peer) = peers.get_mut(&id) else { return };
+        match command {
+            Command::Record(scope) => peer.scope = Some(scope),
+            Command::Trap { trap, selector, at } => drop(peer.traps.insert(trap, (selector, at))),
+            Command::Untrap { trap } => drop(peer.traps.remove(&trap)),
+            Command::Resume { ticket, action } => {
+                if let Some(waiting) = peer.paused.remove(&ticket) {
+                    // The system may have given up meanwhile.
+                    let _ = waiting.send(action);
+                }
+            }
+            Command::Sync { round } => {
+                peer.tell(Notice::Synced { round, used: self.used.load(Ordering::Relaxed) });
+            }
+        }
+    }
+
+    pub(super) fn mark_used(&self) {
+        self.used.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether reading a watch's events would be of use to anyone.
+    pub(super) fn wants_events(&self) -> bool {
+        self.peers().values().any(|peer| {
+            peer.scope.as_ref().is_some_and(|scope| scope.detail)
+                || peer.traps.values().any(|(_, at)| *at == Point::Events)
+        })
+    }
+
+    /// Tells the sessions that record it, and returns its id.
+    pub(super) fn seen(&self, message: &Message) -> u64 {
+        let id = self.next_id();
+        for peer in self.peers().values() {
+            if let Some(scope) = peer.records(message) {
+                let object = if scope.detail { message.object.clone() } else { Value::Null };
+                let (call, event) = (message.call.clone(), message.event.clone());
+                peer.tell(Notice::Seen {
+                    id,
+                    message: Message { call, event, object, cut: message.cut },
+                });
+            }
+        }
+        id
+    }
+
+    pub(super) fn ended(
+        &self,
+        id: u64,
+        message: &Message,
+        code: Option<u16>,
+        created: Option<&str>,
+    ) {
+        for peer in self.peers().values().filter(|peer| peer.records(message).is_some()) {
+            peer.tell(Notice::Ended { id, code, created: created.map(Into::into) });
+        }
+    }
+
+    /// Pauses at each trap that selects the message, oldest first, until one does not let it pass.
+    pub(super) async fn consult(&self, message: &Message, at: Point, code: Option<u16>) -> Action {
+        let mut asked = None;
+        while let Some(answer) = self.pause(&mut asked, message, at, code) {
+            match answer.await {
+                Ok(Action::Pass) | Err(_) => {}
+                Ok(action) => return action,
+            }
+        }
+        Action::Pass
+    }
+
+    /// Looks afresh each time, so a trap that was set during an earlier pause has its turn.
+    fn pause(
+        &self,
+        asked: &mut Option<(u64, usize)>,
+        message: &Message,
+        at: Point,
+        code: Option<u16>,
+    ) -> Option<oneshot::Receiver<Action>> {
+        self.peers().iter_mut().find_map(|(&id, peer)| {
+            let (&trap, _) = peer.traps.iter().find(|&(&trap, (selector, point))| {
+                Some((id, trap)) > *asked && *point == at && selector.selects(&message.call)
+            })?;
+            *asked = Some((id, trap));
+            let ticket = self.next_id();
+            let (sender, receiver) = oneshot::channel();
+            peer.paused.insert(ticket, sender);
+            peer.tell(Notice::Paused { ticket, trap, message: message.clone(), code });
+            Some(receiver)
+        })
+    }
+
+    fn next_id(&self) -> u64 {
+        self.ids.fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn peers(&self) -> MutexGuard<'_, BTreeMap<u64, Peer>> {
+        self.peers.lock().expect("no holder panics")
+    }
+}

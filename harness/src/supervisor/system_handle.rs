@@ -1,0 +1,110 @@
+//! A run's handle on the system that a supervisor has deployed.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use super::client::Supervisor;
+use super::rpc::{Connection, Excerpt, Query, Request};
+use crate::format::system::{LogLine, RestartUntil};
+use crate::support::error::Error;
+use crate::support::progress::Progress;
+use crate::support::secrets;
+use crate::system::deploy::Summary;
+use crate::system::request::DeployRequest;
+use crate::system::{LogCursor, Scrape};
+
+/// A run's hold on a deployed system. Every method is cancel-safe and may be called by many cases at once.
+pub(crate) struct SystemHandle {
+    supervisor: Supervisor,
+    lease: Connection,
+    summary: Summary,
+}
+
+impl SystemHandle {
+    pub async fn deploy(
+        supervisor: &Supervisor,
+        request: DeployRequest,
+        progress: &Progress,
+    ) -> Result<Self, Error> {
+        let (summary, lease) =
+            supervisor.ask(&Request::Deploy(Box::new(request)), progress).await?;
+        Ok(Self { supervisor: supervisor.clone(), lease, summary })
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, query: Query) -> Result<T, Error> {
+        Ok(self.supervisor.ask(&Request::System(query), &Progress::hidden()).await?.0)
+    }
+
+    /// The names of its processes and workloads, as `restart`, `logs` and `metrics` take them.
+    pub fn processes(&self) -> &[String] {
+        &self.summary.processes
+    }
+
+    /// Of a system that we only visit, the webhooks that were not proved, each with the reason.
+    pub fn unproved(&self) -> &[String] {
+        &self.summary.unproved
+    }
+
+    /// The control socket of its API proxy; `None` if its traffic does not pass through one.
+    pub fn proxy(&self) -> Option<&std::path::Path> {
+        self.summary.proxy.as_deref()
+    }
+
+    /// Returns when a process has died unasked (or the supervisor has), with the end of its log.
+    pub async fn died(&self) -> Error {
+        self.supervisor.failure(&Request::System(Query::Died)).await
+    }
+
+    /// How a process has died unasked, if one has by now.
+    pub async fn death(&self) -> Result<Option<String>, Error> {
+        match self.summary.is_current && !self.summary.processes.is_empty() {
+            true => self.ask(Query::Death).await,
+            false => Ok(None),
+        }
+    }
+
+    /// The end of the log, counting all that was written before this call.
+    pub async fn log_end(&self) -> Result<LogCursor, Error> {
+        self.ask(Query::LogEnd).await
+    }
+
+    /// Every line from `from` on that was written before this call, and the place after them.
+    /// With `wait`, it first waits until there is one. Lines that may have been lost are an error.
+    pub async fn log(
+        &self,
+        from: LogCursor,
+        wait: bool,
+    ) -> Result<(Vec<LogLine>, LogCursor), Error> {
+        let Excerpt { lines, end, secrets } = self.ask(Query::Log { from, wait }).await?;
+        secrets.iter().for_each(|secret| secrets::learn_text(secret));
+        Ok((lines, end))
+    }
+
+    /// What each replica of the process serves now; nothing if it has no metrics endpoint.
+    pub async fn scrape(&self, process: &str) -> Result<Vec<Scrape>, Error> {
+        let process = process.to_owned();
+        if self.summary.is_current {
+            return self.ask(Query::Scrape { process }).await;
+        }
+        let text: Option<String> = self.ask(Query::Metrics { process }).await?;
+        Ok(Vec::from_iter(text.map(|text| Scrape { instance: String::new(), text })))
+    }
+
+    /// Kills the process and waits for it. `Error::Unanswered` if it is not back within `timeout`, which fails the case.
+    pub async fn restart(
+        &self,
+        process: &str,
+        until: RestartUntil,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        self.ask(Query::Restart { process: process.to_owned(), until, timeout }).await
+    }
+
+    /// Lets go. The last user's call returns when the system is gone, unless `--keep` leaves it
+    /// (or it is about to go with its cluster). An error means that cleanup was blocked.
+    pub async fn release(mut self) -> Result<(), Error> {
+        let released = self.lease.ask(&Request::Release, &Progress::hidden()).await;
+        released.map_err(|error| self.supervisor.gone(&error))?
+    }
+}

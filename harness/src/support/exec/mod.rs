@@ -1,0 +1,200 @@
+//! The one way to run an outside program to its end.
+
+mod capture;
+pub(crate) mod reaper;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::child::Group;
+use capture::Capture;
+pub(crate) use reaper::Reaper;
+pub(crate) use tree::Tree;
+
+/// How much of each output of a tool is read. It is also the limit on a YAML file.
+const TOOL_OUTPUT: usize = 128 << 20;
+/// A message does not quote a longer line.
+const LONGEST_QUOTE: usize = 16 << 10;
+
+/// A command that logs itself, keeps its output, and takes its children with it when dropped.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Command {
+    program: OsString,
+    args: Vec<OsString>,
+    dir: Option<OsString>,
+    /// In place of our own environment.
+    environment: Option<Vec<(OsString, OsString)>>,
+    /// Changes to the environment; `None` removes a variable.
+    variables: BTreeMap<String, Option<OsString>>,
+    stdin: Option<Vec<u8>>,
+}
+
+/// What a program left when it ended.
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+    /// Whether an output went past its limit, so that only its last lines are here.
+    pub is_cut: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ExecError {
+    #[error("cannot run `{command}`: {source}")]
+    Start { command: String, source: io::Error },
+    #[error("`{command}` ended with {}:\n{}", output.status, tail(&output.stderr, 20))]
+    Failed { command: String, output: Output },
+}
+
+impl Command {
+    pub fn new<A: AsRef<OsStr>>(
+        program: impl AsRef<OsStr>,
+        args: impl IntoIterator<Item = A>,
+    ) -> Self {
+        Self {
+            program: program.as_ref().to_owned(),
+            args: args.into_iter().map(|arg| arg.as_ref().to_owned()).collect(),
+            dir: None,
+            environment: None,
+            variables: BTreeMap::new(),
+            stdin: None,
+        }
+    }
+
+    pub fn dir(self, dir: &Path) -> Self {
+        Self { dir: Some(dir.into()), ..self }
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.insert(name.to_owned(), Some(value.as_ref().to_owned()));
+        self
+    }
+
+    pub fn env_remove(mut self, name: &str) -> Self {
+        self.variables.insert(name.to_owned(), None);
+        self
+    }
+
+    /// Gives the program these variables in place of our own.
+    pub fn full_env(self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        Self { environment: Some(variables.into_iter().collect()), ..self }
+    }
+
+    pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { stdin: Some(bytes.into()), ..self }
+    }
+
+    fn expression(&self) -> duct::Expression {
+        let command = duct::cmd(&self.program, &self.args);
+        let command = self.dir.iter().fold(command, |command, dir| command.dir(dir));
+        let command = match &self.stdin {
+            Some(bytes) => command.stdin_bytes(bytes.clone()),
+            None => command.stdin_null(),
+        };
+        let command = self.variables.iter().fold(command, |command, (name, value)| match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        });
+        // In duct, the innermost setting of a variable wins.
+        self.environment.iter().fold(command, |command, all| command.full_env(all.clone()))
+    }
+
+    fn shown(&self) -> String {
+        shell_line(std::iter::once(&self.program).chain(&self.args))
+    }
+
+    fn cannot_run(&self, source: io::Error) -> ExecError {
+        ExecError::Start { command: self.shown(), source }
+    }
+
+    /// Runs a tool and returns its standard output. Any status but 0 is an error.
+    pub async fn run(self) -> Result<String, ExecError> {
+        let command = self.shown();
+        match self.output().await? {
+            output if output.status.success() => Ok(output.stdout),
+            output => Err(ExecError::Failed { command, output }),
+        }
+    }
+
+    /// Runs a tool, whatever its status. Dropping the future kills its process group.
+    pub async fn output(self) -> Result<Output, ExecError> {
+        let running = async {
+            let (capture, stdout, stderr) = Capture::new(TOOL_OUTPUT)?;
+            let group = Group::new()?;
+            let handle = group.start(&self.expression().stdout_file(stdout).stderr_file(stderr))?;
+            let ended = tokio::task::spawn_blocking(move || Ok(handle.wait()?.status));
+            match self.traced(capture.until(async { ended.await? })).await? {
+                output if output.is_cut && output.status.success() => Err(io::Error::other(
+                    format!("it printed more than the limit of {} MiB", TOOL_OUTPUT >> 20),
+                )),
+                output => Ok(output),
+            }
+        };
+        running.await.map_err(|source| self.cannot_run(source))
+    }
+
+    /// Runs a user's command, whatever its status, and keeps up to `limit` bytes of each output.
+    /// All that it started ends when this future, or else the reaper that it gives, is dropped.
+    pub async fn contained(self, limit: usize) -> Result<(Output, Reaper), ExecError> {
+        let running = async {
+            let (capture, stdout, stderr) = Capture::new(limit)?;
+            let mut reaper = Reaper::start(&self, stdout.into(), stderr.into()).await?;
+            Ok((self.traced(capture.until(reaper.exited())).await?, reaper))
+        };
+        running.await.map_err(|source| self.cannot_run(source))
+    }
+
+    /// Starts a user's command and discards its output. It runs until the reaper is dropped.
+    pub async fn spawn(self) -> Result<Reaper, ExecError> {
+        tracing::debug!(command = self.shown(), "starting");
+        let null = || std::fs::File::options().write(true).open("/dev/null").map(Into::into);
+        let starting = async { Reaper::start(&self, null()?, null()?).await };
+        starting.await.map_err(|source| self.cannot_run(source))
+    }
+
+    async fn traced(&self, run: impl Future<Output = io::Result<Output>>) -> io::Result<Output> {
+        let (command, started) = (self.shown(), Instant::now());
+        tracing::debug!(command, "running");
+        let output = run.await?;
+        tracing::debug!(command, status = %output.status, took = ?started.elapsed(), "ended");
+        Ok(output)
+    }
+}
+
+impl Output {
+    /// The last lines of both outputs, to close a message with.
+    pub fn quote(&self) -> String {
+        [tail(&self.stdout, 10), tail(&self.stderr, 10)].join("\n").trim().to_owned()
+    }
+}
+
+/// The program that the word `seaworthy` stands for in a system.
+pub(crate) fn seaworthy() -> io::Result<std::path::PathBuf> {
+    std::env::var_os("SEAWORTHY_BINARY").map_or_else(std::env::current_exe, std::path::absolute)
+}
+
+/// Words as a line that can be pasted into a shell.
+pub(crate) fn shell_line<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> String {
+    let words: Vec<String> =
+        words.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned()).collect();
+    shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str)).unwrap_or_default()
+}
+
+/// The last `lines` lines of a program's output. A long line is left out whole, since half of a
+/// secret would not be hidden.
+pub(crate) fn tail(text: &str, lines: usize) -> String {
+    let last = text.trim_end().lines().rev().take(lines);
+    let mut last: Vec<_> = last
+        .map(|line| if line.len() > LONGEST_QUOTE { "(a line too long to show)" } else { line })
+        .collect();
+    last.reverse();
+    last.join("\n")
+}

@@ -1,0 +1,16 @@
+//! What every layer needs: errors, child processes, backoff, progress, and the hiding of secrets.
+
+pub(crate) mod backoff;
+pub(crate) mod cache;
+pub(crate) mod child;
+pub(crate) mod error;
+pub(crate) mod exec;
+pub(crate) mod json_lines;
+#[cfg(test)]
+pub(crate) mod noise;
+pub(crate) mod progress;
+pub(crate) mod prometheus;
+pub(crate) mod secrets;
+pub(crate) mod signals;
+pub(crate) mod sync;
+pub(crate) mod text;

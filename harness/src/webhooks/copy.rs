@@ -1,0 +1,107 @@
+//! Proves a webhook through a short-lived copy of its configuration, where the API server's
+//! counters cannot be had or do not say what is wrong.
+//!
+//! The copy has a name of its own, fails closed, and matches nothing but one probe. It first
+//! points at a Service that does not exist. When the probe fails by the copy's name, the server
+//! has loaded it (and the original, which is older) and the probe matches. Then it is pointed at
+//! the real backend, and from there the probe can pass only if that backend answers.
+
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::admissionregistration::v1::{
+    MatchCondition, ServiceReference, ValidatingWebhook, WebhookClientConfig,
+};
+use serde_json::{Value, json};
+
+use super::failure_cause::{Blame, FailureCause};
+use super::inventory::Hook;
+use super::probe::Probe;
+use super::proof::{Evidence, Standing};
+use super::prover::{Flight, Prover, Reply, overdue};
+use super::target::Operation;
+
+const NOWHERE: &str = "seaworthy-probe-nowhere";
+/// A server loads a configuration within milliseconds. If not, the whole attempt is made again.
+const LOADING: Duration = Duration::from_secs(2);
+
+impl Prover<'_> {
+    /// Mutating webhooks run in the order of their configurations' names, and this one goes first.
+    pub(super) fn copy_name(&self, hook: &Hook) -> String {
+        format!("0-{}", self.scratch.name(hook.to_string()))
+    }
+
+    /// `None` if the copy cannot be made, or the probe does not reach it.
+    pub(super) async fn through_copy(&self, hook: &Hook, probe: &Probe<'_>) -> Option<Standing> {
+        let standing = self.call_copy(hook, probe).await;
+        self.scratch.discard(&self.copy_name(hook)).await;
+        standing
+    }
+
+    async fn call_copy(&self, hook: &Hook, probe: &Probe<'_>) -> Option<Standing> {
+        // An earlier copy may linger in the server's cache, and must not speak for this one.
+        let name = format!("{}.seaworthy.dev", self.scratch.name(fastrand::u64(..)));
+        let resource = hook.role.resource();
+        let aim = |client_config| {
+            let copy = json!({
+                "apiVersion": resource.api_version, "kind": resource.kind,
+                "metadata": {"name": self.copy_name(hook)},
+                "webhooks": [ValidatingWebhook { client_config, ..narrowed(hook, probe, &name) }],
+            });
+            self.scratch.apply(&resource, copy)
+        };
+        let (namespace, service) = (self.scratch.name(NOWHERE), NOWHERE.to_owned());
+        let service = Some(ServiceReference { namespace, name: service, ..Default::default() });
+        aim(WebhookClientConfig { service, ..Default::default() }).await.ok()?;
+        let mut flight = Flight::new(self.api, probe);
+        let start = Instant::now();
+        while !matches!(flight.send().await.0.blame(),
+            Some(Blame::CallFailed { webhook, .. }) if webhook == name)
+        {
+            if start.elapsed() > LOADING {
+                return None;
+            }
+            self.pause(hook).await;
+        }
+
+        aim(hook.spec.client_config.clone()).await.ok()?;
+        let mut heard = Instant::now();
+        loop {
+            let (reply, took) = flight.send().await;
+            match (reply.blame(), &reply) {
+                (_, Reply::Passed) => return Some(Standing::Proved(Evidence::Copied)),
+                (Some(Blame::Denied { webhook }), _) if webhook == name => {
+                    return Some(Standing::Proved(Evidence::Copied));
+                }
+                (Some(Blame::CallFailed { webhook, cause }), _) if webhook == name => {
+                    heard = Instant::now();
+                    if !cause.contains(NOWHERE) {
+                        let standing = Standing::Failing(FailureCause::of(cause), cause.to_owned());
+                        self.standings.note(hook, &standing);
+                    }
+                }
+                (_, Reply::Overdue) => drop(self.standings.note(hook, &overdue(probe, took))),
+                // Of validating webhooks that refuse together only the quickest is named, and
+                // the original is as quick as the copy.
+                (_, Reply::Refused(error)) if heard.elapsed() > LOADING => {
+                    return Some(self.refusal(hook, probe.target, error));
+                }
+                (_, Reply::Refused(_)) => {}
+            }
+            self.pause(hook).await;
+        }
+    }
+}
+
+fn narrowed(hook: &Hook, probe: &Probe<'_>, name: &str) -> ValidatingWebhook {
+    let object = Value::from(probe.name.as_str());
+    let mut expression = format!("has(request.name) && request.name == {object}");
+    if probe.target.operation != Operation::Connect {
+        expression += " && has(request.dryRun) && request.dryRun";
+    }
+    let mut copy = hook.spec.clone();
+    copy.name = name.to_owned();
+    copy.failure_policy = Some("Fail".into());
+    let only_the_probe = MatchCondition { name: "seaworthy.dev/probe".into(), expression };
+    copy.match_conditions.get_or_insert_default().push(only_the_probe);
+    copy
+}

@@ -1,0 +1,135 @@
+//! Reads the API server's errors about webhooks. They all come with the same code and reason, so
+//! only their text tells who failed, and where.
+
+use std::fmt;
+
+/// How far the API server got with a call that the webhook did not answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum FailureCause {
+    NoService,
+    NoEndpoint,
+    Refused,
+    WrongCa,
+    WrongCertificate,
+    Hang,
+    HungUp,
+    BadReply,
+    /// `failurePolicy: Ignore` swallowed the error.
+    FailedOpen,
+    Unreachable,
+}
+
+/// The first text that the error contains decides.
+const SIGNS: &[(&str, FailureCause)] = &[
+    ("no endpoint", FailureCause::NoEndpoint),
+    ("no service port", FailureCause::NoService),
+    ("connection refused", FailureCause::Refused),
+    ("unknown authority", FailureCause::WrongCa),
+    ("unable to load root certificates", FailureCause::WrongCa),
+    ("x509:", FailureCause::WrongCertificate),
+    ("deadline exceeded", FailureCause::Hang),
+    ("Client.Timeout", FailureCause::Hang),
+    ("i/o timeout", FailureCause::Hang),
+    ("handshake timeout", FailureCause::Hang),
+    ("EOF", FailureCause::HungUp),
+    ("connection reset", FailureCause::HungUp),
+    ("invalid webhook response", FailureCause::BadReply),
+];
+
+impl FailureCause {
+    pub(super) fn of(cause: &str) -> Self {
+        if let Some((_, known)) = SIGNS.iter().find(|(sign, _)| cause.contains(sign)) {
+            *known
+        } else if cause.contains(": service \"") && cause.ends_with("not found") {
+            Self::NoService
+        } else if cause.contains("Post \"") {
+            Self::Unreachable
+        } else {
+            // Go's HTTP client starts every transport error with the method and address.
+            Self::BadReply
+        }
+    }
+}
+
+impl fmt::Display for FailureCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoService => "no service",
+            Self::NoEndpoint => "no endpoint",
+            Self::Refused => "refused",
+            Self::WrongCa => "wrong CA",
+            Self::WrongCertificate => "wrong certificate",
+            Self::Hang => "hang",
+            Self::HungUp => "hung up",
+            Self::BadReply => "bad reply",
+            Self::FailedOpen => "failed open",
+            Self::Unreachable => "unreachable",
+        })
+    }
+}
+
+/// The webhook that an error is about.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Blame<'a> {
+    Denied { webhook: &'a str },
+    CallFailed { webhook: &'a str, cause: &'a str },
+    ConversionFailed { group: &'a str, kind: &'a str, cause: &'a str },
+}
+
+impl<'a> Blame<'a> {
+    /// Admission errors are read from the start of the message: the rest of a denial is the
+    /// webhook's own text, and may quote what another webhook said to it.
+    pub(super) fn of(message: &'a str) -> Option<Self> {
+        if let Some(rest) = message.strip_prefix("admission webhook \"") {
+            let (webhook, rest) = rest.split_once('"')?;
+            return rest.starts_with(" denied the request").then_some(Self::Denied { webhook });
+        }
+        if let Some(rest) =
+            message.strip_prefix("Internal error occurred: failed calling webhook \"")
+        {
+            let (webhook, cause) = rest.split_once("\": ")?;
+            let cause = cause.trim_start_matches("failed to call webhook: ");
+            return Some(Self::CallFailed { webhook, cause });
+        }
+        let (group, rest) = message.split_once("conversion webhook for ")?.1.split_once('/')?;
+        let (kind, cause) = rest.split_once(", Kind=")?.1.split_once(' ')?;
+        Some(Self::ConversionFailed { group, kind, cause: cause.trim_start_matches("failed: ") })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cause_has_its_stage() {
+        let post = |tail| format!("Post \"https://a.b.svc:443/x?timeout=10s\": {tail}");
+        for (cause, expected) in [
+            (post("service \"a\" not found"), FailureCause::NoService),
+            (post("no service port 444 found for service \"a\""), FailureCause::NoService),
+            (post("no endpoints available for service \"a\""), FailureCause::NoEndpoint),
+            (post("dial tcp 10.0.0.1:443: connect: connection refused"), FailureCause::Refused),
+            (post("tls: x509: certificate signed by unknown authority"), FailureCause::WrongCa),
+            (post("tls: x509: certificate is valid for a, not b"), FailureCause::WrongCertificate),
+            (post("context deadline exceeded"), FailureCause::Hang),
+            (post("unexpected EOF"), FailureCause::HungUp),
+            (post("dial tcp: no route to host"), FailureCause::Unreachable),
+            (
+                "could not get REST client: unable to load root certificates".into(),
+                FailureCause::WrongCa,
+            ),
+            ("the server could not find the requested resource".into(), FailureCause::BadReply),
+        ] {
+            assert_eq!(FailureCause::of(&cause), expected, "{cause}");
+        }
+    }
+
+    #[test]
+    fn a_denial_that_quotes_another_webhook_is_its_own() {
+        let message = "admission webhook \"a.io\" denied the request: \
+                       admission webhook \"b.io\" denied the request: no";
+        assert_eq!(Blame::of(message), Some(Blame::Denied { webhook: "a.io" }));
+        let policy = "policy said: admission webhook \"b.io\" denied the request: no";
+        assert_eq!(Blame::of(policy), None);
+    }
+}
