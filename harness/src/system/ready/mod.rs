@@ -36,6 +36,26 @@ pub(crate) enum Kind {
     DaemonSet,
 }
 
+impl Kind {
+    /// The kind as an object's `kind` field spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deployment => "Deployment",
+            Self::StatefulSet => "StatefulSet",
+            Self::DaemonSet => "DaemonSet",
+        }
+    }
+
+    /// The name of the kind's resource, as request paths and RBAC rules spell it.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Deployment => "deployments",
+            Self::StatefulSet => "statefulsets",
+            Self::DaemonSet => "daemonsets",
+        }
+    }
+}
+
 impl Workload {
     pub fn of(object: &Object) -> Option<Self> {
         let kind = match (object.api_version(), object.kind()) {
@@ -71,7 +91,7 @@ impl Workload {
 
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} {}/{}", self.kind, self.namespace, self.name)
+        write!(f, "{} {}/{}", self.kind.name(), self.namespace, self.name)
     }
 }
 
