@@ -71,7 +71,7 @@ impl Contents {
 /// The places outside a fresh namespace of their own that rows look at.
 async fn shared_places(environment: &Environment, cases: Vec<&Row>) -> BTreeSet<Place> {
     let mut places = BTreeSet::new();
-    let cases = cases.into_iter().filter(|case| case.kuttl.is_none());
+    let cases = cases.into_iter().filter(|case| !case.settings.sees_leftovers);
     let reads = cases.flat_map(|case| &case.settings.reaches).filter(|it| !it.writes);
     let reads: BTreeSet<_> = reads.map(|it| (&it.source, it.in_own_namespace)).collect();
     for (source, in_own_namespace) in reads {
@@ -110,9 +110,9 @@ pub(super) async fn find(
             || (it.source.kind == "Namespace" && it.target == Target::Selected)
     };
     let may_cross = case.settings.reaches.iter().any(crosses_namespaces)
-        || (case.script.is_some() && case.settings.alone);
+        || (case.is_rust() && case.settings.alone);
     // On another's cluster, cleanup has waited until each namespace was gone.
-    if may_cross && environment.is_own_cluster() && case.kuttl.is_none() {
+    if may_cross && environment.is_own_cluster() && !case.settings.sees_leftovers {
         let setup = format!("{}/setup", case.suite.name);
         let is_anothers = |it: &&Object| {
             let id = it.0["metadata"]["annotations"][CASE_ANNOTATION].as_str();

@@ -201,15 +201,10 @@ impl Run<'_> {
         }
         let cases =
             || self.plan.cases().chain(self.plan.suites.iter().flat_map(|planned| &planned.setup));
-        for (name, tool) in
-            [("kubectl", Tool::Kubectl), ("helm", Tool::Helm), ("kustomize", Tool::Kustomize)]
-        {
-            if cases()
-                .flat_map(|case| case.settings.commands.iter().flatten())
-                .any(|word| word.contains(name))
-            {
-                dirs.extend(binaries::tool(tool, self.progress).await?.parent().map(Into::into));
-            }
+        let tools: std::collections::BTreeSet<Tool> =
+            cases().flat_map(|case| case.settings.tools.iter().copied()).collect();
+        for tool in tools {
+            dirs.extend(binaries::tool(tool, self.progress).await?.parent().map(Into::into));
         }
         std::env::join_paths(dirs).doing("extend PATH")
     }

@@ -23,16 +23,14 @@ pub(super) async fn prepare(
     case: &Row,
     created_objects: &Arc<CreatedObjects>,
 ) -> Result<(), Fault> {
-    let shared = case.shared_namespace().is_some();
+    let shared = case.settings.shared_namespace.is_some();
     if environment.options.namespace.is_some() || (shared && !case.is_setup) {
         return Ok(());
     }
     let (api, name, settings) = (&environment.api, &created_objects.namespace, &case.settings);
     let mut annotations = BTreeMap::from([(CASE_ANNOTATION.to_owned(), case.id.clone())]);
     annotations.extend(
-        settings
-            .pods
-            .map(|outcome| (nodes::POD_OUTCOME.to_owned(), format!("{outcome:?}").to_lowercase())),
+        settings.pods.map(|outcome| (nodes::POD_OUTCOME.to_owned(), outcome.name().to_owned())),
     );
     if settings.nodes > 0 {
         annotations.extend(nodes::steering(name));

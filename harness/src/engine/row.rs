@@ -18,7 +18,8 @@ use super::fault::{Blame, Fault, Origin};
 use super::steps::{Counters, Traffic};
 use super::{death, diagnostics, leftovers, monitor, namespace, remarks, script, steps};
 use crate::cluster::Capability;
-use crate::format::row::Row;
+use crate::format::foreign::ForeignTest;
+use crate::format::row::{Body, Row};
 use crate::format::system::KnownFailure;
 use crate::report::{CaseReport, Finding, Verdict};
 
@@ -111,7 +112,7 @@ pub(super) async fn observe(
     };
     let Some(fault) = attempt.faults.iter().min_by_key(|fault| rank(fault).0) else {
         report.unexpected_pass = !attempt.known.is_empty();
-        report.reason = case.kuttl.as_ref().and_then(|test| test.remark());
+        report.reason = case.settings.pass_note.clone();
         if let Some(context) = attempt.context.as_ref().filter(|_| environment.options.timelines) {
             diagnostics::give(context, &mut report).await;
         }
@@ -225,17 +226,7 @@ impl Attempt {
         }
         let mut frame =
             Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
-        let mut steps = match &case.script {
-            Some(test) => script::run(&context, test, &frame).boxed(),
-            None => async {
-                for step in case.list("steps")? {
-                    context.reached.fetch_add(1, Ordering::Relaxed);
-                    steps::run_all(&context, std::slice::from_ref(step), &mut frame).await?;
-                }
-                steps::kuttl::run(&context).await
-            }
-            .boxed(),
-        };
+        let mut steps = run_body(&context, &mut frame).boxed();
         let stepped = loop {
             tokio::select! {
                 Some(vigil) = added.recv() => vigils.push(vigil),
@@ -263,6 +254,22 @@ impl Attempt {
                 "every check was left out by its `if` or `each`, so the case checked nothing",
             )),
             false => Ok(()),
+        }
+    }
+}
+
+async fn run_body(context: &Arc<Context>, frame: &mut Frame) -> Result<(), Fault> {
+    match &context.case.body {
+        Body::Steps => {
+            for step in context.case.list("steps")? {
+                context.reached.fetch_add(1, Ordering::Relaxed);
+                steps::run_all(context, std::slice::from_ref(step), frame).await?;
+            }
+            Ok(())
+        }
+        Body::Rust(test) => script::run(context, test, frame).await,
+        Body::Foreign { test: ForeignTest::Kuttl(test), .. } => {
+            steps::kuttl::run(context, test, frame).await
         }
     }
 }

@@ -15,7 +15,7 @@ use super::locks::{Locks, Names};
 use super::recorder::Recorder;
 use super::row;
 use crate::api::{ApiError, Request};
-use crate::format::row::Row;
+use crate::format::row::{Cleanup, Row};
 use crate::plan::Planned;
 use crate::report::{Problem, ProblemKind, Verdict};
 use crate::supervisor::cluster_lease::ClusterLease;
@@ -85,10 +85,7 @@ impl Runner {
             claimed.push((case, names.locks(&self.environment, case).await));
         }
         let jobs = self.environment.options.jobs.get().min(Semaphore::MAX_PERMITS / BACKLOG);
-        let jobs = cases
-            .iter()
-            .filter_map(|case| case.kuttl.as_ref()?.rules.parallel)
-            .fold(jobs, usize::min);
+        let jobs = cases.iter().filter_map(|case| case.settings.max_jobs).fold(jobs, usize::min);
         let (running, backlog) =
             (Arc::new(Semaphore::new(jobs)), Arc::new(Semaphore::new(jobs * BACKLOG)));
         let tasks = TaskTracker::new();
@@ -214,7 +211,8 @@ impl Runner {
     }
 
     pub fn created_objects(&self, case: &Row) -> Arc<CreatedObjects> {
-        let given = self.environment.options.namespace.as_ref().or(case.shared_namespace());
+        let given =
+            self.environment.options.namespace.as_ref().or(case.settings.shared_namespace.as_ref());
         CreatedObjects::new(given.cloned().unwrap_or_else(|| format!("sw-{}", random_word())))
     }
 
@@ -228,12 +226,10 @@ impl Runner {
     }
 
     pub async fn clear(&self, case: &Row, created_objects: &CreatedObjects) {
-        if case
-            .kuttl
-            .as_ref()
-            .is_some_and(|test| test.leaves_objects(self.environment.is_throwaway()))
-        {
-            return;
+        match case.settings.cleanup {
+            Cleanup::Never => return,
+            Cleanup::OnLastingClusters if self.environment.is_throwaway() => return,
+            Cleanup::OnLastingClusters | Cleanup::Always => {}
         }
         let id = &case.id;
         let pointless = async {

@@ -1,7 +1,8 @@
-//! From files to a checked plan.
+//! Case, suite and system files, their verbs, other tools' formats, and tests in Rust. It needs no cluster.
 
 pub(crate) mod access;
 pub(crate) mod files;
+pub(crate) mod foreign;
 pub(crate) mod invariant;
 pub(crate) mod kuttl;
 pub(crate) mod pattern;

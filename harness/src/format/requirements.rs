@@ -8,10 +8,11 @@ use super::invariant::{Invariant, Rule};
 use super::pattern::Pattern;
 use super::proxy_steps::{End, ProxyStep, Trap, Victim};
 use super::reader::Reader;
-use super::row::Row;
+use super::row::{Body, Row};
 use super::step::{Action, Span, Step};
 use super::write::{WriteVerb, Written};
 use crate::api::{Collection, Selector};
+use crate::cluster::binaries::Tool;
 use crate::expr::Scope;
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
@@ -39,6 +40,8 @@ pub(crate) struct Requirements {
     /// Each place where it needs a system, with the process that it names.
     pub system_uses: Vec<(Position, Option<String>)>,
     pub commands: Vec<Vec<String>>,
+    /// The programs that its commands need on `PATH`.
+    pub tools: BTreeSet<Tool>,
     pub accesses: BTreeSet<Access>,
     pub uses: BTreeSet<SystemUse>,
     /// The webhooks and policies that it expects a denial of.
@@ -90,37 +93,40 @@ impl Requirements {
             survey.checks = true;
             survey.invariants.push(invariant);
         }
-        survey.walk(case.list("steps")?, &mut scope.clone(), files, 0)?;
-        for step in case.kuttl.iter().flat_map(|test| &test.steps) {
-            survey.visit_kuttl(step, scope);
-        }
-        if let Some(test) = &case.script {
-            for (api_version, kind) in test.watched.iter().cloned() {
-                let source = Collection { api_version, kind, namespace: scope.text("namespace") };
-                survey.watched.insert(source, Watched { at: test.at.clone(), from_start: true });
+        match &case.body {
+            Body::Steps => survey.walk(case.list("steps")?, &mut scope.clone(), files, 0)?,
+            Body::Foreign { test, .. } => test.require(&mut survey, scope, files)?,
+            Body::Rust(test) => {
+                for (api_version, kind) in test.watched.iter().cloned() {
+                    let source =
+                        Collection { api_version, kind, namespace: scope.text("namespace") };
+                    survey
+                        .watched
+                        .insert(source, Watched { at: test.at.clone(), from_start: true });
+                }
+                // Its steps are not known, so it gets all that a case like it may use.
+                let alone = case.settings.alone || survey.alone;
+                survey.checks = true;
+                survey.adds_kinds |= alone;
+                survey.reads_counters |= alone && case.suite.system.is_some();
             }
-            // Its steps are not known, so it gets all that a case like it may use.
-            let alone = case.settings.alone || survey.alone;
-            survey.checks = true;
-            survey.adds_kinds |= alone;
-            survey.reads_counters |= alone && case.suite.system.is_some();
         }
         Ok(survey)
     }
 
-    fn visit_kuttl(&mut self, step: &super::kuttl::Step, scope: &Scope) {
-        // KUTTL waits for any kind that it asserts.
+    /// Notes a command, and the tools that it names.
+    pub(super) fn command(&mut self, words: Vec<String>) {
+        // A shell script says no more than this of what it will start.
+        for word in words.iter().flat_map(|it| it.split(|it: char| !it.is_ascii_alphabetic())) {
+            self.tools.extend(match word {
+                "kubectl" => Some(Tool::Kubectl),
+                "helm" => Some(Tool::Helm),
+                "kustomize" => Some(Tool::Kustomize),
+                _ => None,
+            });
+        }
         self.adds_kinds = true;
-        for object in step.deletes.iter().chain(&step.applies) {
-            self.reach(&object.placed(scope).selector, scope, true);
-        }
-        let assertion = &step.assertion;
-        self.watch(&assertion.patterns().map(|it| it.placed(scope)).collect::<Vec<_>>(), false);
-        for command in step.commands.iter().chain(&assertion.commands).chain(&assertion.collectors)
-        {
-            // The scripts that a command starts count on kubectl too.
-            self.commands.push(vec!["kubectl".to_owned(), command.text.clone()]);
-        }
+        self.commands.push(words);
     }
 
     /// Takes in a step that comes while its case runs.
@@ -128,7 +134,7 @@ impl Requirements {
         self.walk(std::slice::from_ref(step), &mut scope.clone(), files, 0)
     }
 
-    fn walk(
+    pub(super) fn walk(
         &mut self,
         steps: &[Node],
         scope: &mut Scope,
@@ -197,10 +203,7 @@ impl Requirements {
                 self.walk(steps, &mut resolved.scope, files, depth + 1)?;
                 scope.adopt(resolved.scope);
             }
-            Action::Run(command) => {
-                self.adds_kinds = true;
-                self.commands.push(command.clone());
-            }
+            Action::Run(command) => self.command(command.clone()),
             Action::Logs(query) => self.uses_system(
                 SystemUse::Logs,
                 step.at(),
@@ -251,7 +254,7 @@ impl Requirements {
         Err(step.at().error(format_args!("no earlier {verbs} has `as: {name}`")))
     }
 
-    fn watch(&mut self, patterns: &[Pattern], from_start: bool) {
+    pub(super) fn watch(&mut self, patterns: &[Pattern], from_start: bool) {
         for pattern in patterns {
             let source = &pattern.selector.source;
             self.adds_kinds |= adds_kinds(source);
@@ -264,7 +267,7 @@ impl Requirements {
         }
     }
 
-    fn reach(&mut self, selector: &Selector, scope: &Scope, writes: bool) {
+    pub(super) fn reach(&mut self, selector: &Selector, scope: &Scope, writes: bool) {
         let own = scope.text("namespace").unwrap_or_default();
         let is_open = |text: &str| scope.is_partial() && crate::expr::template::is_open(text);
         let is_own = |text: &String| text.contains(&own);

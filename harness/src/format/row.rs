@@ -8,12 +8,14 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::foreign::ForeignTest;
 use super::reader::Reader;
 use super::requirements::{Reach, Requirements};
 use super::rust::Test;
 use super::suite::Suite;
 use super::system::KnownFailure;
 use crate::cluster::Capability;
+use crate::cluster::binaries::Tool;
 use crate::expr::{Scope, template};
 use crate::support::error::{InputError, Position, suggest};
 use crate::yaml::{Content, Entry, Node, Period};
@@ -46,12 +48,30 @@ pub(crate) struct Row {
     pub settings: Settings,
     /// Whether it is a suite's `setup`, which needs no check.
     pub is_setup: bool,
-    /// Steps from KUTTL's files, which follow any of its own.
-    pub kuttl: Option<super::kuttl::Test>,
-    /// The function that stands for its steps.
-    pub script: Option<Test>,
+    pub body: Body,
     file: Arc<Node>,
     row: Option<Node>,
+}
+
+/// What a row does between its setup and its cleanup.
+#[derive(Debug)]
+pub(crate) enum Body {
+    /// The `steps` of its case file.
+    Steps,
+    /// A function that asks for steps while it runs.
+    Rust(Test),
+    /// A test in another tool's format, and the file or directory that holds it.
+    Foreign { test: ForeignTest, path: PathBuf },
+}
+
+/// When the objects that a row has created are deleted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Cleanup {
+    #[default]
+    Always,
+    /// Only on a cluster that outlasts the run.
+    OnLastingClusters,
+    Never,
 }
 
 #[derive(Debug, Default)]
@@ -69,14 +89,37 @@ pub(crate) struct Settings {
     pub alone: bool,
     /// Whether it is alone only because it sees or disturbs the whole system.
     pub alone_for_system: bool,
-    /// From the file's.
+    /// Where its commands start, relative to the directory of its file.
     pub directory: PathBuf,
     pub reaches: Vec<Reach>,
     /// Whether it writes objects of which not even the kind is known before the run.
     pub writes_anywhere: bool,
     /// Each place where it needs a system, with the process that it names.
     pub system_uses: Vec<(Position, Option<String>)>,
-    pub commands: Vec<Vec<String>>,
+    pub runs_commands: bool,
+    /// The programs that its commands need on `PATH`.
+    pub tools: BTreeSet<Tool>,
+    /// The namespace that it shares with the rest of its suite, whose setup makes it.
+    pub shared_namespace: Option<String>,
+    /// How many rows of its suite may run at once, whatever `--jobs` says.
+    pub max_jobs: Option<usize>,
+    pub cleanup: Cleanup,
+    /// Whether its checks may count what earlier rows have left.
+    pub sees_leftovers: bool,
+    /// Why it is skipped on every cluster.
+    pub skip: Option<String>,
+    /// Why it cannot run. This stops a run only if the row is selected.
+    pub refusal: Option<InputError>,
+    /// What its report says if it passes.
+    pub pass_note: Option<String>,
+}
+
+impl Settings {
+    /// Notes whether the row runs commands, and which tools they need.
+    pub(super) fn take_commands(&mut self, requirements: Requirements) {
+        self.runs_commands = !requirements.commands.is_empty();
+        self.tools = requirements.tools;
+    }
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -88,10 +131,43 @@ pub(crate) enum PodOutcome {
     Failed,
 }
 
+impl PodOutcome {
+    /// The value of the annotation that asks simulated nodes for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Pending => "pending",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 impl Row {
     /// What should stand beside its verdict, about the files that it rests on.
     pub fn remarks(&self) -> Vec<String> {
-        self.suite.remarks(self.kuttl.as_ref().map_or(&self.at.file, |test| &test.dir))
+        self.suite.remarks(self.path())
+    }
+
+    /// The file or directory that holds it.
+    pub fn path(&self) -> &Path {
+        match &self.body {
+            Body::Steps | Body::Rust(_) => &self.at.file,
+            Body::Foreign { path, .. } => path,
+        }
+    }
+
+    /// The tool in whose format it is written, unless that is ours.
+    pub fn foreign_tool(&self) -> Option<&'static str> {
+        match &self.body {
+            Body::Steps | Body::Rust(_) => None,
+            Body::Foreign { test, .. } => Some(test.tool()),
+        }
+    }
+
+    /// Whether its steps are a function, and so not known before it runs.
+    pub fn is_rust(&self) -> bool {
+        matches!(self.body, Body::Rust(_))
     }
 
     /// The rows of a file, each with its id. [`Self::check`] does the rest.
@@ -104,8 +180,7 @@ impl Row {
             at: row.unwrap_or(&file).at.clone(),
             settings: Settings::default(),
             is_setup: false,
-            kuttl: None,
-            script: None,
+            body: Body::Steps,
             file: file.clone(),
             row: row.cloned(),
         };
@@ -155,17 +230,11 @@ impl Row {
             suite: suite.clone(),
             settings: Settings { timeout: suite.timeout, ..Settings::default() },
             is_setup: false,
-            kuttl: None,
-            script: None,
+            body: Body::Steps,
             file: Arc::new(Node::from_json(json!({}), &at)),
             row: None,
             at,
         }
-    }
-
-    /// The namespace that it shares with the rest of its suite, whose setup makes it.
-    pub fn shared_namespace(&self) -> Option<&String> {
-        self.kuttl.as_ref()?.rules.namespace.as_ref()
     }
 
     /// A test that is written in Rust.
@@ -182,8 +251,7 @@ impl Row {
             at: test.at.clone(),
             settings: Settings::default(),
             is_setup: false,
-            kuttl: None,
-            script: Some(test.clone()),
+            body: Body::Rust(test.clone()),
             file: Arc::new(file),
             row: None,
         })
@@ -203,7 +271,8 @@ impl Row {
         };
         let blank = Self::blank(format!("{}/setup", suite.name), suite, &at.file);
         let mut setup = Self { at, is_setup: true, file: Arc::new(file), ..blank };
-        setup.settings.commands = setup.survey()?.commands;
+        let requirements = setup.survey()?;
+        setup.settings.take_commands(requirements);
         Ok(Some(setup))
     }
 
@@ -227,10 +296,10 @@ impl Row {
         self.settings.alone_for_system = survey.alone && !self.settings.alone;
         self.settings.alone |= survey.alone;
         self.settings.capabilities.extend(survey.uses_proxy.then_some(Capability::Proxy));
-        self.settings.reaches = survey.reaches.into_iter().collect();
+        self.settings.reaches = survey.reaches.iter().cloned().collect();
         self.settings.writes_anywhere = survey.writes_anywhere;
-        self.settings.system_uses = survey.system_uses;
-        self.settings.commands = survey.commands;
+        self.settings.system_uses = survey.system_uses.clone();
+        self.settings.take_commands(survey);
         Ok(self)
     }
 
@@ -303,8 +372,8 @@ impl Row {
         if let Some(feature) = self.unclaimed() {
             return Some(format!("the system does not claim feature/{feature}"));
         }
-        if let Some(test) = self.kuttl.as_ref().filter(|test| test.steps.is_empty()) {
-            return Some(test.remark().unwrap_or_else(|| "it has no numbered files".to_owned()));
+        if let Some(reason) = &settings.skip {
+            return Some(reason.clone());
         }
         if let Some(lacking) = settings.capabilities.iter().find(|it| !capabilities.contains(it)) {
             let name = serde_json::to_value(lacking).ok()?;
@@ -350,10 +419,12 @@ impl Row {
 
     /// Where its commands start.
     pub fn directory(&self) -> PathBuf {
-        match self.script {
+        match self.body {
             // A test binary may run where its source is not.
-            Some(_) => std::env::current_dir().unwrap_or_default().join(&self.settings.directory),
-            None => self.at.beside(&self.settings.directory),
+            Body::Rust(_) => {
+                std::env::current_dir().unwrap_or_default().join(&self.settings.directory)
+            }
+            Body::Steps | Body::Foreign { .. } => self.at.beside(&self.settings.directory),
         }
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use indexmap::map::{Entry, IndexMap};
 
-use crate::format::kuttl;
+use crate::format::foreign::{self, ForeignSuite};
 use crate::format::row::Row;
 use crate::format::rust::Test;
 use crate::format::suite::Suite;
@@ -136,16 +136,13 @@ impl Plan {
             // Tests in Rust belong to the first target.
             let tests = std::mem::take(&mut tests);
             let mut own = find::cases(&path)?;
-            match kuttl::target(&path, !own.is_empty())? {
+            match foreign::find(&path, !own.is_empty())? {
                 Some(target) => {
                     own.retain(|found| found.path != path);
-                    add_kuttl(&target, &mut suites, &mut ids, &mut systems)?;
+                    add_foreign(&*target, &mut suites, &mut ids, &mut systems)?;
                 }
                 None if own.is_empty() && tests.is_empty() => {
-                    kuttl::refuse_chainsaw(&path, usize::MAX)?;
-                    return Err(Position::whole(&path).error(
-                        "there is no `*.case.yaml` file in this directory, and no KUTTL test",
-                    ));
+                    return Err(foreign::nothing_found(&path));
                 }
                 None => {}
             }
@@ -190,7 +187,7 @@ impl Plan {
             dirs,
         };
         plan.filter(&selection.filter)?;
-        if let Some(refusal) = plan.cases().find_map(|case| case.kuttl.as_ref()?.refusal.clone()) {
+        if let Some(refusal) = plan.cases().find_map(|case| case.settings.refusal.clone()) {
             return Err(refusal);
         }
         if let Some(shard) = selection.shard {
@@ -270,8 +267,8 @@ impl Plan {
     }
 }
 
-fn add_kuttl(
-    target: &kuttl::Target,
+fn add_foreign(
+    target: &dyn ForeignSuite,
     suites: &mut IndexMap<PathBuf, Planned>,
     ids: &mut HashMap<String, Position>,
     systems: &mut Systems,
@@ -285,8 +282,8 @@ fn add_kuttl(
             entry.insert(Planned { setup, suite, cases: Vec::new() })
         }
     };
-    for case in target.cases(&planned.suite)? {
-        let dir = Position::whole(case.kuttl.as_ref().map_or(&case.at.file, |test| &test.dir));
+    for case in target.rows(&planned.suite)? {
+        let dir = Position::whole(case.path());
         match ids.insert(case.id.clone(), dir.clone()) {
             None => planned.cases.push(Arc::new(case)),
             Some(other) if other == dir => {}

@@ -77,7 +77,7 @@ pub(crate) struct NodePrograms {
 }
 
 /// A program that is needed by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tool {
     Kubectl,
     Helm,

@@ -100,10 +100,10 @@ fn command() -> String {
 /// all the suites' cases, chosen or not.
 fn load(selection: &Selection) -> Result<(Plan, Vec<Profile>), InputError> {
     let mut plan = Plan::load(selection)?;
-    if let Some(case) = plan.cases().find(|case| case.kuttl.is_some()) {
-        return Err(case.at.error(
-            "KUTTL tests cannot certify: their steps update whatever has the name; use `run`",
-        ));
+    if let Some((case, tool)) = plan.cases().find_map(|case| Some((case, case.foreign_tool()?))) {
+        return Err(case.at.error(format_args!(
+            "{tool} tests cannot certify: their steps update whatever has the name; use `run`"
+        )));
     }
     let whole = plan.whole()?;
     let profiles =

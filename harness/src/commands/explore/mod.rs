@@ -101,7 +101,7 @@ impl Search {
         }
         for case in plan.cases().filter(|case| case.unclaimed().is_none()) {
             let fault = match &case.suite.system {
-                _ if case.kuttl.is_some() => "explore takes case files, not KUTTL's",
+                _ if case.foreign_tool().is_some() => "explore takes case files, not KUTTL's",
                 _ if case.survey()?.disturbs => {
                     "explore takes a plain case, and this has a `hold`, `fail` or `kill`"
                 }

@@ -80,7 +80,7 @@ impl Recipe<'_> {
             let description = format!("{} holds when we {plan}", self.case.id);
             fields.push(("description", new(literal(description.into()))));
             let directory = from.join(&self.case.settings.directory).display().to_string();
-            let has_commands = !self.case.settings.commands.is_empty();
+            let has_commands = self.case.settings.runs_commands;
             fields.extend(has_commands.then(|| ("directory", new(literal(directory.into())))));
         }
         Ok(self.case.with_fields(fields))

@@ -142,7 +142,7 @@ async fn run_once(
             outer.scope.adopt(frame.scope);
             used.map(|()| Value::Null)
         }
-        Action::Run(words) if step.keep.is_none() && context.case.script.is_none() => {
+        Action::Run(words) if step.keep.is_none() && !context.case.is_rust() => {
             command::run_for_status(context, &words, &mut frame).await
         }
         Action::Run(words) => command::run(context, &words, &mut frame).await,

@@ -42,7 +42,7 @@ fn needs_marks(context: &Context, resource: &Resource, object: &Value) -> bool {
     let is_at_home = resource.namespaced
         && object["metadata"]["namespace"] == context.namespace
         && environment.options.namespace.is_none()
-        && context.case.shared_namespace().is_none();
+        && context.case.settings.shared_namespace.is_none();
     // A guest labels its own writes. A review is never stored, and must have no metadata.
     !is_at_home
         && !environment.is_throwaway()

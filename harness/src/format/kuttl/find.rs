@@ -10,10 +10,10 @@ use super::steps::{FileKind, Name};
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
-const CONFIG_FILE: &str = "kuttl-test.yaml";
+pub(super) const CONFIG_FILE: &str = "kuttl-test.yaml";
 
 /// Tests, and the settings that they run under.
-pub(crate) struct Target {
+pub(crate) struct Tests {
     /// The path that the user gave.
     pub(super) given: PathBuf,
     pub(super) config: Config,
@@ -23,7 +23,7 @@ pub(crate) struct Target {
 
 /// The tests at an absolute path, if it is KUTTL's. Where it `has_cases` of our own, numbered
 /// files are their manifests.
-pub(crate) fn target(path: &Path, has_cases: bool) -> Result<Option<Target>, InputError> {
+pub(crate) fn find(path: &Path, has_cases: bool) -> Result<Option<Tests>, InputError> {
     refuse_chainsaw(path, 0)?;
     let here = std::env::current_dir().map_err(InputError::new)?;
     let file = if path.is_dir() { path.join(CONFIG_FILE) } else { path.to_owned() };
@@ -37,7 +37,7 @@ pub(crate) fn target(path: &Path, has_cases: bool) -> Result<Option<Target>, Inp
         if tests.is_empty() {
             return Err(Position::whole(&file).error("its `testDirs` hold no test directory"));
         }
-        return Ok(Some(Target { given: file, config, tests }));
+        return Ok(Some(Tests { given: file, config, tests }));
     }
     let own: Vec<FileKind> = step_files(path).collect();
     let tests = match () {
@@ -50,7 +50,7 @@ pub(crate) fn target(path: &Path, has_cases: bool) -> Result<Option<Target>, Inp
     };
     refuse_chainsaw(path, 1)?;
     let config = Config::read(test_suite(&here.join(CONFIG_FILE))?, &here)?;
-    Ok(Some(Target { given: path.to_owned(), config, tests }))
+    Ok(Some(Tests { given: path.to_owned(), config, tests }))
 }
 
 fn test_suite(file: &Path) -> Result<Option<Node>, InputError> {
@@ -107,11 +107,4 @@ fn tests_in(dirs: &[PathBuf], root: &Path) -> Result<Vec<(String, PathBuf)>, Inp
 
 fn test(suite: &str, dir: PathBuf) -> (String, PathBuf) {
     (format!("{suite}/{}", document::name(&dir)), dir)
-}
-
-impl Target {
-    /// The file of its `TestSuite`, or where that would be. Targets that share it share one setup.
-    pub fn config_file(&self) -> PathBuf {
-        self.config.file.clone().unwrap_or_else(|| self.given.join(CONFIG_FILE))
-    }
 }

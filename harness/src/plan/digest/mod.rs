@@ -16,6 +16,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::Planned;
+use crate::format::row::Body;
 use crate::format::suite::SUITE_FILE;
 use crate::format::system::SystemSpec;
 use crate::report::contents::Contents;
@@ -54,11 +55,17 @@ impl Sources {
     pub(super) fn of_suite(Planned { suite, cases, .. }: &Planned) -> Self {
         let (mut read, mut working_dirs) = (BTreeSet::new(), BTreeSet::new());
         read.extend(suite.files.paths().into_iter().chain([suite.dir.join(SUITE_FILE)]));
-        for case in cases.iter().filter(|case| case.script.is_none()) {
-            read.insert(case.kuttl.as_ref().map_or(&*case.at.file, |test| &test.dir).clone());
-            match &case.kuttl {
-                Some(_) => read.extend(case.at.file.is_file().then(|| case.at.file.to_path_buf())),
-                None => drop(working_dirs.insert(case.directory())),
+        for case in cases {
+            match &case.body {
+                Body::Steps => {
+                    read.insert(case.at.file.to_path_buf());
+                    working_dirs.insert(case.directory());
+                }
+                Body::Foreign { path, .. } => {
+                    read.insert(path.clone());
+                    read.extend(case.at.file.is_file().then(|| case.at.file.to_path_buf()));
+                }
+                Body::Rust(_) => {}
             }
         }
         let (dir, system) = (suite.dir.clone(), suite.system.clone());

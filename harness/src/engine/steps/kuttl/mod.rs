@@ -4,6 +4,7 @@ mod command;
 mod look;
 mod write;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use futures::FutureExt;
 use tokio::time::{Instant, sleep_until};
 
 use super::span;
-use crate::engine::context::Context;
+use crate::engine::context::{Context, Frame};
 use crate::engine::fault::{Blame, Fault, Origin};
 use crate::expr::Scope;
 use crate::format::kuttl::{Assertion, Step, Test};
@@ -23,9 +24,13 @@ use crate::support::error::Position;
 /// KUTTL looks this often. We look at least as often, and whenever a watch shows a change.
 const INTERVAL: Duration = Duration::from_secs(1);
 
-/// Runs the case's KUTTL steps, if it has any.
-pub(crate) async fn run(context: &Context) -> Result<(), Fault> {
-    let Some(test) = &context.case.kuttl else { return Ok(()) };
+/// Runs the steps of a test in order.
+pub(crate) async fn run(
+    context: &Arc<Context>,
+    test: &Test,
+    frame: &mut Frame,
+) -> Result<(), Fault> {
+    super::run_all(context, &test.own_setup, frame).await?;
     let namespace = if context.case.is_setup { "default" } else { &context.namespace };
     let scope = Scope::default().with("namespace", &namespace.into());
     for step in &test.steps {

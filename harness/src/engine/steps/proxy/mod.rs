@@ -65,7 +65,7 @@ impl Traffic {
         if let Some(socket) = context.environment.system.as_ref().and_then(|system| system.proxy())
         {
             let namespace = (!context.case.settings.alone).then(|| context.namespace.clone());
-            let detail = survey.uses_proxy || context.case.script.is_some();
+            let detail = survey.uses_proxy || context.case.is_rust();
             let session = Session::open(socket, Scope { namespace, detail });
             _ = context.traffic.set(Self {
                 session: session.await?,

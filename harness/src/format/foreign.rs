@@ -1,0 +1,72 @@
+//! The formats of other test tools, whose tests run here as rows.
+//!
+//! Each format has a folder beside this file and a variant of [`ForeignTest`]. It tells the
+//! scheduler what it needs through a row's ordinary settings, so the rest of the library asks only
+//! whether a row is foreign, and never whose it is.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::files::Files;
+use super::kuttl;
+use super::requirements::Requirements;
+use super::row::Row;
+use super::suite::Suite;
+use crate::expr::Scope;
+use crate::support::error::InputError;
+
+/// A test in another tool's format.
+#[derive(Debug)]
+pub(crate) enum ForeignTest {
+    Kuttl(kuttl::Test),
+}
+
+impl ForeignTest {
+    /// The name of the tool, for messages.
+    pub fn tool(&self) -> &'static str {
+        match self {
+            Self::Kuttl(_) => "KUTTL",
+        }
+    }
+
+    /// Adds what the test needs before its first step.
+    pub(super) fn require(
+        &self,
+        requirements: &mut Requirements,
+        scope: &Scope,
+        files: &Files,
+    ) -> Result<(), InputError> {
+        match self {
+            Self::Kuttl(test) => test.require(requirements, scope, files),
+        }
+    }
+}
+
+/// The tests that another tool would run for one path.
+pub(crate) trait ForeignSuite {
+    /// The file that holds the settings, or where it would be. Suites that share it share one setup.
+    fn config_file(&self) -> PathBuf;
+
+    /// The row that runs before all others.
+    fn setup(&self, suite: &Arc<Suite>) -> Result<Option<Row>, InputError>;
+
+    /// A row for each test.
+    fn rows(&self, suite: &Arc<Suite>) -> Result<Vec<Row>, InputError>;
+}
+
+/// Returns the foreign suite at an absolute path, if there is one. `has_cases` says that the path
+/// holds case files of our own.
+pub(crate) fn find(
+    path: &Path,
+    has_cases: bool,
+) -> Result<Option<Box<dyn ForeignSuite>>, InputError> {
+    Ok(kuttl::find(path, has_cases)?.map(|suite| Box::new(suite) as _))
+}
+
+/// Says why a path in which nothing was found cannot run.
+pub(crate) fn nothing_found(path: &Path) -> InputError {
+    kuttl::refuse_chainsaw(path, usize::MAX).err().unwrap_or_else(|| {
+        crate::support::error::Position::whole(path)
+            .error("there is no `*.case.yaml` file in this directory, and no KUTTL test")
+    })
+}
