@@ -1,117 +1,134 @@
 //! Verdicts when the watches of a real API server reach the harness late, or not at all.
 
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use futures::{StreamExt, stream};
+use http::{Request, Response, header};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, BodyStream, StreamBody};
+use hyper::body::{Bytes, Frame, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use serde_json::json;
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::engine::project;
 use crate::support::{Outcome, Project, shared};
 
-/// What the relay does to watches of ConfigMaps.
-#[derive(Clone, Copy)]
-enum Trouble {
-    /// Their events wait until the harness makes a consistent list after the case's command.
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+const GONE: &str = "{\"type\":\"ERROR\",\"object\":{\"kind\":\"Status\",\"code\":410}}\n";
+
+/// What the relay does to the harness's long watches of ConfigMaps.
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    /// Their events are held until the case has made the file `done` and the harness has begun to
+    /// catch up.
     Late,
-    /// Then they are dropped, and the first watch ends with 410, as after a compaction.
+    /// At that moment the first watch ends with 410 and loses its events. As after a compaction,
+    /// so does every later watch from the same revision.
     Expired,
+    /// Like `Expired`, and the first list after the 410 is refused.
+    ExpiredAndListRefused,
 }
 
-/// A plain-HTTP relay to `kubectl proxy` on the shared cluster.
-async fn relay(upstream: String, trouble: Trouble, flag: std::path::PathBuf) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    let (listed, expired) =
-        (watch::Sender::new(false), Arc::new(std::sync::atomic::AtomicBool::new(false)));
-    tokio::spawn(async move {
-        loop {
-            let (mut from_client, mut to_client) = listener.accept().await.unwrap().0.into_split();
-            let (mut from_server, mut to_server) =
-                TcpStream::connect(&upstream).await.unwrap().into_split();
-            let (watching, listed, expired, flag) =
-                (watch::Sender::new(false), listed.clone(), expired.clone(), flag.clone());
-            let (is_watch, mut released) = (watching.subscribe(), listed.subscribe());
-            tokio::spawn(async move {
-                let mut buffer = vec![0; 1 << 16];
-                while let Ok(length @ 1..) = from_client.read(&mut buffer).await {
-                    let request = String::from_utf8_lossy(&buffer[..length]).into_owned();
-                    if request.contains("/configmaps?watch=true") {
-                        // The short watch with which the harness catches up is left alone.
-                        watching.send_replace(!request.contains("timeoutSeconds=1 "));
-                    } else if request.contains("/configmaps?")
-                        && request.contains("resourceVersion=0")
-                        && flag.exists()
-                    {
-                        listed.send_replace(true);
-                    }
-                    if to_server.write_all(request.as_bytes()).await.is_err() {
-                        break;
-                    }
-                }
-            });
-            tokio::spawn(async move {
-                let mut buffer = vec![0; 1 << 16];
-                while let Ok(length @ 1..) = from_server.read(&mut buffer).await {
-                    let data = String::from_utf8_lossy(&buffer[..length]);
-                    let event = data.find("\r\n{\"type\"").filter(|_| *is_watch.borrow());
-                    // The head of the answer must pass, or the watch would not start.
-                    let head = event.map_or(length, |_| {
-                        data.find("\r\n\r\n")
-                            .filter(|_| data.starts_with("HTTP"))
-                            .map_or(0, |end| end + 4)
-                    });
-                    let _ = to_client.write_all(&buffer[..head]).await;
-                    if event.is_some() {
-                        let _ = released.wait_for(|listed| *listed).await;
-                        if matches!(trouble, Trouble::Expired)
-                            && !expired.swap(true, std::sync::atomic::Ordering::SeqCst)
-                        {
-                            let gone = r#"{"type":"ERROR","object":{"kind":"Status","code":410}}"#;
-                            let _ = to_client
-                                .write_all(
-                                    format!("{:x}\r\n{gone}\n\r\n0\r\n\r\n", gone.len() + 1)
-                                        .as_bytes(),
-                                )
-                                .await;
-                            break;
-                        }
-                    }
-                    if to_client.write_all(&buffer[head..length]).await.is_err() {
-                        break;
-                    }
-                }
-            });
+/// A plain-HTTP relay to the shared cluster.
+struct Relay {
+    upstream: kube::Client,
+    fault: Fault,
+    done: PathBuf,
+    released: watch::Sender<bool>,
+    /// The revision from which the first long watch started.
+    compacted: OnceLock<String>,
+    has_refused: AtomicBool,
+}
+
+impl Relay {
+    async fn serve(self: Arc<Self>, listener: TcpListener) {
+        while let Ok((connection, _)) = listener.accept().await {
+            let relay = self.clone();
+            let service = service_fn(move |request| relay.clone().answer(request));
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(connection), service));
         }
-    });
-    address
+    }
+
+    async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<UnsyncBoxBody<Bytes, kube::Error>>, Error> {
+        let (mut head, body) = request.into_parts();
+        head.headers.remove(header::HOST);
+        let uri = head.uri.clone();
+        let parameter = |name: &str| {
+            let query = uri.query().filter(|_| uri.path().ends_with("/configmaps"))?;
+            let mut pairs = form_urlencoded::parse(query.as_bytes());
+            pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+        };
+        let is_watch = parameter("watch").is_some();
+        // Catching up begins with a list from the server's cache.
+        if !is_watch && parameter("resourceVersion").as_deref() == Some("0") && self.done.exists() {
+            self.released.send_replace(true);
+        } else if self.fault == Fault::ExpiredAndListRefused
+            && parameter("limit").as_deref() == Some("1")
+            && *self.released.borrow()
+            && !self.has_refused.swap(true, Ordering::SeqCst)
+        {
+            return Ok(Response::builder().status(403).body(UnsyncBoxBody::default())?);
+        }
+
+        let body = body.collect().await?.to_bytes();
+        let response = self.upstream.send(Request::from_parts(head, body.into())).await?;
+        // The one-second watch with which the harness catches up is left alone.
+        if !is_watch || parameter("timeoutSeconds").as_deref() == Some("1") {
+            return Ok(response.map(BodyExt::boxed_unsync));
+        }
+        let from = parameter("resourceVersion").unwrap_or_default();
+        let is_expired =
+            self.fault != Fault::Late && *self.compacted.get_or_init(|| from.clone()) == from;
+        let mut released = self.released.subscribe();
+        Ok(response.map(|events| {
+            let held = stream::once(async move {
+                _ = released.wait_for(|released| *released).await;
+                match is_expired {
+                    true => stream::iter([Ok(Frame::data(Bytes::from(GONE)))]).left_stream(),
+                    false => BodyStream::new(events).right_stream(),
+                }
+            });
+            StreamBody::new(held.flatten()).boxed_unsync()
+        }))
+    }
 }
 
-async fn through(trouble: Trouble, cases: Project, namespace: &str) -> Outcome {
-    use std::io::BufRead;
-    let kubectl =
-        crate::support::kubectl(&shared().kubeconfig, &["create", "namespace", namespace]);
-    kubectl.stdout_null().run().unwrap();
-    let proxy = crate::support::kubectl(
-        &shared().kubeconfig,
-        &["proxy", "--address=127.0.0.1", "--port=0"],
-    )
-    .reader()
-    .unwrap();
-    let mut banner = String::new();
-    std::io::BufReader::new(&proxy).read_line(&mut banner).unwrap();
-    let upstream = banner.split_whitespace().last().unwrap().to_owned();
-    let address = relay(upstream, trouble, cases.path("s/done")).await;
-    let kubeconfig = format!(
-        "{{apiVersion: v1, kind: Config, current-context: c, clusters: [{{name: c, cluster: {{server: 'http://{address}'}}}}], contexts: [{{name: c, context: {{cluster: c, user: u}}}}], users: [{{name: u, user: {{}}}}]}}"
-    );
-    let (cases, namespace) = (cases.file("kubeconfig", kubeconfig), namespace.to_owned());
-    let outcome = tokio::task::spawn_blocking(move || {
-        cases.run(&["s", "--kubeconfig", "kubeconfig", "--namespace", &namespace])
-    })
-    .await;
-    proxy.kill().unwrap();
-    outcome.unwrap()
+/// Runs the suite `s` of `cases` through a relay, in a new namespace.
+async fn through(fault: Fault, cases: Project, namespace: &str) -> Outcome {
+    shared().kubectl(&format!("create namespace {namespace}"));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let kubeconfig = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "c",
+        "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+        "users": [{"name": "u", "user": {}}],
+    });
+    let relay = Arc::new(Relay {
+        upstream: shared().client().await,
+        fault,
+        done: cases.path("s/done"),
+        released: watch::Sender::new(false),
+        compacted: OnceLock::new(),
+        has_refused: AtomicBool::new(false),
+    });
+    tokio::spawn(relay.clone().serve(listener));
+    let (cases, namespace) =
+        (cases.file("kubeconfig", kubeconfig.to_string()), namespace.to_owned());
+    let run = move || cases.run(&["s", "--kubeconfig", "kubeconfig", "--namespace", &namespace]);
+    let outcome = tokio::task::spawn_blocking(run).await.unwrap();
+    let has_refused = relay.has_refused.load(Ordering::SeqCst);
+    assert_eq!(has_refused, fault == Fault::ExpiredAndListRefused, "{outcome}");
+    outcome
 }
 
 #[tokio::test]
@@ -120,7 +137,7 @@ async fn an_object_that_came_and_went_breaks_an_invariant_however_late_its_event
         "invariants: [{never: {CM, metadata: {name: brief}}}]
 steps: [{run: 'kubectl -n $NAMESPACE create configmap brief; kubectl -n $NAMESPACE delete configmap brief --wait=false; touch done'}]",
     );
-    through(Trouble::Late, cases, "late-invariant")
+    through(Fault::Late, cases, "late-invariant")
         .await
         .exits(1)
         .says("expected no matching ConfigMap brief");
@@ -131,16 +148,22 @@ async fn absent_does_not_trust_a_watch_that_is_behind() {
     let cases = project(
         "steps: [{run: 'kubectl -n $NAMESPACE create configmap here'}, {absent: {CM, metadata: {name: here}}, timeout: 100ms}]",
     );
-    through(Trouble::Late, cases, "late-absent")
+    through(Fault::Late, cases, "late-absent")
         .await
         .exits(1)
         .says("expected no matching ConfigMap here");
 }
 
+const UNRELATED_WRITE: &str = "invariants: [{never: {CM, metadata: {name: none}}}]
+steps: [{run: 'kubectl -n $NAMESPACE create configmap other; touch done'}]";
+
 #[tokio::test]
 async fn a_gap_makes_an_invariant_inconclusive() {
-    let cases = project(
-        "invariants: [{never: {CM, metadata: {name: none}}}]\nsteps: [{run: 'kubectl -n $NAMESPACE create configmap other; touch done'}]",
-    );
-    through(Trouble::Expired, cases, "gap").await.exits(3).says("had a gap");
+    through(Fault::Expired, project(UNRELATED_WRITE), "gap").await.exits(3).says("had a gap");
+}
+
+#[tokio::test]
+async fn a_gap_is_recorded_even_if_the_first_list_after_it_fails() {
+    let cases = project(UNRELATED_WRITE);
+    through(Fault::ExpiredAndListRefused, cases, "gap-refused").await.exits(3).says("had a gap");
 }

@@ -51,6 +51,7 @@ mod slips;
 mod supervisor;
 mod support;
 mod verbs;
+mod webhook_cluster;
 mod webhook_doubts;
 mod webhook_server;
 mod webhook_support;

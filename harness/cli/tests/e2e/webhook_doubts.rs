@@ -7,41 +7,35 @@ use kube::api::{Api, PostParams};
 use serde_json::json;
 
 use crate::support::Project;
+use crate::webhook_cluster::{CLUSTER, IN_VAIN, apply, stands, wait, wait_and_then_apply};
 use crate::webhook_server::Server;
-use crate::webhook_support::{
-    CLUSTER, IN_VAIN, apply, configuration, crd, hook, rule, stands, wait,
-};
+use crate::webhook_support::{configuration, crd, hook, rule};
 
 #[test]
 fn what_cannot_be_proved_is_not_ready_until_it_has_a_probe_or_an_excuse() {
     let server = Server::start();
     let shielded = json!({"objectSelector": {"matchLabels": {"picky": "yes"}}});
     let real_only = json!({"matchConditions": [{"name": "c", "expression": "!request.dryRun"}]});
-    apply(
-        &CLUSTER,
-        configuration("Mutating", "doubts", &[hook("picky", server.at("picky"), json!({}))]),
-    );
-    apply(
-        &CLUSTER,
-        configuration(
-            "Validating",
-            "doubts",
-            &[
-                hook("shielded", server.at("shielded"), shielded),
-                hook("real-only", server.at("allow"), real_only),
-                hook(
-                    "objectless",
-                    server.at("allow"),
-                    json!({"rules": rule("DELETE", "", "configmaps")}),
-                ),
-                hook("namesake", server.at("missing"), json!({"failurePolicy": "Ignore"})),
-            ],
-        ),
-    );
-    apply(
-        &CLUSTER,
-        configuration("Validating", "namesake", &[hook("namesake", server.at("allow"), json!({}))]),
-    );
+    apply(configuration("Mutating", "doubts", &[hook("picky", server.at("picky"), json!({}))]));
+    apply(configuration(
+        "Validating",
+        "doubts",
+        &[
+            hook("shielded", server.at("shielded"), shielded),
+            hook("real-only", server.at("allow"), real_only),
+            hook(
+                "objectless",
+                server.at("allow"),
+                json!({"rules": rule("DELETE", "", "configmaps")}),
+            ),
+            hook("namesake", server.at("missing"), json!({"failurePolicy": "Ignore"})),
+        ],
+    ));
+    apply(configuration(
+        "Validating",
+        "namesake",
+        &[hook("namesake", server.at("allow"), json!({}))],
+    ));
 
     let outcome = wait(&CLUSTER.kubeconfig, &["--only=doubts", IN_VAIN]);
     outcome.exits(3).says("4 of 5 webhooks not ready").says("no password");
@@ -76,18 +70,16 @@ fn without_the_counters_an_accepted_probe_is_no_proof() {
     ]);
     let metadata = json!({"name": "meterless"});
     apply(
-        &CLUSTER,
         json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRole", "metadata": metadata, "rules": rules}),
     );
     apply(
-        &CLUSTER,
         json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRoleBinding", "metadata": metadata,
         "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "meterless"},
         "subjects": [{"kind": "User", "name": "meterless"}]}),
     );
     let hooks = ["allow", "deny"]
         .map(|path| hook(&format!("meterless-{path}"), server.at(path), json!({})));
-    apply(&CLUSTER, configuration("Validating", "meterless", &hooks));
+    apply(configuration("Validating", "meterless", &hooks));
     let mut config = kube::config::Kubeconfig::read_from(&CLUSTER.kubeconfig).unwrap();
     config.auth_infos[0].auth_info.as_mut().unwrap().impersonate = Some("meterless".into());
     let project = Project::new().file("config", serde_json::to_string(&config).unwrap());
@@ -104,22 +96,19 @@ fn a_conversion_that_the_server_counts_but_never_sent_is_no_proof() {
     let mut widgets = crd("counted.io", json!({"type": "object"}), Some(server.at("missing")));
     widgets["spec"]["versions"][1]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] =
         json!([{"rule": "self.metadata.name.size() == 7"}]);
-    std::thread::scope(|scope| {
-        let args = ["--only=widgets.counted.io", IN_VAIN];
-        let waiting = scope.spawn(move || wait(&CLUSTER.kubeconfig, &args));
-        apply(&CLUSTER, widgets);
-        stands(waiting.join().unwrap().exits(3), "widgets", "unproved");
-    });
+    let outcome = wait_and_then_apply(&["--only=widgets.counted.io", IN_VAIN], widgets);
+    stands(outcome.exits(3), "widgets", "unproved");
 }
 
 #[tokio::test]
 async fn answers_to_others_do_not_outweigh_a_probe_that_hangs() {
     let server = Server::start();
     let fields = json!({"failurePolicy": "Ignore", "timeoutSeconds": 30});
-    apply(
-        &CLUSTER,
-        configuration("Validating", "traffic", &[hook("stuck", server.at("hang-probes"), fields)]),
-    );
+    apply(configuration(
+        "Validating",
+        "traffic",
+        &[hook("stuck", server.at("hang-probes"), fields)],
+    ));
     let maps = Api::<ConfigMap>::namespaced(CLUSTER.client().await, "default");
     let map = json!({"metadata": {"name": "other", "labels": {"stuck": "yes"}}});
     let map = serde_json::from_value(map).unwrap();

@@ -1,30 +1,12 @@
-//! Webhook configurations for tests, and `wait-webhooks`.
-
-use std::path::Path;
-use std::sync::{LazyLock, RwLock};
+//! Webhook configurations and CRDs for tests.
 
 use serde_json::{Value, json};
 
-use crate::support::{Kept, Outcome, Project};
+use crate::support::Kept;
 
-/// For a wait that must run out. Every probe has to come back within it, on a busy machine too.
-pub const IN_VAIN: &str = "--timeout=12s";
-
-/// Tests keep apart by `--only`, and by webhooks that select nothing but their own label.
-pub static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
-
-/// Any change of configuration starts each proof anew, so none is made while a wait runs out.
-static CONFIGURATION: RwLock<()> = RwLock::new(());
-
+/// Applies an object to a cluster that no other test uses.
 pub fn apply(cluster: &Kept, object: Value) {
-    let _changing = CONFIGURATION.write();
     cluster.apply(&object.to_string());
-}
-
-pub fn wait(kubeconfig: &Path, args: &[&str]) -> Outcome {
-    let _steady = args.contains(&IN_VAIN).then(|| CONFIGURATION.read());
-    let project = Project::new();
-    Outcome::of(project.command(&["wait-webhooks"]).args(args).env("KUBECONFIG", kubeconfig))
 }
 
 pub fn rule(operation: &str, group: &str, resource: &str) -> Value {
@@ -59,13 +41,4 @@ pub fn crd(group: &str, spec: Value, conversion: Option<Value>) -> Value {
            "metadata": {"name": format!("widgets.{group}")},
            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
                     "versions": [version("v1", true), version("v2", false)], "conversion": conversion}})
-}
-
-/// Asserts what is said of the webhook whose name starts so.
-#[track_caller]
-pub fn stands(outcome: &Outcome, name: &str, standing: &str) {
-    let text = outcome.to_string();
-    let line = text.lines().find(|line| line.contains(&format!(" {name}.")));
-    let said = line.and_then(|line| line.split_once(": ")).map_or("", |(_, said)| said);
-    assert!(said.starts_with(standing), "{name} should be {standing:?} in\n{outcome}");
 }

@@ -5,10 +5,9 @@ use std::sync::atomic::Ordering;
 use serde_json::{Value, json};
 
 use crate::support::{Kept, Outcome, Project, kubectl};
+use crate::webhook_cluster::{CLUSTER, IN_VAIN, apply, stands, wait, wait_on_own_cluster};
 use crate::webhook_server::Server;
-use crate::webhook_support::{
-    CLUSTER, IN_VAIN, apply, configuration, crd, hook, rule, stands, wait,
-};
+use crate::webhook_support::{configuration, crd, hook, rule};
 
 #[track_caller]
 fn no_scratch_stays(outcome: &Outcome, server: &Server, path: &str) {
@@ -28,11 +27,8 @@ fn report_2_a_timeout_names_each_webhook_and_its_stage() {
     let refused = json!({"url": format!("https://{}/", closed.local_addr().unwrap())});
     let trusting = |bundle: Value| json!({"url": server.at("allow")["url"], "caBundle": bundle});
     let service = |name| json!({"service": {"namespace": "default", "name": name}});
-    apply(
-        &CLUSTER,
-        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "podless"},
-                           "spec": {"selector": {"app": "none"}, "ports": [{"port": 443}]}}),
-    );
+    apply(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "podless"},
+                           "spec": {"selector": {"app": "none"}, "ports": [{"port": 443}]}}));
     let (fail, ignore) = (json!({}), json!({"failurePolicy": "Ignore"}));
     let table = [
         ("unknown", service("unknown"), &fail, "no service"),
@@ -53,11 +49,11 @@ fn report_2_a_timeout_names_each_webhook_and_its_stage() {
         .map(|(name, client, more, _)| hook(name, client.clone(), (*more).clone()))
         .collect();
     hooks.push(hook("healthy", server.at("allow"), json!({})));
-    apply(&CLUSTER, configuration("Mutating", "stages", &hooks));
+    apply(configuration("Mutating", "stages", &hooks));
     let behind =
         hook("behind", misnamed.at("allow"), json!({"objectSelector": hooks[2]["objectSelector"]}));
-    apply(&CLUSTER, configuration("Validating", "stages", &[behind]));
-    apply(&CLUSTER, crd("stages.io", json!({"type": "object"}), Some(refused)));
+    apply(configuration("Validating", "stages", &[behind]));
+    apply(crd("stages.io", json!({"type": "object"}), Some(refused)));
 
     let outcome =
         wait(&CLUSTER.kubeconfig, &["--only=stages", "--only=widgets.stages.io", IN_VAIN]);
@@ -68,35 +64,34 @@ fn report_2_a_timeout_names_each_webhook_and_its_stage() {
     stands(&outcome, "behind", "not reached: mutating webhook refused.test.io");
     stands(&outcome, "widgets", "refused");
     // Its conversions would hold up the deletion of other tests' namespaces.
-    apply(&CLUSTER, crd("stages.io", json!({"type": "object"}), Some(server.at("convert"))));
+    apply(crd("stages.io", json!({"type": "object"}), Some(server.at("convert"))));
 }
 
 #[test]
 fn report_1_crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
     let (cluster, server) = (Kept::up(), Server::start());
-    apply(&cluster, crd("alone.io", json!({"type": "object"}), None));
+    let apply = |object| crate::webhook_support::apply(&cluster, object);
+    let wait = |args: &[&str]| wait_on_own_cluster(&cluster.kubeconfig, args);
+    apply(crd("alone.io", json!({"type": "object"}), None));
     let absent =
         hook("absent", server.at("allow"), json!({"rules": rule("CREATE", "absent.io", "things")}));
-    wait(&cluster.kubeconfig, &["--timeout=4s"]).exits(3).never_says("webhooks ready");
-    apply(&cluster, configuration("Mutating", "absent", &[absent]));
-    wait(&cluster.kubeconfig, &["--timeout=4s"]).exits(3).never_says("webhooks ready");
+    wait(&["--timeout=4s"]).exits(3).never_says("webhooks ready");
+    apply(configuration("Mutating", "absent", &[absent]));
+    wait(&["--timeout=4s"]).exits(3).never_says("webhooks ready");
 
     server.down.store(true, Ordering::SeqCst);
     let fields = json!({"failurePolicy": "Ignore", "rules": rule("CREATE", "alone.io", "widgets")});
-    apply(
-        &cluster,
-        configuration("Validating", "ignored", &[hook("ignored", server.at("allow"), fields)]),
-    );
+    apply(configuration("Validating", "ignored", &[hook("ignored", server.at("allow"), fields)]));
     std::thread::scope(|scope| {
-        let copied = scope.spawn(|| wait(&cluster.kubeconfig, &[IN_VAIN, "--scratch"]));
-        stands(wait(&cluster.kubeconfig, &[IN_VAIN]).exits(1), "ignored", "failed open");
+        let copied = scope.spawn(|| wait(&[IN_VAIN, "--scratch"]));
+        stands(wait(&[IN_VAIN]).exits(1), "ignored", "failed open");
         stands(copied.join().unwrap().exits(1), "ignored", "hung up");
     });
     let left = ["get", "validatingwebhookconfigurations", "-o=jsonpath={..metadata.name}"];
     assert_eq!(kubectl(&cluster.kubeconfig, &left).read().unwrap(), "ignored");
 
     server.down.store(false, Ordering::SeqCst);
-    let outcome = wait(&cluster.kubeconfig, &[]);
+    let outcome = wait(&[]);
     stands(outcome.exits(0), "ignored", "ready");
     stands(&outcome, "absent", "passed over");
     assert!(!server.calls("allow").is_empty());
@@ -116,18 +111,12 @@ fn probes_meet_rules_selectors_conditions_and_schemas_and_store_nothing() {
     for version in widgets["spec"]["versions"].as_array_mut().unwrap() {
         version["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
     }
-    apply(&CLUSTER, widgets);
-    apply(
-        &CLUSTER,
-        json!({"apiVersion": "v1", "kind": "Namespace",
-                           "metadata": {"name": "shapes", "labels": {"shapes": "on"}}}),
-    );
+    apply(widgets);
+    apply(json!({"apiVersion": "v1", "kind": "Namespace",
+                           "metadata": {"name": "shapes", "labels": {"shapes": "on"}}}));
     let labels = json!({"deleted": "yes"});
-    apply(
-        &CLUSTER,
-        json!({"apiVersion": "v1", "kind": "ConfigMap",
-                           "metadata": {"name": "kept", "namespace": "shapes", "labels": labels}}),
-    );
+    apply(json!({"apiVersion": "v1", "kind": "ConfigMap",
+                           "metadata": {"name": "kept", "namespace": "shapes", "labels": labels}}));
     let kept = || {
         let args =
             ["get", "configmap", "kept", "-n=shapes", "-o=jsonpath={.metadata.resourceVersion}"];
@@ -174,7 +163,7 @@ fn probes_meet_rules_selectors_conditions_and_schemas_and_store_nothing() {
     }
     let hooks: Vec<_> =
         table.iter().map(|(name, more)| hook(name, server.at(name), more.clone())).collect();
-    apply(&CLUSTER, configuration("Validating", "shapes", &hooks));
+    apply(configuration("Validating", "shapes", &hooks));
 
     let outcome = wait(&CLUSTER.kubeconfig, &["--only=shapes", "--only=widgets.shapes.io"]);
     stands(outcome.exits(0), "widgets", "ready");
@@ -190,7 +179,7 @@ fn probes_meet_rules_selectors_conditions_and_schemas_and_store_nothing() {
 #[test]
 fn scratch_objects_reach_rules_that_need_one_and_are_removed() {
     let server = Server::start();
-    apply(&CLUSTER, crd("scratch.io", json!({"type": "object"}), None));
+    apply(crd("scratch.io", json!({"type": "object"}), None));
     let selector = json!({"matchLabels": {"scratch": "on"}});
     let table = [
         ("update", rule("UPDATE", "scratch.io", "widgets")),
@@ -210,7 +199,7 @@ fn scratch_objects_reach_rules_that_need_one_and_are_removed() {
             json!({"rules": rules, "objectSelector": {}, "namespaceSelector": selector}),
         )
     });
-    apply(&CLUSTER, configuration("Validating", "scratch", &hooks));
+    apply(configuration("Validating", "scratch", &hooks));
     let outcome = wait(&CLUSTER.kubeconfig, &["--only=scratch", "--scratch"]);
     outcome.exits(0);
     for (name, _) in table {
@@ -244,14 +233,14 @@ fn a_probe_has_the_name_that_its_crd_demands() {
             version["schema"]["openAPIV3Schema"]["properties"]["metadata"] =
                 json!({"type": "object", "properties": {"name": name}});
         }
-        apply(&CLUSTER, crd);
+        apply(crd);
         let rules = json!({"rules": rule("CREATE", &format!("{group}.io"), "widgets")});
         hooks.push(hook(group, server.at("allow"), rules));
     }
     let established =
         "wait --for=condition=Established crd/widgets.single.io crd/widgets.prefixed.io";
     CLUSTER.kubectl(established);
-    apply(&CLUSTER, configuration("Validating", "names", &hooks));
+    apply(configuration("Validating", "names", &hooks));
     wait(&CLUSTER.kubeconfig, &["--only=names"]).exits(0);
     assert!(server.calls("allow").iter().any(|call| call["name"] == "only"));
 }
