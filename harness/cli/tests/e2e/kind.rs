@@ -2,12 +2,11 @@
 //! staged; the API server behind them is real. None of this shows that a node boots.
 
 use std::fs;
-use std::os::unix::fs::symlink;
-use std::path::Path;
 
 use rustix::process::{Signal, kill_process};
 
 use crate::pods::{deployment, host};
+use crate::released::link_fake_kind;
 use crate::sandbox::{Sandbox, eventually};
 use crate::support::{Outcome, Project};
 
@@ -19,11 +18,7 @@ impl StandIns {
             .file("bin/image-name", "hub.example/library/app:1")
             .file("bin/image-id", "first")
             .file("bin/image-status", "complete");
-        // Links, since a script that was just written can be busy in another thread's child.
-        let scripts = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/stand-ins");
-        for name in ["kind", "docker"] {
-            symlink(scripts.join(name), project.path("bin").join(name)).unwrap();
-        }
+        link_fake_kind(&project);
         Self(Sandbox::new(project))
     }
 

@@ -39,7 +39,9 @@ mod processes;
 mod providers;
 mod proxy;
 mod proxy_clients;
-mod released_reports;
+#[expect(dead_code, reason = "it also serves the target `offline`")]
+mod released;
+mod released_runs;
 mod reports;
 mod routing;
 mod sandbox;

@@ -1,21 +1,7 @@
-//! Reports that the first release wrote. They are in `released/`.
+//! Reports that the first release wrote. They are in `tests/released/`.
 
-use std::path::Path;
-
-use serde_json::Value;
-
+use crate::released::{mergeable_reports, read, released};
 use crate::support::Project;
-
-fn released() -> Project {
-    let project = Project::new();
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/released/.");
-    duct::cmd!("cp", "-R", stored, project.path("")).run().unwrap();
-    project
-}
-
-fn read(project: &Project, name: &str) -> Value {
-    serde_json::from_slice(&std::fs::read(project.path(name)).unwrap()).unwrap()
-}
 
 #[test]
 fn a_released_certificate_verifies_by_its_own_rule_and_says_so() {
@@ -48,7 +34,8 @@ fn a_released_certificate_of_a_built_in_suite_verifies() {
 fn released_shards_merge_whole_and_only_with_each_other() {
     let project = released();
     let merged = project.reported("merge", &["shard-1.json", "shard-2.json"]);
-    merged.certifies("conformant").says("by the older rule");
+    assert_eq!(merged.report["certificate"]["result"], "conformant", "{merged}");
+    merged.exits(0).says("by the older rule");
     for shard in ["shard-1.json", "shard-2.json"].map(|name| read(&project, name)) {
         assert_eq!(merged.report["suites"], shard["suites"]);
         assert!(shard["cases"].as_array().unwrap().iter().all(|it| merged.cases().contains(it)));
@@ -78,5 +65,37 @@ fn remarks_show_in_every_form_of_a_stored_report() {
         ("r.html", line),
     ] {
         assert!(std::fs::read_to_string(project.path(file)).unwrap().contains(text), "{file}");
+    }
+}
+
+#[test]
+fn released_reports_of_runs_and_explorations_are_compared_and_balance_shards() {
+    let project = released();
+    project
+        .seaworthy(&["compare", "plain.json", "verdicts.json"])
+        .exits(0)
+        .says("0 worse, 0 better");
+    project.seaworthy(&["compare", "exploration.json", "exploration.json"]).exits(0);
+    let mut better = read(&project, "plain.json");
+    let mut cases = better["cases"].as_array_mut().unwrap().iter_mut();
+    let case = cases.find(|case| case["id"] == "verdicts/command").unwrap();
+    (case["verdict"], case["seconds"]) = ("passed".into(), 60.into());
+    let project = project.file("better.json", better.to_string());
+    (project.seaworthy(&["compare", "better.json", "plain.json"]).exits(1))
+        .says("verdicts/command: passed -> failed");
+    let first = project.seaworthy(&["list", "verdicts", "--balance=better.json", "--shard=1/2"]);
+    assert_eq!(first.exits(0).stdout, "verdicts/command\n");
+}
+
+#[test]
+fn merge_keeps_every_field_of_a_released_report() {
+    let project = released();
+    for (file, mut stored) in mergeable_reports(&project) {
+        let merged = project.reported("merge", &[file]);
+        let cases = stored["cases"].as_array_mut().unwrap();
+        cases.sort_by_key(|case| case["id"].as_str().unwrap().to_owned());
+        stored.as_object_mut().unwrap().remove("shard");
+        stored["notes"] = merged.exits(1).report["notes"].clone();
+        assert_eq!(merged.report, stored, "{file}");
     }
 }

@@ -1,0 +1,2 @@
+namePrefix: overlay-
+resources: [base.yaml]

@@ -1,0 +1,2 @@
+steps:
+  - run: [sh, -c, 'echo "$NAMESPACE $0" > commands', "${{ args.line }}"]

@@ -1,0 +1,2 @@
+# yaml-language-server: $schema=.schemas/suite.json
+description: what this system promises

@@ -1,0 +1,3 @@
+# yaml-language-server: $schema=.schemas/suite.json
+description: what this system promises
+system: system.yaml

@@ -1,0 +1,2 @@
+steps:
+  - run: echo '<out> & "more"'; exit 7

@@ -1,0 +1,3 @@
+rows: [{name: flawed, command: "false"}, {name: mended, command: "true"}]
+steps:
+  - {name: flaw, run: "${{ row.command }}"}

@@ -1,0 +1,3 @@
+needs: [kubelet]
+steps:
+  - run: "true"

@@ -1,0 +1,2 @@
+description: ends in every verdict
+system: system.yaml

@@ -1,0 +1,3 @@
+name: listed
+knownFailures:
+  verdicts/known/*: {at: flaw, reason: fixed in 2.1}
