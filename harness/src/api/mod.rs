@@ -1,5 +1,6 @@
 //! The API server, for objects of any kind. Typed callers use [`Api::client`].
 
+pub(crate) mod admission;
 mod client;
 mod discovery;
 pub(crate) mod marks;

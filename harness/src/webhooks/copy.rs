@@ -13,12 +13,13 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use serde_json::{Value, json};
 
-use super::failure_cause::{Blame, FailureCause};
+use super::failure_cause::FailureCause;
 use super::inventory::Hook;
 use super::probe::Probe;
 use super::proof::{Evidence, Standing};
 use super::prover::{Flight, Prover, Reply, overdue};
 use super::target::Operation;
+use crate::api::admission::AdmissionError;
 
 const NOWHERE: &str = "seaworthy-probe-nowhere";
 /// A server loads a configuration within milliseconds. If not, the whole attempt is made again.
@@ -55,7 +56,7 @@ impl Prover<'_> {
         let mut flight = Flight::new(self.api, probe);
         let start = Instant::now();
         while !matches!(flight.send().await.0.blame(),
-            Some(Blame::CallFailed { webhook, .. }) if webhook == name)
+            Some(AdmissionError::CallFailed { webhook, .. }) if webhook == name)
         {
             if start.elapsed() > LOADING {
                 return None;
@@ -69,10 +70,10 @@ impl Prover<'_> {
             let (reply, took) = flight.send().await;
             match (reply.blame(), &reply) {
                 (_, Reply::Passed) => return Some(Standing::Proved(Evidence::Copied)),
-                (Some(Blame::Denied { webhook }), _) if webhook == name => {
+                (Some(AdmissionError::WebhookDenied { webhook, .. }), _) if webhook == name => {
                     return Some(Standing::Proved(Evidence::Copied));
                 }
-                (Some(Blame::CallFailed { webhook, cause }), _) if webhook == name => {
+                (Some(AdmissionError::CallFailed { webhook, cause }), _) if webhook == name => {
                     heard = Instant::now();
                     if !cause.contains(NOWHERE) {
                         let standing = Standing::Failing(FailureCause::of(cause), cause.to_owned());

@@ -1,5 +1,5 @@
-//! Reads the API server's errors about webhooks. They all come with the same code and reason, so
-//! only their text tells who failed, and where.
+//! Classifies a failed call to a webhook. The API server gives every such error the same code and
+//! reason, so only its text tells how far the call got.
 
 use std::fmt;
 
@@ -68,41 +68,12 @@ impl fmt::Display for FailureCause {
     }
 }
 
-/// The webhook that an error is about.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Blame<'a> {
-    Denied { webhook: &'a str },
-    CallFailed { webhook: &'a str, cause: &'a str },
-    ConversionFailed { group: &'a str, kind: &'a str, cause: &'a str },
-}
-
-impl<'a> Blame<'a> {
-    /// Admission errors are read from the start of the message: the rest of a denial is the
-    /// webhook's own text, and may quote what another webhook said to it.
-    pub(super) fn of(message: &'a str) -> Option<Self> {
-        if let Some(rest) = message.strip_prefix("admission webhook \"") {
-            let (webhook, rest) = rest.split_once('"')?;
-            return rest.starts_with(" denied the request").then_some(Self::Denied { webhook });
-        }
-        if let Some(rest) =
-            message.strip_prefix("Internal error occurred: failed calling webhook \"")
-        {
-            let (webhook, cause) = rest.split_once("\": ")?;
-            let cause = cause.trim_start_matches("failed to call webhook: ");
-            return Some(Self::CallFailed { webhook, cause });
-        }
-        let (group, rest) = message.split_once("conversion webhook for ")?.1.split_once('/')?;
-        let (kind, cause) = rest.split_once(", Kind=")?.1.split_once(' ')?;
-        Some(Self::ConversionFailed { group, kind, cause: cause.trim_start_matches("failed: ") })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn each_cause_has_its_stage() {
+    fn each_transport_error_has_its_cause() {
         let post = |tail| format!("Post \"https://a.b.svc:443/x?timeout=10s\": {tail}");
         for (cause, expected) in [
             (post("service \"a\" not found"), FailureCause::NoService),
@@ -122,14 +93,5 @@ mod tests {
         ] {
             assert_eq!(FailureCause::of(&cause), expected, "{cause}");
         }
-    }
-
-    #[test]
-    fn a_denial_that_quotes_another_webhook_is_its_own() {
-        let message = "admission webhook \"a.io\" denied the request: \
-                       admission webhook \"b.io\" denied the request: no";
-        assert_eq!(Blame::of(message), Some(Blame::Denied { webhook: "a.io" }));
-        let policy = "policy said: admission webhook \"b.io\" denied the request: no";
-        assert_eq!(Blame::of(policy), None);
     }
 }

@@ -10,7 +10,7 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::Notify;
 
 use super::counters::{Calls, Meter};
-use super::failure_cause::{Blame, FailureCause};
+use super::failure_cause::FailureCause;
 use super::inventory::{Hook, Inventory};
 use super::probe::Probe;
 use super::proof::{Evidence, Standing, Standings};
@@ -18,6 +18,7 @@ use super::schema::Document;
 use super::scratch::Scratch;
 use super::target::{Discovery, Documents, ProbeTarget};
 use super::{Options, lock};
+use crate::api::admission::AdmissionError;
 use crate::api::{Api, ApiError, Request};
 use crate::support::backoff::Backoff;
 
@@ -52,7 +53,7 @@ pub(super) enum Reply {
 }
 
 impl Reply {
-    pub(super) fn blame(&self) -> Option<Blame<'_>> {
+    pub(super) fn blame(&self) -> Option<AdmissionError<'_>> {
         match self {
             Self::Refused(error) => blame(error),
             _ => None,
@@ -60,9 +61,9 @@ impl Reply {
     }
 }
 
-fn blame(error: &ApiError) -> Option<Blame<'_>> {
+fn blame(error: &ApiError) -> Option<AdmissionError<'_>> {
     match error {
-        ApiError::Refused(status) => Blame::of(&status.message),
+        ApiError::Refused(status) => AdmissionError::parse_probe_reply(&status.message),
         _ => None,
     }
 }
@@ -91,7 +92,7 @@ impl<'a> Flight<'a> {
                 Ok(_) => Reply::Passed,
                 // Storage says these two, after admission.
                 Err(ApiError::Refused(status))
-                    if Blame::of(&status.message).is_none()
+                    if AdmissionError::parse_probe_reply(&status.message).is_none()
                         && (status.reason == "AlreadyExists"
                             || probe.target.needs_no_pod()
                                 && status.message
@@ -202,7 +203,7 @@ impl Prover<'_> {
             let passed = matches!(reply, Reply::Passed);
             if let (Reply::Refused(error), Some(blame)) = (&reply, reply.blame()) {
                 let own = self.blamed(&blame).any(|blamed| blamed == hook);
-                if matches!(blame, Blame::Denied { .. }) {
+                if matches!(blame, AdmissionError::WebhookDenied { .. }) {
                     if own && !hook.has_namesake && self.blamed(&blame).count() == 1 {
                         return Standing::Proved(Evidence::Denied);
                     }
@@ -297,12 +298,14 @@ impl Prover<'_> {
     }
 
     /// The webhooks that go by the name in an error.
-    fn blamed(&self, blame: &Blame<'_>) -> impl Iterator<Item = &Hook> {
+    fn blamed(&self, blame: &AdmissionError<'_>) -> impl Iterator<Item = &Hook> {
         self.inventory.hooks.iter().filter(move |hook| match (blame, self.inventory.crd(hook)) {
-            (Blame::Denied { webhook } | Blame::CallFailed { webhook, .. }, None) => {
-                hook.name() == *webhook
-            }
-            (Blame::ConversionFailed { group, kind, .. }, Some(crd)) => {
+            (
+                AdmissionError::WebhookDenied { webhook, .. }
+                | AdmissionError::CallFailed { webhook, .. },
+                None,
+            ) => hook.name() == *webhook,
+            (AdmissionError::ConversionFailed { group, kind, .. }, Some(crd)) => {
                 crd.spec.group == *group && crd.spec.names.kind == *kind
             }
             _ => false,
@@ -312,8 +315,8 @@ impl Prover<'_> {
     /// What an error says about a webhook of which there is no other evidence.
     pub(super) fn refusal(&self, hook: &Hook, target: &ProbeTarget, error: &ApiError) -> Standing {
         match &blame(error) {
-            Some(blame @ Blame::CallFailed { webhook: name, cause })
-            | Some(blame @ Blame::ConversionFailed { kind: name, cause, .. }) => {
+            Some(blame @ AdmissionError::CallFailed { webhook: name, cause })
+            | Some(blame @ AdmissionError::ConversionFailed { kind: name, cause, .. }) => {
                 let kind = FailureCause::of(cause);
                 if self.blamed(blame).any(|blamed| blamed == hook) {
                     return Standing::Failing(kind, (*cause).to_owned());

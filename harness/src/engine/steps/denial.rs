@@ -3,16 +3,17 @@
 use kube::core::Status;
 
 use crate::api::ApiError;
+use crate::api::admission::AdmissionError;
 use crate::engine::fault::Fault;
-use crate::engine::refuser::Refuser;
 use crate::format::write::Rejection;
 
 impl Rejection {
     /// Whether `status` is this denial. No code can tell: each webhook and policy picks its own.
     pub(super) fn is(&self, status: &Status) -> bool {
-        let (by, text) = match Refuser::of(&status.message) {
-            Some(Refuser::Denied { by, text }) => (by, text),
-            Some(Refuser::PodSecurity { text }) => ("PodSecurity", text),
+        let (by, text) = match AdmissionError::parse(&status.message) {
+            Some(AdmissionError::WebhookDenied { webhook, text, .. }) => (webhook, text),
+            Some(AdmissionError::PolicyDenied { policy, text }) => (policy, text),
+            Some(AdmissionError::PodSecurity { text }) => ("PodSecurity", text),
             _ => return false,
         };
         by == self.by && text.contains(&self.message)
@@ -22,8 +23,8 @@ impl Rejection {
 /// Whether an error is about the cluster or about our rights, and so says nothing of the system.
 pub(super) fn is_about_cluster(error: &ApiError) -> bool {
     let ApiError::Refused(status) = error else { return true };
-    match Refuser::of(&status.message) {
-        Some(refuser) => refuser == Refuser::Rights,
+    match AdmissionError::parse(&status.message) {
+        Some(cause) => cause == AdmissionError::Rights,
         None => matches!(status.code, 401 | 429 | 500..),
     }
 }
