@@ -1,4 +1,4 @@
-//! One watch, handed on to every record that wants it.
+//! Runs one watch of a kind, and passes its changes to every record that has subscribed.
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
@@ -13,19 +13,19 @@ use tokio_util::io::StreamReader;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Revision;
+use super::log::{Change, Log};
 use super::poll::Polled;
-use super::record::{Change, Log};
 use crate::api::{Api, ApiError, Object, Request, Resource};
 use crate::support::backoff::Backoff;
 
-/// The server ends a watch after this long, and the next starts where it ended.
+/// The server ends a watch after this long, and the next watch resumes where it ended.
 const WATCH_SECONDS: u64 = 280;
 /// How many short watches of one kind may be open at once.
-const MOST_DRAINS: usize = 16;
+const MAX_DRAINS: usize = 16;
 
 pub(super) struct Feed {
     pub shared: Arc<Shared>,
-    /// Whether its revisions can be compared with those of other such feeds.
+    /// Whether its revisions can be compared with those of other feeds for which this is true.
     pub common_clock: bool,
     _task: AbortOnDropHandle<()>,
 }
@@ -34,15 +34,16 @@ pub(super) struct Shared {
     pub api: Api,
     pub resource: Arc<Resource>,
     pub path: String,
-    /// Set for a kind that cannot be watched.
+    /// This is set for a kind that cannot be watched, and holds its last list.
     pub polled: Option<Polled>,
-    /// A permit for each list in flight, shared by all feeds of a run.
+    /// Limits how many lists are in flight. All feeds of a run share it.
     pub lists: Arc<Semaphore>,
-    /// A permit for each short watch of [`Self::drain`].
+    /// Limits how many short watches [`Self::drain`] has open.
     drains: Semaphore,
-    /// The revision of the server's cache up to which a short watch has shown nothing pending.
+    /// Up to this revision of the server's watch cache, a short watch has shown that no event is
+    /// still on its way.
     drained: Mutex<Revision>,
-    /// Every change up to this revision has been handed on.
+    /// Every change up to this revision has been added to the subscribed logs.
     position: watch::Sender<Revision>,
     logs: Mutex<Vec<Weak<Log>>>,
 }
@@ -64,7 +65,8 @@ enum EventType {
 }
 
 impl Feed {
-    /// Starts a watch. `None` if the kind has none, or no revisions that can be ordered.
+    /// Starts a watch. Returns `None` if the kind cannot be watched, or if its revisions cannot be
+    /// ordered.
     pub async fn watching(shared: Shared, common_clock: bool) -> Result<Option<Self>, ApiError> {
         if !shared.resource.allows("watch") {
             return Ok(None);
@@ -72,7 +74,7 @@ impl Feed {
         let stored = shared.api.revision(Request::get(&shared.path)).await?;
         let Ok(revision) = Revision::parse(&stored) else { return Ok(None) };
         shared.position.send_replace(revision);
-        // Opened here, so that a missing right shows at once.
+        // The first watch is opened here, so that a missing permission is reported at once.
         let first = shared.watch(WATCH_SECONDS).await?.boxed();
         let shared = Arc::new(shared);
         let task = tokio::spawn(shared.clone().follow(first));
@@ -100,7 +102,7 @@ impl Shared {
             path: resource.path(namespace, None),
             polled: None,
             lists: lists.clone(),
-            drains: Semaphore::new(MOST_DRAINS),
+            drains: Semaphore::new(MAX_DRAINS),
             drained: Mutex::default(),
             position: watch::Sender::default(),
             logs: Mutex::default(),
@@ -120,11 +122,13 @@ impl Shared {
         let _ = self.position.subscribe().wait_for(|position| *position >= revision).await;
     }
 
-    /// Returns when every change that the server's watch cache has now has been handed on.
+    /// Returns when every change that is in the server's watch cache at this moment has been added
+    /// to the subscribed logs.
     ///
-    /// A list cannot show an object that came and went, and no event may ever come to show that
-    /// there was none. Most often the cache's own revision settles it. Where that has moved
-    /// without an event, a watch that the server ends after a second does.
+    /// A list cannot show an object that was created and deleted again, and a silent watch does not
+    /// prove that there was none. Usually the feed has already reached the cache's revision, which
+    /// settles it. If that revision has moved without an event, we open a second watch that the
+    /// server ends after one second, and wait until the feed has all that this one delivered.
     pub async fn drain(&self) -> Result<(), ApiError> {
         let nothing = Request::get(&self.path)
             .with("resourceVersion", 0)
@@ -134,7 +138,7 @@ impl Shared {
         drop(permit);
         let drained = || self.drained.lock().unwrap_or_else(PoisonError::into_inner);
         let short_watch = async {
-            // Those who had to wait for a permit are most often served by an earlier watch.
+            // While a caller waits for a permit, an earlier short watch usually does its work too.
             let _permit = self.drains.acquire().await;
             if *drained() >= cached {
                 return Ok(());
@@ -209,17 +213,18 @@ impl Shared {
                         EventType::Bookmark => None,
                         _ => Some(Change::Put(object)),
                     };
-                    self.hand_on(revision, change);
+                    self.publish(revision, change);
                 }
                 Ok::<(), ApiError>(())
             };
             if let Err(error) = ended.await {
                 tracing::debug!(kind = self.resource.kind, %error, "a watch broke");
-                // After any other error the watch can go on from where it was, and nothing is lost.
+                // 410 means that the server has discarded the revisions that we need. After any
+                // other error the watch resumes where it was, and nothing is lost.
                 if error.code() == Some(410)
                     && let Ok(revision) = self.stored_revision().await
                 {
-                    self.hand_on(revision, Some(Change::Gap));
+                    self.publish(revision, Some(Change::Gap));
                 }
             }
             pace.pause().await;
@@ -227,7 +232,7 @@ impl Shared {
         }
     }
 
-    pub fn hand_on(&self, revision: Revision, change: Option<Change>) {
+    pub fn publish(&self, revision: Revision, change: Option<Change>) {
         if let Some(change) = change {
             let mut logs = self.logs.lock().unwrap_or_else(PoisonError::into_inner);
             logs.retain(|log| log.upgrade().inspect(|log| log.add(revision, &change)).is_some());

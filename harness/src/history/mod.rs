@@ -1,8 +1,13 @@
-//! Shared watches, turned into each case's record of revisions with the gaps marked.
+//! Records every revision that a watch delivers, and marks where some may have been missed. Cases
+//! share the watches, and each has records of its own.
 
+mod cursor;
 mod feed;
+mod log;
 mod poll;
 mod record;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::collections::HashMap;
@@ -13,11 +18,14 @@ use tokio::sync::{Mutex, Semaphore};
 
 use crate::api::{Api, ApiError, Object, Request, Resource};
 use crate::cluster::Traits;
+pub(crate) use cursor::Advance;
 use feed::{Feed, Shared};
-pub(crate) use record::{Change, Record, selecting};
-pub(crate) use view::{Advance, View};
+pub(crate) use log::Change;
+pub(crate) use record::{Record, selecting};
+pub(crate) use view::View;
 
-/// A `resourceVersion`. Those of one kind are ordered; those of two only if one etcd counts both.
+/// A `resourceVersion`. Two of one kind can always be ordered. Two of different kinds can be
+/// ordered only if one etcd stores both kinds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Revision(u128);
 
@@ -40,7 +48,7 @@ impl std::fmt::Display for Revision {
 }
 
 /// How many lists may be in flight at once, since each takes a connection.
-const MOST_LISTS: usize = 64;
+const MAX_LISTS: usize = 64;
 
 /// The watches of a run.
 pub(crate) struct History {
@@ -48,14 +56,14 @@ pub(crate) struct History {
     traits: Traits,
     feeds: Mutex<Feeds>,
     lists: Arc<Semaphore>,
-    /// By `apiVersion`.
+    /// Remembers for each `apiVersion` whether an aggregated API server serves it.
     aggregated: Mutex<HashMap<String, bool>>,
 }
 
 #[derive(Default)]
 struct Feeds {
     open: HashMap<(Arc<Resource>, Option<String>), Weak<Feed>>,
-    /// Those that later cases can use too.
+    /// Keeps the feeds that cover all namespaces running, since later cases can use them too.
     lasting: Vec<Arc<Feed>>,
 }
 
@@ -65,12 +73,13 @@ impl History {
             api,
             traits,
             feeds: Mutex::default(),
-            lists: Arc::new(Semaphore::new(MOST_LISTS)),
+            lists: Arc::new(Semaphore::new(MAX_LISTS)),
             aggregated: Mutex::default(),
         }
     }
 
-    /// Starts to record a kind in one namespace, or in all. `from_start` also keeps what is there now.
+    /// Starts to record a kind in one namespace, or in all. With `from_start`, the record also
+    /// keeps the objects that exist now.
     pub async fn record(
         &self,
         resource: &Arc<Resource>,
@@ -104,13 +113,15 @@ impl History {
         Record::start(feed, namespace, from_start).await
     }
 
-    /// Lets later cases start new watches, for when kinds have gone. Running cases keep theirs.
+    /// Makes later cases start new watches. Call it when kinds have been removed from the cluster.
+    /// Running cases keep the watches that they have.
     pub async fn forget(&self) {
         *self.feeds.lock().await = Feeds::default();
         self.aggregated.lock().await.clear();
     }
 
-    /// Whether this kind's revisions can be compared with those of other kinds of which this is true.
+    /// Whether this kind is stored in the cluster's one etcd, so that its revisions can be compared
+    /// with those of the other kinds there.
     pub async fn has_common_clock(&self, resource: &Resource) -> Result<bool, ApiError> {
         Ok(self.traits.has_one_etcd && !self.is_aggregated(resource).await?)
     }
