@@ -1,4 +1,4 @@
-//! What an audit of stored reports gives, and `compare`: one report against another.
+//! The result of `verify` or `compare`, and the comparison of two reports.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -7,7 +7,7 @@ use super::certificate::Level;
 use super::{Report, Verdict};
 use crate::support::error::{Exit, InputError};
 
-/// What an audit found. It displays as lines.
+/// The findings of `verify` or `compare`. They are displayed one to a line.
 #[derive(Debug)]
 pub struct Audit {
     pub(crate) lines: Vec<String>,
@@ -22,8 +22,8 @@ impl fmt::Display for Audit {
 }
 
 impl Report {
-    /// What differs in `newer`. It fails if a case that passed here does not pass there. Of two
-    /// control runs, it fails if a row passes only there.
+    /// Lists what differs in `newer`. The audit fails if a row no longer passes, or has begun to
+    /// fail. Between two control runs, it fails if a row has begun to pass.
     pub fn compare(&self, newer: &Self) -> Result<Audit, InputError> {
         if self.without_system != newer.without_system {
             let which = if self.without_system { "older" } else { "newer" };
@@ -78,7 +78,7 @@ impl Report {
         facts
     }
 
-    /// A row is as good as the worst of its repetitions.
+    /// Returns the worst verdict among each row's repetitions. In a control run, that is a pass.
     fn worst_verdicts(&self) -> BTreeMap<&str, Verdict> {
         use Verdict::*;
         let mut rising = [Passed, Skipped, KnownFailure, Inconclusive, Failed];

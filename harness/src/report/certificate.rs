@@ -90,13 +90,13 @@ impl fmt::Display for Image {
 }
 
 impl Profile {
-    /// What it asks for, without what became of that.
+    /// Returns the cases and features that the profile requires, without their results.
     pub(crate) fn demands(&self) -> impl PartialEq + '_ {
         let features = self.features.iter().map(|it| (&it.name, it.level, &it.cases));
         (&self.required, Vec::from_iter(features))
     }
 
-    /// The profile of a system that claims only some of the features which this one does.
+    /// Returns the profile that the system would have if it kept only the claims in `claimed`.
     pub(crate) fn claiming(&self, claimed: &[&str]) -> Self {
         let (mut profile, mut excused) = (self.clone(), Vec::new());
         for feature in &mut profile.features {
@@ -112,7 +112,8 @@ impl Profile {
 }
 
 impl Certificate {
-    /// The `--repeat` of its command. Merged shards have one command a line, and the least counts.
+    /// Returns the value of `--repeat` in the command. Merged shards have one command on each line,
+    /// and the lowest value counts.
     pub(crate) fn repeat(&self) -> Option<usize> {
         let numbers = self.command.lines().map(|line| {
             let words = shlex::split(line)?;
@@ -127,7 +128,7 @@ impl Certificate {
         Self { result, command, server: None, identity: None, limits, images, profiles }
     }
 
-    /// Sets every result.
+    /// Works out the result of each feature, of each profile and of the whole certificate.
     pub(super) fn judge(&mut self, cases: &[CaseReport], problems: &[Problem]) {
         let mut worst: HashMap<&str, Conformance> = HashMap::new();
         for case in cases {
@@ -158,7 +159,7 @@ impl Certificate {
             self.profiles.iter().map(|it| it.result).chain(problems).max().unwrap_or_default();
     }
 
-    /// A line for each profile, feature, image and limit.
+    /// Returns a line of text for each profile, feature, image and limit.
     pub(super) fn lines(&self, cases: &[CaseReport]) -> Vec<String> {
         let ran: std::collections::HashSet<_> = cases.iter().map(|case| &case.id).collect();
         let mut lines = Vec::new();

@@ -9,7 +9,7 @@ use crate::support::text::printable;
 /// How many entries of a list the closing lines show.
 const NAMED: usize = 20;
 
-/// The first few names, and how many more there are.
+/// Joins the first few names, and says how many more there are.
 pub(crate) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut names = names.into_iter();
     let shown = names.by_ref().take(NAMED).collect::<Vec<_>>().join(", ");
@@ -19,7 +19,7 @@ pub(crate) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     }
 }
 
-/// The first few lines, and where the rest is.
+/// Keeps the first few lines, and adds one that says where to find the rest.
 fn first_lines(mut lines: Vec<String>, what: &str) -> Vec<String> {
     let more = lines.len().saturating_sub(NAMED);
     lines.truncate(NAMED);
@@ -48,7 +48,7 @@ impl CaseReport {
     }
 }
 
-/// One line, followed by the failure screen where there is one.
+/// Shows the verdict on one line, followed by the details of the failure if there is one.
 impl Display for CaseReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = match self.verdict {
@@ -147,7 +147,8 @@ impl Report {
         printable(&lines.join("\n"))
     }
 
-    /// What the run has to say beside the verdicts.
+    /// Returns the lines about the whole run: its certificate, its exploration, the passes of a
+    /// control run, and its notes.
     pub(super) fn conclusions(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some(certificate) = &self.certificate {
@@ -159,7 +160,7 @@ impl Report {
         lines
     }
 
-    /// The remarks on the passes that a certificate rests on.
+    /// Returns the remarks on the cases that passed, which a certificate shows beside its result.
     pub(crate) fn remark_lines(&self) -> Vec<String> {
         let lines = self.remarked_passes().flat_map(|case| {
             case.remarks.iter().map(|remark| format!("remark on {}: {remark}", case.id))
@@ -168,7 +169,8 @@ impl Report {
         first_lines(Vec::from_iter(lines), "remark(s)")
     }
 
-    /// The outcome and the counts. It holds no text from outside.
+    /// Returns the outcome and the counts of verdicts. It holds no text from users or the cluster,
+    /// so it needs no escaping.
     pub(super) fn headline(&self) -> String {
         let rare = [Verdict::Skipped, Verdict::Inconclusive, Verdict::KnownFailure]
             .into_iter()

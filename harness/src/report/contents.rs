@@ -17,8 +17,8 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    /// It never equals the quick digest of a suite, so a report that is stripped of its contents
-    /// does not verify as an older one.
+    /// Returns the digest of the list of files. It never equals the digest of a suite whose report
+    /// lists no files, so removing the list does not make a report verify as an older one.
     pub fn digest(&self) -> String {
         let listed = serde_json::json!({"files": self.files}).to_string();
         format!("sha256:{}", hex::encode(Sha256::digest(listed)))
@@ -31,14 +31,15 @@ impl Contents {
         }
     }
 
-    /// The names that `other` lacks, adds or has another sum for.
+    /// Returns the names of the files that `other` lacks, adds or has another checksum for.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
         let names = self.files.keys().chain(other.files.keys());
         let differing = names.filter(|name| self.files.get(*name) != other.files.get(*name));
         differing.map(String::as_str).collect()
     }
 
-    /// Leaves out of each what the other has left out, and gives the names that still differ.
+    /// Removes from each side the files that the other has left unchecked, and returns the names of
+    /// those that still differ.
     pub fn reconcile(&mut self, other: &mut Self) -> Option<String> {
         self.leave_out(other.unchecked.clone());
         other.leave_out(self.unchecked.clone());

@@ -1,9 +1,10 @@
-//! A control run, which has no system: there it is a pass that is the finding.
+//! The rules for a control run. It runs without the system under test, so a row that passes is the
+//! finding.
 
 use super::{CaseReport, Lane, ProblemKind, Report, Verdict};
 use crate::support::error::Exit;
 
-/// What each form says of a row that passes.
+/// What every output format says about a row that passes.
 pub(super) const PASSES_ALL_THE_SAME: &str = "passes without the system";
 
 impl Report {
@@ -22,7 +23,7 @@ impl Report {
         }
     }
 
-    /// A line for each row that passes, once however often it was repeated.
+    /// Returns one line for each row that passes, however often it was repeated.
     pub(super) fn control_lines(&self) -> Vec<String> {
         let passed = self.cases.iter().filter(|case| case.verdict == Verdict::Passed);
         let lines = passed.map(|case| format!("{PASSES_ALL_THE_SAME}: {}", case.id));
@@ -40,7 +41,8 @@ impl Report {
 }
 
 impl CaseReport {
-    /// Whether it got as far as a step or a check. A row with no namespace to run in shows nothing.
+    /// Whether the row got as far as a step or a check. One that could not be set up proves
+    /// nothing.
     fn was_tried(&self) -> bool {
         match self.verdict {
             Verdict::Skipped => false,
@@ -49,7 +51,8 @@ impl CaseReport {
         }
     }
 
-    /// As a control run shows it: one line, since a failure is what is expected there.
+    /// Returns the entry as a control run shows it. A failure is expected there, so its details are
+    /// reduced to one line.
     pub(crate) fn in_control_run(&self) -> Self {
         let reason = match (self.verdict, &self.finding) {
             (Verdict::Passed, _) => Some(format!("it {PASSES_ALL_THE_SAME}")),

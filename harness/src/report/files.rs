@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Problem, ProblemKind, Report};
 use crate::support::error::Doing;
 
-/// How many runs' evidence the cache holds.
+/// The cache keeps the evidence of this many runs.
 const KEPT_RUNS: usize = 20;
 /// The files in the folder of one case: its objects, its events and the log.
 pub(crate) const EVIDENCE: [&str; 3] = ["objects.json", "events.txt", "log.txt"];
@@ -55,7 +55,8 @@ impl Report {
                 .and_then(|bytes| write_whole(path, &bytes))
                 .doing(format_args!("write {}", path.display()))
             {
-                // What is there is an earlier run's, or gives an outcome that is no longer true.
+                // A file at this path is from an earlier run, or states an outcome that this
+                // problem has just changed. The other files are written again for the same reason.
                 if path.symlink_metadata().is_ok_and(|found| found.is_file()) {
                     let _ = std::fs::remove_file(path);
                 }
@@ -93,7 +94,7 @@ impl Report {
     }
 }
 
-/// JSON is searched value by value, so that it stays JSON.
+/// Hides secrets in one file of evidence. JSON is searched value by value, so that it stays valid.
 fn without_secrets(file: &str, content: &str) -> String {
     if file != EVIDENCE[0] {
         return crate::support::secrets::scrub(content);
@@ -122,7 +123,7 @@ fn prune(root: PathBuf) -> PathBuf {
         std::cmp::Reverse(run.metadata().and_then(|it| it.modified()).ok())
     });
     for old in runs.iter().skip(KEPT_RUNS - 1) {
-        // Another run may be at it too.
+        // Another run may be removing the same directory.
         let _ = std::fs::remove_dir_all(old.path());
     }
     root

@@ -1,4 +1,5 @@
-//! Which fields of a report hold text from outside, and so are searched for Secrets' values.
+//! Hides the values of Secrets in those fields of a report that hold text from the cluster or the
+//! system.
 //!
 //! Ids, paths, namespaces and the commands that rerun a row come from files and arguments. They
 //! stay whole, since a reader needs them and a Secret may well hold a word such as `postgres`.
@@ -13,7 +14,7 @@ fn hide<'a>(texts: impl IntoIterator<Item = &'a mut String>) {
     texts.into_iter().for_each(|text| *text = scrub(text));
 }
 
-/// In this order: half of a Secret's value would not be recognised.
+/// Hides secrets before it shortens a text, because half of a value would not be recognised.
 fn hide_and_shorten<'a>(texts: impl IntoIterator<Item = &'a mut String>, longest: usize) {
     for text in texts {
         *text = scrub(text);
@@ -64,7 +65,8 @@ impl CaseReport {
 }
 
 impl Report {
-    /// For the end of a run, when values may be known that were not at each verdict.
+    /// Hides secrets in the whole report. It is called at the end of a run, when more values may be
+    /// known than at the time of each verdict.
     pub(crate) fn hide_secrets(&mut self) {
         self.cases.iter_mut().for_each(CaseReport::hide_secrets);
         hide(self.problems.iter_mut().map(|problem| &mut problem.message));

@@ -1,4 +1,5 @@
-//! One page that needs no other file. Its script draws the JSON report, and only ever as text.
+//! The report as one self-contained HTML page. Its script renders the embedded JSON, and never
+//! treats any of it as markup.
 
 use super::Report;
 

@@ -1,4 +1,4 @@
-//! JUnit XML.
+//! The report as JUnit XML.
 
 use std::time::Duration;
 
@@ -19,7 +19,8 @@ impl Report {
                 .or_insert_with(|| TestSuite::new(text(suite)))
                 .add_test_case(test_case(case, suite, self.without_system));
         }
-        // A CI system sees only test cases, so whatever else spoils a run must be one.
+        // A CI system sees only test cases, so any other reason why a run is no pass must be
+        // written as a test case too.
         let mut own = TestSuite::new("seaworthy");
         let mut problems: Vec<String> = self.problems().collect();
         let shows_why = suites.values().any(|suite| suite.failures + suite.errors > 0);
@@ -33,7 +34,7 @@ impl Report {
         for (problem, number) in problems.iter().zip(1..) {
             let mut case = TestCase::new(
                 format!("problem {number}"),
-                trouble(NonSuccessKind::Error, problem, problem),
+                non_success(NonSuccessKind::Error, problem, problem),
             );
             case.set_classname("seaworthy");
             own.add_test_case(case);
@@ -62,7 +63,7 @@ fn test_case(case: &CaseReport, suite: &str, is_control: bool) -> TestCase {
         case.remarks.iter().map(|remark| format!("remark: {remark}")).collect();
     let status = match case.verdict {
         Verdict::Passed if is_control => {
-            trouble(NonSuccessKind::Failure, PASSES_ALL_THE_SAME, PASSES_ALL_THE_SAME)
+            non_success(NonSuccessKind::Failure, PASSES_ALL_THE_SAME, PASSES_ALL_THE_SAME)
         }
         _ if is_control && case.finding.is_some() => {
             output = vec![case.in_control_run().to_string()];
@@ -74,8 +75,8 @@ fn test_case(case: &CaseReport, suite: &str, is_control: bool) -> TestCase {
             TestCaseStatus::Success { flaky_runs: vec![failure] }
         }
         Verdict::Passed => TestCaseStatus::success(),
-        Verdict::Failed => trouble(NonSuccessKind::Failure, message, &screen),
-        Verdict::Inconclusive => trouble(NonSuccessKind::Error, message, &screen),
+        Verdict::Failed => non_success(NonSuccessKind::Failure, message, &screen),
+        Verdict::Inconclusive => non_success(NonSuccessKind::Error, message, &screen),
         Verdict::Skipped | Verdict::KnownFailure => {
             let mut status = TestCaseStatus::skipped();
             status.set_message(text(&format!("{}: {reason}", case.verdict.word())));
@@ -90,7 +91,7 @@ fn test_case(case: &CaseReport, suite: &str, is_control: bool) -> TestCase {
     test
 }
 
-fn trouble(kind: NonSuccessKind, message: &str, description: &str) -> TestCaseStatus {
+fn non_success(kind: NonSuccessKind, message: &str, description: &str) -> TestCaseStatus {
     let mut status = TestCaseStatus::non_success(kind);
     status.set_message(first_line(message)).set_description(text(description));
     status
@@ -100,7 +101,7 @@ fn first_line(message: &str) -> String {
     text(message.lines().next().unwrap_or_default())
 }
 
-/// Beside control characters, XML cannot hold these two.
+/// Escapes control characters, and replaces the two other characters that XML cannot hold.
 fn text(text: &str) -> String {
     printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -2,7 +2,7 @@
 
 use super::{CaseReport, Report, Verdict, printable};
 
-/// CI systems refuse a summary past about 1 MiB.
+/// How many cases of each verdict are shown. CI systems refuse a summary of more than about 1 MiB.
 const SHOWN: usize = 50;
 
 impl Report {
@@ -41,7 +41,7 @@ impl Report {
     }
 }
 
-/// A code block with a fence that nothing inside can close.
+/// Wraps the text in a code block whose fence is longer than any run of backticks inside it.
 fn block(text: &str) -> String {
     let longest = text.split(|char| char != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);

@@ -15,7 +15,8 @@ struct Part {
 }
 
 impl Report {
-    /// One report from those of all the shards of one run. A file may hold several.
+    /// Merges the reports of all the shards of one run. A file that is a log may hold several
+    /// reports.
     pub fn merge(files: &[PathBuf]) -> Result<Self, InputError> {
         let mut parts = Vec::new();
         for file in files {
@@ -24,7 +25,8 @@ impl Report {
             }
         }
         parts.sort_by_key(|part| part.shard.part);
-        // A file that any one shard has written counts for none.
+        // If any shard wrote to a file of the suite or the system, no shard is compared by that
+        // file. The first shard collects those names here, and passes them on to the others below.
         for later in 1..parts.len() {
             let (first, rest) = parts.split_at_mut(later);
             first[0].differing_files(&mut rest[0]);
@@ -92,7 +94,7 @@ impl Part {
         Ok(Self { shard, at, report })
     }
 
-    /// Why `other` is of another run than this.
+    /// Returns the reason why `other` cannot be a shard of the same run, if there is one.
     fn difference(&mut self, other: &mut Self) -> Option<String> {
         let files = self.differing_files(other);
         let (ours, theirs, origin) = (&self.report, &other.report, &self.at);
@@ -106,22 +108,22 @@ impl Part {
             all.map(|it| (it.name.clone(), it.contents.is_none().then(|| it.digest.clone())))
                 .collect()
         };
-        let demands = |report: &Report| {
+        let required = |report: &Report| {
             let profiles = report.certificate.as_ref().map(|it| it.profiles.iter());
             profiles.map(|all| all.map(|it| it.required.clone()).collect::<Vec<_>>())
         };
         let server = |report: &Report| {
             report.cluster.as_ref().map(|it| (it.provider, it.server_version.clone()))
         };
-        let is_released = self.shard.systems.is_none();
+        let is_older_format = self.shard.systems.is_none();
         let (files, names) = files.unzip();
         let differences = [
-            (is_released != other.shard.systems.is_none(), "release of Seaworthy"),
+            (is_older_format != other.shard.systems.is_none(), "release of Seaworthy"),
             (suites(ours) != suites(theirs), "suite"),
             (self.shard.of != other.shard.of, "number of shards"),
             (files.is_some(), files.unwrap_or_default()),
             (
-                self.shard.selection != other.shard.selection || demands(ours) != demands(theirs),
+                self.shard.selection != other.shard.selection || required(ours) != required(theirs),
                 "selection of cases or system",
             ),
             (ours.repeat != theirs.repeat, "--repeat"),
@@ -129,15 +131,15 @@ impl Part {
                 server(ours).zip(server(theirs)).is_some_and(|(a, b)| a != b),
                 "provider or server version",
             ),
-            (!is_released && ran_other_images(ours, theirs), "build of the system"),
+            (!is_older_format && ran_other_images(ours, theirs), "build of the system"),
         ];
         let (_, what) = differences.into_iter().find(|(differs, _)| *differs)?;
         let names = names.filter(|_| files == Some(what)).map(|names| format!(": see {names}"));
         Some(format!("this is of a different {what} than {origin}{}", names.unwrap_or_default()))
     }
 
-    /// Whether a suite or a system has other files in `other`, and which. Each of the two forgets
-    /// the files that the other has left out.
+    /// Returns "suite" or "system" and the names of its files that differ in `other`, if any do. As
+    /// a side effect, each part drops the files that the other has left unchecked.
     fn differing_files(&mut self, other: &mut Self) -> Option<(&'static str, String)> {
         let suites = self.report.suites.iter_mut().zip(&mut other.report.suites);
         let suites = suites.filter_map(|(ours, theirs)| {
@@ -155,7 +157,7 @@ impl Part {
     }
 }
 
-/// Whether a workload or process that both certificates name has run something else in one.
+/// Whether a workload or process that both certificates name ran a different image in each.
 fn ran_other_images(ours: &Report, theirs: &Report) -> bool {
     let Some((ours, theirs)) = ours.certificate.as_ref().zip(theirs.certificate.as_ref()) else {
         return false;

@@ -1,4 +1,5 @@
-//! The one value that a run gives, and the forms in which it is shown. No cluster.
+//! The report of a run, its output formats, and the merging and comparing of reports. Nothing here
+//! talks to a cluster.
 
 mod audit;
 pub(crate) mod certificate;
@@ -14,6 +15,8 @@ mod junit;
 mod markdown;
 mod merge;
 mod read;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::path::PathBuf;
@@ -99,7 +102,7 @@ pub(crate) struct SuiteReport {
 }
 
 impl SuiteReport {
-    /// Makes the digest that of the contents, where there are any.
+    /// Replaces the digest with that of the listed files, if there is such a list.
     pub fn sum_up(&mut self) {
         if let Some(contents) = &self.contents {
             self.digest = contents.digest();
@@ -296,14 +299,14 @@ impl Report {
     }
 
     pub(crate) fn add_problem(&mut self, problem: Problem) {
-        // Every row of a table tends to meet the same one.
+        // The rows of a table often meet the same problem, and it is listed once.
         if !self.problems.iter().any(|known| known.message == problem.message) {
             self.problems.push(problem);
         }
         self.settle();
     }
 
-    /// Sets all that follows from the verdicts and the problems.
+    /// Works out the certificate's results and the exit code from the verdicts and the problems.
     pub(crate) fn settle(&mut self) {
         if let Some(certificate) = &mut self.certificate {
             certificate.judge(&self.cases, &self.problems);
@@ -319,13 +322,14 @@ impl Report {
         self.cases.iter().filter(|case| case.flaky)
     }
 
-    /// The cases that ran, and failed or were inconclusive. In a control run that is no trouble.
+    /// The cases that ran and then failed or were inconclusive. A control run expects such
+    /// verdicts, so it has none.
     pub fn troubles(&self) -> impl Iterator<Item = &CaseReport> {
         let ran = self.cases.iter().filter(|case| !case.never_started() && !self.without_system);
         ran.filter(|case| matches!(case.verdict, Verdict::Failed | Verdict::Inconclusive))
     }
 
-    /// The passes that a reader should not take at their word.
+    /// The cases that passed with a remark, which may not have shown what their author meant.
     pub(crate) fn remarked_passes(&self) -> impl Iterator<Item = &CaseReport> {
         self.cases.iter().filter(|it| it.verdict == Verdict::Passed && !it.remarks.is_empty())
     }

@@ -1,4 +1,4 @@
-//! Stored reports, and those that a Job's pods leave in their logs.
+//! Reads reports from JSON files, and from the logs of a Job's pods.
 
 use std::path::Path;
 
@@ -16,7 +16,7 @@ impl Report {
         parse(&text(path)?, &Position::whole(path))
     }
 
-    /// The reports in a log, or else the one that the file is.
+    /// Reads every report in a log. A file with no marked line is read as one JSON report.
     pub(super) fn read_all(path: &Path) -> Result<Vec<Self>, InputError> {
         let (text, file) = (text(path)?, Position::whole(path));
         let logged = text.lines().enumerate().filter_map(|(line, text)| {
@@ -39,7 +39,8 @@ fn text(path: &Path) -> Result<String, InputError> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// `text` follows the line `after`.
+/// Parses one report. `after` is the line before `text` in its file, so that errors name the right
+/// line.
 fn parse(text: &str, after: &Position) -> Result<Report, InputError> {
     #[derive(Deserialize)]
     struct Head {
