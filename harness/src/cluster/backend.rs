@@ -15,18 +15,19 @@ use crate::api::Api;
 use crate::support::error::Error;
 use crate::support::progress::Progress;
 
-/// A running cluster, as a system that is deployed on it needs it.
+/// What the deployment of a system needs to know about a running cluster.
 pub(crate) struct RunningCluster {
     pub provider: Provider,
     pub capabilities: BTreeSet<Capability>,
-    /// Private, and removed with the cluster. Holds the administrator's kubeconfig.
+    /// A private directory that holds the administrator's kubeconfig. It is removed with the
+    /// cluster.
     pub dir: PathBuf,
     pub api: Api,
-    /// Leads the API server to host processes, where that is possible.
+    /// The routes by which the API server reaches host processes, if the provider has any.
     pub routes: Option<Routes>,
-    /// Takes images, where the cluster is one of kind.
+    /// The kind cluster into which images are loaded, if the provider is kind.
     pub kind: Option<Arc<KindCluster>>,
-    /// To be notified when the cluster has gained kinds.
+    /// Notify this after adding kinds to the cluster, so that its garbage collector learns of them.
     pub new_kinds: Arc<Notify>,
 }
 
@@ -38,19 +39,20 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
-    /// Dropping the future undoes what it has done.
+    /// Starts the cluster, or connects to an existing one. Dropping the future undoes what it has
+    /// done.
     pub async fn boot(
-        plan: &ClusterSpec,
+        spec: &ClusterSpec,
         dir: &Path,
         progress: &Progress,
     ) -> Result<(Self, RunningCluster), Error> {
-        match plan {
-            ClusterSpec::Local(plan) => {
-                let (local, cluster) = Local::boot(plan, dir).await?;
+        match spec {
+            ClusterSpec::Local(spec) => {
+                let (local, cluster) = Local::boot(spec, dir).await?;
                 Ok((Self::Local(Box::new(local)), cluster))
             }
-            ClusterSpec::Kind(plan) => {
-                let (kind, cluster) = KindCluster::boot(plan, dir, progress).await?;
+            ClusterSpec::Kind(spec) => {
+                let (kind, cluster) = KindCluster::boot(spec, dir, progress).await?;
                 Ok((Self::Kind(kind), cluster))
             }
             ClusterSpec::Existing(selected) => {
@@ -65,7 +67,7 @@ impl Backend {
         }
     }
 
-    /// Tends the cluster until it breaks.
+    /// Runs the cluster's background work, and returns when the cluster breaks.
     pub async fn run(&mut self) -> Error {
         match self {
             Self::Local(local) => local.run().await,
@@ -77,7 +79,7 @@ impl Backend {
     pub async fn stop(self) -> Result<(), Error> {
         match self {
             Self::Local(local) => drop(local),
-            // A kind cluster goes with its directory.
+            // A kind cluster is deleted when its state directory is removed.
             Self::Kind(_) | Self::Existing => {}
         }
         Ok(())
@@ -85,7 +87,7 @@ impl Backend {
 }
 
 impl RunningCluster {
-    /// The cluster of the kubeconfig in `dir`.
+    /// Connects to the cluster that the kubeconfig in `dir` names.
     pub async fn new(
         provider: Provider,
         dir: &Path,

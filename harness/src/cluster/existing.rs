@@ -9,7 +9,7 @@ use crate::api::{Api, Request};
 use crate::support::error::{Doing, Error, InputError, Position, suggest, with_causes};
 use crate::support::progress::Progress;
 
-/// The chosen context alone, with every path in it absolute.
+/// Returns a kubeconfig that holds only the chosen context, with every path in it made absolute.
 pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubeconfig, InputError> {
     let files = file.map_or_else(default_files, |file| vec![file.to_owned()]);
     let mut merged = Kubeconfig::default();
@@ -18,11 +18,11 @@ pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubec
         let absolute = std::path::absolute(file).map_err(|error| at.error(error))?;
         merged = Kubeconfig::read_from(absolute).and_then(|next| merged.merge(next)).map_err(
             |error| {
-                // Further lines quote the file, credentials and all.
+                // Further lines of the error quote the file, which may hold credentials.
                 at.error(with_causes(&error).lines().next().unwrap_or_default())
             },
         )?;
-        // To kubectl an empty one is none, so it does not hide that of a later file.
+        // kubectl treats an empty current context as unset, so that of a later file applies.
         merged.current_context.take_if(|name| name.is_empty());
     }
     let fault = |message: String| match files.as_slice() {
@@ -38,7 +38,8 @@ pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubec
         let hint = suggest(name, merged.contexts.iter().map(|context| context.name.as_str()));
         fault(format!("there is no context `{name}`{hint}"))
     })?;
-    // With no server, kubectl would turn to the cluster in whose pod it runs.
+    // A server is required. Without one, kubectl would fall back to the cluster in whose pod it
+    // runs.
     let cluster = (merged.clusters.iter().find(|cluster| cluster.name == context.cluster))
         .and_then(|named| named.cluster.clone())
         .filter(|cluster| cluster.server.as_ref().is_some_and(|server| !server.is_empty()))
@@ -54,7 +55,7 @@ pub(crate) fn select(file: Option<&Path>, context: Option<&str>) -> Result<Kubec
     Ok(kubeconfig::single(name, cluster, user.unwrap_or_default(), namespace))
 }
 
-/// Where kubectl looks.
+/// Returns the paths at which kubectl looks for kubeconfigs.
 pub(crate) fn default_paths() -> Vec<PathBuf> {
     match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
         Some(list) => std::env::split_paths(&list).collect(),
@@ -62,7 +63,7 @@ pub(crate) fn default_paths() -> Vec<PathBuf> {
     }
 }
 
-/// Like kubectl, we pass over files that are not there.
+/// Returns those of the default paths that exist. kubectl skips the others too.
 fn default_files() -> Vec<PathBuf> {
     default_paths().into_iter().filter(|file| file.exists()).collect()
 }
@@ -75,7 +76,7 @@ pub(super) async fn connect(selected: &Kubeconfig, progress: &Progress) -> Resul
     progress.stage(format_args!("connecting to {target}"));
     let api =
         Api::new(config, Provider::Existing.server()).doing(format_args!("sign in to {target}"))?;
-    // Unlike `/version`, this is closed to a caller who has not signed in.
+    // This path tests the credentials. `/version` would also answer an anonymous caller.
     api.send(&Request::get("/api")).await.doing(format_args!("use {target}"))?;
     Ok(api)
 }

@@ -18,7 +18,7 @@ use crate::api::{Api, proxy_from_environment};
 use crate::support::error::{Doing, Error, InputError, with_causes};
 use crate::support::secrets::{learn_encoded, learn_text};
 
-/// Its name in a cluster's directory.
+/// The name of the administrator's kubeconfig in a cluster's directory.
 pub(crate) const FILE: &str = "kubeconfig";
 
 /// A kubeconfig with one context, so that no flag or default can lead anywhere else.
@@ -50,7 +50,8 @@ pub(crate) fn bearer(token: &str) -> AuthInfo {
     AuthInfo { token: Some(token.to_owned().into()), ..Default::default() }
 }
 
-/// Writes JSON, in which a user's `yes` or `0644` stays a string for every reader.
+/// Writes a kubeconfig that only this user can read. It is JSON, so that no reader takes a string
+/// such as `yes` or `0644` for another type.
 pub(crate) fn write(path: &Path, kubeconfig: &Kubeconfig) -> Result<(), Error> {
     let mut options = std::fs::File::options();
     let file = options.create(true).write(true).truncate(true).mode(0o600).open(path);
@@ -73,7 +74,8 @@ pub(crate) async fn connect(path: &Path, provider: Provider) -> Result<Api, Erro
 
 /// The settings for a kubeconfig that [`single`] has made.
 ///
-/// kube's own loader cannot be kept from the proxy variables, and refuses some that kubectl takes.
+/// We do not use kube's own loader. It always applies the proxy environment variables, and refuses
+/// some values of them that kubectl accepts.
 pub(crate) fn client_settings(
     mut kubeconfig: Kubeconfig,
     provider: Provider,
@@ -109,7 +111,8 @@ pub(crate) fn client_settings(
     Ok(config)
 }
 
-/// Takes note of the credentials in one of our own kubeconfigs.
+/// Registers the credentials in one of our own kubeconfigs as secrets, so that no output shows
+/// them.
 pub(crate) fn learn_credentials(path: &Path) {
     #[derive(Deserialize)]
     struct File {

@@ -23,7 +23,7 @@ pub use provider::Provider;
 pub(crate) use provider::{Capability, Traits};
 
 /// Which cluster a run uses.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Debug, Clone, Default, Hash, Serialize, Deserialize, clap::Args)]
 #[non_exhaustive]
 pub struct ClusterOptions {
     /// Where the cluster comes from [default: local]
@@ -54,7 +54,8 @@ pub struct ClusterOptions {
 }
 
 impl ClusterOptions {
-    /// Runs with these options share one cluster, which goes when this process has ended.
+    /// Makes all runs with these options share one cluster, which is removed when this process
+    /// exits.
     pub fn share_until_exit(&mut self) {
         self.session = Some(fastrand::u64(..));
     }
@@ -73,7 +74,8 @@ impl ClusterOptions {
         }
     }
 
-    /// The provider that the options ask for, if they agree. A kept cluster has its own.
+    /// Returns the provider that the options ask for, or an error if they contradict each other.
+    /// `None` means that of the kept cluster, or else the default.
     pub(crate) fn chosen_provider(&self) -> Result<Option<Provider>, InputError> {
         let refuse = |why| Err(InputError::new(why));
         let provider = match self.provider {

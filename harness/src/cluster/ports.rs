@@ -10,10 +10,11 @@ use std::ops::Range;
 
 use tokio::net::TcpSocket;
 
-/// Below the range from which the kernel gives ports to outgoing connections.
+/// The ports that we choose from. They lie below those that the kernel gives to outgoing
+/// connections.
 const PORTS: Range<u16> = 20_000..30_000;
 /// Whoever holds this port of an address owns the whole address.
-const DEED: u16 = 19_999;
+const OWNERSHIP_PORT: u16 = 19_999;
 const ATTEMPTS: usize = 1_000;
 
 /// Keeps other runs off a port, or an address, until it is dropped.
@@ -24,30 +25,31 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    /// This very port, if no run has claimed it.
+    /// Claims the given port, unless another run has claimed it.
     pub(crate) fn exactly(address: SocketAddrV4) -> io::Result<Self> {
         UdpSocket::bind(address).map(|held| Self { address, _held: held })
     }
 
-    /// Any port of 127.0.0.1 on which nothing listens.
+    /// Claims any port of 127.0.0.1 on which nothing listens.
     pub(crate) fn port() -> io::Result<Self> {
         first_free(|| Self::unused(SocketAddrV4::new(Ipv4Addr::LOCALHOST, fastrand::u16(PORTS))))
     }
 
     fn unused(address: SocketAddrV4) -> io::Result<Self> {
         let claim = Self::exactly(address)?;
-        // Never listening, this cannot hinder the server even while a concurrent fork holds a copy.
+        // This socket only tests the port. It never listens, so it cannot block the server even
+        // while a concurrent fork holds a copy of it.
         let trial = TcpSocket::new_v4()?;
         trial.set_reuseaddr(true)?;
         trial.bind(address.into()).map(|()| claim)
     }
 
-    /// A loopback address, with all its ports.
+    /// Claims a loopback address with all its ports.
     pub(crate) fn address() -> io::Result<Self> {
         first_free(|| {
             let ip =
                 Ipv4Addr::new(127, fastrand::u8(64..128), fastrand::u8(..), fastrand::u8(1..255));
-            Self::exactly(SocketAddrV4::new(ip, DEED))
+            Self::exactly(SocketAddrV4::new(ip, OWNERSHIP_PORT))
         })
     }
 }
@@ -68,7 +70,7 @@ mod tests {
 
     #[test]
     fn claimed_ports_are_distinct() {
-        // Unclaimed, 500 draws from 10,000 would repeat about 12 times.
+        // Without claims, 500 draws from 10,000 ports would repeat about 12 times.
         let claims: Vec<_> = (0..500).map(|_| Claim::port().unwrap()).collect();
         let distinct: HashSet<_> = claims.iter().map(|claim| claim.address).collect();
         assert_eq!(distinct.len(), claims.len());

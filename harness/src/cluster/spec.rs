@@ -33,7 +33,8 @@ impl ClusterSpec {
         }
     }
 
-    /// Finds and fetches all that the options ask for. It also gives the client, if it had to make one.
+    /// Finds or fetches all that the options ask for. For an existing cluster it signs in, and also
+    /// returns that API client.
     pub async fn prepare(
         options: &ClusterOptions,
         provider: Option<Provider>,
@@ -70,7 +71,8 @@ impl ClusterSpec {
         }
     }
 
-    /// A run must not pass on a kept cluster that is not what it asked for.
+    /// Fails if the kept cluster was made with other settings than the options ask for. A run must
+    /// not pass on a cluster other than the one that it asked for.
     pub fn check_same(
         &self,
         options: &ClusterOptions,

@@ -25,11 +25,12 @@ impl Backend {
 
 type Table = HashMap<Ipv4Addr, (Backend, CancellationToken)>;
 
-/// The pod addresses that lead somewhere.
+/// The table of the pod addresses at which the API server can reach a host process.
 #[derive(Clone, Default)]
 pub(crate) struct Routes(Arc<Mutex<Table>>);
 
-/// Dropping this removes the route and closes its tunnels, which the API server would else reuse.
+/// One entry of the table. Dropping it removes the entry and closes its connections, which the API
+/// server would otherwise reuse.
 pub(crate) struct Route {
     routes: Routes,
     pod: Ipv4Addr,
@@ -53,13 +54,13 @@ impl Routes {
     pub(crate) async fn serve(self, listener: UnixListener) -> io::Error {
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(self.clone().carry(stream))),
+                Ok((stream, _)) => drop(tokio::spawn(self.clone().forward(stream))),
                 Err(error) => return error,
             }
         }
     }
 
-    async fn carry(self, stream: UnixStream) -> io::Result<()> {
+    async fn forward(self, stream: UnixStream) -> io::Result<()> {
         let mut client = BufReader::new(stream);
         let mut lines = (&mut client).lines();
         let request = lines.next_line().await?.unwrap_or_default();
@@ -88,7 +89,8 @@ impl Routes {
     }
 }
 
-/// The API server quotes the status text in the error that its own client gets.
+/// Refuses a connection. The reason goes in the status text, because the API server quotes that in
+/// the error that its own client gets.
 async fn refuse(mut client: BufReader<UnixStream>, reason: &str) -> io::Result<()> {
     client.write_all(format!("HTTP/1.1 502 {reason}\r\nContent-Length: 0\r\n\r\n").as_bytes()).await
 }
@@ -102,7 +104,7 @@ mod tests {
 
     async fn connect(routes: &Routes, target: &str) -> (String, BufReader<UnixStream>) {
         let (client, server) = UnixStream::pair().unwrap();
-        tokio::spawn(routes.clone().carry(server));
+        tokio::spawn(routes.clone().forward(server));
         let mut client = BufReader::new(client);
         let request = format!("CONNECT {target} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n");
         client.write_all(request.as_bytes()).await.unwrap();

@@ -1,4 +1,4 @@
-//! A run's side: finding its supervisor, or starting one.
+//! How a run finds its supervisor or starts one, and sends it requests.
 
 use std::fs::File;
 use std::io;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 
-use super::rpc::{Connection, Left, Request};
+use super::rpc::{Connection, Released, Request};
 use super::state::{State, StateDir};
 use super::{HOOKED, MARKER};
 use crate::cluster::spec::ClusterSpec;
@@ -21,18 +21,19 @@ use crate::support::progress::Progress;
 /// What is at a state directory.
 pub(crate) enum Found {
     Running(Supervisor, Connection),
-    /// The record of a cluster whose supervisor has gone, with the reason if it left one.
-    Stale(Vacancy, Option<String>),
+    /// No supervisor holds the directory. If the last one recorded why its cluster stopped, that is
+    /// given too.
+    Stale(LockedDir, Option<String>),
     Nothing,
 }
 
-/// The right to start a supervisor in a directory, or to remove it.
-pub(crate) struct Vacancy {
+/// A state directory whose lock we hold, so that we may start a supervisor in it or remove it.
+pub(crate) struct LockedDir {
     dir: StateDir,
     lock: File,
 }
 
-/// The way to a running supervisor.
+/// The address of a running supervisor. Each request opens a connection of its own.
 #[derive(Clone)]
 pub(crate) struct Supervisor {
     dir: StateDir,
@@ -41,7 +42,22 @@ pub(crate) struct Supervisor {
 /// Resolves once the supervisor that we started has exited and been reaped.
 pub(crate) type Exited = oneshot::Receiver<()>;
 
-/// With `create`, a directory that is missing is made, and then found as stale.
+/// A run's main connection to its supervisor, on which it holds its lease on the cluster.
+pub(super) struct Client {
+    pub supervisor: Supervisor,
+    pub connection: Connection,
+    /// This is set only if this run started the supervisor.
+    pub exited: Option<Exited>,
+}
+
+impl Client {
+    pub fn started_supervisor(&self) -> bool {
+        self.exited.is_some()
+    }
+}
+
+/// Looks for the supervisor of a directory. With `create`, a missing directory is made, and is then
+/// reported as stale.
 pub(crate) async fn find(dir: &StateDir, create: bool) -> Result<Found, Error> {
     let opening = format!("use {}", dir.path().display());
     let mut pace = Backoff::up_to(Duration::from_millis(50));
@@ -56,7 +72,7 @@ pub(crate) async fn find(dir: &StateDir, create: bool) -> Result<Found, Error> {
             Err(_) if !create => return Ok(Found::Nothing),
             Ok(Some(lock)) => {
                 let reason = dir.read().ok().and_then(|state| state.failure);
-                return Ok(Found::Stale(Vacancy { dir: dir.clone(), lock }, reason));
+                return Ok(Found::Stale(LockedDir { dir: dir.clone(), lock }, reason));
             }
             Ok(None) if let Ok(stream) = tokio::net::UnixStream::connect(dir.socket()).await => {
                 return Ok(Found::Running(
@@ -70,14 +86,19 @@ pub(crate) async fn find(dir: &StateDir, create: bool) -> Result<Found, Error> {
     }
 }
 
-impl Vacancy {
-    /// Starts a supervisor. Our connection to it exists first, so it cannot miss our death.
-    pub fn start(
-        self,
-        plan: ClusterSpec,
-        outlasts: Option<i32>,
-    ) -> Result<(Supervisor, Connection, Exited), Error> {
-        let spawned = self.spawn(plan, outlasts);
+/// Removes what a killed supervisor has left. A running supervisor is left alone.
+pub(super) async fn remove_stale(dir: &StateDir) -> Result<(), Error> {
+    match find(dir, false).await? {
+        Found::Stale(locked, _) => locked.remove(),
+        Found::Running(..) | Found::Nothing => Ok(()),
+    }
+}
+
+impl LockedDir {
+    /// Starts a supervisor. We connect before it starts, so it notices even if we are killed at
+    /// once.
+    pub(super) fn start(self, spec: ClusterSpec, runner_pid: Option<i32>) -> Result<Client, Error> {
+        let spawned = self.spawn(spec, runner_pid);
         if spawned.is_err() {
             _ = self.dir.remove();
         }
@@ -89,20 +110,21 @@ impl Vacancy {
             _ = handle.wait();
             _ = exited.send(());
         });
-        Ok((Supervisor { dir: self.dir }, Connection::new(stream), exit))
+        let (supervisor, connection) = (Supervisor { dir: self.dir }, Connection::new(stream));
+        Ok(Client { supervisor, connection, exited: Some(exit) })
     }
 
     fn spawn(
         &self,
-        plan: ClusterSpec,
-        outlasts: Option<i32>,
+        spec: ClusterSpec,
+        runner_pid: Option<i32>,
     ) -> Result<(tokio::net::UnixStream, duct::Handle), Error> {
         if !HOOKED.load(Ordering::Relaxed) {
-            let advice = "call `seaworthy::supervise_if_asked()` at the top of `main`";
+            let advice = "run the cases with `seaworthy::test_main`, as the first call in `main`";
             return Err(Error::Setup(format!("this program cannot supervise a cluster: {advice}")));
         }
         self.dir.empty().doing("clear a stale cluster's files")?;
-        self.dir.write(&State::new(plan, outlasts))?;
+        self.dir.write(&State::new(spec, runner_pid))?;
         let spawn = || -> io::Result<_> {
             let listener = UnixListener::bind(self.dir.socket())?;
             let stream = UnixStream::connect(self.dir.socket())?;
@@ -128,12 +150,13 @@ impl Supervisor {
         &self.dir
     }
 
-    /// How its cluster was asked for.
-    pub fn plan(&self) -> Result<ClusterSpec, Error> {
-        Ok(self.dir.read()?.plan)
+    /// Reads the spec from which the supervisor made its cluster.
+    pub fn cluster_spec(&self) -> Result<ClusterSpec, Error> {
+        Ok(self.dir.read()?.spec)
     }
 
-    /// Makes one request. The connection holds whatever the request took.
+    /// Makes one request. Whatever the request acquired is held until the returned connection is
+    /// dropped.
     pub async fn ask<T: DeserializeOwned>(
         &self,
         request: &Request,
@@ -145,7 +168,7 @@ impl Supervisor {
         Ok((answer?, connection))
     }
 
-    /// Makes a request that has no good answer.
+    /// Makes a request that is only ever answered with an error, and waits for that error.
     pub async fn failure(&self, request: &Request) -> Error {
         #[derive(serde::Deserialize)]
         enum Never {}
@@ -153,7 +176,7 @@ impl Supervisor {
         failure
     }
 
-    /// Explains a broken connection.
+    /// Turns a broken connection into an error that quotes the end of the supervisor's log.
     pub fn gone(&self, error: &io::Error) -> Error {
         let log = std::fs::read_to_string(self.dir.log()).unwrap_or_default();
         let notable: Vec<_> = log.lines().filter(|line| !line.contains(" DEBUG ")).collect();
@@ -169,22 +192,22 @@ impl Supervisor {
     }
 }
 
-/// Sends `Release` or `Down`. If that ends the cluster, returns when the supervisor has exited.
-/// The outer error means that it had gone before.
+/// Sends `Release` or `Down`. If that ends the cluster, this returns when the supervisor has
+/// exited. The outer error means that the supervisor was already gone.
 pub(crate) async fn leave(
     mut connection: Connection,
     request: &Request,
     exited: Option<Exited>,
 ) -> io::Result<Result<(), Error>> {
-    let Left { last, broken, teardown } = match connection.ask(request, &Progress::hidden()).await?
-    {
-        Ok(left) => left,
-        Err(error) => return Ok(Err(error)),
-    };
+    let Released { last, broken, teardown } =
+        match connection.ask(request, &Progress::hidden()).await? {
+            Ok(left) => left,
+            Err(error) => return Ok(Err(error)),
+        };
     if last {
         connection.incoming.closed().await;
         futures::future::OptionFuture::from(exited).await;
     }
-    // Whoever takes a cluster down does not mind that it was broken.
+    // That the cluster had broken is no error for a caller who asked to take it down.
     Ok(broken.filter(|_| matches!(request, Request::Release)).map_or(teardown, Err))
 }

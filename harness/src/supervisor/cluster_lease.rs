@@ -1,8 +1,7 @@
 //! A run's lease on the cluster that a supervisor owns.
 
-use super::client::{Exited, Found, Supervisor};
+use super::client::Client;
 use super::rpc::{Connection, Request};
-use super::state::StateDir;
 use super::system_handle::SystemHandle;
 use super::{acquire, client};
 use crate::api::Api;
@@ -12,25 +11,26 @@ use crate::support::error::Error;
 use crate::support::progress::Progress;
 use crate::system::request::{DeployOptions, DeployRequest, ObserveOnly};
 
-/// A lease on a cluster. Dropping it, or dying, ends the lease.
+/// A lease on a cluster. It ends when it is dropped, or when this process dies.
 pub(crate) struct ClusterLease {
-    pub(super) api: Api,
-    pub(super) info: ClusterInfo,
-    pub(super) deploying: DeployOptions,
-    pub(super) supervisor: Supervisor,
-    pub(super) lease: Connection,
-    pub(super) exited: Option<Exited>,
+    api: Api,
+    info: ClusterInfo,
+    deploy_options: DeployOptions,
+    client: Client,
 }
 
-/// The right to run a case. Dropping it, or dying, gives it back.
+/// Permission to run a case on a shared cluster. It ends when it is dropped, or when this process
+/// dies.
 pub(crate) struct Turn {
     _held: Connection,
 }
 
 impl ClusterLease {
-    /// Boots, joins or connects. Cancel-safe.
+    /// Boots a cluster, joins a running one or connects to an existing one, as the options ask.
+    /// Cancel-safe.
     pub async fn acquire(options: &ClusterOptions, progress: &Progress) -> Result<Self, Error> {
-        acquire::acquire(options, progress).await
+        let (client, info, api) = acquire::acquire(options, progress).await?;
+        Ok(Self { api, info, deploy_options: DeployOptions::new(options), client })
     }
 
     pub fn api(&self) -> &Api {
@@ -45,51 +45,47 @@ impl ClusterLease {
         &self.info
     }
 
-    /// Waits, first come first served and across processes, until a case may run: beside others, or `alone`.
-    /// The engine calls this only where `info().shared`.
+    /// Waits until a case may run beside others, or `alone`. Turns are given in the order of
+    /// asking, across all processes. They are needed only if the cluster is
+    /// [`ClusterInfo::shared`].
     pub async fn turn(&self, alone: bool) -> Result<Turn, Error> {
-        let ((), held) = self.supervisor.ask(&Request::Turn { alone }, &Progress::hidden()).await?;
+        let ((), held) =
+            self.client.supervisor.ask(&Request::Turn { alone }, &Progress::hidden()).await?;
         Ok(Turn { _held: held })
     }
 
     /// Returns when a part of the control plane, or the supervisor, has stopped.
     pub async fn broken(&self) -> Error {
-        self.supervisor.failure(&Request::Broken).await
+        self.client.supervisor.failure(&Request::Broken).await
     }
 
-    /// Installs the system, unless it is only to be visited, and proves it ready. Cancel-safe.
+    /// Installs the system, unless it is only to be observed, and proves it ready. Cancel-safe.
     pub async fn deploy(
         &self,
         spec: &SystemSpec,
-        visit: Option<ObserveOnly>,
+        observe_only: Option<ObserveOnly>,
         is_control: bool,
         progress: &Progress,
     ) -> Result<SystemHandle, Error> {
-        let how = DeployOptions { visit, is_control, ..self.deploying };
+        let options = DeployOptions { observe_only, is_control, ..self.deploy_options };
         let request =
-            DeployRequest::new(spec, &self.api, self.info.traits(), how, progress).await?;
-        SystemHandle::deploy(&self.supervisor, request, progress).await
+            DeployRequest::new(spec, &self.api, self.info.traits(), options, progress).await?;
+        SystemHandle::deploy(&self.client.supervisor, request, progress).await
     }
 
-    /// Ends the lease. If it was the last and the cluster is not kept, returns when all is gone.
+    /// Ends the lease. If it was the last one and the cluster is not kept, this returns when the
+    /// cluster has been removed.
     pub async fn release(self) -> Result<(), Error> {
-        match client::leave(self.lease, &Request::Release, self.exited).await {
+        let Client { supervisor, connection, exited } = self.client;
+        match client::leave(connection, &Request::Release, exited).await {
             Ok(outcome) => outcome,
             Err(error) => {
-                let gone = self.supervisor.gone(&error);
+                let gone = supervisor.gone(&error);
                 if self.info.kept_as.is_none() {
-                    clear(self.supervisor.dir()).await?;
+                    client::remove_stale(supervisor.dir()).await?;
                 }
                 Err(gone)
             }
         }
-    }
-}
-
-/// Removes what a killed supervisor has left.
-pub(super) async fn clear(dir: &StateDir) -> Result<(), Error> {
-    match client::find(dir, false).await? {
-        Found::Stale(vacancy, _) => vacancy.remove(),
-        Found::Running(..) | Found::Nothing => Ok(()),
     }
 }

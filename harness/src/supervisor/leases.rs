@@ -1,4 +1,4 @@
-//! Who still wants the cluster.
+//! Counts the leases on the cluster, and decides when the supervisor shuts down.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -9,7 +9,7 @@ use super::rpc::Connection;
 #[derive(Default)]
 pub(super) struct Leases {
     holders: Mutex<Holders>,
-    /// Fires once nobody wants the cluster, or somebody has asked for its end.
+    /// This is cancelled once nobody needs the cluster, or somebody has asked to take it down.
     pub closing: CancellationToken,
 }
 
@@ -18,7 +18,7 @@ struct Holders {
     count: usize,
     kept: bool,
     broken: bool,
-    /// Those who wait to hear how the teardown went.
+    /// The connections that are answered when the teardown has ended.
     waiting: Vec<Connection>,
 }
 
@@ -26,7 +26,7 @@ struct Holders {
 pub(super) struct Lease(Option<Arc<Leases>>);
 
 impl Leases {
-    /// `None` if it is too late.
+    /// Takes a lease. Returns `None` if the shutdown has already begun.
     pub fn take(self: &Arc<Self>) -> Option<Lease> {
         let mut holders = self.holders();
         holders.count += 1;
@@ -41,14 +41,15 @@ impl Leases {
         self.holders().kept
     }
 
-    /// A broken cluster is not worth keeping.
+    /// Notes that the cluster has broken. It then goes with its last lease, even if it was to be
+    /// kept.
     pub fn broke(&self) {
         let mut holders = self.holders();
         holders.broken = true;
         self.close_if_unwanted(&holders);
     }
 
-    /// Ends the cluster whoever wants it. `asker` is told when that is done.
+    /// Begins the shutdown even if leases remain. `asker` is answered when the cluster is gone.
     pub fn down(&self, asker: Option<Connection>) {
         let mut holders = self.holders();
         holders.kept = false;
@@ -83,7 +84,8 @@ impl Leases {
 }
 
 impl Lease {
-    /// Gives `holder` back if the cluster stays. If not, it gets its answer after the teardown.
+    /// Ends the lease. If the cluster stays, this returns `holder` for the caller to answer.
+    /// Otherwise `holder` is answered after the teardown.
     pub fn release(mut self, holder: Connection) -> Option<Connection> {
         self.0.take()?.end(Some(holder))
     }

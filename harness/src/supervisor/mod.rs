@@ -26,11 +26,12 @@ use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::reaper;
 use leases::{Lease, Leases};
-use rpc::{Connection, Left};
+use rpc::{Connection, Released};
 use serve::Server;
 use state::{State, StateDir};
 
-/// An argument rather than a variable, which the supervisor's own children would inherit.
+/// Tells the executable to act as a supervisor. It is an argument because the supervisor's own
+/// children would inherit an environment variable.
 const MARKER: &str = "--seaworthy-supervisor";
 
 static HOOKED: AtomicBool = AtomicBool::new(false);
@@ -52,9 +53,11 @@ pub fn supervise_if_asked() {
     std::process::exit(outcome.is_err().into());
 }
 
-/// The run that starts us passes our socket as standard input and the directory's lock as output.
+/// Runs the supervisor. The run that starts it passes the listening socket as standard input, and
+/// the directory's lock as standard output.
 fn start(dir: StateDir) -> Result<(), Error> {
-    // Out of reach of the terminal's signals, and of a test runner that kills its process group.
+    // A session of our own keeps us from the terminal's signals, and from a test runner that kills
+    // its process group.
     rustix::process::setsid().doing("start a session")?;
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).doing("adopt orphans")?;
@@ -75,22 +78,16 @@ fn start(dir: StateDir) -> Result<(), Error> {
     outcome
 }
 
-async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> Result<(), Error> {
+async fn supervise(listener: UnixListener, dir: StateDir, state: State) -> Result<(), Error> {
     let leases = Arc::new(Leases::default());
-    let server = Arc::new(Server::new(leases.clone(), state.outlasts.is_some()));
+    let server = Arc::new(Server::new(leases.clone(), state.runner_pid.is_some()));
     let handlers = TaskTracker::new();
-    if let Some(runner) = state.outlasts.and_then(Pid::from_raw)
+    if let Some(runner) = state.runner_pid.and_then(Pid::from_raw)
         && let Some(lease) = leases.take()
     {
-        tokio::spawn(outlast(runner, lease));
+        tokio::spawn(hold_while_alive(runner, lease));
     }
-    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
-        let (mut signals, leases) = (signal(kind).doing("handle signals")?, leases.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            leases.down(None);
-        });
-    }
+    shut_down_on_signals(&leases)?;
 
     let accept = async {
         let mut pace = Backoff::up_to(Duration::from_secs(1));
@@ -98,16 +95,17 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
             match listener.accept().await {
                 Ok((stream, _)) => {
                     let Some(lease) = leases.take() else { continue };
-                    handlers.spawn(server.clone().attend(Connection::new(stream), lease));
+                    handlers.spawn(server.clone().serve(Connection::new(stream), lease));
                 }
-                // Out of descriptors, which those who leave will free.
+                // We have probably run out of file descriptors, and clients that disconnect will
+                // free some.
                 Err(_) => pace.pause().await,
             }
         }
     };
     let mut backend = None;
     let live = async {
-        let failure = match Backend::boot(&state.plan, dir.path(), &server.progress()).await {
+        let failure = match Backend::boot(&state.spec, dir.path(), &server.progress()).await {
             Ok((booted, cluster)) => {
                 server.booted(cluster);
                 backend.insert(booted).run().await
@@ -117,21 +115,45 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
         tracing::warn!("{failure}");
         server.broke(failure);
     };
-    // The first run is connected already. Accepting it first keeps a quick failure from being missed.
+    // The first run is connected already. Accepting it before the boot ensures that it hears of a
+    // boot that fails at once.
     let first = listener.accept().await.doing("accept the first run")?.0;
     if let Some(lease) = leases.take() {
-        handlers.spawn(server.clone().attend(Connection::new(first), lease));
+        handlers.spawn(server.clone().serve(Connection::new(first), lease));
     }
     leases.closing.run_until_cancelled(futures::future::join(accept, live)).await;
 
     handlers.close();
     handlers.wait().await;
-    let mut outcome = server.slot.clear(!state.plan.provider().traits().is_ours).await;
+    tear_down(&server, &leases, backend, &dir, state).await
+}
+
+/// Makes SIGTERM, SIGINT and SIGHUP take the cluster down in good order.
+fn shut_down_on_signals(leases: &Arc<Leases>) -> Result<(), Error> {
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+        let (mut signals, leases) = (signal(kind).doing("handle signals")?, leases.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            leases.down(None);
+        });
+    }
+    Ok(())
+}
+
+/// Removes the system, the cluster and its directory, and answers the runs that wait for that.
+async fn tear_down(
+    server: &Server,
+    leases: &Leases,
+    backend: Option<Backend>,
+    dir: &StateDir,
+    mut state: State,
+) -> Result<(), Error> {
+    let mut outcome = server.system_slot.clear(!state.spec.provider().traits().is_ours).await;
     if let Some(backend) = backend {
         outcome = outcome.and(backend.stop().await);
     }
     let cleared = match server.failure() {
-        // The record tells the next run what became of its cluster.
+        // The state file stays, to tell the next run what became of its kept cluster.
         Some(failure) if leases.is_kept() => {
             state.failure = Some(failure.to_string());
             dir.write(&state)
@@ -141,23 +163,27 @@ async fn supervise(listener: UnixListener, dir: StateDir, mut state: State) -> R
     let outcome = outcome.and(cleared);
     for mut connection in leases.waiting() {
         connection
-            .answer(Ok(Left { last: true, broken: server.failure(), teardown: outcome.clone() }))
+            .answer(Ok(Released {
+                last: true,
+                broken: server.failure(),
+                teardown: outcome.clone(),
+            }))
             .await;
-        // Closed by our exit, which is how the peer learns of that.
+        // The connection stays open until we exit, which is how the client learns that we have.
         std::mem::forget(connection);
     }
     outcome
 }
 
 /// Holds a lease for as long as `runner` lives.
-async fn outlast(runner: Pid, _lease: Lease) {
+async fn hold_while_alive(runner: Pid, _lease: Lease) {
     let mut pace = Backoff::up_to(Duration::from_millis(100));
     while test_kill_process(runner).is_ok() {
         pace.pause().await;
     }
 }
 
-/// Only our own events: those of the libraries can hold whole objects, Secrets among them.
+/// Logs Seaworthy's own events only. Those of libraries can hold whole objects, including Secrets.
 fn trace() {
     use tracing_subscriber::prelude::*;
     let ours = tracing_subscriber::filter::Targets::new();

@@ -1,7 +1,8 @@
-//! What runs and their supervisor say to each other: lines of JSON, one request a connection.
+//! The protocol between runs and their supervisor. Messages are lines of JSON, and each connection
+//! carries one request.
 //!
-//! A request that takes hold of something holds it until the connection ends, or until
-//! [`Request::Release`] follows, whose answer comes when all that it set off is done.
+//! Whatever a request acquires is held until the connection ends, or until [`Request::Release`]
+//! follows on it. That is answered when the cleanup that it causes has finished.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -21,42 +22,44 @@ use crate::system::request::DeployRequest;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
-    /// Holds the cluster. Answered with [`Leased`].
+    /// Takes a lease on the cluster. It is answered with [`Leased`].
     Lease {
         keep: bool,
     },
-    /// Holds the right to run a case.
+    /// Waits for a turn to run a case.
     Turn {
         alone: bool,
     },
-    /// Holds a system. Answered with its `Summary`.
+    /// Deploys a system, or joins the one that is deployed. It is answered with a `Summary`.
     Deploy(Box<DeployRequest>),
-    /// About the system, from a run that holds it.
+    /// Asks about the deployed system. Only a run that is using the system sends this.
     System(Query),
-    /// Answered, with the error, only when the cluster breaks.
+    /// Waits until the cluster breaks, and is answered with the error.
     Broken,
     Release,
-    /// Answered when the cluster is gone. Every version must understand this one.
+    /// Takes the cluster down, and is answered when it is gone. Every release must understand this
+    /// request, so that it can remove the clusters of any other.
     Down,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Query {
-    /// Answered, with the error, only when a process dies or the cluster breaks.
+    /// Waits until a process dies or the cluster breaks, and is answered with the error.
     Died,
-    /// Answered at once, with how a process has died if one has.
+    /// Asks whether a process has died. It is answered at once, with the cause if one has.
     Death,
     LogEnd,
-    /// Answered with an [`Excerpt`].
+    /// Reads the log. It is answered with an [`Excerpt`].
     Log {
         from: LogCursor,
         wait: bool,
     },
-    /// Answered with a `Scrape` for each replica.
+    /// Reads a process's metrics. It is answered with a `Scrape` for each replica.
     Scrape {
         process: String,
     },
-    /// What older builds have in place of `Scrape`. It is answered with one text, or none.
+    /// Older builds use this in place of `Scrape`. It is answered with the texts of all replicas
+    /// joined into one, or with none.
     Metrics {
         process: String,
     },
@@ -71,7 +74,7 @@ pub(crate) enum Query {
 pub(crate) struct Excerpt {
     pub lines: Vec<LogLine>,
     pub end: LogCursor,
-    /// What must be hidden wherever the lines are shown.
+    /// The secrets that the system was given. They must be hidden wherever the lines are shown.
     pub secrets: BTreeSet<String>,
 }
 
@@ -83,8 +86,8 @@ pub(crate) struct Leased {
 
 /// What became of the cluster when a lease ended.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Left {
-    /// It is gone, and the supervisor is about to exit.
+pub(super) struct Released {
+    /// Whether the cluster is gone, and the supervisor about to exit.
     pub last: bool,
     /// Why the cluster had stopped, if it had.
     pub broken: Option<Error>,
@@ -93,7 +96,7 @@ pub(super) struct Left {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Reply<T> {
-    /// Progress, ahead of the answer.
+    /// A line of progress. Any number of them may come before the answer.
     Stage(String),
     Answer(Result<T, Error>),
 }
@@ -109,7 +112,8 @@ impl Connection {
         Self { incoming, outgoing }
     }
 
-    /// The outer error means that the supervisor has gone.
+    /// Sends a request and waits for its answer. The outer error means that the supervisor has
+    /// gone.
     pub async fn ask<T: DeserializeOwned>(
         &mut self,
         request: &Request,
@@ -124,9 +128,10 @@ impl Connection {
         }
     }
 
-    /// A peer that has gone needs no answer.
+    /// Sends the answer. A failure to send is ignored, since a client that has gone needs none.
     pub(super) async fn answer<T: Serialize>(&mut self, answer: Result<T, Error>) {
-        // These quote logs, and only we know the Secrets that the system has mounted.
+        // These errors quote logs, and only the supervisor knows the Secrets that the system has
+        // mounted.
         let answer = answer.map_err(|error| match error {
             Error::Setup(text) => Error::Setup(secrets::scrub(&text)),
             Error::Unanswered(text) => Error::Unanswered(secrets::scrub(&text)),
@@ -135,7 +140,8 @@ impl Connection {
         _ = self.outgoing.send(&Reply::Answer(answer)).await;
     }
 
-    /// Waits until the peer lets go, and tells whether it waits for an answer. Cancel-safe.
+    /// Waits until the client sends `Release` or disconnects. Returns true for `Release`, which
+    /// needs an answer. Cancel-safe.
     pub(super) async fn released(&mut self) -> bool {
         matches!(self.incoming.receive().await, Ok(Request::Release))
     }

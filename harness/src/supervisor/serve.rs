@@ -7,7 +7,7 @@ use serde::Serialize;
 use tokio::sync::{RwLock, broadcast, watch};
 
 use super::leases::{Lease, Leases};
-use super::rpc::{Connection, Excerpt, Leased, Left, Query, Reply, Request};
+use super::rpc::{Connection, Excerpt, Leased, Query, Released, Reply, Request};
 use super::system_slot::{SystemLease, SystemSlot};
 use crate::api;
 use crate::cluster::backend::RunningCluster;
@@ -21,13 +21,15 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Server {
     leases: Arc<Leases>,
-    /// Nothing while the cluster boots.
+    /// This is `None` while the cluster boots, and an error once it has broken.
     cluster: watch::Sender<Option<Result<Arc<RunningCluster>, Error>>>,
     stages: broadcast::Sender<String>,
-    /// Fair, so a case that must run alone is not starved.
+    /// A case that runs alone takes the write lock. The lock is fair, so such a case is not
+    /// starved.
     turns: RwLock<()>,
-    pub slot: SystemSlot,
-    /// Each test is a run of its own, and the next will most likely want the same system.
+    pub system_slot: SystemSlot,
+    /// Whether the cluster serves a series of runs, as under nextest. The next run then most likely
+    /// wants the same system.
     under_runner: bool,
 }
 
@@ -39,12 +41,13 @@ impl Server {
             cluster: watch::Sender::new(None),
             stages,
             turns: RwLock::new(()),
-            slot: SystemSlot::default(),
+            system_slot: SystemSlot::default(),
             under_runner,
         }
     }
 
-    /// Reaches every run that is waiting for the cluster or for a system.
+    /// Returns a `Progress` whose lines go to every run that is waiting for the cluster or for a
+    /// system.
     pub fn progress(&self) -> Progress {
         let stages = self.stages.clone();
         Progress::lines(move |text| drop(stages.send(text.to_owned())))
@@ -68,8 +71,9 @@ impl Server {
         self.failure().expect("a broken cluster stays broken")
     }
 
-    /// A connection counts as a lease until its request shows that it is something else.
-    pub async fn attend(self: Arc<Self>, mut peer: Connection, lease: Lease) {
+    /// Serves one connection. It counts as a lease on the cluster until its request turns out to be
+    /// for something else.
+    pub async fn serve(self: Arc<Self>, mut peer: Connection, lease: Lease) {
         let closing = &self.leases.closing;
         let Some(Ok(request)) = closing.run_until_cancelled(peer.incoming.receive()).await else {
             return;
@@ -85,8 +89,8 @@ impl Server {
             }
             Request::Broken => self.reply::<()>(peer, async { Err(self.broken().await) }).await,
             Request::Deploy(request) => self.deploy(peer, *request).await,
-            Request::System(query) => match self.slot.occupant() {
-                Some(occupant) => self.query(peer, &occupant.deployment, query).await,
+            Request::System(query) => match self.system_slot.current() {
+                Some(system) => self.query(peer, &system.deployment, query).await,
                 None => peer.answer::<()>(Err(Error::Setup("no system is deployed".into()))).await,
             },
             Request::Lease { .. } | Request::Down | Request::Release => {}
@@ -94,7 +98,9 @@ impl Server {
     }
 
     async fn lease(&self, mut peer: Connection, lease: Lease, keep: bool) {
-        let Some(cluster) = self.while_wanted(&mut peer, self.working_site()).await else { return };
+        let Some(cluster) = self.while_wanted(&mut peer, self.working_cluster()).await else {
+            return;
+        };
         if keep && cluster.is_ok() {
             self.leases.keep();
         }
@@ -106,12 +112,14 @@ impl Server {
         if self.leases.closing.run_until_cancelled(peer.released()).await == Some(true)
             && let Some(mut peer) = lease.release(peer)
         {
-            peer.answer(Ok(Left { last: false, broken: self.failure(), teardown: Ok(()) })).await;
+            peer.answer(Ok(Released { last: false, broken: self.failure(), teardown: Ok(()) }))
+                .await;
         }
     }
 
-    /// Waits for the boot. A cluster that was up already may have stopped behind our back.
-    async fn working_site(&self) -> Result<Arc<RunningCluster>, Error> {
+    /// Waits for the boot. If the cluster was up already, this checks that it still answers, since
+    /// it may have stopped unnoticed.
+    async fn working_cluster(&self) -> Result<Arc<RunningCluster>, Error> {
         let mut changes = self.cluster.subscribe();
         let was_up = changes.borrow().is_some();
         let cluster = changes.wait_for(Option::is_some).await.map(|cluster| cluster.clone());
@@ -144,35 +152,42 @@ impl Server {
         let Some(cluster) = cluster else {
             return peer.answer::<()>(Err(self.broken().await)).await;
         };
-        // Else the system stays until its place is needed, and most often goes with the cluster.
+        // Unless its removal is eager, the system stays until another replaces it. Most often it
+        // simply goes with the cluster.
         let eager =
             !self.under_runner && (self.leases.is_kept() || !cluster.provider.traits().is_ours);
         let (mut system_lease, progress) = (None, self.progress());
-        let entered =
-            self.unless_broken(self.slot.enter(request, cluster, &mut system_lease, &progress));
-        let entered = self.while_wanted(&mut peer, entered).await;
+        let acquired = self.unless_broken(self.system_slot.acquire(
+            request,
+            cluster,
+            &mut system_lease,
+            &progress,
+        ));
+        let acquired = self.while_wanted(&mut peer, acquired).await;
 
         let closing = &self.leases.closing;
-        let verdict = match (entered, &system_lease) {
-            (Some(Ok(())), Some(SystemLease(occupant))) => {
-                peer.answer(Ok(occupant.deployment.summary())).await;
+        let outcome = match (acquired, &system_lease) {
+            (Some(Ok(())), Some(SystemLease(system))) => {
+                peer.answer(Ok(system.deployment.summary())).await;
                 (closing.run_until_cancelled(peer.released()).await == Some(true)).then_some(Ok(()))
             }
-            (entered, _) => entered,
+            (acquired, _) => acquired,
         };
-        let left = match system_lease {
+        let released = match system_lease {
             Some(system_lease) => {
                 closing
-                    .run_until_cancelled(self.unless_broken(self.slot.leave(system_lease, eager)))
+                    .run_until_cancelled(
+                        self.unless_broken(self.system_slot.release(system_lease, eager)),
+                    )
                     .await
             }
             None => Some(Ok(())),
         };
-        match (verdict, left) {
+        match (outcome, released) {
             (Some(Err(error)), Some(Err(also))) if self.failure().is_none() => {
                 peer.answer::<()>(Err(Error::Setup(format!("{error}\n{also}")))).await;
             }
-            (Some(verdict), Some(left)) => peer.answer(verdict.and(left)).await,
+            (Some(outcome), Some(released)) => peer.answer(outcome.and(released)).await,
             _ => {}
         }
     }
@@ -181,7 +196,8 @@ impl Server {
         match query {
             Query::Died => self.reply::<()>(peer, async { Err(system.died().await) }).await,
             Query::Death => {
-                // It quotes the log, and only we know the Secrets that the system has mounted.
+                // The error quotes the log, and only the supervisor knows the Secrets that the
+                // system has mounted.
                 let scrubbed = |death: Error| secrets::scrub(&death.to_string());
                 self.reply(peer, async { Ok(system.death().await?.map(scrubbed)) }).await;
             }
@@ -231,7 +247,8 @@ impl Server {
         }
     }
 
-    /// Does `work` and passes on its progress. `None` if the peer left, or the cluster is closing.
+    /// Does `work`, and forwards its progress to the client. Returns `None` if the client
+    /// disconnects or the shutdown begins first.
     async fn while_wanted<T>(
         &self,
         peer: &mut Connection,

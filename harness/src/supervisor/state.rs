@@ -12,29 +12,32 @@ use crate::cluster::kind;
 use crate::cluster::spec::ClusterSpec;
 use crate::support::error::{Doing, Error, InputError};
 
-/// Covers the state file and the messages on the socket.
+/// The version of both the state file and the protocol on the socket.
 const VERSION: u32 = 1;
-/// No name that a user gives has a dot, so these cannot be mistaken for kept clusters.
+/// Begins the name of a cluster that is not kept. A user's name cannot hold a dot, so the two
+/// cannot be confused.
 const UNNAMED: &str = "run.";
 /// A socket's whole path must fit in 104 bytes, and we put sockets with short names in here.
 const LONGEST_PATH: usize = 88;
 const LONGEST_NAME: usize = 32;
 
-/// What the first run leaves for the supervisor, and the supervisor for later runs.
+/// The state file. The first run writes it for the supervisor, which updates it for later runs.
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
     version: u32,
-    pub plan: ClusterSpec,
-    /// The cluster waits for more runs for as long as this process lives.
-    pub outlasts: Option<i32>,
+    #[serde(rename = "plan")]
+    pub spec: ClusterSpec,
+    /// The cluster stays up for further runs for as long as the process with this id lives.
+    #[serde(rename = "outlasts")]
+    pub runner_pid: Option<i32>,
     pub supervisor: Option<u32>,
     /// Why a kept cluster stopped.
     pub failure: Option<String>,
 }
 
 impl State {
-    pub fn new(plan: ClusterSpec, outlasts: Option<i32>) -> Self {
-        Self { version: VERSION, plan, outlasts, supervisor: None, failure: None }
+    pub fn new(spec: ClusterSpec, runner_pid: Option<i32>) -> Self {
+        Self { version: VERSION, spec, runner_pid, supervisor: None, failure: None }
     }
 }
 
@@ -93,12 +96,14 @@ impl StateDir {
         }
     }
 
-    /// The lock, or `None` if another process has it. `NotFound` if there is no such directory.
+    /// Takes the lock, or returns `None` if another process has it. The error is `NotFound` if
+    /// there is no such directory.
     pub(super) fn lock(&self) -> io::Result<Option<File>> {
         let directory = File::open(&self.0)?;
         let locked = directory.try_lock();
         let (opened, named) = (directory.metadata()?, fs::symlink_metadata(&self.0)?);
-        // The temporary directory is open to all, and this one holds the cluster's keys.
+        // Any user can create a directory of this name in the temporary directory, and ours holds
+        // the cluster's keys.
         if !named.is_dir() || named.uid() != user() || named.mode() & 0o077 != 0 {
             return Err(io::Error::other("it is not a directory that only this user can enter"));
         }
@@ -110,7 +115,7 @@ impl StateDir {
         }
     }
 
-    /// For the holder of the lock.
+    /// Deletes the kind cluster, if there is one, and every file. The caller must hold the lock.
     pub(super) fn empty(&self) -> io::Result<()> {
         kind::remove_blocking(&self.0).map_err(io::Error::other)?;
         fs::read_dir(&self.0)?.try_for_each(|entry| match entry?.path() {
@@ -119,7 +124,7 @@ impl StateDir {
         })
     }
 
-    /// For the holder of the lock.
+    /// Like [`Self::empty`], but the directory itself goes too. The caller must hold the lock.
     pub(super) fn remove(&self) -> Result<(), Error> {
         kind::remove_blocking(&self.0)?;
         fs::remove_dir_all(&self.0).doing(format_args!("remove {}", self.0.display()))
@@ -139,7 +144,8 @@ impl StateDir {
         Ok(entries.flatten().filter(ours).map(|entry| Self(entry.path())).collect())
     }
 
-    /// Removes what is left of every cluster that was not kept and whose supervisor was killed.
+    /// Removes what is left of every other cluster that was not kept and whose supervisor was
+    /// killed.
     pub(super) fn sweep_beside(&self) {
         let unnamed = format!("{}{UNNAMED}", prefix());
         let entries = self.0.parent().and_then(|root| fs::read_dir(root).ok());
@@ -192,4 +198,26 @@ fn user() -> u32 {
 
 fn prefix() -> String {
     format!("seaworthy-{}-", user())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_state_file_keeps_the_field_names_of_its_version() {
+        let programs =
+            json!({"etcd": "e", "api_server": "a", "controller_manager": "c", "scheduler": "s"});
+        let settings = json!({"kubernetes": null, "api_server_flags": []});
+        let stored = json!({
+            "version": VERSION,
+            "plan": {"local": {"programs": programs, "settings": settings}},
+            "outlasts": 7,
+            "supervisor": 8,
+            "failure": "why",
+        });
+        assert_eq!(json!(State::deserialize(&stored).unwrap()), stored);
+    }
 }

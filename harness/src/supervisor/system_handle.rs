@@ -14,10 +14,11 @@ use crate::system::deploy::Summary;
 use crate::system::request::DeployRequest;
 use crate::system::{LogCursor, Scrape};
 
-/// A run's hold on a deployed system. Every method is cancel-safe and may be called by many cases at once.
+/// A run's lease on a deployed system. Every method is cancel-safe, and may be called by many cases
+/// at once.
 pub(crate) struct SystemHandle {
     supervisor: Supervisor,
-    lease: Connection,
+    connection: Connection,
     summary: Summary,
 }
 
@@ -27,9 +28,9 @@ impl SystemHandle {
         request: DeployRequest,
         progress: &Progress,
     ) -> Result<Self, Error> {
-        let (summary, lease) =
+        let (summary, connection) =
             supervisor.ask(&Request::Deploy(Box::new(request)), progress).await?;
-        Ok(Self { supervisor: supervisor.clone(), lease, summary })
+        Ok(Self { supervisor: supervisor.clone(), connection, summary })
     }
 
     async fn ask<T: DeserializeOwned>(&self, query: Query) -> Result<T, Error> {
@@ -41,22 +42,24 @@ impl SystemHandle {
         &self.summary.processes
     }
 
-    /// Of a system that we only visit, the webhooks that were not proved, each with the reason.
+    /// The webhooks that were not proved, each with the reason. There are any only if the system is
+    /// merely observed.
     pub fn unproved(&self) -> &[String] {
         &self.summary.unproved
     }
 
-    /// The control socket of its API proxy; `None` if its traffic does not pass through one.
+    /// The control socket of its API proxy, or `None` if its traffic does not pass through one.
     pub fn proxy(&self) -> Option<&std::path::Path> {
         self.summary.proxy.as_deref()
     }
 
-    /// Returns when a process has died unasked (or the supervisor has), with the end of its log.
+    /// Waits until a process, or the supervisor, has died unexpectedly. The error quotes the end of
+    /// its log.
     pub async fn died(&self) -> Error {
         self.supervisor.failure(&Request::System(Query::Died)).await
     }
 
-    /// How a process has died unasked, if one has by now.
+    /// Returns the cause if a process has died unexpectedly by now.
     pub async fn death(&self) -> Result<Option<String>, Error> {
         match self.summary.is_current && !self.summary.processes.is_empty() {
             true => self.ask(Query::Death).await,
@@ -69,8 +72,9 @@ impl SystemHandle {
         self.ask(Query::LogEnd).await
     }
 
-    /// Every line from `from` on that was written before this call, and the place after them.
-    /// With `wait`, it first waits until there is one. Lines that may have been lost are an error.
+    /// Returns every line from `from` on that was written before this call, and the position after
+    /// them. With `wait`, it first waits until there is a line. It fails if lines may have been
+    /// lost.
     pub async fn log(
         &self,
         from: LogCursor,
@@ -81,7 +85,8 @@ impl SystemHandle {
         Ok((lines, end))
     }
 
-    /// What each replica of the process serves now; nothing if it has no metrics endpoint.
+    /// Returns the metrics that each replica of the process serves now. A process with no metrics
+    /// endpoint gives none.
     pub async fn scrape(&self, process: &str) -> Result<Vec<Scrape>, Error> {
         let process = process.to_owned();
         if self.summary.is_current {
@@ -91,7 +96,8 @@ impl SystemHandle {
         Ok(Vec::from_iter(text.map(|text| Scrape { instance: String::new(), text })))
     }
 
-    /// Kills the process and waits for it. `Error::Unanswered` if it is not back within `timeout`, which fails the case.
+    /// Kills the process and waits until it is back. If that takes longer than `timeout`, the error
+    /// is `Error::Unanswered`, which fails the case.
     pub async fn restart(
         &self,
         process: &str,
@@ -101,10 +107,11 @@ impl SystemHandle {
         self.ask(Query::Restart { process: process.to_owned(), until, timeout }).await
     }
 
-    /// Lets go. The last user's call returns when the system is gone, unless `--keep` leaves it
-    /// (or it is about to go with its cluster). An error means that cleanup was blocked.
+    /// Ends the lease. For the last user this returns when the system has been removed, unless
+    /// `--keep` leaves it or it is about to go with its cluster. An error means that cleanup was
+    /// blocked.
     pub async fn release(mut self) -> Result<(), Error> {
-        let released = self.lease.ask(&Request::Release, &Progress::hidden()).await;
+        let released = self.connection.ask(&Request::Release, &Progress::hidden()).await;
         released.map_err(|error| self.supervisor.gone(&error))?
     }
 }

@@ -1,4 +1,4 @@
-//! A cluster's one place for a system, and who is using what is in it.
+//! A cluster holds one system at a time. This tracks which one, and how many runs are using it.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -12,12 +12,13 @@ use crate::system::request::DeployRequest;
 
 #[derive(Default)]
 pub(super) struct SystemSlot {
-    /// Fair: while one run waits for the system to make way, later ones cannot join it.
+    /// Runs take this lock in the order of asking. So while one waits to replace the system, later
+    /// ones cannot join that system and prolong the wait.
     queue: tokio::sync::Mutex<()>,
-    occupant: Mutex<Option<Arc<Occupant>>>,
+    current: Mutex<Option<Arc<Deployed>>>,
 }
 
-pub(super) struct Occupant {
+pub(super) struct Deployed {
     pub deployment: Deployment,
     usage: watch::Sender<Usage>,
     removed: OnceCell<Result<(), Error>>,
@@ -26,55 +27,56 @@ pub(super) struct Occupant {
 #[derive(Default)]
 struct Usage {
     users: usize,
-    /// It was proved ready, and its removal has not begun.
+    /// Whether runs may join the system: it was proved ready, and its removal has not begun.
     open: bool,
-    /// A run with `--keep` has used it. It then stays until another system needs the place.
+    /// Whether a run with `--keep` has used the system. It then stays until another replaces it.
     kept: bool,
 }
 
 /// One run's use of the system.
-pub(super) struct SystemLease(pub Arc<Occupant>);
+pub(super) struct SystemLease(pub Arc<Deployed>);
 
 impl SystemSlot {
-    pub fn occupant(&self) -> Option<Arc<Occupant>> {
-        self.occupant.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn current(&self) -> Option<Arc<Deployed>> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Joins the system that is there if it is the one ordered, and else replaces it.
-    /// `seat` is filled as soon as there is anything to undo, also if this fails or is dropped.
-    pub async fn enter(
+    /// Joins the deployed system if it is the one requested, and otherwise replaces it.
+    /// `system_lease` is set as soon as there is anything to undo, even if this then fails or is
+    /// cancelled.
+    pub async fn acquire(
         &self,
         request: DeployRequest,
         cluster: Arc<RunningCluster>,
         system_lease: &mut Option<SystemLease>,
         progress: &Progress,
     ) -> Result<(), Error> {
-        let keep = request.how.keep;
+        let keep = request.options.keep;
         let _first = self.queue.lock().await;
-        if let Some(present) = self.occupant() {
-            let fit = present.deployment.request.fingerprint == request.fingerprint
+        if let Some(present) = self.current() {
+            let is_reusable = present.deployment.request.fingerprint == request.fingerprint
                 && !present.deployment.has_died();
-            *system_lease = fit.then(|| present.join(keep)).flatten();
+            *system_lease = is_reusable.then(|| present.join(keep)).flatten();
             if system_lease.is_some() {
                 return Ok(());
             }
-            self.vacate(present, progress).await?;
+            self.evict(present, progress).await?;
         }
-        let doing = if request.how.visit.is_some() { "looking at" } else { "deploying" };
+        let doing = if request.options.observe_only.is_some() { "looking at" } else { "deploying" };
         progress.stage(format_args!("{doing} {}", request.spec.name));
-        let occupant = Arc::new(Occupant {
+        let system = Arc::new(Deployed {
             deployment: Deployment::new(request, cluster),
             usage: watch::Sender::new(Usage { users: 1, open: false, kept: keep }),
             removed: OnceCell::new(),
         });
-        *self.occupant.lock().unwrap_or_else(PoisonError::into_inner) = Some(occupant.clone());
-        *system_lease = Some(SystemLease(occupant.clone()));
-        occupant.deployment.bring_up(progress).await?;
-        occupant.usage.send_modify(|usage| usage.open = true);
+        *self.current.lock().unwrap_or_else(PoisonError::into_inner) = Some(system.clone());
+        *system_lease = Some(SystemLease(system.clone()));
+        system.deployment.bring_up(progress).await?;
+        system.usage.send_modify(|usage| usage.open = true);
         Ok(())
     }
 
-    async fn vacate(&self, present: Arc<Occupant>, progress: &Progress) -> Result<(), Error> {
+    async fn evict(&self, present: Arc<Deployed>, progress: &Progress) -> Result<(), Error> {
         let name = present.deployment.request.spec.name.clone();
         if present.usage.borrow().users > 0 {
             progress.stage(format_args!("waiting for other runs to finish with {name}"));
@@ -92,43 +94,44 @@ impl SystemSlot {
         }
     }
 
-    /// Gives up a seat. With `eager`, the last user of a system that is not kept removes it.
-    pub async fn leave(
+    /// Ends a lease. With `eager`, the last user of a system that is not kept removes it.
+    pub async fn release(
         &self,
-        SystemLease(occupant): SystemLease,
+        SystemLease(system): SystemLease,
         eager: bool,
     ) -> Result<(), Error> {
         let mut last = false;
-        occupant.usage.send_modify(|usage| {
+        system.usage.send_modify(|usage| {
             usage.users -= 1;
             last = eager && usage.users == 0 && !usage.kept;
             usage.open &= !last;
         });
-        if last { self.remove(occupant).await } else { Ok(()) }
+        if last { self.remove(system).await } else { Ok(()) }
     }
 
-    /// Runs to its end, once, even if nobody waits for it any more.
-    async fn remove(&self, occupant: Arc<Occupant>) -> Result<(), Error> {
+    /// Removes the system, at most once. The removal runs to its end even if the caller is
+    /// cancelled.
+    async fn remove(&self, system: Arc<Deployed>) -> Result<(), Error> {
         let removal = tokio::spawn(async move {
-            occupant.removed.get_or_init(|| occupant.deployment.remove()).await.clone()
+            system.removed.get_or_init(|| system.deployment.remove()).await.clone()
         });
         removal
             .await
             .unwrap_or_else(|error| Err(Error::Setup(format!("cannot remove the system: {error}"))))
     }
 
-    /// Ends the system for good. Its objects need no removal if their cluster is about to go.
+    /// Stops the system at shutdown. Its objects are removed only if the cluster stays.
     pub async fn clear(&self, cluster_stays: bool) -> Result<(), Error> {
-        let Some(occupant) = self.occupant() else { return Ok(()) };
-        if cluster_stays && !occupant.removed.initialized() {
-            return self.remove(occupant).await;
+        let Some(system) = self.current() else { return Ok(()) };
+        if cluster_stays && !system.removed.initialized() {
+            return self.remove(system).await;
         }
-        occupant.deployment.kill().await;
+        system.deployment.kill().await;
         Ok(())
     }
 }
 
-impl Occupant {
+impl Deployed {
     fn join(self: &Arc<Self>, keep: bool) -> Option<SystemLease> {
         let joined = self.usage.send_if_modified(|usage| {
             if usage.open {

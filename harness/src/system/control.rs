@@ -1,4 +1,4 @@
-//! A system with nothing in it that acts, for a control run.
+//! Strips a system of all its active parts, for a control run.
 
 use super::install;
 use super::install::Manifest;
@@ -7,8 +7,8 @@ use crate::cluster::Traits;
 use crate::format::system::SystemSpec;
 use crate::support::error::{Doing, Error, InputError};
 
-/// Takes out of the system whatever runs or judges requests. It refuses a cluster where the system
-/// would act all the same.
+/// Removes the parts of the system that run or that admit requests. It fails if the cluster has
+/// such parts already, since the system would then act all the same.
 pub(super) async fn leave_out(
     spec: &mut SystemSpec,
     manifests: &mut Vec<Manifest>,
@@ -20,7 +20,8 @@ pub(super) async fn leave_out(
         return Err(refusal(format_args!("{} installs nothing that runs", spec.name)).into());
     }
     for Manifest { object, .. } in &acting {
-        // On a cluster of our own, the system that an earlier run left makes way for this one.
+        // On a cluster of our own, a system that an earlier run installed is removed before this
+        // one is deployed, so its objects do not count.
         if let Some(found) = find(api, object).await.doing(format_args!("look for {object}"))?
             && (!traits.is_ours || found.label(install::LABEL).is_none())
         {
@@ -28,7 +29,8 @@ pub(super) async fn leave_out(
         }
     }
     for Manifest { object, .. } in manifests {
-        // Nothing would lift these, or answer a call for a conversion.
+        // With no controller running, nothing would remove finalizers or answer a conversion
+        // webhook.
         remove(object, "metadata", "finalizers");
         if object.kind() == "CustomResourceDefinition" {
             remove(object, "spec", "conversion");
@@ -39,7 +41,8 @@ pub(super) async fn leave_out(
     Ok(())
 }
 
-/// Why a control run would prove nothing.
+/// Returns the error for a control run that would prove nothing, because the system would still be
+/// running.
 pub(crate) fn refusal(cause: impl std::fmt::Display) -> InputError {
     InputError::new(format_args!(
         "--without-system cannot leave out what runs in the cluster already, and {cause}; use a fresh cluster"

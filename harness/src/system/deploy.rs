@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::host::{Host, Surroundings};
+use super::host::{Host, HostContext};
 use super::install::{Foreign, Installed};
 use super::log::Log;
 use super::pods::Pods;
@@ -39,8 +39,8 @@ pub(crate) struct Summary {
     /// The control socket of the proxy that its host processes pass through.
     pub proxy: Option<PathBuf>,
     pub unproved: Vec<String>,
-    /// False from the supervisor of a cluster that an older build keeps. That one knows neither
-    /// `Query::Death` nor `Query::Scrape`.
+    /// This is false if the supervisor is of an older build, which knows neither `Query::Death` nor
+    /// `Query::Scrape`.
     #[serde(default)]
     pub is_current: bool,
 }
@@ -49,7 +49,7 @@ pub(crate) struct Deployment {
     pub request: DeployRequest,
     pub log: Arc<Log>,
     cluster: Arc<RunningCluster>,
-    /// The site's, at a visit's rate.
+    /// The cluster's client. It is rate-limited if the system is only observed.
     api: Api,
     unproved: OnceLock<Vec<String>>,
     files: PathBuf,
@@ -64,10 +64,10 @@ impl Deployment {
     pub fn new(request: DeployRequest, cluster: Arc<RunningCluster>) -> Self {
         request.manifests.iter().for_each(|manifest| secrets::learn(&manifest.object.0));
         Self {
-            api: request
-                .how
-                .visit
-                .map_or_else(|| cluster.api.clone(), |visit| cluster.api.capped(visit.rate)),
+            api: request.options.observe_only.map_or_else(
+                || cluster.api.clone(),
+                |observe_only| cluster.api.capped(observe_only.rate),
+            ),
             unproved: OnceLock::new(),
             request,
             log: Arc::default(),
@@ -84,8 +84,8 @@ impl Deployment {
     pub async fn bring_up(&self, progress: &Progress) -> Result<(), Error> {
         // Kinds may have come and gone since we last looked.
         self.cluster.api.forget_resources().await;
-        if let Some(visit) = self.request.how.visit {
-            return self.visit(visit, progress).await;
+        if let Some(observe_only) = self.request.options.observe_only {
+            return self.observe(observe_only, progress).await;
         }
         if let Some(kind) = &self.cluster.kind {
             kind.load(&self.request.images, progress).await?;
@@ -94,7 +94,7 @@ impl Deployment {
         self.start_hosts(progress).await?;
         let proved = async {
             self.await_workloads(progress).await?;
-            self.prove(self.request.how.timeout, progress).await?;
+            self.prove(self.request.options.timeout, progress).await?;
             self.install(true, progress).await?;
 
             Ok(())
@@ -110,8 +110,8 @@ impl Deployment {
         Ok(())
     }
 
-    async fn visit(&self, visit: ObserveOnly, progress: &Progress) -> Result<(), Error> {
-        if visit.look {
+    async fn observe(&self, observe_only: ObserveOnly, progress: &Progress) -> Result<(), Error> {
+        if observe_only.look {
             self.await_workloads(progress).await.map_err(|error| {
                 Error::Setup(format!(
                     "{} must be installed and ready first: {error}",
@@ -119,10 +119,10 @@ impl Deployment {
                 ))
             })?;
         }
-        if visit.prove {
-            _ = self.unproved.set(self.prove(self.request.how.timeout, progress).await?);
+        if observe_only.prove {
+            _ = self.unproved.set(self.prove(self.request.options.timeout, progress).await?);
         }
-        if visit.follow {
+        if observe_only.follow {
             _ = self.pods.set(Pods::of(&self.request, &self.api, &self.log).await?);
         }
         Ok(())
@@ -148,7 +148,7 @@ impl Deployment {
         let mut admin = admin.doing("read the cluster's kubeconfig")?;
         let direct = admin.clusters.pop().and_then(|named| named.cluster).unwrap_or_default();
         let admin = admin.auth_infos.pop().and_then(|named| named.auth_info).unwrap_or_default();
-        let around = Arc::new(Surroundings {
+        let context = Arc::new(HostContext {
             cluster: self.cluster.clone(),
             server: self.start_proxy(&admin).await?.unwrap_or(direct),
             admin,
@@ -160,13 +160,15 @@ impl Deployment {
         });
         let hosts = self.request.launches.iter().map(|launch| {
             progress.stage(format_args!("starting {}", launch.process.name));
-            Host::start(launch.clone(), around.clone())
+            Host::start(launch.clone(), context.clone())
         });
         _ = self.hosts.set(hosts.collect::<Result<_, _>>()?);
         Ok(())
     }
 
-    /// The way through the proxy. It can pass a token on, but not a client certificate.
+    /// Starts the API proxy, and returns the kubeconfig entry that leads through it. There is none
+    /// if the system has no host process or the provider no proxy. Nor is there one if a process
+    /// would need a client certificate, since the proxy can forward only tokens.
     async fn start_proxy(&self, admin: &AuthInfo) -> Result<Option<Cluster>, Error> {
         let launches = &self.request.launches;
         let tokens =
@@ -191,17 +193,17 @@ impl Deployment {
             .filter_map(|manifest| Workload::of(&manifest.object))
             .collect();
         let hosts = tokio::time::timeout(
-            self.request.how.timeout,
+            self.request.options.timeout,
             try_join_all(self.hosts().iter().map(Host::ready)),
         );
-        let workloads = ready::wait(&self.api, &workloads, self.request.how.timeout, progress);
+        let workloads = ready::wait(&self.api, &workloads, self.request.options.timeout, progress);
         let late = match tokio::try_join!(async { Ok(hosts.await.is_err()) }, workloads) {
             Ok((false, ())) => return Ok(()),
-            Ok((true, ())) => format!("not ready after {:?}:", self.request.how.timeout),
+            Ok((true, ())) => format!("not ready after {:?}:", self.request.options.timeout),
             Err(error) => error.to_string(),
         };
-        let holdups = self.hosts().iter().filter_map(Host::holdup);
-        Err(Error::Setup(std::iter::once(late).chain(holdups).collect::<Vec<_>>().join("\n")))
+        let reasons = self.hosts().iter().filter_map(Host::why_not_ready);
+        Err(Error::Setup(std::iter::once(late).chain(reasons).collect::<Vec<_>>().join("\n")))
     }
 
     async fn prove(&self, timeout: Duration, progress: &Progress) -> Result<Vec<String>, Error> {
@@ -211,7 +213,7 @@ impl Deployment {
             &self.api,
             &self.request.spec.webhooks,
             &objects,
-            self.request.how.visit.is_some(),
+            self.request.options.observe_only.is_some(),
             timeout,
             progress,
         )
@@ -227,20 +229,20 @@ impl Deployment {
         }
     }
 
-    /// Returns when a process has died unasked.
+    /// Waits until a process has died unexpectedly.
     pub async fn died(&self) -> Error {
         let hosts = self.hosts().iter().map(|host| host.died().boxed());
         let pods = self.pods().iter().map(|pods| pods.died().boxed());
         select_all(hosts.chain(pods).chain([pending().boxed()])).await.0
     }
 
-    /// How a process has died unasked, if one has by now. Unlike [`Self::died`], this does not
-    /// wait for the news, but looks.
+    /// Returns the cause if a process has died unexpectedly by now. Unlike [`Self::died`], this
+    /// inspects the processes, so it also finds a death that has not been reported yet.
     pub async fn death(&self) -> Result<Option<Error>, Error> {
         let hosts = self.hosts().iter().map(|host| host.death().boxed());
         let pods = self.pods().iter().map(|pods| pods.death().boxed());
-        let looks: Vec<_> = hosts.chain(pods).collect();
-        let found = join_all(looks).await.into_iter().filter_map(Result::transpose);
+        let checks: Vec<_> = hosts.chain(pods).collect();
+        let found = join_all(checks).await.into_iter().filter_map(Result::transpose);
         found.min_by_key(Result::is_err).transpose()
     }
 
@@ -248,7 +250,8 @@ impl Deployment {
         self.hosts().iter().any(Host::is_dead) || self.pods().iter().any(Pods::is_dead)
     }
 
-    /// The end of the log. A pod's log that cannot be read spoils only the cases that read on.
+    /// Returns the position of the end of the log. If a pod's log cannot be read, this marks a gap,
+    /// so that only the cases which read past that position are affected.
     pub async fn log_end(&self) -> LogCursor {
         let reads = join_all(self.pods().iter().map(Pods::read_logs)).await;
         let end = self.log.end();
@@ -260,7 +263,7 @@ impl Deployment {
         end
     }
 
-    /// The lines from `from` on. With `wait`, there is at least one.
+    /// Returns the lines from `from` on. With `wait`, it waits until there is at least one.
     pub async fn read_log(
         &self,
         from: LogCursor,
@@ -303,7 +306,7 @@ impl Deployment {
     ) -> Result<(), Error> {
         let deadline = Instant::now() + timeout;
         self.unless_it_dies(async {
-            // The restart would hide a death that nobody has heard of yet.
+            // The restart would hide a crash that has not been reported yet.
             self.death().await?.map_or(Ok(()), Err)?;
             if let Some(pods) = self.pods_named(process) {
                 pods.restart(deadline).await?;
@@ -311,10 +314,10 @@ impl Deployment {
                 let host = self.host(process)?;
                 host.restart();
                 tokio::time::timeout_at(deadline, host.ready()).await.map_err(|_| {
-                    let holdup = host
-                        .holdup()
+                    let reason = host
+                        .why_not_ready()
                         .unwrap_or_else(|| format!("process `{process}` has not come back"));
-                    Error::Unanswered(format!("{timeout:?} after its restart, {holdup}"))
+                    Error::Unanswered(format!("{timeout:?} after its restart, {reason}"))
                 })??;
             }
             if until == RestartUntil::Proved {
@@ -338,7 +341,7 @@ impl Deployment {
         uninstalled.and(withdrawn.map(drop))
     }
 
-    /// Returns when its processes are gone.
+    /// Kills the host processes, and returns when they are gone.
     pub async fn kill(&self) {
         join_all(self.hosts().iter().map(Host::kill)).await;
     }

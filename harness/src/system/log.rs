@@ -17,9 +17,10 @@ use crate::support::error::Error;
 use crate::support::secrets;
 
 /// Beyond this much text the oldest lines are forgotten. Each process's file keeps them all.
-const MOST_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 const LONGEST_LINE: usize = 1 << 20;
-/// More than a pipe holds, so one round of reads gets all that was written before it began.
+/// The most that one read takes from a pipe. It is more than a pipe holds, so a read gets all that
+/// was written before it began.
 const ROUND: u64 = 2 << 20;
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ struct Lines {
     kept: VecDeque<LogLine>,
     bytes: usize,
     forgotten: usize,
-    /// The latest line that stands for missing ones, by its place and text.
+    /// The position and the text of the latest marker for missing lines.
     gap: Option<(usize, String)>,
 }
 
@@ -51,7 +52,7 @@ struct Pipe {
     unfinished: Vec<u8>,
 }
 
-/// Where one host process writes.
+/// The pipe to which one host process writes its output.
 pub(crate) struct Sink {
     pub writer: PipeWriter,
     _reader: AbortOnDropHandle<()>,
@@ -61,8 +62,9 @@ impl Log {
     /// A pipe whose lines are logged as those of `process`, and copied to `file`.
     pub fn sink(self: &Arc<Self>, process: &str, file: &Path) -> io::Result<Sink> {
         let (reader, writer) = io::pipe()?;
-        // This makes both copies non-blocking. It only tells us when to read: what tokio knows of
-        // a pipe can lag, and a caller must get all that has been written.
+        // This makes both copies of the descriptor non-blocking. The tokio copy only tells us when
+        // to read. The reads use the other, because tokio's record of readiness can lag, and a
+        // caller must get all that has been written.
         let signal = Receiver::from_owned_fd(reader.try_clone()?.into())?;
         let (process, file) = (process.to_owned(), File::create(file)?);
         self.state().pipes.push(Pipe { process, reader, file, unfinished: Vec::new() });
@@ -79,7 +81,7 @@ impl Log {
         Ok(Sink { writer, _reader: AbortOnDropHandle::new(task) })
     }
 
-    /// Takes in the last words of a process that has ended, which may lack their newline.
+    /// Adds the last line of a process that has ended, even if it has no newline.
     pub fn ended(&self, process: &str) {
         let State { lines, pipes, .. } = &mut *self.current();
         for pipe in pipes.iter_mut().filter(|pipe| pipe.process == process) {
@@ -111,13 +113,14 @@ impl Log {
     }
 
     /// Notes a secret that a process has been given, and so may log.
-    pub fn confide(&self, secret: &[u8]) {
+    pub fn add_secret(&self, secret: &[u8]) {
         let secret = String::from_utf8_lossy(secret);
         secrets::learn_text(&secret);
         self.state().secrets.insert(secret.into_owned());
     }
 
-    /// Lines are judged as they were written, so whoever shows them must hide these.
+    /// Returns the secrets that the processes were given. Checks see log lines unchanged, so
+    /// whoever shows a line must hide these in it.
     pub fn secrets(&self) -> BTreeSet<String> {
         self.state().secrets.clone()
     }
@@ -126,7 +129,7 @@ impl Log {
         self.current().lines.end()
     }
 
-    /// The lines from `from` on. With `wait`, there is at least one.
+    /// Returns the lines from `from` on. With `wait`, it waits until there is at least one.
     pub async fn read(
         &self,
         from: LogCursor,
@@ -142,7 +145,7 @@ impl Log {
         }
     }
 
-    /// The end of one process's log, to close a message with.
+    /// Returns the last lines of one process's log, for the end of an error message.
     pub fn quote(&self, process: &str) -> String {
         let state = self.current();
         let own = state.lines.kept.iter().rev().filter(|line| line.process == process);
@@ -160,7 +163,7 @@ impl Log {
         state
     }
 
-    /// Tells whether every pipe is now empty.
+    /// Reads what is waiting in the pipes. Returns whether all of them are now empty.
     fn drain(&self, State { lines, pipes, .. }: &mut State) -> bool {
         let before = lines.end();
         let unfinished =
@@ -181,7 +184,7 @@ impl Pipe {
         let mut bytes = Vec::new();
         // This ends with an error when the pipe is empty, and keeps what it has read by then.
         _ = (&self.reader).take(ROUND).read_to_end(&mut bytes);
-        // The copy is a convenience: no verdict reads it.
+        // No verdict depends on the file, so a failure to write it is ignored.
         _ = self.file.write_all(&bytes);
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.unfinished.extend_from_slice(piece);
@@ -207,7 +210,7 @@ impl Lines {
         let size = |line: &LogLine| size_of::<LogLine>() + line.process.len() + line.text.len();
         self.bytes += size(&line);
         self.kept.push_back(line);
-        while self.bytes > MOST_BYTES
+        while self.bytes > MAX_BYTES
             && let Some(oldest) = self.kept.pop_front()
         {
             self.bytes -= size(&oldest);
@@ -224,7 +227,7 @@ impl Lines {
             return Err(Error::Setup(why.clone()));
         }
         let start = from.0.checked_sub(self.forgotten).ok_or_else(|| {
-            let limit = MOST_BYTES >> 20;
+            let limit = MAX_BYTES >> 20;
             Error::Setup(format!(
                 "the system logged over {limit} MiB, and the first lines are lost"
             ))
@@ -283,7 +286,7 @@ mod tests {
         let line = LogLine {
             process: "p".into(),
             time: SystemTime::now(),
-            text: "x".repeat(MOST_BYTES / 3),
+            text: "x".repeat(MAX_BYTES / 3),
         };
         (0..3).for_each(|_| lines.push(line.clone()));
         assert!(lines.since(LogCursor(0)).is_err());

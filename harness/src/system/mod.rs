@@ -11,14 +11,14 @@ pub(crate) mod request;
 
 use serde::{Deserialize, Serialize};
 
-/// A place in the system's log, which runs on across restarts. The default is its start.
+/// A position in the system's log, which continues across restarts. The default is its start.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct LogCursor(pub usize);
 
 /// What one replica of a process serves as Prometheus text.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scrape {
-    /// Differs between replicas, and between the starts of one.
+    /// An identifier that differs between replicas, and changes when a replica restarts.
     pub instance: String,
     pub text: String,
 }

@@ -25,30 +25,34 @@ use crate::support::{exec, secrets};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct DeployRequest {
-    /// Two orders with the same one may share a deployment.
+    /// Two requests with the same fingerprint may share a deployment.
     pub fingerprint: String,
     pub spec: SystemSpec,
     pub manifests: Vec<Manifest>,
     pub launches: Vec<Launch>,
-    /// For kind alone.
+    /// The images to load into the nodes. Only a provider that can load images gets any.
     pub images: Vec<Image>,
     pub env: Vec<(OsString, OsString)>,
-    pub how: DeployOptions,
+    #[serde(rename = "how")]
+    pub options: DeployOptions,
 }
 
 /// What a run's options say about its systems.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct DeployOptions {
-    /// For each of two stages: the workloads, and then the webhooks.
+    /// How long the workloads may take to become ready. The webhooks then get as long again.
     pub timeout: Duration,
     pub keep: bool,
-    pub visit: Option<ObserveOnly>,
-    /// Whether all that acts is left out. Only the run needs to know, since it makes the order.
+    #[serde(rename = "visit")]
+    pub observe_only: Option<ObserveOnly>,
+    /// Whether this is a control run, which leaves out the system's active parts. It is not sent to
+    /// the supervisor, since the run removes those parts from its request.
     #[serde(skip)]
     pub is_control: bool,
 }
 
-/// The system is there already: nothing is installed or started. This says what our rights allow.
+/// Says that the system is installed already, so nothing is installed or started. The fields say
+/// what we do with it, as far as our permissions allow.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct ObserveOnly {
     pub rate: std::num::NonZeroU32,
@@ -66,7 +70,7 @@ impl DeployOptions {
         Self {
             timeout: timeout.min(Duration::from_secs(24 * 3600)),
             keep: options.keep,
-            visit: None,
+            observe_only: None,
             is_control: false,
         }
     }
@@ -77,7 +81,7 @@ impl DeployRequest {
         spec: &SystemSpec,
         api: &Api,
         traits: Traits,
-        how: DeployOptions,
+        options: DeployOptions,
         progress: &Progress,
     ) -> Result<Self, Error> {
         let version = api.client().apiserver_version().await.doing("read the cluster's version")?;
@@ -86,23 +90,22 @@ impl DeployRequest {
                 .await?;
         manifests.iter().for_each(|manifest| secrets::learn(&manifest.object.0));
         let mut spec = spec.clone();
-        if how.is_control {
+        if options.is_control {
             control::leave_out(&mut spec, &mut manifests, api, traits).await?;
         }
 
         // Where containers can run and the system has images, its Deployments really run.
         let stands_in = !traits.runs_containers || spec.images.is_empty();
-        let on_host = spec
-            .processes
-            .iter()
-            .filter(|process| how.visit.is_none() && (stands_in || process.replaces.is_none()));
+        let on_host = spec.processes.iter().filter(|process| {
+            options.observe_only.is_none() && (stands_in || process.replaces.is_none())
+        });
         let launches = on_host.map(|process| {
             let tag = format!("{:08x}", fastrand::u32(..));
             Ok(Launch { program: program(process, &spec)?, process: process.clone(), tag })
         });
         let launches = launches.collect::<Result<Vec<_>, InputError>>()?;
         if let Some(defect) = spec.defect.as_ref().filter(|_| traits.runs_containers) {
-            manifests.iter_mut().for_each(|manifest| switch_on(defect, &mut manifest.object));
+            manifests.iter_mut().for_each(|manifest| set_defect(defect, &mut manifest.object));
         }
         let mut images = Vec::new();
         for entry in spec.images.iter().filter(|_| traits.loads_images) {
@@ -125,12 +128,13 @@ impl DeployRequest {
             }
         }
         let env = std::env::vars_os().collect();
-        Ok(Self { fingerprint, spec, manifests, launches, images, env, how })
+        Ok(Self { fingerprint, spec, manifests, launches, images, env, options })
     }
 }
 
-/// Tells the containers of a workload of the defect, as host processes are told.
-fn switch_on(defect: &str, object: &mut Object) {
+/// Sets the variable that switches on a defect in each container of a workload. Host processes get
+/// the same variable.
+fn set_defect(defect: &str, object: &mut Object) {
     if Workload::of(object).is_none() {
         return;
     }
@@ -167,8 +171,9 @@ pub(crate) fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, I
     })
 }
 
-/// Covers the spec, the objects, the images, and every file that a command or its `env` names, so that a
-/// script's or a wrapper's real program counts too.
+/// Returns a digest of the spec, the objects, the images, and every file that a command or its
+/// `env` names. Those files count so that rebuilding the program behind a wrapper script changes
+/// the digest too.
 fn fingerprint(
     spec: &SystemSpec,
     manifests: &[Manifest],
@@ -184,4 +189,20 @@ fn fingerprint(
     });
     let all = serde_json::to_vec(&(spec, manifests, images, stamps.collect::<Vec<_>>()));
     hex::encode(Sha256::digest(all.expect("the spec has been through JSON")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The supervisor of a kept cluster may be of an earlier release than the run that talks to it.
+    #[test]
+    fn deploy_options_keep_the_field_names_that_released_supervisors_read() {
+        let sent = json!({
+            "timeout": {"secs": 1, "nanos": 0},
+            "keep": true,
+            "visit": {"rate": 5, "look": true, "prove": false, "follow": true},
+        });
+        assert_eq!(json!(DeployOptions::deserialize(&sent).unwrap()), sent);
+    }
 }

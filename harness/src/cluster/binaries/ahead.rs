@@ -1,4 +1,4 @@
-//! Ahead of a run: what it would find, and filling the cache for it.
+//! Prepares for later runs: checks which programs they would find, and fills the cache.
 
 use std::path::PathBuf;
 
@@ -6,15 +6,15 @@ use super::{BinariesError, Sources, Tool, pins, version};
 use crate::support::error::Error;
 use crate::support::progress::Progress;
 
-/// Whether a run could have some programs.
+/// Whether a run would be able to get a set of programs.
 pub(crate) enum Availability {
     Present(Vec<PathBuf>),
     Downloadable,
-    /// With the reason, and what to do.
+    /// They cannot be had. The text gives the reason, and what to do about it.
     Lacking(String),
 }
 
-/// Looks for a tool, or else for the control plane, without downloading.
+/// Looks for a tool, or for the control plane if `tool` is `None`. Nothing is downloaded.
 pub(crate) fn survey(tool: Option<Tool>, kubernetes: Option<&str>) -> Result<Availability, Error> {
     let packages = match tool {
         Some(tool) => vec![tool.package()],

@@ -16,7 +16,8 @@ use super::pins::{PLATFORM, Package};
 /// How long a connection may be silent before the download is given up.
 const SILENCE: Duration = Duration::from_secs(60);
 
-/// Several times the largest pinned package, so that a broken mirror cannot fill the disk.
+/// The limit on a download, so that a broken mirror cannot fill the disk. It is several times the
+/// size of the largest pinned package.
 const SIZE_LIMIT: u64 = 512 << 20;
 
 /// A directory of unpacked packages, and the channel that fills it.

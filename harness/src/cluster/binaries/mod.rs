@@ -96,9 +96,10 @@ impl Tool {
     }
 }
 
-/// etcd and the three servers, all from one source.
+/// Finds or downloads etcd and the three Kubernetes servers, all from one source.
 ///
-/// `kubernetes` is a minor version such as `1.34`. If it is given, only the pinned packages will do.
+/// `kubernetes` is a minor version such as `1.34`. If it is given, only the pinned packages will
+/// do.
 pub(crate) async fn control_plane(
     kubernetes: Option<&str>,
     progress: &Progress,
@@ -109,7 +110,7 @@ pub(crate) async fn control_plane(
     Ok(ControlPlane { etcd, api_server, controller_manager, scheduler })
 }
 
-/// kubeadm, kubelet, kube-proxy and kubectl, chosen as for [`control_plane`].
+/// Finds or downloads kubeadm, kubelet, kube-proxy and kubectl, as [`control_plane`] does.
 pub(crate) async fn node(
     kubernetes: Option<&str>,
     progress: &Progress,
@@ -121,7 +122,7 @@ pub(crate) async fn node(
     Ok(NodePrograms { kubeadm, kubelet, kube_proxy, kubectl })
 }
 
-/// The path of the program; its file has the program's usual name.
+/// Finds or downloads a tool. The file at the returned path has the program's usual name.
 pub(crate) async fn tool(tool: Tool, progress: &Progress) -> Result<PathBuf, Error> {
     let [path] = Sources::from_env(None)?.get(&[tool.package()], progress).await?;
     Ok(path)
@@ -140,7 +141,8 @@ fn version(kubernetes: Option<&str>) -> Result<KubernetesVersion, BinariesError>
 
 /// The places to look for programs, in order.
 struct Sources {
-    /// Each is a list of directories, because `PATH` is one source.
+    /// The sources of installed programs. Each is a list of directories, because all of `PATH`
+    /// counts as one source.
     installed: Vec<Vec<PathBuf>>,
     cache: Option<Cache>,
 }
@@ -221,7 +223,8 @@ impl Sources {
 async fn fill(cache: Cache, package: Package, progress: &Progress) -> Result<(), BinariesError> {
     let bar = progress.download(package.stem(), 0);
     let (done, result) = tokio::sync::oneshot::channel();
-    // Not `spawn_blocking`: a runtime waits for those, and Ctrl-C should not wait for a download.
+    // A runtime waits for `spawn_blocking` tasks when it shuts down. A plain thread lets Ctrl-C end
+    // the process during a download.
     std::thread::spawn(move || {
         let outcome = cache.fill(&package, &bar);
         bar.finish_and_clear();

@@ -22,7 +22,7 @@ impl Package {
 struct Release {
     minor: &'static str,
     full: &'static str,
-    /// File name and SHA-256.
+    /// Each package is given by its file name and its SHA-256.
     server: (&'static str, &'static str),
     client: (&'static str, &'static str),
     node: (&'static str, &'static str),
@@ -43,7 +43,7 @@ macro_rules! release {
     };
 }
 
-/// Newest first; the first is the default.
+/// The pinned releases, newest first. The first is the default.
 static RELEASES: [Release; 5] = [
     release!("1.34", 3, "h6950dcc_0",
         server: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",

@@ -11,7 +11,8 @@ use super::node_image::REPOSITORY;
 use crate::support::error::InputError;
 use crate::yaml;
 
-/// Gives cases with simulated nodes the control plane that they have on `local`.
+/// A kubeadm patch that configures the control plane as the `local` provider does, which cases with
+/// simulated nodes rely on.
 const CONTROL_PLANE: &str = r#"kind: ClusterConfiguration
 apiServer:
   extraArgs:
@@ -23,7 +24,8 @@ controllerManager:
 /// From 1.35 kubelet will not start on a cgroup v1 host without this.
 const KUBELET: &str = "kind: KubeletConfiguration\nfailCgroupV1: false\n";
 
-/// A patch replaces a list, so `preflight` is repeated: that phase would pull images.
+/// A patch for the image that `node-image` assembles. It replaces kind's list of skipped phases, so
+/// it must repeat `preflight`, which would pull images.
 const ASSEMBLED_INIT: &str = "kind: InitConfiguration
 skipPhases: [preflight, addon/coredns]
 patches: {directory: /kind/patches}
@@ -45,7 +47,7 @@ const FIELDS: [&str; 11] = [
     "containerdConfigPatchesJSON6902",
 ];
 
-/// kind's `Cluster`. What we do not change passes through in `rest`.
+/// kind's `Cluster` document. Fields that we do not change pass through in `rest`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Config {
@@ -150,12 +152,13 @@ impl Config {
         self.patch_first([images, ASSEMBLED_INIT.into(), ASSEMBLED_KUBELET.into()]);
     }
 
-    /// Later patches win, and those are the user's.
+    /// Puts our patches before the user's, because later patches win.
     fn patch_first(&mut self, patches: impl IntoIterator<Item = String>) {
         self.kubeadm_config_patches.splice(..0, patches);
     }
 
-    /// JSON, which kind reads as YAML, and in which the user's strings stay strings.
+    /// Returns the configuration as JSON. kind reads that as YAML, and the user's strings cannot
+    /// turn into booleans or numbers in it.
     pub fn to_text(&self) -> String {
         serde_json::to_string_pretty(self).expect("the configuration is plain data")
     }

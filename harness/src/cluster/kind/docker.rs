@@ -1,4 +1,4 @@
-//! The docker program. Nothing here pulls an image.
+//! Runs the `docker` command. Nothing here pulls an image.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -33,7 +33,7 @@ fn docker<A: AsRef<OsStr>>(args: impl IntoIterator<Item = A>) -> Command {
     Command::new("docker", args)
 }
 
-/// Fails unless an engine answers. kind itself is content with a client.
+/// Fails unless a Docker engine answers. kind itself checks only that the client is installed.
 pub(super) async fn require() -> Result<(), Error> {
     let reason = match docker(["version", "--format", "{{.Server.Version}}"]).run().await {
         Ok(_) => return Ok(()),
@@ -77,7 +77,7 @@ pub(super) async fn remove_images(names: &[String]) -> Result<(), ExecError> {
     docker(args).run().await.map(drop)
 }
 
-/// Runs a command in a container, whatever its status.
+/// Runs a command in a container, and returns its output whatever its exit status.
 pub(super) async fn exec(container: &str, command: &[&str]) -> Result<Output, ExecError> {
     docker(["exec", container].iter().chain(command)).output().await
 }
@@ -87,13 +87,14 @@ pub(super) async fn wait(container: &str) -> Result<(), ExecError> {
     docker(["wait", container]).run().await.map(drop)
 }
 
-/// A bridge that does not masquerade. An `--internal` one would not publish the API server's port.
+/// Creates a bridge network without masquerading, so that containers on it cannot reach other
+/// networks. An `--internal` network would not publish the API server's port.
 pub(super) async fn create_closed_network(name: &str) -> Result<(), ExecError> {
     let option = "com.docker.network.bridge.enable_ip_masquerade=false";
     docker(["network", "create", "--opt", option, name]).run().await.map(drop)
 }
 
-/// Succeeds if there is no such network.
+/// Removes a network. It also succeeds if there is no such network.
 pub(super) async fn remove_network(name: &str) -> Result<(), ExecError> {
     let networks = docker(["network", "ls", "--format", "{{.Name}}"]).run().await?;
     if networks.lines().any(|network| network == name) {

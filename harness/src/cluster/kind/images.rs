@@ -15,9 +15,9 @@ use crate::support::progress::Progress;
 /// An image that is ready to be loaded.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Image {
-    /// As pods name it; an archive may hold several.
+    /// The names by which pods refer to it. An archive may hold several.
     pub(super) names: Vec<String>,
-    /// Changes when the image is rebuilt.
+    /// An identifier that changes when the image is rebuilt.
     id: String,
     archive: Option<PathBuf>,
 }
@@ -31,10 +31,11 @@ struct Saved {
 }
 
 impl Image {
-    /// An entry of a system's `images`: an archive in its `directory`, or a name in Docker.
+    /// Finds an entry of a system's `images`, which is an archive in its `directory` or a name in
+    /// Docker.
     pub async fn find(entry: &str, directory: &Path, progress: &Progress) -> Result<Self, Error> {
         match Path::new(entry).extension() {
-            // A tag may end so too, and a path seldom has a colon.
+            // A tag may end in `.tar` too, but a path seldom holds a colon.
             Some(end) if end == "tar" && !entry.contains(':') => {
                 Self::in_archive(&directory.join(entry))
             }
@@ -84,7 +85,8 @@ impl Image {
         }
         kind.load_archive(cluster, &archive).await.doing(&what)?;
         for node in nodes {
-            // Its status also tells of other images, and of a snapshotter that may not be in use.
+            // The exit status of this command also depends on other images, and on a snapshotter
+            // that may not be in use, so we read its table instead.
             let check = ["ctr", "--namespace=k8s.io", "images", "check"];
             let output = docker::exec(node, &check).await.doing(&what)?;
             for name in &self.names {
@@ -103,7 +105,8 @@ impl Image {
     }
 }
 
-/// Without a tag, `docker save` would take every tag of the repository.
+/// Adds `:latest` to a name that has no tag. Otherwise `docker save` would take every tag of the
+/// repository.
 fn tagged(name: &str) -> String {
     match name.rsplit('/').next() {
         Some(last) if last.contains(':') => name.to_owned(),

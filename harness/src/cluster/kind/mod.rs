@@ -41,7 +41,7 @@ pub(crate) struct KindCluster {
     name: String,
     nodes: Vec<String>,
     api: Api,
-    /// Those that this process loaded and then found whole on every node.
+    /// The images that this process has loaded and then found complete on every node.
     loaded: Mutex<Vec<Image>>,
 }
 
@@ -49,12 +49,12 @@ impl KindCluster {
     /// Creates a cluster whose files live in `directory`. After a failure its logs are kept and
     /// its containers are gone. If this is cancelled, they go with the directory.
     pub async fn boot(
-        plan: &KindSpec,
+        spec: &KindSpec,
         directory: &Path,
         progress: &Progress,
     ) -> Result<(Arc<Self>, RunningCluster), Error> {
-        let record = Record::claim(plan, directory).await?;
-        let error = match Self::create(plan, &record, directory, progress).await {
+        let record = Record::claim(spec, directory).await?;
+        let error = match Self::create(spec, &record, directory, progress).await {
             Ok(booted) => return Ok(booted),
             Err(error) => error.to_string(),
         };
@@ -75,7 +75,7 @@ impl KindCluster {
     }
 
     async fn create(
-        plan: &KindSpec,
+        spec: &KindSpec,
         record: &Record,
         directory: &Path,
         progress: &Progress,
@@ -84,7 +84,7 @@ impl KindCluster {
         let (kind, name) = (record.kind.clone(), record.name.clone());
         progress.stage(format_args!("creating the kind cluster {name}"));
         let (config, kubeconfig) = (directory.join("kind.yaml"), directory.join(kubeconfig::FILE));
-        std::fs::write(&config, plan.config.to_text()).doing(what)?;
+        std::fs::write(&config, spec.config.to_text()).doing(what)?;
         if record.closed_network {
             docker::create_closed_network(&name).await.doing(what)?;
         }
@@ -92,9 +92,9 @@ impl KindCluster {
             name: &name,
             config: &config,
             kubeconfig: &kubeconfig,
-            image: plan.image.as_deref(),
+            image: spec.image.as_deref(),
             closed_network: record.closed_network.then_some(&name),
-            directory: &plan.directory,
+            directory: &spec.directory,
         })
         .await
         .doing(what)?;
@@ -118,13 +118,13 @@ impl KindCluster {
             }
         }
         let cluster = RunningCluster::new(Provider::Kind, directory, capabilities).await?;
-        ready::wait(cluster.api.client(), &nodes, plan.pod_network).await?;
+        ready::wait(cluster.api.client(), &nodes, spec.pod_network).await?;
         let api = cluster.api.clone();
         let this = Arc::new(Self { kind, name, nodes, api, loaded: Mutex::default() });
         Ok((this.clone(), RunningCluster { kind: Some(this), ..cluster }))
     }
 
-    /// Tends the simulated nodes, until a real one stops.
+    /// Runs the simulated nodes, and returns when the container of a real node stops.
     pub async fn run(&self) -> Error {
         let _simulation = AbortOnDropHandle::new(tokio::spawn(nodes::simulate(self.api.clone())));
         let stops = self.nodes.iter().map(|node| {
@@ -146,7 +146,8 @@ impl KindCluster {
                 continue;
             }
             progress.stage(format_args!("loading {}", image.names.join(", ")));
-            // Even a load that fails may move these names away from what they meant.
+            // Even a load that fails may leave these names pointing at the new image, so earlier
+            // images of the same names no longer count as loaded.
             loaded.retain(|earlier| !earlier.names.iter().any(|name| image.names.contains(name)));
             image.load(&self.kind, &self.name, &self.nodes).await?;
             loaded.push(image.clone());

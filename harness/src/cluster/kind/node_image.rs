@@ -23,13 +23,14 @@ pub(super) const ETCD_LABEL: &str = "seaworthy.dev/etcd-tag";
 const INPUTS_LABEL: &str = "seaworthy.dev/inputs";
 
 const KUBERNETES: &str = "1.34";
-/// As `sandbox_image` in containerd's configuration has it.
+/// This must match `sandbox_image` in the node's containerd configuration.
 const PAUSE_TAG: &str = "3.10.1";
 
 const DEBIAN: &str = "bookworm";
 const NODE_PACKAGES: &str = "base-files,bash,coreutils,dash,findutils,grep,sed,tar,util-linux,\
     mount,kmod,procps,systemd,containerd,runc,containernetworking-plugins,iptables,conntrack,iproute2";
-/// kube-proxy runs iptables and conntrack, which bring the loader that every server needs.
+/// The Debian packages of the control plane's image. kube-proxy runs iptables and conntrack, and
+/// they bring in the dynamic loader that the other servers need.
 const CONTROL_PLANE_PACKAGES: &str = "iptables,conntrack,catatonit";
 const PATH: &str = "ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -117,8 +118,8 @@ pub async fn node_image(
     Ok(name())
 }
 
-/// An archive of one image under all of `names`: static pods name their own program, and only
-/// the sandbox runs the entrypoint.
+/// Builds one image, and saves it to an archive under all of `names`. One is enough, because each
+/// static pod names its own program and only the sandbox runs the entrypoint.
 async fn control_plane(
     programs: Vec<(&'static str, PathBuf)>,
     names: &[String],
@@ -145,8 +146,8 @@ async fn control_plane(
     Ok(archive)
 }
 
-/// The packages and their dependencies as an archive. Their scripts do not run, so no service
-/// gets enabled.
+/// Unpacks the packages and their dependencies into an archive. Their install scripts do not run,
+/// so no service gets enabled.
 async fn debian(
     packages: &str,
     options: &NodeImageOptions,
@@ -156,7 +157,8 @@ async fn debian(
     let include = format!("--include={packages}");
     let args = ["--variant=extract", &include, "--", DEBIAN].map(OsStr::new);
     let args = args.into_iter().chain([archive.as_os_str()]);
-    // Through its input, since a mirror's address may hold a password and commands are logged.
+    // The mirror goes through standard input, since its address may hold a password and command
+    // lines are logged.
     let command = match &options.debian_mirror {
         None => Command::new("mmdebstrap", args),
         Some(mirror) => Command::new("mmdebstrap", args.chain([OsStr::new("-")]))
@@ -179,7 +181,8 @@ fn finish_debian(layer: &mut Layer, programs: &[(&str, PathBuf)]) -> io::Result<
 
 /// Whether a file of Debian's belongs in the image.
 fn wanted(path: &Path) -> bool {
-    // These start units by default, set the host's kernel, or tell of the machine that builds.
+    // These would start units by default, change the host's kernel settings, or describe the
+    // machine that builds the image.
     let directories = ["sysctl.d", "system-generators", "apt"];
     let unwanted = |name: &str| name.ends_with(".wants") || directories.contains(&name);
     let places =
@@ -195,7 +198,8 @@ async fn word(program: &Path, args: &[&str], index: usize) -> Result<String, Err
     word.ok_or_else(|| Error::Setup(format!("{} gives no version", program.display())))
 }
 
-/// Changes with the node's files, the packages, and the release that holds the pins.
+/// Returns a digest that changes with the node's files, the Debian packages, and the release of
+/// Seaworthy, which pins the other programs.
 fn fingerprint(files: &[NodeFile]) -> String {
     let mut hash = Sha256::new();
     hash.update(

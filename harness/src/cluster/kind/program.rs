@@ -1,4 +1,4 @@
-//! The kind program.
+//! Runs the `kind` command.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -22,16 +22,17 @@ pub(super) struct Create<'a> {
     pub kubeconfig: &'a Path,
     /// `None` leaves the choice to the configuration, and then to kind.
     pub image: Option<&'a str>,
-    /// A network with no way out, in place of kind's own.
+    /// A Docker network that reaches no other, to be used in place of kind's own.
     pub closed_network: Option<&'a str>,
     /// Where relative paths in the configuration start.
     pub directory: &'a Path,
 }
 
 impl Kind {
-    /// Leaves the nodes of a failed attempt, so that their logs can be exported.
+    /// Creates a cluster. The nodes of a failed attempt are kept, so that their logs can be
+    /// exported.
     ///
-    /// There is no `--wait`, which reports success when its time runs out.
+    /// We do not pass `--wait`, because kind reports success when that wait times out.
     pub async fn create(&self, create: &Create<'_>) -> Result<(), ExecError> {
         let mut flags = vec![
             OsStr::new("--retain"),
@@ -51,7 +52,8 @@ impl Kind {
         command.run().await.map(drop)
     }
 
-    /// Succeeds if there is no such cluster. Without `kubeconfig`, kind would edit the user's.
+    /// Deletes a cluster, and also succeeds if there is none. `kubeconfig` is required because kind
+    /// would otherwise edit the user's own.
     pub async fn delete(&self, name: &str, kubeconfig: &Path) -> Result<(), ExecError> {
         let flags = [OsStr::new("--kubeconfig"), kubeconfig.as_os_str()];
         self.on(["delete", "cluster"], name, &flags).run().await.map(drop)
@@ -69,12 +71,13 @@ impl Kind {
         Ok(nodes)
     }
 
-    /// Unlike `load docker-image`, this never passes over an image that only seems to be there.
+    /// Loads an image archive into every node. `kind load docker-image` is not used, because it
+    /// skips an image that a node lists but does not fully have.
     pub async fn load_archive(&self, name: &str, archive: &Path) -> Result<(), ExecError> {
         self.on(["load", "image-archive"], name, &[archive.as_os_str()]).run().await.map(drop)
     }
 
-    /// Writes what it can, even when it fails.
+    /// Exports the nodes' logs. Even if it fails, it leaves what it could collect.
     pub async fn export_logs(&self, name: &str, directory: &Path) -> Result<(), ExecError> {
         self.on(["export", "logs"], name, &[directory.as_os_str()]).run().await.map(drop)
     }

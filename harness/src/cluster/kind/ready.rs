@@ -1,4 +1,4 @@
-//! When a new kind cluster can run a system.
+//! Waits until a new kind cluster can run a system.
 
 use std::fmt::Debug;
 use std::pin::pin;
@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::support::error::Error;
 
-const PATIENCE: Duration = Duration::from_secs(300);
+const READY_TIMEOUT: Duration = Duration::from_secs(300);
 const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
 
 /// Waits until pods can be created and, if the cluster has a `pod_network`, until they can run
@@ -25,7 +25,7 @@ pub(super) async fn wait(
     nodes: &[String],
     pod_network: bool,
 ) -> Result<(), Error> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + READY_TIMEOUT;
     let accounts = kube::Api::<ServiceAccount>::namespaced(client.clone(), "default");
     until(accounts, deadline, |accounts| {
         let found = accounts.iter().any(|account| account.name_any() == "default");
@@ -68,7 +68,7 @@ fn node_lacks(node: &Node) -> Option<String> {
 
 fn daemon_set_lacks(set: &DaemonSet) -> Option<String> {
     let status = set.status.clone().unwrap_or_default();
-    // Before the controller has seen a node, it wants no pods and has them all.
+    // Until its controller has seen a node, a DaemonSet wants no pods and would seem ready.
     let wanted = status.desired_number_scheduled.max(1);
     (status.number_ready < wanted).then(|| {
         let name = set.name_any();
@@ -76,7 +76,8 @@ fn daemon_set_lacks(set: &DaemonSet) -> Option<String> {
     })
 }
 
-/// Watches until `lacks` has nothing to say. Its last words are the error at the deadline.
+/// Watches until `lacks` returns `None`. At the deadline, the last reason that it gave becomes the
+/// error.
 async fn until<K>(
     api: kube::Api<K>,
     deadline: Instant,
@@ -98,8 +99,8 @@ where
             Err(error) => error.to_string(),
         };
     }
-    let patience = humantime::format_duration(PATIENCE);
-    Err(Error::Setup(format!("the kind cluster is not ready after {patience}: {last}")))
+    let timeout = humantime::format_duration(READY_TIMEOUT);
+    Err(Error::Setup(format!("the kind cluster is not ready after {timeout}: {last}")))
 }
 
 #[cfg(test)]

@@ -19,26 +19,28 @@ pub(super) struct Record {
     version: u32,
     pub kind: Kind,
     pub name: String,
-    /// The cluster has a network of its own, under its name.
+    /// Whether the cluster has a Docker network of its own, which has the cluster's name.
     pub closed_network: bool,
 }
 
 impl Record {
-    /// Takes a name that no cluster has: a failed create under a taken name would delete that one.
-    pub async fn claim(plan: &KindSpec, directory: &Path) -> Result<Self, Error> {
-        let taken = plan.kind.clusters().await.doing("list kind's clusters")?;
+    /// Chooses a name that no kind cluster has, and records it. If the name were taken, cleaning up
+    /// after the failed create would delete somebody else's cluster.
+    pub async fn claim(spec: &KindSpec, directory: &Path) -> Result<Self, Error> {
+        let taken = spec.kind.clusters().await.doing("list kind's clusters")?;
         let name = std::iter::repeat_with(|| format!("seaworthy-{:08x}", fastrand::u32(..)))
             .find(|name| !taken.contains(name))
             .expect("the names do not end");
         let record =
-            Self { version: VERSION, kind: plan.kind.clone(), name, closed_network: plan.closed };
+            Self { version: VERSION, kind: spec.kind.clone(), name, closed_network: spec.closed };
         let text = serde_json::to_vec(&record).doing("record the kind cluster")?;
         std::fs::write(directory.join(FILE), text).doing("record the kind cluster")?;
         Ok(record)
     }
 }
 
-/// [`remove`], for whoever is about to clear `directory`, on any thread.
+/// Runs [`remove`] to its end. It may be called on any thread, and must be before `directory` is
+/// cleared.
 pub(crate) fn remove_blocking(directory: &Path) -> Result<(), Error> {
     if !directory.join(FILE).exists() {
         return Ok(());

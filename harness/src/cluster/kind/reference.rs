@@ -14,10 +14,10 @@ use crate::support::progress::Progress;
 /// The image that stands for the running executable, as the word `seaworthy` does in a command.
 pub(super) const IMAGE: &str = "localhost/seaworthy-reference:dev";
 
-/// Tells one build of the executable from another without reading all of it.
+/// A label that tells one build of the executable from another, by its size and modification time.
 const BUILD_LABEL: &str = "seaworthy.dev/build";
 
-/// What a case's own pods may run, taken from this machine.
+/// The programs that are copied from this machine into the image, for the pods of cases to run.
 const TOOLS: [&str; 11] =
     ["sh", "cat", "grep", "ls", "mkdir", "mount", "mountpoint", "sleep", "stat", "test", "umount"];
 
@@ -67,7 +67,8 @@ pub(super) async fn build(progress: &Progress) -> Result<(), Error> {
     ];
     docker::import(layer.path(), IMAGE, &settings).await.doing(&what)?;
     if let Some(earlier) = earlier.filter(|image| image.label(BUILD_LABEL).is_some()) {
-        // Each rebuild would leave a nameless image. One that is in use stays.
+        // Otherwise each rebuild would leave an untagged image behind. Docker refuses to remove one
+        // that is in use, which is fine.
         let _ = docker::remove_images(&[earlier.id]).await;
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! From settings to all that a create needs, before anything is started.
+//! Works out everything that is needed to create a kind cluster, before anything is started.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use crate::support::error::{Doing, Error, InputError};
 use crate::support::progress::Progress;
 
 /// The shape of a new kind cluster.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::Args)]
 pub(crate) struct KindOptions {
     /// On kind: worker nodes beside the control plane
     #[arg(long, value_name = "N", env = "SEAWORTHY_WORKERS")]
@@ -39,7 +39,8 @@ fn feature_gate(text: &str) -> Result<(String, bool), &'static str> {
         .ok_or("expected NAME=true or NAME=false")
 }
 
-/// Checked settings. They are worked out by the command and travel to the supervisor.
+/// The validated settings of a kind cluster. The run works them out and passes them to the
+/// supervisor.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct KindSpec {
     options: KindOptions,
@@ -48,11 +49,11 @@ pub(crate) struct KindSpec {
     as_asked: Config,
     pub(super) config: Config,
     pub(super) image: Option<String>,
-    /// The image is from `node-image`, and the cluster gets no way out.
+    /// Whether the image is from `node-image`. Such a cluster gets a network that reaches no other.
     pub(super) closed: bool,
-    /// Pods get a network without the system's help.
+    /// Whether the cluster provides a pod network. If not, the system has to bring one.
     pub(super) pod_network: bool,
-    /// Where the command was given.
+    /// The run's working directory, from which relative paths in the configuration start.
     pub(super) directory: PathBuf,
 }
 
@@ -105,7 +106,8 @@ impl KindSpec {
         })
     }
 
-    /// A setting that is `asked` for, and that this cluster was not made with.
+    /// Returns the flag of a setting in `asked` that this cluster was not made with, if there is
+    /// one.
     pub fn lacks(&self, asked: &KindOptions) -> Result<Option<&'static str>, InputError> {
         let made = &self.options;
         let file = match &asked.kind_config {

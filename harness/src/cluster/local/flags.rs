@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::pki::FRONT_PROXY;
 
-/// A socket in our private directory: etcd on a port would let any local user rewrite the cluster.
-/// etcd wants a host and a port here, and makes the file's name of both.
+/// etcd listens on a socket in our private directory, because on a port any local user could
+/// rewrite the cluster. etcd wants a host and a port here, and makes the file's name of both.
 pub(super) const ETCD_SOCKET: &str = "etcd.sock:0";
 pub(super) const TUNNEL_SOCKET: &str = "tunnel.sock";
 pub(super) const EGRESS_FILE: &str = "egress.yaml";
@@ -27,7 +27,7 @@ pub(super) fn etcd() -> Vec<String> {
         "--initial-advertise-peer-urls=unix://peer.sock:0",
         "--initial-cluster=default=unix://peer.sock:0",
         "--unsafe-no-fsync",
-        // A lone member still sits out an election before it serves.
+        // Even a single member waits for an election before it serves, so elections are made short.
         "--heartbeat-interval=10",
         "--election-timeout=50",
         "--enable-grpc-gateway=false",
@@ -59,7 +59,8 @@ pub(super) fn api_server(port: u16) -> Vec<String> {
         // Services are resolved to their ready endpoints, and those are dialled through the tunnel.
         "--enable-aggregator-routing=true",
         &format!("--egress-selector-config-file={EGRESS_FILE}"),
-        // Without these an aggregated API stays unavailable, which blocks every namespace's deletion.
+        // Without these an aggregated API stays unavailable, which blocks every namespace's
+        // deletion.
         "--proxy-client-cert-file=front-proxy.crt",
         "--proxy-client-key-file=front-proxy.key",
         "--requestheader-client-ca-file=front-proxy-ca.crt",
@@ -89,7 +90,8 @@ pub(super) fn controller_manager() -> Vec<String> {
     client(
         CONTROLLER_MANAGER,
         &[
-            // Simulated nodes send no heartbeats, so the first would evict their pods.
+            // The node lifecycle controller is off, so that it never evicts pods from simulated
+            // nodes. The garbage collector runs as a process of its own.
             "--controllers=*,-node-lifecycle-controller,-garbage-collector-controller",
             "--service-account-private-key-file=accounts.key",
             "--root-ca-file=ca.crt",
@@ -97,7 +99,7 @@ pub(super) fn controller_manager() -> Vec<String> {
             "--cluster-signing-key-file=ca.key",
             // At the default of 15 s, binding a claim often stalls for that long.
             "--pvclaimbinder-sync-period=1s",
-            // The default is under /usr, and gets created.
+            // The controller manager creates this directory, and the default is under /usr.
             "--flex-volume-plugin-dir=flex",
         ],
     )

@@ -25,7 +25,7 @@ use crate::support::error::{Doing, Error};
 use crate::support::exec::{shell_line, tail};
 
 const BOOT_TIMEOUT: Duration = Duration::from_secs(180);
-/// For the pods of cases that have no nodes of their own.
+/// The name of the simulated node that runs the pods of cases with no nodes of their own.
 const SHARED_NODE: &str = "shared";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub(crate) struct LocalSpec {
 }
 
 /// How a `local` control plane is made.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::Args)]
 #[group(id = "local")]
 #[non_exhaustive]
 pub struct Settings {
@@ -67,8 +67,8 @@ pub(crate) struct Local {
 
 impl Local {
     /// Returns when the API server is ready. The controllers start with [`Self::run`].
-    pub async fn boot(plan: &LocalSpec, dir: &Path) -> Result<(Self, RunningCluster), Error> {
-        let etcd = Server::start("etcd", &plan.programs.etcd, flags::etcd(), dir)?;
+    pub async fn boot(spec: &LocalSpec, dir: &Path) -> Result<(Self, RunningCluster), Error> {
+        let etcd = Server::start("etcd", &spec.programs.etcd, flags::etcd(), dir)?;
         let port = Claim::port().doing("find a free port")?;
         write_files(dir, &port)?;
         let routes = Routes::default();
@@ -81,8 +81,8 @@ impl Local {
             .await?;
         let mut flags = flags::api_server(port.address.port());
         flags
-            .extend(plan.settings.api_server_flags.iter().filter(|flag| !flag.is_empty()).cloned());
-        let server = Server::start("kube-apiserver", &plan.programs.api_server, flags, dir)?;
+            .extend(spec.settings.api_server_flags.iter().filter(|flag| !flag.is_empty()).cloned());
+        let server = Server::start("kube-apiserver", &spec.programs.api_server, flags, dir)?;
 
         let capabilities = [Capability::SimulatedNodes, Capability::Proxy];
         let cluster = RunningCluster {
@@ -102,7 +102,7 @@ impl Local {
         }
         nodes::add(&cluster.api, SHARED_NODE, None).await?;
         let local = Self {
-            programs: plan.programs.clone(),
+            programs: spec.programs.clone(),
             dir: dir.to_owned(),
             api: cluster.api.clone(),
             new_kinds: cluster.new_kinds.clone(),
@@ -116,11 +116,11 @@ impl Local {
 
     /// Runs the controllers and the simulated nodes, until any part of the control plane stops.
     pub async fn run(&mut self) -> Error {
-        let Err(failure) = self.tend().await;
+        let Err(failure) = self.run_controllers().await;
         failure
     }
 
-    async fn tend(&mut self) -> Result<std::convert::Infallible, Error> {
+    async fn run_controllers(&mut self) -> Result<std::convert::Infallible, Error> {
         let ControlPlane { controller_manager: manager, scheduler, .. } = &self.programs;
         for (name, program, flags) in [
             (flags::CONTROLLER_MANAGER, manager, flags::controller_manager()),
@@ -197,8 +197,9 @@ impl Server {
     ) -> Result<Self, Error> {
         tracing::debug!(?program, flags = shell_line(&flags), "starting {name}");
         let log = dir.join(format!("{name}.log"));
-        // The user's `HTTPS_PROXY` would draw webhook calls out of the tunnel, and `ETCD_*` would
-        // clash with our flags. Collecting garbage less often shortens the boot.
+        // The environment is not inherited: the user's `HTTPS_PROXY` would divert webhook calls
+        // from the tunnel, and `ETCD_*` would clash with our flags. `GOGC` makes Go collect garbage
+        // less often, which shortens the boot.
         let path = std::env::var_os("PATH").unwrap_or_default();
         let env = [("PATH", path), ("GOGC", "200".into())];
         let command = duct::cmd(program, flags).dir(dir).full_env(env);

@@ -17,7 +17,8 @@ pub(super) fn generate() -> Result<Files, rcgen::Error> {
     let names = ["127.0.0.1", "localhost", "kubernetes.default.svc"];
     let (server, server_key) =
         leaf(&cluster, "kube-apiserver", &names, ExtendedKeyUsagePurpose::ServerAuth)?;
-    // An authority of its own: whoever it vouches for may claim to be any user.
+    // The front proxy gets an authority of its own, because whoever has a certificate from it may
+    // claim to be any user.
     let front = authority("seaworthy-front-proxy-ca")?;
     let (proxy, proxy_key) = leaf(&front, FRONT_PROXY, &[], ExtendedKeyUsagePurpose::ClientAuth)?;
     let accounts = KeyPair::generate()?;

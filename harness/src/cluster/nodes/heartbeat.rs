@@ -12,7 +12,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 
 use super::{healthy_conditions, now, patch_params, unchanged_since};
 
-/// A kubelet's own figures.
+/// The interval and the duration of a node's Lease are a kubelet's defaults.
 const RENEW_EVERY: Duration = Duration::from_secs(10);
 const LEASE_SECONDS: i32 = 40;
 
@@ -28,13 +28,14 @@ pub(super) async fn reconcile(node: Arc<Node>, client: Arc<Client>) -> kube::Res
         .find(|condition| condition.type_ == "Ready");
     match ready {
         Some(ready) if ready.status == "True" => untaint(&nodes, &node).await?,
-        // These are the lifecycle controller's reasons for a missed heartbeat. Any other is a case's doing.
+        // The lifecycle controller gives these reasons after a missed heartbeat. Any other reason
+        // means that a case made the node unready on purpose, so it stays that way.
         Some(ready)
             if !matches!(
                 ready.reason.as_deref(),
                 Some("NodeStatusUnknown" | "NodeStatusNeverUpdated")
             ) => {}
-        _ => revive(&nodes, &node).await?,
+        _ => mark_ready(&nodes, &node).await?,
     }
     renew_lease(&client, &node).await?;
     Ok(Action::requeue(RENEW_EVERY))
@@ -55,7 +56,7 @@ pub(super) async fn untaint(nodes: &Api<Node>, node: &Node) -> kube::Result<()> 
     Ok(())
 }
 
-async fn revive(nodes: &Api<Node>, node: &Node) -> kube::Result<()> {
+async fn mark_ready(nodes: &Api<Node>, node: &Node) -> kube::Result<()> {
     let patch = Patch::Strategic(Node {
         metadata: unchanged_since(&node.metadata),
         spec: None,

@@ -23,13 +23,11 @@ use kube::runtime::watcher;
 use crate::api::{Api, Object};
 use crate::support::error::{Doing, Error};
 
-/// On a pod, or else on its namespace: what a simulated node does with the pod.
+/// The annotation that says what a simulated node does with a pod. It is read from the pod, or else
+/// from its namespace.
 pub(crate) const POD_OUTCOME: &str = "seaworthy.dev/pod-outcome";
 
-/// On a pod that stands for a host process, whose status follows that process.
-pub(crate) const HOST_PROCESS: &str = "seaworthy.dev/host-process";
-
-/// The label, with the value `true`, of every node that the simulator tends.
+/// The label that every simulated node has, with the value `true`.
 const SIMULATED: &str = "seaworthy.dev/simulated";
 
 /// The label and the taint that reserve a node for the namespace that is their value.
@@ -40,7 +38,7 @@ pub(crate) const RUNTIME: &str = "seaworthy://";
 
 const MANAGER: &str = "seaworthy-nodes";
 
-/// Tends every simulated node of the cluster and the pods on them, until it is dropped.
+/// Acts as the kubelet of every simulated node in the cluster, until the future is dropped.
 pub(crate) async fn simulate(api: Api) {
     let client = api.client().clone();
     let simulated = watcher::Config::default().labels(&format!("{SIMULATED}=true"));
@@ -50,7 +48,8 @@ pub(crate) async fn simulate(api: Api) {
     tokio::join!(nodes, pods);
 }
 
-/// Adds a node on which pods can be scheduled at once: shared, or for the case in `namespace` alone.
+/// Adds a node on which pods can be scheduled at once. With a `namespace`, it is reserved for the
+/// pods of that namespace.
 pub(crate) async fn add(api: &Api, name: &str, namespace: Option<&str>) -> Result<Object, Error> {
     let nodes = kube::Api::<Node>::all(api.client().clone());
     let add = async {
@@ -91,7 +90,8 @@ pub(crate) fn steering(namespace: &str) -> BTreeMap<String, String> {
     ])
 }
 
-/// The node has no address, so that the API server has nothing to dial for logs or `exec`.
+/// Describes a simulated node. It has no address, so that the API server has nothing to dial for
+/// logs or `exec`.
 fn node(name: &str, namespace: Option<&str>) -> Node {
     let labels = [
         (SIMULATED, "true"),
@@ -106,7 +106,7 @@ fn node(name: &str, namespace: Option<&str>) -> Node {
         effect: "NoSchedule".to_owned(),
         time_added: None,
     });
-    // Enough that cases which share a node never compete for it.
+    // The capacity is so large that cases which share a node never compete for it.
     let room =
         [("cpu", "1000"), ("memory", "4Ti"), ("ephemeral-storage", "100Ti"), ("pods", "10000")];
     let room =
@@ -154,7 +154,7 @@ fn is_simulated(node: &Node) -> bool {
     node.labels().get(SIMULATED).is_some_and(|value| value == "true")
 }
 
-/// In whole seconds, as the server stores it.
+/// Returns the current time in whole seconds, as the server stores it.
 fn now() -> Time {
     Time(Timestamp::from_second(Timestamp::now().as_second()).expect("the present is in range"))
 }
@@ -173,8 +173,9 @@ fn retry<K, C>(_: Arc<K>, error: &kube::Error, _: Arc<C>) -> Action {
     Action::requeue(Duration::from_millis(250))
 }
 
-/// Whether this is one of our `local` clusters, met through its kubeconfig. No nodes at all may be
-/// an autoscaler's doing, and we may lack the right to look.
+/// Whether the cluster has nodes and all of them are simulated, which means that it is a `local`
+/// cluster reached through its kubeconfig. A cluster with no nodes does not count, since an
+/// autoscaler may add real ones. Nor does one whose nodes we may not list.
 pub(crate) async fn are_all_simulated(api: &Api) -> bool {
     let nodes = kube::Api::<Node>::all(api.client().clone());
     let any = async |selector: &str| {

@@ -83,7 +83,8 @@ impl Kubelet {
         if let Some(outcome) = pod.annotations().get(POD_OUTCOME) {
             return Ok(Some(outcome.clone()));
         }
-        // Not from a cache: a case annotates its namespace and creates the pod straight after.
+        // A cache could be stale here, since a case annotates its namespace and creates the pod
+        // straight after.
         let namespaces = Api::<Namespace>::all(self.client.clone());
         let namespace = namespaces.get(&pod.namespace().unwrap_or_default()).await?;
         Ok(namespace.annotations().get(POD_OUTCOME).cloned())
@@ -99,14 +100,15 @@ impl Kubelet {
         Ok(())
     }
 
-    /// Loopback, because the system under test may dial a pod, and any other range can be routed away.
+    /// Returns an address for a pod. It is on loopback because the system under test may dial it,
+    /// and any other range could lead to a real host.
     fn address(&self) -> String {
         let [high, low] = self.addresses.fetch_add(1, Ordering::Relaxed).to_be_bytes();
         Ipv4Addr::new(127, 255, high, low).to_string()
     }
 
     async fn stop(&self, pod: &Pod) -> kube::Result<()> {
-        // Whoever holds a finalizer, the Job controller for one, waits for the pod to end.
+        // The owner of a finalizer, such as the Job controller, waits for the pod to end.
         if !pod.finalizers().is_empty() && status::is_simulated(pod) {
             self.write(pod, &State::Exited(TERMINATED)).await?;
         }

@@ -2,12 +2,12 @@
 
 use k8s_openapi::api::core::v1::{
     Container, ContainerState, ContainerStateRunning, ContainerStateTerminated,
-    ContainerStateWaiting, ContainerStatus, Pod, PodCondition, PodIP, PodStatus,
+    ContainerStateWaiting, ContainerStatus, Pod, PodCondition, PodIP, PodSpec, PodStatus,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
-use super::{HOST_PROCESS, MANAGER, POD_OUTCOME};
+use super::{MANAGER, POD_OUTCOME};
 
 /// The parts of a status that decide whether a pod runs, as paths into a managed-fields entry.
 const KUBELET_FIELDS: [&str; 7] = [
@@ -32,7 +32,8 @@ pub(super) enum State {
 impl State {
     /// The state that the value of the outcome annotation asks for.
     pub fn asked(outcome: Option<&str>, pod: &Pod) -> Self {
-        // A kubelet restarts these. Were they to end, their controller would replace them without pause.
+        // A real kubelet restarts the containers of such a pod. If we ended the pod instead, its
+        // controller would replace it in an endless loop.
         let restarted = pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref())
             == Some("Always")
             && pod.owner_references().iter().any(|owner| owner.controller == Some(true));
@@ -54,27 +55,26 @@ impl State {
 
 /// Whether the pod's status is still ours to write.
 ///
-/// It is not if the pod stands for a host process, once it has ended, or once a case has set any of
-/// it, by a step or with kubectl.
-/// Setting a readiness gate's condition or an address does not take the rest from us.
+/// It is not once the pod has ended, or once a case has set any of it, by a step or with kubectl. A
+/// case that only sets a readiness gate's condition or an address leaves the rest to us.
 pub(super) fn is_simulated(pod: &Pod) -> bool {
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     let taken = pod
         .managed_fields()
         .iter()
         .filter(|entry| entry.subresource.as_deref() == Some("status"))
-        // The controller manager marks pods unready when their node misses heartbeats; a kubelet undoes that.
+        // The controller manager marks pods unready when their node misses heartbeats; a kubelet
+        // undoes that.
         .filter(|entry| {
             !matches!(entry.manager.as_deref(), Some(MANAGER | "kube-controller-manager"))
         })
         .filter_map(|entry| entry.fields_v1.as_ref())
         .any(|fields| KUBELET_FIELDS.iter().any(|path| fields.0.pointer(path).is_some()));
-    !taken
-        && !pod.annotations().contains_key(HOST_PROCESS)
-        && !matches!(phase, Some("Succeeded" | "Failed"))
+    !taken && !matches!(phase, Some("Succeeded" | "Failed"))
 }
 
-/// The pod's status in `state`. It equals the present one when there is nothing to write.
+/// Returns the status that the pod has in `state`. It equals the current status if there is nothing
+/// to write.
 pub(super) fn next(
     pod: &Pod,
     state: &State,
@@ -123,13 +123,24 @@ pub(super) fn next(
             .collect()
     });
 
+    set_conditions(status.conditions.get_or_insert_default(), &spec, state, started, now);
+    status
+}
+
+/// Sets the conditions that a kubelet owns, and leaves those of readiness gates as they are.
+fn set_conditions(
+    conditions: &mut Vec<PodCondition>,
+    spec: &PodSpec,
+    state: &State,
+    started: bool,
+    now: &Time,
+) {
     let unready = match state {
         State::Running => None,
         State::Exited(0) => Some("PodCompleted"),
         State::Exited(_) => Some("PodFailed"),
         _ => Some("ContainersNotReady"),
     };
-    let conditions = status.conditions.get_or_insert_default();
     let gates_open = spec.readiness_gates.iter().flatten().all(|gate| {
         conditions.iter().any(|c| c.type_ == gate.condition_type && c.status == "True")
     });
@@ -144,7 +155,6 @@ pub(super) fn next(
     ] {
         set_condition(conditions, type_, holds, reason.filter(|_| !holds), now);
     }
-    status
 }
 
 fn set_condition(

@@ -21,13 +21,15 @@ const PORT: &str = "PORT_";
 
 pub(super) struct Address {
     pub backend: Backend,
-    /// What the process's command and environment have asked for.
+    /// The values of the `POD_IP` and `PORT_N` variables that the process's command and environment
+    /// refer to.
     pub variables: Variables,
     _claims: Vec<Claim>,
 }
 
 impl Address {
-    /// A process that can be told neither its address nor its ports waits for other runs to end.
+    /// Claims an address or ports for the process. If it can be told neither, it must use its fixed
+    /// ports, and this waits until no other run has them.
     pub async fn claim(
         process: &Process,
         container: &Container,
@@ -56,9 +58,9 @@ impl Address {
             variables.insert(POD_IP.to_owned(), backend.ip.to_string());
             claims.push(claim);
         } else if !told_its_ports {
-            // In rising order, so that two runs cannot each hold what the other waits for.
+            // The ports are claimed in rising order, so that two runs cannot deadlock.
             for port in known_ports(process, container) {
-                claims.push(take_turn(SocketAddrV4::new(backend.ip, port), reporter).await?);
+                claims.push(claim_when_free(SocketAddrV4::new(backend.ip, port), reporter).await?);
             }
         }
         Ok(Self { backend, variables, _claims: claims })
@@ -78,7 +80,7 @@ fn known_ports(process: &Process, container: &Container) -> BTreeSet<u16> {
     declared.chain(probed).chain(named).filter(|&port| port >= 1024).collect()
 }
 
-async fn take_turn(address: SocketAddrV4, reporter: &Reporter) -> Result<Claim, Error> {
+async fn claim_when_free(address: SocketAddrV4, reporter: &Reporter) -> Result<Claim, Error> {
     let mut pace = Backoff::up_to(Duration::from_millis(200));
     loop {
         match Claim::exactly(address) {
@@ -99,7 +101,7 @@ mod tests {
 
     use super::*;
 
-    /// `None` if it has to wait.
+    /// Returns `None` if the claim has to wait.
     fn claim(argument: &str, container: Value) -> Option<Address> {
         let process = from_value(json!({"name": "p", "command": ["p", argument]})).unwrap();
         let container = from_value(container).unwrap();

@@ -15,7 +15,8 @@ pub(super) struct Downward<'a> {
 }
 
 impl Downward<'_> {
-    /// The API server has already refused any path that is not listed here.
+    /// Returns the value of a `fieldRef` path. The API server has already refused any path that is
+    /// not listed here.
     pub(super) fn field(&self, path: &str) -> String {
         let pod = self.pod;
         let entry = |map: &BTreeMap<String, String>, key: &str| {

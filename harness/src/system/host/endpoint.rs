@@ -12,7 +12,8 @@ use crate::cluster::tunnel::Backend;
 use crate::format::system::process::{Endpoint, Process, Scheme};
 use crate::support::error::{Doing, Error};
 
-/// Far more than a probe's usual second, since a busy host must not make a process unready.
+/// The timeout of one check. It is far more than a probe's usual second, so that a busy machine
+/// does not make a process unready.
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// One check of a process: an HTTP request, or just a connection.
@@ -31,7 +32,7 @@ struct Http {
 pub(super) struct Probes {
     pub startup: Option<Check>,
     pub readiness: Option<Check>,
-    /// Between checks of a process that is Ready.
+    /// The pause between two checks of a process that is Ready.
     pub period: Duration,
     /// This many failures in a row end readiness.
     pub tolerance: i32,
@@ -76,7 +77,8 @@ impl Check {
         Ok(Self { address, http: Some(Http { client, path, headers: Vec::new() }) })
     }
 
-    /// The probe's `host` is passed over: only the process itself is ever asked.
+    /// Makes the check for a container's probe. The probe's `host` is ignored, so that only the
+    /// process itself is ever contacted.
     fn probing(probe: &Probe, container: &Container, backend: &Backend) -> Result<Self, Error> {
         let (port, get) = match (&probe.http_get, &probe.tcp_socket) {
             (Some(get), _) => (&get.port, Some(get)),
@@ -108,7 +110,7 @@ impl Check {
         Ok(check)
     }
 
-    /// The body of the answer, if the check passes.
+    /// Runs the check, and returns the body of the response if it passes.
     pub async fn run(&self) -> Result<String, Error> {
         let path = self.http.as_ref().map_or("", |http| &http.path);
         let asking = format!("reach {}{path}", self.address);

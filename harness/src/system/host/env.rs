@@ -18,7 +18,8 @@ pub(super) fn asks_for_pod_ip(container: &Container) -> bool {
         .any(|field| field.field_path.starts_with("status.podIP"))
 }
 
-/// Variables that come from a container's resources are left out: a host process has no limits.
+/// Works out the container's variables. Those from `resourceFieldRef` are left out, since a host
+/// process has no resource limits.
 pub(super) fn resolve(
     container: &Container,
     contents: &Contents,

@@ -24,7 +24,7 @@ use super::sources::{ConfigSource, Missing, Sources};
 use super::stand_in::{LABEL, StandIn};
 use super::variables::{Variables, expand};
 use super::watch::snapshots;
-use super::{Launch, Reporter, Surroundings, env};
+use super::{HostContext, Launch, Reporter, env};
 use crate::api::Request;
 use crate::cluster::kubeconfig;
 use crate::cluster::tunnel::Backend;
@@ -35,17 +35,18 @@ use crate::support::error::{Doing, Error, suggest};
 use crate::support::exec::{Command, Reaper};
 use crate::system::log::Sink;
 
-/// These would lead a client that finds no other settings to the cluster that hosts this run.
-const AMBIENT: [&str; 3] =
+/// These variables are not inherited. If Seaworthy runs in a pod, they would lead a process to the
+/// cluster of that pod.
+const IN_CLUSTER_VARIABLES: [&str; 3] =
     ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER"];
 const TOKEN_SECONDS: i64 = 365 * 24 * 3600;
 
-/// Nothing here ends but by an error, or by being dropped.
+/// The result of a task that runs until it fails or is dropped.
 type Ended = Result<Infallible, Error>;
 
 pub(super) struct Kubelet {
     pub launch: Launch,
-    pub around: Arc<Surroundings>,
+    pub context: Arc<HostContext>,
     pub dir: PathBuf,
     pub sink: Sink,
     pub reporter: Reporter,
@@ -71,7 +72,7 @@ impl Kubelet {
         let container = Container::default();
         let address = Address::claim(&self.launch.process, &container, &self.reporter).await?;
         let command =
-            self.command(self.around.admin.clone(), "default", Variables::new(), &address)?;
+            self.command(self.context.admin.clone(), "default", Variables::new(), &address)?;
         let health = self.first_health();
         let mut changes = health.subscribe();
         let report = async {
@@ -86,23 +87,25 @@ impl Kubelet {
         }
     }
 
-    /// Runs as the Deployment's newest Pod, so a rollout or a deleted Pod starts the process anew.
+    /// Runs the process for the Deployment's newest Pod, so that a rollout or a deleted Pod
+    /// restarts it.
     async fn follow(&self, replaced: &Replaced) -> Ended {
         let pods = kube::Api::<Pod>::namespaced(
-            self.around.cluster.api.client().clone(),
+            self.context.cluster.api.client().clone(),
             &replaced.namespace,
         );
         let ours = watcher::Config::default().labels(&format!("{LABEL}={}", self.launch.tag));
         let mut newest = snapshots(pods, ours).map(|pods| {
             let living = pods.into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-            // Timestamps count seconds. Of two Pods from the same one, we have started the older.
+            // Timestamps have only whole seconds. Of two Pods from the same second, the one that we
+            // have not started is the newer.
             living.max_by_key(|pod| {
                 let unstarted =
                     pod.status.as_ref().is_none_or(|status| status.start_time.is_none());
                 (pod.creation_timestamp(), unstarted)
             })
         });
-        let ip = self.around.cluster.routes.as_ref().map(|_| pod_ip());
+        let ip = self.context.cluster.routes.as_ref().map(|_| pod_ip());
         let mut current: Option<Pod> = None;
         loop {
             self.reporter.0.send_modify(|status| (status.ready, status.tree) = (false, None));
@@ -135,7 +138,7 @@ impl Kubelet {
         let container = self.container(&spec)?;
         let address = Address::claim(&self.launch.process, container, &self.reporter).await?;
         let token = self.token(&namespace, &spec).await?;
-        self.around.log.confide(token.as_bytes());
+        self.context.log.add_secret(token.as_bytes());
         let downward = Downward { pod, ip: address.backend.ip, token: &token };
 
         let mut mounts = Mount::all(&spec, container, &self.dir.join("root"));
@@ -143,7 +146,7 @@ impl Kubelet {
             mounts.iter().flat_map(Mount::sources).chain(env::sources(container)).collect();
         self.reporter.waiting("its Secrets and ConfigMaps cannot be watched");
         let mut sources =
-            Sources::watch(self.around.cluster.api.client(), &namespace, wanted).await;
+            Sources::watch(self.context.cluster.api.client(), &namespace, wanted).await;
         let variables = loop {
             let absent = self.sync(&mut mounts, &sources, &downward)?;
             match absent.map_or_else(|| env::resolve(container, &sources.contents, &downward), Err)
@@ -162,7 +165,7 @@ impl Kubelet {
 
         let command = self.command(kubeconfig::bearer(&token), &namespace, variables, &address)?;
         let stand_in =
-            StandIn { api: &self.around.cluster.api, pod, container, tag: &self.launch.tag, ip };
+            StandIn { api: &self.context.cluster.api, pod, container, tag: &self.launch.tag, ip };
         let health = self.first_health();
         tokio::select! {
             ended = self.keep_running(&command, container, &address.backend, ip, &health) => ended,
@@ -171,7 +174,8 @@ impl Kubelet {
         }
     }
 
-    /// Writes each mount that can be written, and tells what any other lacks.
+    /// Writes each mount whose sources exist. If another mount still lacks a source, it returns
+    /// that.
     fn sync(
         &self,
         mounts: &mut [Mount],
@@ -180,7 +184,7 @@ impl Kubelet {
     ) -> Result<Option<Missing>, Error> {
         for (source, data) in &sources.contents.0 {
             if let ConfigSource::Secret(_) = source {
-                data.values().for_each(|value| self.around.log.confide(value));
+                data.values().for_each(|value| self.context.log.add_secret(value));
             }
         }
         let mut absent = None;
@@ -214,7 +218,7 @@ impl Kubelet {
         let spec =
             TokenRequestSpec { expiration_seconds: Some(TOKEN_SECONDS), ..Default::default() };
         let request = serde_json::json!(TokenRequest { spec, ..Default::default() });
-        let reply = self.around.cluster.api.send(&Request::create(path, &request)).await;
+        let reply = self.context.cluster.api.send(&Request::create(path, &request)).await;
         let granted = reply.and_then(|reply| reply.json::<TokenRequest>());
         let granted =
             granted.doing(format_args!("get a token for ServiceAccount {namespace}/{account}"))?;
@@ -228,17 +232,17 @@ impl Kubelet {
         mut variables: Variables,
         address: &Address,
     ) -> Result<Command, Error> {
-        let (around, process) = (&self.around, &self.launch.process);
+        let (context, process) = (&self.context, &self.launch.process);
         let file = self.dir.join(kubeconfig::FILE);
         kubeconfig::write(
             &file,
-            &kubeconfig::single("seaworthy", around.server.clone(), user, namespace),
+            &kubeconfig::single("seaworthy", context.server.clone(), user, namespace),
         )?;
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
         variables.extend(address.variables.clone());
         variables.insert("KUBECONFIG".to_owned(), text(file));
         variables.insert("SEAWORTHY_ROOT".to_owned(), text(self.dir.join("root")));
-        variables.extend(around.defect.clone().map(|defect| (DEFECT.to_owned(), defect)));
+        variables.extend(context.defect.clone().map(|defect| (DEFECT.to_owned(), defect)));
         let own: Vec<_> = process
             .env
             .iter()
@@ -248,14 +252,13 @@ impl Kubelet {
 
         let args: Vec<_> =
             process.command.0[1..].iter().map(|arg| expand(arg, &variables)).collect();
-        let inherited = around
-            .env
-            .iter()
-            .filter(|(name, _)| name != DEFECT && !AMBIENT.iter().any(|ambient| name == ambient));
+        let inherited = context.env.iter().filter(|(name, _)| {
+            name != DEFECT && !IN_CLUSTER_VARIABLES.iter().any(|ambient| name == ambient)
+        });
         let env = inherited
             .cloned()
             .chain(variables.into_iter().map(|(name, value)| (name.into(), value.into())));
-        Ok(Command::new(&self.launch.program, args).dir(&around.workdir).full_env(env))
+        Ok(Command::new(&self.launch.program, args).dir(&context.workdir).full_env(env))
     }
 
     fn first_health(&self) -> watch::Sender<Health> {
@@ -271,12 +274,12 @@ impl Kubelet {
         ip: Option<Ipv4Addr>,
         health: &watch::Sender<Health>,
     ) -> Ended {
-        let (name, log) = (&self.launch.process.name.0, &self.around.log);
+        let (name, log) = (&self.launch.process.name.0, &self.context.log);
         let probes = Probes::of(&self.launch.process, container, backend)?;
         let metrics =
             self.launch.process.metrics.iter().map(|metrics| backend.address(metrics.port));
         for address in probes.readiness.iter().map(|check| check.address).chain(metrics) {
-            // A stranger's answers would be taken for those of the process.
+            // Another program's answers would be taken for those of the process.
             if tokio::net::TcpStream::connect(address).await.is_ok() {
                 return Err(Error::Setup(format!("another program already listens on {address}")));
             }
@@ -287,7 +290,8 @@ impl Kubelet {
         loop {
             let start = *restarts.borrow_and_update();
             health.send_replace(Health { start, ready: false });
-            // Else a quick start could hide from watchers that the Pod was ever unready.
+            // Wait until the Pod is published as unready. Otherwise watchers could miss a quick
+            // restart.
             _ = self
                 .reporter
                 .0
@@ -314,18 +318,20 @@ impl Kubelet {
         }
     }
 
-    /// Leads the API server to the process for as long as this is not dropped.
+    /// Routes the API server's calls for the Pod's address to the process, until the future is
+    /// dropped.
     async fn route(&self, backend: &Backend, ip: Option<Ipv4Addr>) -> Infallible {
         if let Some(delay) = self.launch.process.routing_delay {
             _ = self.reporter.0.subscribe().wait_for(|shown| shown.ready).await;
             tokio::time::sleep(delay.0).await;
         }
-        let routes = self.around.cluster.routes.as_ref();
+        let routes = self.context.cluster.routes.as_ref();
         let _route = routes.zip(ip).map(|(routes, ip)| routes.open(ip, backend.clone()));
         pending().await
     }
 
-    /// An unready process is asked again at once, whatever delay and period its probe has.
+    /// Runs the probes and updates `health`. An unready process is probed again at once, whatever
+    /// delay and period its probe has.
     async fn probe(&self, probes: &Probes, health: &watch::Sender<Health>) -> Infallible {
         self.until_it_passes(probes.startup.as_ref()).await;
         loop {
@@ -351,7 +357,8 @@ impl Kubelet {
         }
     }
 
-    /// Keeps the Pod's status and its endpoints true. One writer, so that no write overtakes another.
+    /// Keeps the Pod's status and its endpoints up to date. This is their only writer, so that no
+    /// write overtakes another.
     async fn publish(
         &self,
         stand_in: &StandIn<'_>,
@@ -399,7 +406,8 @@ impl Kubelet {
     }
 }
 
-/// From a range that is reserved for documentation, so it is nobody's real address.
+/// Returns an address for a Pod. It is from a range that is reserved for documentation, so no real
+/// host has it.
 fn pod_ip() -> Ipv4Addr {
     static NEXT: AtomicU8 = AtomicU8::new(0);
     Ipv4Addr::new(192, 0, 2, 1 + NEXT.fetch_add(1, Ordering::Relaxed) % 254)

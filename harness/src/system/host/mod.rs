@@ -1,4 +1,4 @@
-//! A program on the host that is part of the system. We are its kubelet.
+//! Runs a program of the system as a process on this machine, and does for it what a kubelet would.
 
 mod address;
 mod downward;
@@ -34,7 +34,7 @@ use endpoint::Check;
 use kubelet::Kubelet;
 pub(crate) use stand_in::hand_over;
 
-/// How long a process that has begun to exit may take over it.
+/// How long a process that has begun to exit may take to finish.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A process, with its program found as the user's own shell would find it.
@@ -42,21 +42,22 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) struct Launch {
     pub process: Process,
     pub program: PathBuf,
-    /// Marks the Pod and the EndpointSlices that are this process's.
+    /// The label value that marks the Pod and the EndpointSlices of this process.
     pub tag: String,
 }
 
 /// What the host processes of one system share.
-pub(crate) struct Surroundings {
+pub(crate) struct HostContext {
     pub cluster: Arc<RunningCluster>,
-    /// Their way to the API server.
+    /// The API server as the processes reach it, which may be through the proxy.
     pub server: Cluster,
     pub admin: AuthInfo,
-    /// Where they start.
+    /// The working directory of the processes.
     pub workdir: PathBuf,
-    /// For their kubeconfigs, mounts and logs.
+    /// The directory for their kubeconfigs, mounts and logs.
     pub files: PathBuf,
-    /// That of the run that deployed them, not of the one that started the supervisor.
+    /// The environment of the run that deployed the system. The supervisor's own may come from
+    /// another run.
     pub env: Vec<(OsString, OsString)>,
     pub defect: Option<String>,
     pub log: Arc<Log>,
@@ -64,14 +65,15 @@ pub(crate) struct Surroundings {
 
 #[derive(Default)]
 struct Status {
-    /// The number of restarts that this status comes after.
+    /// How many restarts had been asked for when this start of the process began.
     start: u32,
-    /// The probe has passed, and the Pod and its endpoints say so.
+    /// Whether the probe has passed, and the Pod and its endpoints say so.
     ready: bool,
     /// Why it is not ready.
     waiting: String,
     backend: Option<Backend>,
-    /// The program's latest start, until it is stopped on request.
+    /// The process ids of the program's latest start. They are cleared when it is stopped on
+    /// request.
     tree: Option<Tree>,
     died: Option<Error>,
 }
@@ -87,7 +89,7 @@ impl Reporter {
 
 pub(crate) struct Host {
     launch: Launch,
-    around: Arc<Surroundings>,
+    context: Arc<HostContext>,
     reporter: Reporter,
     /// The number of restarts asked for.
     restarts: channel::Sender<u32>,
@@ -96,16 +98,16 @@ pub(crate) struct Host {
 
 impl Host {
     /// Starts the process as soon as its Pod, and all that the Pod mounts, is there.
-    pub fn start(launch: Launch, around: Arc<Surroundings>) -> Result<Self, Error> {
+    pub fn start(launch: Launch, context: Arc<HostContext>) -> Result<Self, Error> {
         let name = launch.process.name.0.clone();
-        let dir = around.files.join(&name);
+        let dir = context.files.join(&name);
         let sink = (fs::create_dir_all(dir.join("root")))
-            .and_then(|()| around.log.sink(&name, &dir.join("log")))
+            .and_then(|()| context.log.sink(&name, &dir.join("log")))
             .doing(format_args!("make the files of process `{name}`"))?;
         let (reporter, restarts) = (Reporter::default(), channel::Sender::new(0));
         let kubelet = Kubelet {
             launch: launch.clone(),
-            around: around.clone(),
+            context: context.clone(),
             dir,
             sink,
             reporter: reporter.clone(),
@@ -120,7 +122,7 @@ impl Host {
                 .send_modify(|status| (status.ready, status.died) = (false, Some(died)));
         });
         let task = Mutex::new(Some(AbortOnDropHandle::new(task)));
-        Ok(Self { launch, around, reporter, restarts, task })
+        Ok(Self { launch, context, reporter, restarts, task })
     }
 
     pub fn name(&self) -> &str {
@@ -137,16 +139,17 @@ impl Host {
         self.when(|_| false).await.expect_err("only death ends the wait")
     }
 
-    /// How the process has died, if it has or is just doing so.
+    /// Returns the cause if the process has died unexpectedly, or is doing so right now.
     pub async fn death(&self) -> Result<Option<Error>, Error> {
         let looking = format!("tell whether process `{}` is alive", self.name());
         let latest = self.reporter.0.borrow().tree;
         if let Some(tree) = latest.filter(|_| !self.is_dead())
             && tokio::task::spawn_blocking(move || tree.is_ending()).await.doing(&looking)?
         {
-            // Its kubelet knows whether that was asked for.
-            let news = tokio::time::timeout(EXIT_TIMEOUT, self.when(|it| it.tree != latest));
-            return Ok(news.await.doing(&looking)?.err());
+            // Only the kubelet task knows whether this exit was asked for, so we wait for its
+            // report.
+            let report = tokio::time::timeout(EXIT_TIMEOUT, self.when(|it| it.tree != latest));
+            return Ok(report.await.doing(&looking)?.err());
         }
         Ok(self.reporter.0.borrow().died.clone())
     }
@@ -162,9 +165,9 @@ impl Host {
     }
 
     /// Why it is not Ready, if it is not.
-    pub fn holdup(&self) -> Option<String> {
+    pub fn why_not_ready(&self) -> Option<String> {
         let status = self.reporter.0.borrow();
-        let (name, log) = (self.name(), &self.around.log);
+        let (name, log) = (self.name(), &self.context.log);
         (!status.ready).then(|| {
             format!("process `{name}` is not ready: {}; {}", status.waiting, log.quote(name))
         })
@@ -181,10 +184,11 @@ impl Host {
         let backend = self.reporter.0.borrow().backend.clone();
         let (backend, tree) = (backend.zip(latest()))
             .ok_or_else(|| Error::Setup(format!("process `{}` is not running", self.name())))?;
-        // A guarded endpoint asks the cluster who is calling. A user's own credentials stay with us.
+        // A protected metrics endpoint has the cluster check the caller's token. We send the
+        // administrator's only if we made it ourselves, and never a user's own credentials.
         let user = match endpoint.scheme {
-            Scheme::Https if self.around.cluster.provider.traits().is_host_processes => {
-                self.around.admin.clone()
+            Scheme::Https if self.context.cluster.provider.traits().is_host_processes => {
+                self.context.admin.clone()
             }
             _ => AuthInfo::default(),
         };
@@ -197,7 +201,7 @@ impl Host {
         }
     }
 
-    /// Returns when the process is gone.
+    /// Kills the process, and returns when it is gone.
     pub async fn kill(&self) {
         if let Some(task) = self.task.lock().await.take() {
             task.abort();
@@ -207,10 +211,10 @@ impl Host {
 
     /// Takes the process out of its Services.
     pub async fn withdraw(&self) -> Result<(), Error> {
-        match (&self.launch.process.replaces, &self.around.cluster.routes) {
+        match (&self.launch.process.replaces, &self.context.cluster.routes) {
             (Some(replaced), Some(_)) => {
                 let withdrawn = services::withdraw(
-                    &self.around.cluster.api,
+                    &self.context.cluster.api,
                     &replaced.namespace,
                     &self.launch.tag,
                 );

@@ -10,13 +10,14 @@ use k8s_openapi::api::core::v1::{
 use super::downward::Downward;
 use super::sources::{ConfigSource, Contents, Data, Missing};
 
-/// Names the directory that holds the current files, as in a kubelet's volumes.
+/// The name of the link to the directory with the current files, as in a kubelet's volumes.
 const CURRENT: &str = "..data";
 
 pub(super) struct Mount {
     path: PathBuf,
     sub_path: Option<String>,
-    /// Empty for a volume that starts empty, or that only a real node could supply.
+    /// The sources of the files. There are none for a volume that starts empty, or that only a real
+    /// node could supply.
     parts: Vec<Part>,
     written: Option<Data>,
 }
@@ -91,7 +92,8 @@ impl Mount {
         Ok(())
     }
 
-    /// Replaces all files in one rename, so that a key never shows beside another's certificate.
+    /// Replaces all files in one rename, so that a reader never finds a new key beside an old
+    /// certificate.
     fn swap(&self, files: &Data) -> io::Result<()> {
         let revision = format!("..{:016x}", fastrand::u64(..));
         fs::create_dir_all(self.path.join(&revision))?;
@@ -151,7 +153,8 @@ fn object(source: ConfigSource, items: &Option<Vec<KeyToPath>>, optional: Option
     Part::Object { source, items, optional: optional == Some(true) }
 }
 
-/// `path` as it would resolve if `root` were `/`. The API server lets a mount path contain `..`.
+/// Resolves `path` as if `root` were `/`. The API server lets a mount path contain `..`, which must
+/// not lead out of `root`.
 fn beneath(root: &Path, path: &str) -> PathBuf {
     let mut resolved = root.to_owned();
     for component in Path::new(path).components() {
@@ -190,7 +193,7 @@ mod tests {
         mount.write(data(&[("a", "2"), ("deep/b", "3")])).unwrap();
         assert_eq!(fs::read_to_string(mount.path.join("a")).unwrap(), "2");
         assert_eq!(fs::read_to_string(mount.path.join("deep/b")).unwrap(), "3");
-        // Two links, `..data` and one revision.
+        // The directory holds the links `a` and `deep`, `..data`, and one revision.
         assert_eq!(fs::read_dir(&mount.path).unwrap().count(), 4);
     }
 

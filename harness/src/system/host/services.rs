@@ -30,7 +30,7 @@ impl StandIn<'_> {
             }
             let slice = self.slice(service, slice_name, ip, ready);
             self.write(Request::apply(path, &json!(slice), MANAGER)).await?;
-            // API servers before 1.34 read only these.
+            // API servers before 1.34 read only Endpoints, and not EndpointSlices.
             let path = format!("{}/{name}", Endpoints::url_path(&(), namespace.as_deref()));
             let endpoints = self.endpoints(service, ip, ready);
             self.write(Request::apply(path, &json!(endpoints), MANAGER)).await?;
@@ -38,7 +38,8 @@ impl StandIn<'_> {
         Ok(())
     }
 
-    /// The endpoints controller empties what we wrote if it has not yet seen the Pod's address.
+    /// Whether the Endpoints of a Service that selects the Pod are empty, and must be written
+    /// again. The endpoints controller empties them if it has not yet seen the Pod's address.
     pub fn was_dropped(&self, endpoints: &[Endpoints], services: &[Service]) -> bool {
         let mut empty = endpoints.iter().filter(|endpoints| endpoints.subsets.is_none());
         empty.any(|empty| {
@@ -132,7 +133,7 @@ fn owned_by(service: &Service, name: String) -> ObjectMeta {
     ObjectMeta { name: Some(name), owner_references, ..Default::default() }
 }
 
-/// Removes a process's EndpointSlices, which would else draw calls away from its successor.
+/// Removes a process's EndpointSlices, which would otherwise divert calls from its successor.
 pub(super) async fn withdraw(api: &Api, namespace: &str, tag: &str) -> Result<(), ApiError> {
     let slices = EndpointSlice::url_path(&(), Some(namespace));
     let request = Request::delete(slices, &Default::default());

@@ -69,7 +69,7 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    /// Returns once each source has been looked up.
+    /// Starts to watch the sources, and returns once each has been looked up.
     pub(super) async fn watch(
         client: &Client,
         namespace: &str,

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::api::{Api, ApiError, Object, Request};
 
-/// On the Pod and its EndpointSlices. Its value is new for each process that we start.
+/// The label on the Pod and its EndpointSlices. Its value is new for each process that we start.
 pub(super) const LABEL: &str = "seaworthy.dev/host-process";
 const SCHEDULER: &str = "seaworthy-host";
 pub(super) const MANAGER: &str = "seaworthy-host";
@@ -38,13 +38,14 @@ pub(super) struct StandIn<'a> {
     pub pod: &'a Pod,
     pub container: &'a Container,
     pub tag: &'a str,
-    /// Made up, since an EndpointSlice may not hold a loopback address. None where nothing could
-    /// lead from it to the process.
+    /// The Pod's address. It is made up, since an EndpointSlice may not hold a loopback address. It
+    /// is `None` if the provider cannot route such an address to the process.
     pub ip: Option<Ipv4Addr>,
 }
 
 impl StandIn<'_> {
-    /// The endpoints go first: whoever sees the Pod Ready may use them at once.
+    /// Writes the Pod's endpoints and then its status. The order matters, because whoever sees the
+    /// Pod Ready may use the endpoints at once.
     pub async fn show(
         &self,
         ready: bool,

@@ -7,11 +7,12 @@ use regex::{Captures, Regex};
 
 pub(super) type Variables = BTreeMap<String, String>;
 
-/// `$$(NAME)` is the escape. Kubernetes also halves any other `$$`; we leave those to the shell.
+/// Matches `$(NAME)` and its escaped form `$$(NAME)`. Kubernetes also turns any other `$$` into
+/// `$`, but we leave those to the shell.
 static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$(\$?)\(([\w.-]+)\)").expect("the pattern is valid"));
 
-/// A reference to an unknown name stays as it is.
+/// Replaces each reference by its variable's value. A reference to an unknown name stays as it is.
 pub(super) fn expand(text: &str, variables: &Variables) -> String {
     let value = |found: &Captures| match (&found[1], variables.get(&found[2])) {
         ("$", _) => found[0][1..].to_owned(),

@@ -71,7 +71,7 @@ impl Workload {
         })
     }
 
-    /// What selects its pods.
+    /// Reads the label selector of the workload's pods.
     pub(crate) async fn selector(&self, api: &Api) -> Result<Selector, Error> {
         let reading = format!("read {self}");
         let object = self.api(api).get(&self.name).await.doing(&reading)?;
@@ -171,7 +171,8 @@ async fn wait_for(
     Ok(None)
 }
 
-/// The end of what a container logged before it last exited, to close a message with.
+/// Returns the last lines that a container logged before it last exited, for the end of an error
+/// message.
 pub(super) async fn previous_log(pods: &kube::Api<Pod>, pod: &str, container: &str) -> String {
     let last_run = LogParams {
         container: Some(container.to_owned()),

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{ContainerStateWaiting, ContainerStatus, Pod};
 use kube::ResourceExt;
 
-/// A kubelet gives these after two crashes or a failed pull. A missing Secret is not among them:
-/// another part of the system may be about to write it.
-const HOPELESS: [&str; 4] =
+/// The reasons for which a container will not start however long we wait. A kubelet gives them
+/// after two crashes or a failed pull. A missing Secret is not among them, because another part of
+/// the system may be about to create it.
+const FATAL_REASONS: [&str; 4] =
     ["CrashLoopBackOff", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
 
 /// A container that is waiting.
@@ -41,7 +42,7 @@ pub(super) fn newest_revision(mut pods: Vec<Arc<Pod>>) -> Vec<Arc<Pod>> {
 pub(super) fn stuck(pod: &Pod) -> Option<Stuck> {
     waiting(pod)
         .find(|(_, waiting)| {
-            waiting.reason.as_deref().is_some_and(|reason| HOPELESS.contains(&reason))
+            waiting.reason.as_deref().is_some_and(|reason| FATAL_REASONS.contains(&reason))
         })
         .map(|(container, waiting)| describe(pod, container, waiting))
 }

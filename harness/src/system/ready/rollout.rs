@@ -35,7 +35,7 @@ struct Parts<Status> {
 struct Spec {
     selector: LabelSelector,
     replicas: Option<i32>,
-    /// A DaemonSet's has the same `type`, and no `partition`.
+    /// Only a StatefulSet and a DaemonSet have this. That of a DaemonSet has no `partition`.
     update_strategy: Option<Strategy>,
 }
 
@@ -117,7 +117,8 @@ impl Rollout {
         self.observed >= self.generation && self.updated > 0
     }
 
-    /// Why it is not ready. The `Available` condition is no guide: `maxUnavailable` can make it true with no pod.
+    /// Returns why the workload is not ready, if it is not. The `Available` condition is not used,
+    /// because `maxUnavailable` can make it true with no pod at all.
     pub fn lack(&self) -> Option<String> {
         let Self { generation, observed, wanted, to_update, updated, existing, available, .. } =
             self;
