@@ -15,7 +15,8 @@ pub fn offer(selection: Selection) -> Result<Selection, Error> {
     Ok(offer_from(&unpack()?, selection))
 }
 
-/// Like [`offer`], from a copy that nobody can have edited. It goes when the directory is dropped.
+/// Like [`offer`], but from a fresh copy that nobody can have edited. The copy is removed when the
+/// returned directory is dropped.
 pub fn offer_afresh(selection: Selection) -> Result<(Selection, tempfile::TempDir), Error> {
     let copy = tempfile::tempdir().and_then(|dir| extract(dir.path()).map(|()| dir));
     let copy =
@@ -48,7 +49,7 @@ fn unpack() -> Result<PathBuf, Error> {
         std::fs::rename(draft.path(), &root)
     };
     match root.is_dir().then_some(()).map_or_else(write, Ok) {
-        // Another run may have been quicker.
+        // The rename fails if another run has unpacked the same files first, which is fine.
         Err(error) if !root.is_dir() => {
             Err(Error::Setup(format!("cannot write {}: {error}", root.display())))
         }

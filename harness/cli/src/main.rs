@@ -1,6 +1,6 @@
 //! The `seaworthy` command: arguments and exit codes.
 
-// They panic on a closed pipe. Use `output`.
+// `println!` and `eprintln!` panic on a closed pipe. Use the `output` module instead.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod again;

@@ -10,7 +10,8 @@ use seaworthy::command::{
 
 use crate::run::{Certify, Run, conclude, plan, say};
 
-/// A wrong flag shows here, and not in every pod.
+/// Prints the manifest. The pods' arguments are parsed first, so that a wrong flag is reported here
+/// and not by every pod.
 pub fn job(options: &JobOptions) -> Result<Exit, Error> {
     fn check<A: Args + FromArgMatches>(words: &[String]) -> Result<(), InputError> {
         let command = A::augment_args(clap::Command::new("seaworthy job --").no_binary_name(true));
@@ -35,7 +36,8 @@ pub struct JobWorker {
 }
 
 impl JobWorker {
-    /// It fails only if it was cut short, so that the Job repeats no verdict.
+    /// Runs one shard. It exits with an error only if it was interrupted, so that the Job never
+    /// retries a shard because a case failed.
     pub async fn run(mut self, progress: &Progress) -> Result<Exit, Error> {
         self.run.selection.for_pod(self.index, self.of)?;
         let plan = plan(self.run.selection.clone());
@@ -58,7 +60,8 @@ pub struct SonobuoyWorker {
 }
 
 impl SonobuoyWorker {
-    /// Sonobuoy waits for results until its timeout, so there are some however the run ends.
+    /// Certifies the cluster. It hands over results however the run ends, because Sonobuoy would
+    /// otherwise wait for them until its timeout.
     pub async fn run(mut self, progress: &Progress) -> Result<Exit, Error> {
         let private = tempfile::tempdir().map_err(|error| Error::Setup(error.to_string()))?;
         let cluster = &mut self.certify.run.options.cluster;

@@ -23,14 +23,16 @@ pub(super) struct Split {
     pub rest: Program,
     /// Whether anything still needs the whole list.
     pub needs_list: bool,
-    /// Whether `rest` may change for every object when one changes, whatever `common` gives.
+    /// Whether `rest` itself reads `objects`, so that a change to one object may change the result
+    /// for every other, even if `common` stays the same.
     pub is_entangled: bool,
     /// The largest parts that depend on `object` alone.
     pub own: Vec<Program>,
-    /// The test as it stands where there is no object. A loop that uses `object` has no value
-    /// then, though CEL would give it one, since it never enters a loop over an empty list.
+    /// The test to evaluate when no object is selected. A loop that uses `object` is replaced by an
+    /// error. CEL would otherwise give it a value, since it never enters a loop over an empty list.
     pub on_nothing: Program,
-    /// The same without what is true only because there is no object, such as `objects.all(...)`.
+    /// Like `on_nothing`, but parts that are true only because the list is empty, such as
+    /// `objects.all(...)`, are replaced by errors too.
     pub asks_for_nothing: Program,
 }
 
@@ -38,7 +40,7 @@ pub(super) struct Split {
 pub(super) struct Aggregate {
     pub variable: String,
     fold: Fold,
-    /// Evaluated with one object in `objects`, it gives that object's share.
+    /// Evaluated with a single object in `objects`, this gives what that object adds to the total.
     pub share: Program,
     /// Whether it also uses `object`, so that each object has a total of its own.
     pub is_pairwise: bool,
@@ -89,8 +91,8 @@ impl Split {
     }
 }
 
-/// Offers `take` each part that uses no variable of a loop around it, the largest first.
-/// Of a part that it takes, it is offered nothing more.
+/// Calls `take` on each part that uses no variable of an enclosing loop, from the outside in. If
+/// `take` returns true, the inside of that part is skipped.
 fn replace(tree: &mut IdedExpr, bound: &[String], take: &mut dyn FnMut(&mut IdedExpr) -> bool) {
     if !bound.iter().any(|name| uses(tree, name)) && take(tree) {
         return;
@@ -104,7 +106,8 @@ fn replace(tree: &mut IdedExpr, bound: &[String], take: &mut dyn FnMut(&mut Ided
     }
 }
 
-/// `tree` with an error in place of each unwanted part, so that only the others can decide it.
+/// Returns `tree` with an error in place of each unwanted part, so that only the other parts can
+/// decide the result.
 fn without(tree: &IdedExpr, is_unwanted: impl Fn(&IdedExpr) -> bool) -> IdedExpr {
     let mut tree = tree.clone();
     replace(&mut tree, &[], &mut |part| {
@@ -117,7 +120,8 @@ fn without(tree: &IdedExpr, is_unwanted: impl Fn(&IdedExpr) -> bool) -> IdedExpr
     tree
 }
 
-/// Whether `tree` is `objects`, with any number of `filter` and `map` that take each by itself.
+/// Whether `tree` is `objects`, followed by any number of `filter` and `map` calls that look at one
+/// element at a time.
 fn is_pipeline(tree: &IdedExpr) -> bool {
     match &tree.expr {
         Expr::Ident(name) => name == OBJECTS,
@@ -160,8 +164,8 @@ fn take_aggregate(part: &mut IdedExpr, aggregates: &mut Vec<Aggregate>) -> bool 
     true
 }
 
-/// Whether an empty list makes this true without showing anything: "all are ready", and "as many
-/// are ready as there are".
+/// Whether this part is true of an empty list without proving anything, as "all are ready" and "as
+/// many are ready as there are" would be.
 fn is_vacuous(part: &IdedExpr) -> bool {
     use operators::{EQUALS, GREATER_EQUALS, LESS_EQUALS};
     match (&part.expr, as_call(part)) {

@@ -1,6 +1,6 @@
-//! Runs an expression within a budget. The interpreter has no limit of its own, so a short text
-//! could otherwise take all memory. Each part of a tree that builds or copies a value is wrapped in
-//! a function that counts the value and hands it on.
+//! Runs an expression within a budget. The interpreter has no limit of its own, so a short
+//! expression could otherwise use up all memory. Each part of a tree that builds or copies a value
+//! is wrapped in a function that charges the value to the budget and returns it unchanged.
 
 use std::cell::Cell;
 
@@ -20,11 +20,11 @@ const RESULT_WEIGHT: usize = 5;
 /// The interpreter recurses, and takes 40 KiB for each level in a build without optimisation.
 const STACK_PER_LEVEL: usize = 96 << 10;
 
-/// Counts its argument with all that it holds.
+/// The function that charges for its argument and all that it contains.
 const BUILT: &str = "@built";
-/// Counts a turn of a loop for each element of its argument.
+/// The function that charges one iteration for each element of its argument.
 const LOOP: &str = "@loop";
-/// These count what one call would take, before it is made.
+/// These functions charge for a call of `replace`, `join` or `distinct` before it is made.
 const REPLACE: &str = "@replace";
 const JOIN: &str = "@join";
 const DISTINCT: &str = "@distinct";
@@ -56,7 +56,7 @@ impl Program {
         let result = stacker::maybe_grow(self.stack, self.stack, || {
             cel::Value::resolve_val(&self.tree, &context)
         });
-        // `||` and `exists` pass over errors, but this one must not be lost.
+        // `||` and `exists` can swallow an error, so the budget is checked once more at the end.
         spend(result.as_ref().map_or(0, |value| RESULT_WEIGHT * size(value.as_ref())))?;
         cel::Value::try_from(result?.as_ref())
     }
@@ -103,13 +103,13 @@ fn instrument(tree: &mut IdedExpr) {
 
 pub(super) fn declare(env: &mut Env) {
     let functions: [(&str, usize, cel::common::functions::Function); 5] = [
-        (BUILT, 1, |args| hand_on(size(args[0].as_ref()), args)),
-        (LOOP, 1, |args| hand_on(length(&args[0]), args)),
-        (DISTINCT, 1, |args| hand_on(length(&args[0]).saturating_pow(2) / 32, args)),
-        (JOIN, 2, |args| hand_on(length(&args[0]) * text(&args[1]).len() / BYTES_PER_VALUE, args)),
+        (BUILT, 1, |args| charge(size(args[0].as_ref()), args)),
+        (LOOP, 1, |args| charge(length(&args[0]), args)),
+        (DISTINCT, 1, |args| charge(length(&args[0]).saturating_pow(2) / 32, args)),
+        (JOIN, 2, |args| charge(length(&args[0]) * text(&args[1]).len() / BYTES_PER_VALUE, args)),
         (REPLACE, 3, |args| {
             let places = text(&args[0]).matches(text(&args[1])).count();
-            hand_on(places * text(&args[2]).len() / BYTES_PER_VALUE, args)
+            charge(places * text(&args[2]).len() / BYTES_PER_VALUE, args)
         }),
     ];
     for (name, count, function) in functions {
@@ -118,7 +118,7 @@ pub(super) fn declare(env: &mut Env) {
     }
 }
 
-fn hand_on<'b, 'v>(
+fn charge<'b, 'v>(
     cost: usize,
     mut args: Vec<CowVal<'b, 'v>>,
 ) -> Result<CowVal<'b, 'v>, ExecutionError> {

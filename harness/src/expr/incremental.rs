@@ -11,12 +11,14 @@ use super::{Expression, OBJECT, OBJECTS, Scope, scope};
 
 type Outcome = Result<Value, String>;
 
-/// The objects are known by keys of type `K`, whose order is that of the list `objects`.
+/// Keeps the results of a test up to date as objects are added and removed. The objects have keys
+/// of type `K`, and `objects` lists them in the order of those keys.
 pub(crate) struct Incremental<K> {
     test: Expression,
     scope: Scope,
     members: BTreeMap<K, Member>,
-    /// One for each aggregate. That of a pairwise one stays empty.
+    /// The total of each aggregate. That of a pairwise aggregate stays empty, since each member has
+    /// its own.
     totals: Vec<Total>,
     common: Vec<Outcome>,
     /// What the rest of the test sees, as of the last [`Self::refresh`].
@@ -25,9 +27,9 @@ pub(crate) struct Incremental<K> {
 
 struct Member {
     object: Shared,
-    /// A list of this object alone.
+    /// A list that holds only this object.
     alone: Shared,
-    /// One for each aggregate. Only that of a pairwise one is used.
+    /// This object's own total of each aggregate. Only those of pairwise aggregates are used.
     totals: Vec<Total>,
 }
 
@@ -43,12 +45,14 @@ impl Expression {
         self.parsed.split.get_or_init(|| Split::of(&self.parsed.tree))
     }
 
-    /// For a test of `objects`, its result where there are none, if it has one.
+    /// Returns the result of the test when no object is selected. It is `None` if the test does not
+    /// use `objects`, or cannot be decided without an object.
     pub fn on_nothing(&self, scope: &Scope) -> Option<bool> {
         self.without_objects(&self.split().on_nothing, scope)
     }
 
-    /// Whether having no objects is what the test asks for. `objects.all(...)` does not.
+    /// Whether the test really asks for there to be no objects, as `size(objects) == 0` does.
+    /// `objects.all(...)` is true of an empty list, but does not ask for one.
     pub fn is_met_by_nothing(&self, scope: &Scope) -> bool {
         self.without_objects(&self.split().asks_for_nothing, scope) == Some(true)
     }
@@ -59,8 +63,8 @@ impl Expression {
         self.uses(OBJECTS).then(|| self.truth(program.run(&scope)).ok())?
     }
 
-    /// All that the test takes from one object: if that stays the same, so does the result.
-    /// `None` where the test uses `objects` in a way that cannot be taken apart.
+    /// Returns every value that the test derives from one object. If these stay the same, so does
+    /// the result. It is `None` if the test uses `objects` in a way that cannot be split by object.
     pub fn observations(
         &self,
         scope: &Scope,
@@ -162,8 +166,8 @@ impl<K: Ord> Incremental<K> {
         }
     }
 
-    /// Brings the common parts up to date after changes. Returns whether the result may now be
-    /// another for objects that have not changed themselves.
+    /// Brings the common parts up to date after changes. Returns whether the result may have
+    /// changed even for objects that have not changed themselves.
     pub fn refresh(&mut self) -> bool {
         let split = self.test.split();
         let mut bindings = Bindings { scope: self.scope.clone(), errors: BTreeMap::new() };

@@ -29,7 +29,7 @@ pub(crate) use usage::Usage;
 
 /// The variable of a `where` that stands for one selected object.
 const OBJECT: &str = "object";
-/// The variable that stands for all of them.
+/// The variable that stands for the list of all selected objects.
 const OBJECTS: &str = "objects";
 
 const MAX_LENGTH: usize = 16 << 10;
@@ -47,7 +47,7 @@ struct Parsed {
     tree: IdedExpr,
     variables: BTreeSet<String>,
     program: Program,
-    /// The same test in parts, once it is first used on a changing set of objects.
+    /// The test split into parts for [`Incremental`]. It is worked out on first use.
     split: OnceLock<aggregate::Split>,
 }
 
@@ -103,7 +103,8 @@ impl Expression {
         }
     }
 
-    /// The value, or `None` if it needs one that only a run can give.
+    /// Evaluates the expression. Returns `None` if it uses a variable whose value is known only
+    /// during a run.
     pub fn settle(&self, scope: &Scope) -> Result<Option<Value>, InputError> {
         self.check(scope, &[])?;
         if self.parsed.variables.iter().any(|name| scope.get(name).is_none()) {
@@ -112,7 +113,7 @@ impl Expression {
         self.evaluate(scope).map(Some).map_err(|cause| self.at.error(cause))
     }
 
-    /// Whether it is true. Any result but a boolean is an error.
+    /// Evaluates the expression as a condition. Any result but a boolean is an error.
     pub fn test(&self, scope: &Scope) -> Result<bool, String> {
         self.truth(self.parsed.program.run(scope))
     }
@@ -138,7 +139,8 @@ impl Expression {
         }
     }
 
-    /// The two sides of the first comparison that gives the whole expression its `result`.
+    /// Shows the values on both sides of the first comparison that gives the whole expression its
+    /// `result`.
     pub fn comparison(&self, scope: &Scope, result: bool) -> Option<String> {
         let mut tree = &self.parsed.tree;
         loop {

@@ -1,4 +1,4 @@
-//! From an expression's text to its tree and its variables.
+//! Parses an expression, and finds the variables that it uses.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -8,13 +8,13 @@ use regex::{Captures, Regex};
 
 use super::{functions, tree};
 
-/// Evaluation recurses, on threads with small stacks.
+/// The limit on nesting. Evaluation is recursive, and runs on threads with small stacks.
 const MAX_DEPTH: usize = 48;
 
 /// The generated parser takes far more stack for each level than a thread has by default.
 const PARSER_STACK: usize = 256 << 20;
 
-/// One of our variables, and a reserved word in CEL.
+/// This is one of our variables but a reserved word in CEL, so it is renamed before parsing.
 const NAMESPACE: &str = "namespace";
 
 /// The name under which CEL knows a variable.
@@ -28,7 +28,7 @@ pub(super) fn meaning(spelt: &str) -> &str {
 }
 
 pub(super) fn parse(source: &str) -> Result<(IdedExpr, BTreeSet<String>), String> {
-    // Strings, then fields and words.
+    // This matches string literals and field selections whole, so that only a bare word is renamed.
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?s)\b[rR](?:'[^']*'|"[^"]*")|'''.*?'''|""".*?"""|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:\.\??\s*)?\w+"#).expect("a constant")
     });

@@ -14,10 +14,10 @@ use serde_json::Value;
 /// A value in the form that the interpreter reads without copying it.
 pub(super) type Shared = Arc<dyn Val>;
 
-/// Names and their values. A clone shares them, and so does a clone with one more.
+/// Variables and their values. Cloning is cheap, because clones share what they have in common.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Scope {
-    /// `None` for a value that only a run can give.
+    /// A value is `None` if it is known only during a run.
     values: RedBlackTreeMapSync<String, Option<Shared>>,
     /// How many values are `None`.
     open: usize,
@@ -28,7 +28,7 @@ impl Scope {
         self.bind(name, Some(convert(value).into()));
     }
 
-    /// Declares a name whose value only a run can give.
+    /// Declares a variable whose value is known only during a run.
     pub fn declare(&mut self, name: &str) {
         self.bind(name, None);
     }
@@ -50,7 +50,8 @@ impl Scope {
         self.bind(name, Some(list(values.map(convert))));
     }
 
-    /// Takes over the names that the steps of a used file added to a clone of this scope.
+    /// Takes over the variables that the steps of a `use`d file have added to `inner`, a clone of
+    /// this scope. This scope's own `args` stay.
     pub fn adopt(&mut self, mut inner: Scope) {
         if let Some(args) = self.values.get("args") {
             inner.bind("args", args.clone());
@@ -58,7 +59,7 @@ impl Scope {
         *self = inner;
     }
 
-    /// Whether some value is still to come.
+    /// Whether any declared variable still has no value.
     pub fn is_partial(&self) -> bool {
         self.open > 0
     }
@@ -90,7 +91,8 @@ pub(super) fn list(items: impl IntoIterator<Item = Box<dyn Val>>) -> Shared {
     Arc::new(CelList::from(Vec::from_iter(items)))
 }
 
-/// Whole numbers become `int`, as in Kubernetes' CEL; serde would make them `uint`.
+/// Converts JSON to a CEL value. Whole numbers become `int`, as in Kubernetes' CEL, where serde
+/// would make them `uint`.
 pub(super) fn convert(value: &Value) -> Box<dyn Val> {
     match value {
         Value::Null => Box::new(CelNull),

@@ -173,90 +173,95 @@ fn the_places_that_a_test_reads_come_from_its_tree() {
     }
 }
 
-#[test]
-fn what_the_schema_rules_out_is_refused_unless_it_may_be_meant() {
-    for (kind, source, said) in [
-        ("Pod", "has(object.spec.novelty)", "refused: in a Pod, there is no field `spec.novelty`"),
-        (
-            "Pod",
-            "has(object.spec.novelty) || has(object.spec.port)",
-            "remark: in a Pod, there is no field",
-        ),
-        ("Pod", "has(object.spec.prot) || has(object.spec.port)", "refused: "),
-        ("Pod", "(has(object.spec) || true) && has(object.spec.novelty)", "refused: "),
-        ("Pod", "object.?spec.orValue({'novelty': 1}).novelty == 1", ""),
-        ("Pod", "object.?spec.orValue({'priority': 'none'}).priority == 'none'", ""),
-        ("Pod", "object.spec.?args.orValue([1]).exists(a, a == 1)", ""),
-        ("Pod", "object.?status.?phase.orValue(object.metadata.name) == 'a'", ""),
-        ("Pod", "object.?status.?phase.orValue('None') == 'None'", ""),
-        (
-            "Pod",
-            "object.status.?phase.value() == 'Lost'",
-            "refused: in a Pod, `status.phase` cannot be",
-        ),
-        ("Pod", "object.status.phase in ['Lost', 'Failed']", "remark: "),
-        ("Pod", "object.status.phase in ['Lost', 'Gone']", "refused: "),
-        ("Pod", "object.?status.phase == 'Failed'", "is optional after `?`"),
-        ("Pod", "object.status[?'phase'] == 'Failed'", "is optional after `?`"),
-        ("Pod", "object.?spec.?priority == object.?metadata.?name", ""),
-        ("Pod", "object.status.phase.contains('Fail')", ""),
-        ("Pod", "object.status.phase.contains('fail')", "no value that"),
-        ("Pod", "object.spec.overhead.a == '500m' && object.spec.overhead.b != null", ""),
-        ("Pod", "object.spec.overhead.a == '0.5'", "quantity()"),
-        (
-            "Pod",
-            "object.spec.overhead.a == object.spec.priority",
-            "string never equals one of type integer",
-        ),
-        ("Pod", "object.spec.priority == size(object.spec.args)", ""),
-        ("Pod", "size(objects) == '1'", "number never equals one of type string"),
-        ("Pod", "has(object.spec) == 'true'", "boolean never equals"),
-        ("Pod", "objects.map(o, o.spec.priority) == 1", "array never equals"),
-        ("Pod", "objects.?status.hasValue()", "refused: in a Pod, a list has no field `status`"),
-        ("Pod", "has(objects.filter(o, true).status)", "a list has no field"),
-        ("Pod", "object.metadata.labels.a == '-'", "no label can have"),
-        ("Pod", "object.metadata.labels.a.contains('-') && object.metadata.namespace != ''", ""),
-        ("Pod", "'a b' in object.metadata.annotations", "can have the key"),
-        ("Pod", "object.metadata.namespace == 'A'", "no namespace can have"),
-        ("Pod", "object.spec.nodeName == '{{ row.phase }}'", "`${{ row.phase }}`"),
-        (
-            "Widget",
-            "object.spec.quota == '0.5' && object.spec.size >= 9 && object.spec.size <= 1",
-            "",
-        ),
-        ("Widget", "object.spec.size > 9", "refused: in a Widget, a comparison is always false"),
-        ("Widget", "object.spec.size < 1", "always false"),
-        ("Widget", "10 <= object.spec.size", "always false"),
-        ("Widget", "object.spec.size >= 1", "remark: in a Widget, a comparison is always true"),
-        ("Widget", "object.spec.size > 1 && object.spec.size < 9", ""),
-        ("Widget", "object.spec.?size.orValue(0) < 1", ""),
-        ("Widget", "size(objects) < 0", "always false"),
-        ("Widget", "[1].exists(n, n > 2 && has(object.spec))", ""),
-        ("Widget", "object.spec.note > 'a'", ""),
-        (
-            "Widget",
-            "object.spec.note == 'a' && has(object.spec) && row.phase == object.spec.note",
-            "refused: in a Widget, no value is both \"a\" and \"Failed\", so a part is always false",
-        ),
-        ("Widget", "[object].all(o, o.spec.size != 1 || o.spec.size != 2)", "did you mean `&&`"),
-        (
-            "Widget",
-            "object.spec.size == 1 && object.spec.size == 2 || has(object.spec)",
-            "remark: ",
-        ),
-        ("Widget", "object.spec.size == 1 || object.spec.size == 2", ""),
-        ("Widget", "object.spec.size != 1 && object.spec.size != 2", ""),
-        ("Widget", "object.spec.size == 1 && object.spec.size == 1.0", ""),
-        ("Widget", "object.spec.note == 'a' && object.spec.note == 'a'", ""),
-        ("Widget", "object.spec.zones[0] == 'a' && object.spec.zones[1] == 'b'", ""),
-        ("Widget", "has(object.spec) && 'a' == row.phase && 'a' == 'b'", ""),
-    ] {
+/// Each row holds a test of objects of this kind, and part of what its lint must say.
+fn assert_lints(kind: &str, rows: &[(&str, &str)]) {
+    for (source, said) in rows {
         let outcome = match compile(source).lint(&scope(), shape(kind), kind) {
             Ok(linted) => linted.remarks.iter().map(|remark| format!("remark: {remark}")).collect(),
             Err(error) => format!("refused: {}", error.to_string().split_once(": ").unwrap().1),
         };
         assert_says(&outcome, said, source);
     }
+}
+
+#[test]
+fn what_the_schema_rules_out_is_refused_unless_it_may_be_meant() {
+    assert_lints(
+        "Pod",
+        &[
+            ("has(object.spec.novelty)", "refused: in a Pod, there is no field `spec.novelty`"),
+            (
+                "has(object.spec.novelty) || has(object.spec.port)",
+                "remark: in a Pod, there is no field",
+            ),
+            ("has(object.spec.prot) || has(object.spec.port)", "refused: "),
+            ("(has(object.spec) || true) && has(object.spec.novelty)", "refused: "),
+            ("object.?spec.orValue({'novelty': 1}).novelty == 1", ""),
+            ("object.?spec.orValue({'priority': 'none'}).priority == 'none'", ""),
+            ("object.spec.?args.orValue([1]).exists(a, a == 1)", ""),
+            ("object.?status.?phase.orValue(object.metadata.name) == 'a'", ""),
+            ("object.?status.?phase.orValue('None') == 'None'", ""),
+            (
+                "object.status.?phase.value() == 'Lost'",
+                "refused: in a Pod, `status.phase` cannot be",
+            ),
+            ("object.status.phase in ['Lost', 'Failed']", "remark: "),
+            ("object.status.phase in ['Lost', 'Gone']", "refused: "),
+            ("object.?status.phase == 'Failed'", "is optional after `?`"),
+            ("object.status[?'phase'] == 'Failed'", "is optional after `?`"),
+            ("object.?spec.?priority == object.?metadata.?name", ""),
+            ("object.status.phase.contains('Fail')", ""),
+            ("object.status.phase.contains('fail')", "no value that"),
+            ("object.spec.overhead.a == '500m' && object.spec.overhead.b != null", ""),
+            ("object.spec.overhead.a == '0.5'", "quantity()"),
+            (
+                "object.spec.overhead.a == object.spec.priority",
+                "string never equals one of type integer",
+            ),
+            ("object.spec.priority == size(object.spec.args)", ""),
+            ("size(objects) == '1'", "number never equals one of type string"),
+            ("has(object.spec) == 'true'", "boolean never equals"),
+            ("objects.map(o, o.spec.priority) == 1", "array never equals"),
+            ("objects.?status.hasValue()", "refused: in a Pod, a list has no field `status`"),
+            ("has(objects.filter(o, true).status)", "a list has no field"),
+            ("object.metadata.labels.a == '-'", "no label can have"),
+            ("object.metadata.labels.a.contains('-') && object.metadata.namespace != ''", ""),
+            ("'a b' in object.metadata.annotations", "can have the key"),
+            ("object.metadata.namespace == 'A'", "no namespace can have"),
+            ("object.spec.nodeName == '{{ row.phase }}'", "`${{ row.phase }}`"),
+        ],
+    );
+}
+
+#[test]
+fn a_comparison_that_can_come_out_only_one_way_is_refused_or_remarked() {
+    assert_lints(
+        "Widget",
+        &[
+            ("object.spec.quota == '0.5' && object.spec.size >= 9 && object.spec.size <= 1", ""),
+            ("object.spec.size > 9", "refused: in a Widget, a comparison is always false"),
+            ("object.spec.size < 1", "always false"),
+            ("10 <= object.spec.size", "always false"),
+            ("object.spec.size >= 1", "remark: in a Widget, a comparison is always true"),
+            ("object.spec.size > 1 && object.spec.size < 9", ""),
+            ("object.spec.?size.orValue(0) < 1", ""),
+            ("size(objects) < 0", "always false"),
+            ("[1].exists(n, n > 2 && has(object.spec))", ""),
+            ("object.spec.note > 'a'", ""),
+            (
+                "object.spec.note == 'a' && has(object.spec) && row.phase == object.spec.note",
+                "refused: in a Widget, no value is both \"a\" and \"Failed\", so a part is always false",
+            ),
+            ("[object].all(o, o.spec.size != 1 || o.spec.size != 2)", "did you mean `&&`"),
+            ("object.spec.size == 1 && object.spec.size == 2 || has(object.spec)", "remark: "),
+            ("object.spec.size == 1 || object.spec.size == 2", ""),
+            ("object.spec.size != 1 && object.spec.size != 2", ""),
+            ("object.spec.size == 1 && object.spec.size == 1.0", ""),
+            ("object.spec.note == 'a' && object.spec.note == 'a'", ""),
+            ("object.spec.zones[0] == 'a' && object.spec.zones[1] == 'b'", ""),
+            ("has(object.spec) && 'a' == row.phase && 'a' == 'b'", ""),
+        ],
+    );
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, operators};
 
-/// The direct parts of a tree, borrowed in the way that the last argument says.
+/// Lists the direct children of a tree. The last argument is `&` or `&mut`, and says how they are
+/// borrowed.
 macro_rules! parts {
     ($tree:expr, $iter:ident, $($borrow:tt)+) => {
         match $($borrow)+ $tree.expr {
@@ -43,7 +44,7 @@ pub(super) fn parts_mut(tree: &mut IdedExpr) -> Vec<&mut IdedExpr> {
 /// The names that `tree` binds for the part at `index`.
 pub(super) fn bound_in(tree: &IdedExpr, index: usize) -> Vec<&str> {
     match &tree.expr {
-        // Its range and its first value are outside the loop.
+        // The first two parts, the range and the accumulator's initial value, are outside the loop.
         Expr::Comprehension(each) if index >= 2 => {
             let names = [&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2);
             names.map(String::as_str).collect()

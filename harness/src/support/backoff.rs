@@ -1,4 +1,4 @@
-//! Pacing for what cannot be watched.
+//! Pauses for polling and retrying, where there is no event to wait for.
 
 use std::time::Duration;
 

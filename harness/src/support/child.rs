@@ -11,8 +11,9 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use tokio::sync::watch;
 
-/// Leads a process group, and kills it when its input ends. The kernel ends that input even if we
-/// are killed. Unlike a parent-death signal, this also reaches grandchildren.
+/// A shell script that leads a process group, and kills the group when its input ends., and kills
+/// it when its input ends. The kernel ends that input even if we are killed. Unlike a parent-death
+/// signal, this also reaches grandchildren.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read _; kill -s KILL 0";
 
 /// A process group that dies when this is dropped, or when we do.
@@ -37,12 +38,12 @@ impl Group {
         })
     }
 
-    /// Starts `command` in the group. No exit status is an error.
+    /// Starts `command` in the group. A non-zero exit status is not treated as an error.
     pub fn start(&self, command: &duct::Expression) -> io::Result<duct::Handle> {
         start_in(self.id.as_raw_pid(), command)
     }
 
-    /// Notes that a child was reaped. If it was the watchdog, the group's id may become another's,
+    /// Notes that a child was reaped. If it was the watchdog, the kernel may reuse the group's id,
     /// so the group is never signalled again.
     pub fn reaped(&self, child: Pid) {
         self.killed.fetch_or(child == self.id, Ordering::Relaxed);
@@ -112,7 +113,8 @@ impl Drop for Child {
         self.kill();
         _ = self.program.wait();
         _ = self.group.watchdog.wait();
-        // The supervisor adopts orphans, so this waits for a script's real program too.
+        // If the program was a wrapper script, the supervisor has adopted its children, so this
+        // waits for them too.
         while let Ok(_) | Err(Errno::INTR) = waitpgid(self.group.id, WaitOptions::empty()) {}
     }
 }

@@ -132,7 +132,8 @@ pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     )
 }
 
-/// "; did you mean `x`?" for the known name nearest to a misspelt one, or nothing.
+/// Returns "; did you mean `x`?" for the known name nearest to a misspelt one, or an empty string
+/// if none is near.
 pub(crate) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let wrong = wrong.to_lowercase();
     known

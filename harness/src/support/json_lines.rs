@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
-/// Gives the two directions of a socket.
+/// Splits a socket into its receiving and its sending half.
 pub(crate) fn split(stream: UnixStream) -> (Incoming, Outgoing) {
     let (read, write) = stream.into_split();
     (Incoming(BufReader::new(read).lines()), Outgoing(write))

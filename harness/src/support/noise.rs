@@ -1,6 +1,6 @@
-//! Seeded text that is made of a format's own pieces, to fuzz its parser.
+//! Generates random text from the tokens of a format, to fuzz its parser.
 
-/// The same `count` texts on every run.
+/// Returns `count` texts made of `pieces`. The seed is fixed, so they are the same on every run.
 pub(crate) fn texts(pieces: &[&str], count: usize) -> impl Iterator<Item = String> {
     let mut random = fastrand::Rng::with_seed(3);
     let text =

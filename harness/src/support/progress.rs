@@ -50,7 +50,8 @@ impl Progress {
         }
     }
 
-    /// A line that stays, also on a terminal.
+    /// Prints a line that stays visible, even on a terminal where the next stage would overwrite
+    /// it.
     pub(crate) fn say(&self, text: impl Display) {
         let text = super::text::plain(&text.to_string());
         match &self.0 {
@@ -66,7 +67,7 @@ impl Progress {
         }
     }
 
-    /// A bar that counts bytes. It goes when it is dropped.
+    /// Returns a progress bar that counts bytes. It disappears when it is dropped.
     pub(crate) fn download(&self, what: &str, bytes: u64) -> ProgressBar {
         self.stage(format_args!("downloading {what}"));
         match &self.0 {
@@ -77,7 +78,7 @@ impl Progress {
         }
     }
 
-    /// Runs `print` with the live line out of its way.
+    /// Hides the live status line while `print` runs.
     pub fn above(&self, print: impl FnOnce()) {
         match &self.0 {
             Sink::Terminal(bars, _) => bars.suspend(print),
@@ -85,7 +86,7 @@ impl Progress {
         }
     }
 
-    /// Takes the live line away.
+    /// Removes the live status line.
     pub fn finish(&self) {
         if let Sink::Terminal(_, status) = &self.0 {
             status.finish_and_clear();

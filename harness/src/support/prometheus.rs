@@ -17,7 +17,7 @@ pub(crate) struct Key {
 pub(crate) enum Kind {
     /// It only rises, so a fall is a reset.
     Counter,
-    /// It tells of the present.
+    /// It gives a current value, which may rise or fall.
     Gauge,
     /// It may be either, or a sum of observations, which can be negative.
     Other,
@@ -42,7 +42,8 @@ impl Kinds {
         }
     }
 
-    /// With no type, a series is a counter if it is named like one.
+    /// Returns the kind of a series. One with no `# TYPE` line is a counter if its name ends in
+    /// `_total`.
     pub fn of(&self, name: &str) -> Kind {
         let by_name = if name.ends_with("_total") { Kind::Counter } else { Kind::Other };
         self.0.get(name).copied().unwrap_or(by_name)

@@ -1,4 +1,4 @@
-//! Ctrl-C and its kin.
+//! Handles the signals that ask a run to stop.
 
 use tokio::signal::unix::{SignalKind, signal};
 

@@ -1,4 +1,4 @@
-//! Locks that a panic elsewhere does not spoil.
+//! Takes locks without regard to poisoning.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -18,7 +18,7 @@ pub(crate) fn printable(text: &str) -> String {
     printable
 }
 
-/// Ten letters and digits, which two runs will not both draw.
+/// Returns ten random letters and digits, which is enough to keep the names of two runs apart.
 pub(crate) fn random_word() -> String {
     std::iter::repeat_with(|| fastrand::digit(36)).take(10).collect()
 }

@@ -32,7 +32,8 @@ pub fn one_on_a_kept_cluster() {
     print("One case on a kept cluster, whole command", ours, "one `kubectl get`", theirs);
 }
 
-/// Each way gets a cluster of its own, since deleting namespaces keeps one busy long afterwards.
+/// Measures many small cases. Each variant gets a cluster of its own, since deleting namespaces
+/// keeps a cluster busy long afterwards.
 pub fn many_small() {
     const CASES: u32 = 200;
     let ours = |jobs| {

@@ -1,4 +1,4 @@
-//! The whole command from cold, beside the least that any control plane needs.
+//! Compares a whole run on a new cluster with the time that etcd and an API server need to start.
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use crate::support::Kept;
 use crate::{medians, print, timed};
 
 pub fn one_case() {
-    // A cluster that has been booted once lends its programs, flags and certificates.
+    // The baseline reuses the programs, flags and certificates of a cluster that we boot once.
     let cluster = Kept::up();
     let state = cluster.kubeconfig.parent().unwrap().to_str().unwrap().to_owned();
     let servers = ["etcd", "kube-apiserver"].map(|program| cluster.command_line(program));
@@ -25,7 +25,7 @@ pub fn one_case() {
     };
     let bare = || {
         duct::cmd!("cp", "-a", saved.path(), &state).run().unwrap();
-        // Neither the old data nor the old sockets.
+        // The baseline must start without the old data and the old sockets.
         let data = servers[0].iter().find_map(|arg| arg.strip_prefix("--data-dir=")).unwrap();
         std::fs::remove_dir_all(std::path::Path::new(&state).join(data)).unwrap();
         duct::cmd!("find", &state, "-type", "s", "-delete").run().unwrap();
@@ -60,7 +60,7 @@ async fn until_ready(
         Command::new(&line[0]).args(&line[1..]).current_dir(state).stderr(Stdio::null()).spawn()
     };
     let etcd = start(&servers[0]).unwrap();
-    // An API server that finds no etcd loses a second, which would flatter us.
+    // An API server that finds no etcd waits a second, which would make the baseline unfairly slow.
     while tokio::net::UnixStream::connect(format!("{state}/etcd.sock:0")).await.is_err() {
         tokio::time::sleep(Duration::from_millis(2)).await;
     }

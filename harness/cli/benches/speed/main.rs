@@ -1,4 +1,4 @@
-//! Each piece of work beside its baseline, measured in one run. Arguments choose rows by name.
+//! Measures each piece of work beside its baseline, in one run. Arguments choose rows by name.
 
 #[path = "../../tests/e2e/audit.rs"]
 mod audit;

@@ -44,7 +44,8 @@ pub fn growth() {
         print(&work, measure(count), &baseline, measure(count / 4));
     }
 
-    // The signal comes when the objects are there, and the slowest kind of test is far behind.
+    // The signal is sent once the objects exist, while the slowest kind of invariant still has many
+    // revisions to judge.
     let nested = "objects.all(a, objects.exists_one(b, a.data.i == b.data.i))";
     let interrupt = |test| {
         let project = project(test, 300, "run: touch made; sleep 600");

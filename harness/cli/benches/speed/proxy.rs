@@ -9,7 +9,8 @@ use kube::api::{ObjectMeta, Patch};
 use crate::support::{Kept, Project, client};
 use crate::{medians, print, timed};
 
-/// The case lasts from its word on the pipe `pipe` until ours.
+/// The case writes its namespace to the named pipe `pipe`, and then runs until we write a line
+/// back.
 const CASE: &str = "{timeout: 10m, steps: [{run: 'echo $NAMESPACE > pipe; read -r _ < pipe'}]}";
 const SYSTEM: &str = "{name: s, processes: [{name: p, command: [sh, p.sh]}]}";
 

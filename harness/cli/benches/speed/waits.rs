@@ -21,7 +21,8 @@ fn runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
 }
 
-/// From the start of a write until the next step begins, which `-v` tells us through a pipe.
+/// Measures the time from the start of a write until the next step begins, which the `-v` trace
+/// tells us.
 pub fn change() {
     const ROUNDS: usize = 1000;
     let cluster = Kept::up();
@@ -55,7 +56,8 @@ pub fn change() {
     };
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for round in 0..ROUNDS {
-        // Both are to be found waiting.
+        // The pauses ensure that the harness and the bare watch are each idle when their write
+        // comes.
         std::thread::sleep(Duration::from_millis(10));
         ours.push(timed(|| {
             write("ours", round);
@@ -85,7 +87,8 @@ pub fn webhook() {
     let probe = json!({"metadata": {"name": "p", "labels": {"w": "yes"}}});
     let probe: ConfigMap = serde_json::from_value(probe).unwrap();
     let dry_run = PostParams { dry_run: true, ..PostParams::default() };
-    // The webhook comes up at no fixed point of the waiter's rhythm.
+    // The webhook comes up after a random delay, so that the result does not depend on the phase of
+    // the waiter's polling.
     let race = |waiter: &(dyn Fn() + Sync)| {
         server.down.store(true, SeqCst);
         std::thread::scope(|scope| {
@@ -112,7 +115,8 @@ pub fn webhook() {
     );
 }
 
-/// As the API server's audit log counts them.
+/// Compares how many requests a long and a short wait make, as the API server's audit log counts
+/// them.
 pub fn idle() {
     let host = Audited::up();
     let requests = |user: &str, wait: &str| {

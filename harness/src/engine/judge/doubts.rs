@@ -1,4 +1,4 @@
-//! What a reader should know about a check that has passed, since it may not show what was meant.
+//! Remarks on a check that has passed, but may not have shown what its author meant.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::api::Object;
 use crate::matching::{Claim, Difference, Path, near_miss};
 
 impl Judge {
-    /// About an expectation that has passed on these objects.
+    /// Returns the remarks on an expectation that has passed on these objects.
     pub fn doubts(&self, matched: &[Arc<Object>]) -> Vec<String> {
         let unwritten =
             matched.iter().find(|it| matches!(self.freshness(it), Freshness::Unwritten));
@@ -37,14 +37,15 @@ impl Judge {
         doubts.into_iter().flatten().collect()
     }
 
-    /// Whether a slip could make it pass, so that [`Self::review`] is worth its cost.
+    /// Whether a typo in the check could make it pass, so that [`Self::review`] is worth its cost.
     pub fn needs_review(&self) -> bool {
         !self.is_positive()
             || self.pattern.test.is_some()
             || self.mentions.iter().any(|it| it.claim == Claim::Presence)
     }
 
-    /// About a check that has passed, given every revision of its kind that the case has seen.
+    /// Returns the remarks on a check that has passed, given every revision of its kind that the
+    /// case has seen.
     pub fn review(&self, revisions: &[Arc<Object>]) -> Vec<String> {
         let (pattern, kind) = (&self.pattern, &self.pattern.selector.source.kind);
         let seen: Vec<&Object> =

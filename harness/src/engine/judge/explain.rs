@@ -14,7 +14,8 @@ use crate::support::secrets::{HIDDEN, holds_values, mentions_last_applied};
 const SHOWN: (usize, usize) = (3, 5);
 
 impl Selection {
-    /// For a goal that is not met, the end of a sentence that says so, and the details.
+    /// Explains why the goal is not met. The text completes the sentence that [`Judge::demand`]
+    /// begins, and the mismatches give the details.
     pub fn explain(&self) -> (String, Vec<Mismatch>) {
         let (judge, scope) = (&self.judge, self.scope());
         let (matched, total) = (self.matched(), self.objects.len());
@@ -89,7 +90,7 @@ impl Judge {
         vec![why]
     }
 
-    /// What an object shows that it should not.
+    /// Returns the details of an object that matches although none should.
     fn evidence(&self, object: &Object, scope: &Scope) -> Vec<Mismatch> {
         let body = self.pattern.has_body().then(|| {
             mismatch(object, "(pattern)", "no match".into(), show(object, "", &self.pattern.body))
@@ -115,7 +116,7 @@ impl Judge {
     }
 }
 
-/// A value at `path` as a failure shows it, which is never one of a Secret's values.
+/// Formats the value at `path` for a failure message. A Secret's values are hidden.
 fn show(object: &Object, path: &str, value: &Value) -> String {
     let text = value.to_string();
     let holds_data = holds_values(path) || (path.is_empty() && value.get("data").is_some());
@@ -132,7 +133,7 @@ pub(super) fn mismatch(object: &Object, path: &str, expected: String, actual: St
     Mismatch { object: object.to_string(), path: path.to_owned(), expected, actual }
 }
 
-/// A test that is false, with the values that make it so.
+/// Describes a test that is false, with the values that make it so.
 pub(crate) fn untrue(object: &Object, test: &Expression, scope: &Scope) -> Mismatch {
     let sides = test.comparison(scope, false).filter(|_| !object.is_secret());
     let actual = sides.map_or_else(|| "false".to_owned(), |sides| format!("false: {sides}"));

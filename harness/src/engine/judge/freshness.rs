@@ -13,12 +13,14 @@ use crate::matching::{Claim, Mention, Path, Segment};
 use crate::report::Mismatch;
 
 const OBSERVED: &str = "observedGeneration";
-/// The fields that say which part this is, and which hold in every generation.
+/// The fields that identify a part, such as a condition's `type`. They are true of every
+/// generation, so reading them does not rely on the part being current.
 const IDENTITY: &[&str] = &["type", "name", OBSERVED];
 
 pub(super) enum Freshness {
     Current,
-    /// Nobody has written the status, which the check may well mean.
+    /// No controller has written the status yet, but the check may be meant for that case. It can
+    /// pass, with a remark.
     Unwritten,
     Stale(Mismatch),
 }
@@ -34,7 +36,8 @@ impl Judge {
         if !self.is_positive() || self.mentions.is_empty() {
             return Freshness::Current;
         }
-        // A stale status was true of an earlier moment, though not beside the newer spec.
+        // A stale status was true at an earlier moment, so a check about the past may use it. That
+        // is not so if the check also reads the spec, which is newer.
         let is_bound_to_spec = self.setting.tense == Tense::Present
             || self
                 .reads(&["spec"])
@@ -49,8 +52,9 @@ impl Judge {
         }
     }
 
-    /// A field such as `reconciledGeneration` that is behind, in a status which the check reads.
-    /// Only its operator knows whether that makes the status stale.
+    /// Returns the name of a field such as `reconciledGeneration` that is behind the object's
+    /// generation, if the check reads that status. Only the operator knows whether this makes the
+    /// status stale, so it leads only to a remark.
     pub(super) fn lagging_field<'a>(&self, object: &'a Object) -> Option<&'a str> {
         let (status, generation) =
             (&object.0["status"], object.0["metadata"]["generation"].as_i64()?);
@@ -67,24 +71,27 @@ impl Judge {
         self.mentions.iter().filter(move |it| it.path.is_within(&path))
     }
 
-    /// A missing field proves nothing until a controller has had its say.
+    /// Tells whether the check reads a status that no controller has written yet. Until one has, a
+    /// missing or zero field proves nothing.
     fn unwritten(&self, object: &Object) -> Freshness {
         let is_whole = |it: &Mention| it.path.0.len() == 1 && it.claim == Claim::Presence;
-        let locks = self.reads(&["status"]).filter(|it| it.claim != Claim::AnyMap && !is_whole(it));
-        let locks: Vec<_> = locks.collect();
-        if locks.is_empty() {
+        let status_reads =
+            self.reads(&["status"]).filter(|it| it.claim != Claim::AnyMap && !is_whole(it));
+        let status_reads: Vec<_> = status_reads.collect();
+        if status_reads.is_empty() {
             return Freshness::Current;
         }
         let (status, shape) = (&object.0["status"], self.shape().field("status"));
-        let asks_value = locks.iter().any(|it| it.claim != Claim::Presence);
-        let reads_missing = locks.iter().any(|it| !it.path.is_in(&object.0));
+        let asks_value = status_reads.iter().any(|it| it.claim != Claim::Presence);
+        let reads_missing = status_reads.iter().any(|it| !it.path.is_in(&object.0));
         let lacks_generation = shape.declares(OBSERVED) && status[OBSERVED].is_null();
         let mut managers = object.0["metadata"]["managedFields"].as_array().into_iter().flatten();
         // The server gives a new object the zeros or the defaults of its status.
         let is_untouched = status.is_null()
             || (self.setting.has_status && !managers.any(|it| it["subresource"] == "status"));
         let is_awaited = match (object.api_version(), object.kind()) {
-            // Their controllers always write a generation, though not with their first write.
+            // The controllers of these kinds always write `observedGeneration`, though not always
+            // in their first write.
             ("apps/v1" | "policy/v1", _) | ("v1", "ReplicationController") if lacks_generation => {
                 if !is_untouched && !reads_missing {
                     return Freshness::Current;
@@ -186,12 +193,12 @@ impl Judge {
     }
 }
 
-/// The generation that a map names.
+/// Returns the `observedGeneration` of a map.
 fn observed(value: &Value) -> Option<i64> {
     number(value.get(OBSERVED)?)
 }
 
-/// Some controllers write a generation as a text.
+/// Reads a generation, which some controllers write as a string.
 fn number(generation: &Value) -> Option<i64> {
     generation.as_i64().or_else(|| generation.as_str()?.parse().ok())
 }
@@ -228,7 +235,7 @@ fn vary(
     true
 }
 
-/// A value that gives `claim` another answer than `now` does.
+/// Returns a value for which `claim` comes out differently than it does for `now`.
 fn other_value(now: Option<&Value>, claim: &Claim) -> Value {
     match (claim, now) {
         (Claim::Equals(wanted), _) if now != Some(wanted) => wanted.clone(),

@@ -1,4 +1,4 @@
-//! A pattern and the objects that it selects at one revision: whether a goal is met. No I/O.
+//! Decides whether the objects that a pattern selects at one revision meet a check's goal. No I/O.
 
 mod doubts;
 mod explain;
@@ -24,11 +24,12 @@ pub(crate) use selection::{Reading, Selection};
 pub(crate) struct Judge {
     pub pattern: Pattern,
     pub goal: Goal,
-    /// What may be a slip in the check, as far as its text and the schema tell.
+    /// Warnings about likely mistakes in the check, found from its text and the kind's schema.
     pub remarks: Vec<String>,
     /// The places that its body and its test look at.
     pub mentions: Vec<Mention>,
-    /// By UID, where the server stored an object of the case's otherwise than it was sent.
+    /// For each object that the case wrote, by UID, the fields that the server stored differently
+    /// from how they were sent.
     pub rewrites: HashMap<String, Vec<Difference>>,
     setting: Setting,
 }
@@ -47,10 +48,10 @@ pub(crate) struct Setting {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Tense {
-    /// The check is about how things are.
+    /// The check is about the current state.
     #[default]
     Present,
-    /// It is about how they were at some moment, as `seen` and `order` are.
+    /// The check is about the state at some earlier moment, as `seen` and `order` are.
     Past,
 }
 
@@ -59,9 +60,10 @@ pub(crate) enum Tense {
 pub(crate) struct Leftovers {
     /// The namespaces of other rows. No check sees them or what is in them.
     pub namespaces: HashSet<String>,
-    /// The UIDs of their objects that are only waiting to be collected. They satisfy nothing.
+    /// The UIDs of their objects that are only waiting for the garbage collector. These never
+    /// satisfy an expectation.
     pub garbage: HashSet<String>,
-    /// By UID, the version of each other object that appeared while they ran.
+    /// The `resourceVersion`, by UID, of every other object that appeared while earlier rows ran.
     pub unexplained: HashMap<String, String>,
 }
 
@@ -86,7 +88,8 @@ impl Judge {
         !matches!(self.goal, Goal::None | Goal::Always)
     }
 
-    /// Whether an object that the selector selects is any concern of this check.
+    /// Whether this check takes a selected object into account. It ignores the objects of other
+    /// rows, and some that are on their way out.
     fn sees(&self, object: &Object) -> bool {
         let leftovers = &self.setting.leftovers;
         let is_namespace = (object.api_version(), object.kind()) == ("v1", "Namespace");
@@ -104,7 +107,8 @@ impl Judge {
             && self.setting.deleted.contains(object.uid())
     }
 
-    /// Where an object differs from the pattern's body, other than by the server's doing.
+    /// Returns where an object differs from the pattern's body, except for fields that the server
+    /// rewrote when the case sent them.
     pub fn differences(&self, object: &Value) -> Vec<Difference> {
         if !self.pattern.has_body() {
             return Vec::new();
@@ -131,7 +135,8 @@ impl Judge {
         test.is_some_and(|test| test.is_met_by_nothing(&self.pattern.scope))
     }
 
-    /// Whether any one object would break the test, so that it is of use with none selected.
+    /// Whether any object at all would make the test false, as with `size(objects) == 0`. Such a
+    /// test proves something even if nothing is ever selected.
     pub fn forbids_any(&self) -> bool {
         let mut scope = self.pattern.scope.clone();
         scope.set_list("objects", [&Value::Null].into_iter());

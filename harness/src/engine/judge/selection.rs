@@ -1,5 +1,6 @@
-//! The selected objects and what each is to a check, kept up to date one change at a time. The
-//! cost of a change does not grow with their number, unless the test compares them in pairs.
+//! The selected objects and whether each matches a check, each is to a check, kept up to date one
+//! change at a time. The cost of a change does not grow with their number, unless the test compares
+//! them in pairs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,20 +18,20 @@ pub(super) type Key = (String, String);
 pub(crate) struct Selection {
     pub judge: Arc<Judge>,
     pub(super) objects: BTreeMap<Key, Arc<Object>>,
-    /// Set if the test uses `objects`.
+    /// This is set if the test uses `objects`.
     incremental: Option<Incremental<Key>>,
     /// Whether `incremental` has had changes since it was last refreshed.
     has_changed: bool,
     unjudged: BTreeSet<Key>,
-    /// Those that match, and whose status is current or not relied on.
+    /// The objects that match, and whose status is either current or not relied on.
     pub(super) matched: BTreeSet<Key>,
-    /// Those that would match, but for a stale status.
+    /// The objects that would match if their status were not stale.
     matched_stale: BTreeSet<Key>,
-    /// Each whose stale status the check relies on, with the reason.
+    /// The objects whose stale status the check relies on, each with the reason.
     pub(super) stale: BTreeMap<Key, Mismatch>,
-    /// Each on which CEL gave an error, with the error.
+    /// The objects on which the CEL test gave an error, each with the error.
     pub(super) unknown: BTreeMap<Key, String>,
-    /// Those that have been judged since [`Self::take_judged`] was last called.
+    /// The objects that have been judged since [`Self::take_judged`] was last called.
     judged: BTreeSet<Key>,
 }
 
@@ -66,7 +67,8 @@ impl Selection {
         }
     }
 
-    /// Takes in an object that is new or has changed. [`Self::judge_next`] must follow.
+    /// Adds or updates an object. Call [`Self::judge_next`] until it returns false before reading
+    /// the result.
     pub fn put(&mut self, object: &Arc<Object>) {
         self.remove(object);
         if !self.judge.sees(object) {
@@ -83,10 +85,11 @@ impl Selection {
         self.objects.insert(key, object.clone());
     }
 
-    /// Lets go of an object that is no longer selected. [`Self::judge_next`] must follow.
+    /// Removes an object that is no longer selected. Call [`Self::judge_next`] until it returns
+    /// false before reading the result.
     pub fn remove(&mut self, object: &Object) {
         let key = key(object);
-        self.forget_fit(&key);
+        self.forget_result(&key);
         self.objects.remove(&key);
         self.stale.remove(&key);
         self.unjudged.remove(&key);
@@ -97,14 +100,14 @@ impl Selection {
         }
     }
 
-    fn forget_fit(&mut self, key: &Key) {
+    fn forget_result(&mut self, key: &Key) {
         self.matched.remove(key);
         self.matched_stale.remove(key);
         self.unknown.remove(key);
     }
 
-    /// Judges one object whose fit may have changed. Returns false when none is left. The work
-    /// comes in such small pieces so that the caller can let a signal through between them.
+    /// Judges one object whose result may have changed, and returns false if none is left. The work
+    /// comes in such small pieces so that the caller can react to a signal between them.
     pub fn judge_next(&mut self) -> bool {
         if std::mem::take(&mut self.has_changed)
             && self.incremental.as_mut().is_some_and(Incremental::refresh)
@@ -112,7 +115,7 @@ impl Selection {
             self.unjudged = self.objects.keys().cloned().collect();
         }
         let Some(key) = self.unjudged.pop_first() else { return false };
-        self.forget_fit(&key);
+        self.forget_result(&key);
         match self.fit(&key) {
             Ok(true) if self.stale.contains_key(&key) => _ = self.matched_stale.insert(key.clone()),
             Ok(true) => _ = self.matched.insert(key.clone()),
@@ -142,7 +145,7 @@ impl Selection {
         if total == 0 {
             return if self.is_met_by_nothing() { Reading::Met } else { Reading::Unmet };
         }
-        // A test of all the objects is as stale as any one of them.
+        // A test over `objects` is stale if any one of the objects is.
         let is_stale = self.incremental.is_some() && !self.stale.is_empty();
         let current = if is_stale { 0 } else { self.matched.len() };
         match (self.judge.goal, self.unknown.values().next()) {

@@ -1,3 +1,5 @@
+mod explain;
+
 use std::sync::Arc;
 
 use serde_json::json;
@@ -18,7 +20,7 @@ fn setting() -> Setting {
     Setting { schemas: Some(SCHEMAS.clone()), has_status: true, ..Setting::default() }
 }
 
-/// `check` is the fields of a pattern, and after ` where ` its test.
+/// Makes a judge. `check` holds the fields of a pattern, optionally followed by `where` and a test.
 fn judge_in(setting: Setting, goal: Goal, kind: &str, check: &str) -> Arc<Judge> {
     let (fields, test) = check.split_once("where ").map_or((check, None), |(a, b)| (a, Some(b)));
     let test = test.map(|test| format!("where: {}", json!(test))).unwrap_or_default();
@@ -33,7 +35,7 @@ fn judge(goal: Goal, kind: &str, check: &str) -> Arc<Judge> {
     judge_in(setting(), goal, kind, check)
 }
 
-/// Objects named `a`, `b` and so on, which is their UID too, in generation 2.
+/// Makes objects in generation 2 whose names and UIDs are `a`, `b` and so on.
 fn objects(kind: &str, all: &[&str]) -> Vec<Arc<Object>> {
     let object = |(fields, name): (&&str, char)| {
         let mut object =
@@ -56,7 +58,8 @@ fn select(judge: &Arc<Judge>, all: &[&str]) -> Selection {
     selection
 }
 
-/// One letter for each goal: `Some`, `All`, `Exactly(1)`, `None` and `Always`.
+/// Returns one letter for the reading under each goal, in the order `Some`, `All`, `Exactly(1)`,
+/// `None` and `Always`.
 fn readings(setting: &Setting, check: &str, all: &[&str]) -> String {
     let goals = [Goal::Some, Goal::All, Goal::Exactly(1), Goal::None, Goal::Always];
     let read = |goal| match select(&judge_in(setting.clone(), goal, "Old", check), all).read() {
@@ -152,7 +155,7 @@ fn a_selection_follows_changes_and_removals() {
     );
 }
 
-/// `stale`, `unwritten` or `current`, for an object that matches but for that.
+/// Returns `stale`, `unwritten` or `current`, for an object that otherwise matches.
 fn freshness(judge: &Arc<Judge>, object: &str) -> &'static str {
     let selection = select(judge, &[object]);
     match (selection.read(), judge.doubts(&selection.matched()).is_empty()) {
@@ -276,160 +279,6 @@ fn a_stale_part_counts_only_if_the_check_relies_on_it() {
         ["status: {phase: Up}", "spec: {size: 1}, status: {phase: Up}"].map(past),
         ["current", "stale"]
     );
-}
-
-#[test]
-fn a_failure_says_how_many_differ_and_where() {
-    let explain = |judge: &Arc<Judge>, all: &[&str]| {
-        let (summary, found) = select(judge, all).explain();
-        let found = found
-            .iter()
-            .map(|it| format!(" | {}: {}: {} / {}", it.object, it.path, it.expected, it.actual));
-        format!("{}, {summary}{}", judge.demand(), found.collect::<String>())
-    };
-    let (test, held) =
-        ("where object.status.v == 1", "metadata: {deletionTimestamp: t, finalizers: [f]}");
-    let two_stale = "status: {conditions: [{type: A, observedGeneration: 1}, {type: B, observedGeneration: 0}]}";
-    for (goal, check, all, expected) in [
-        (Goal::Some, GOOD, &[][..], "expected a matching Old, there is no Old"),
-        (Goal::Some, GOOD, &[BAD], "expected a matching Old, it differs | Old a: status.v: 1 / 2"),
-        (
-            Goal::Some,
-            GOOD,
-            &[BROKEN, BAD],
-            "expected a matching Old, all 2 differ | Old a: status.v: 1 / absent | Old b: status.v: 1 / 2",
-        ),
-        (
-            Goal::Some,
-            GOOD,
-            &[STALE],
-            "expected a matching Old, it differs | Old a: status.observedGeneration: 2, the object's generation / 1, so the status is stale",
-        ),
-        (
-            Goal::Some,
-            "status: {conditions: [{type: B}]}",
-            &[two_stale],
-            "expected a matching Old, it differs | Old a: status.conditions[type=B].observedGeneration: 2, the object's generation / 0, so the status is stale",
-        ),
-        (
-            Goal::Some,
-            "status: {type: A}",
-            &["status: {type: A, observedGeneration: 1}"],
-            "expected a matching Old, it differs | Old a: status.observedGeneration: 2, the object's generation / 1, so the status is stale",
-        ),
-        (
-            Goal::Some,
-            "where size(objects) > 1",
-            &[GOOD],
-            "expected a matching Old, it differs | the selected Old objects: size(objects) > 1: true / false: 1 > 1",
-        ),
-        (
-            Goal::All,
-            test,
-            &[GOOD, GOOD, BROKEN, BAD],
-            "expected every Old to match, 1 of 4 differ | Old d: object.status.v == 1: true / false: 2 == 1",
-        ),
-        (
-            Goal::All,
-            test,
-            &[GOOD, BROKEN],
-            "expected every Old to match, on Old b, `object.status.v == 1`: there is no field `v`; test for it with has()",
-        ),
-        (
-            Goal::Always,
-            "where size(objects) > 0",
-            &[],
-            "expected every Old to match, there is none, and `where` is false",
-        ),
-        (
-            Goal::Always,
-            test,
-            &[GOOD, BAD],
-            "expected every Old to match, 1 of 2 differ | Old b: object.status.v == 1: true / false: 2 == 1",
-        ),
-        (
-            Goal::Some,
-            "where object.status.v > size(objects)",
-            &[GOOD],
-            "expected a matching Old, it differs | Old a: object.status.v > size(objects): true / false: 1 > 1",
-        ),
-        (
-            Goal::Some,
-            "where objects.all(o, o.status.v == 1)",
-            &[GOOD, STALE],
-            "expected a matching Old, 1 of 2 match | Old b: status.observedGeneration: 2, the object's generation / 1, so the status is stale",
-        ),
-        (
-            Goal::Exactly(1),
-            "",
-            &[GOOD; 4],
-            "expected exactly 1 matching Old, 4 match: Old a, Old b, Old c and 1 more",
-        ),
-        (
-            Goal::Exactly(2),
-            GOOD,
-            &[GOOD, BAD],
-            "expected exactly 2 matching Old, 1 of 2 match | Old b: status.v: 1 / 2",
-        ),
-        (
-            Goal::None,
-            "where size(objects) == 0",
-            &[],
-            "expected no matching Old, there is none, and `where` is true",
-        ),
-        (
-            Goal::None,
-            GOOD,
-            &[GOOD],
-            "expected no matching Old, Old a matches | Old a: (pattern): no match / {\"status\":{\"v\":1}}",
-        ),
-        (
-            Goal::None,
-            test,
-            &[GOOD],
-            "expected no matching Old, Old a matches | Old a: object.status.v == 1: false / 1 == 1",
-        ),
-        (
-            Goal::None,
-            "",
-            &[held],
-            "expected no matching Old, Old a matches | Old a: metadata.finalizers: absent / [\"f\"]",
-        ),
-        (
-            Goal::None,
-            "",
-            &["metadata: {finalizers: [f]}"],
-            "expected no matching Old, Old a matches",
-        ),
-    ] {
-        assert_eq!(explain(&judge(goal, "Old", check), all), expected);
-    }
-    for (goal, all) in [(Goal::None, [BROKEN, BAD]), (Goal::Exactly(1), [BROKEN, GOOD])] {
-        assert_says(&explain(&judge(goal, "Old", test), &all), "there is no field `v`", "");
-    }
-    let empty = select(&judge(Goal::Some, "Old", test), &[]);
-    let found = objects("Old", &[GOOD, BAD]).into_iter().map(|it| empty.mismatches(&it).len());
-    assert_eq!(Vec::from_iter(found), [0, 1]);
-    let deleted = Setting { deleted: Arc::new(["a".to_owned()].into()), ..setting() };
-    assert_says(
-        &explain(&judge_in(deleted, Goal::Some, "Old", GOOD), &[STALE]),
-        "has deleted it",
-        "",
-    );
-    for (goal, check, shown) in [
-        (
-            Goal::Some,
-            "data: {k: YWJk}, type: x",
-            "data.k: <secret> / <secret> | Secret a: type: \"x\" / \"t\"",
-        ),
-        (Goal::Some, "where object.data.k == ''", "true / false"),
-        (Goal::None, "data: {k: YWJj}", "no match / <secret>"),
-        (Goal::None, "type: t", "no match / {\"type\":\"t\"}"),
-        (Goal::None, "where object.data.k != ''", "false / true"),
-    ] {
-        let said = explain(&judge(goal, "Secret", check), &["data: {k: YWJj}, type: t"]);
-        assert!(said.ends_with(shown), "{said}");
-    }
 }
 
 #[test]

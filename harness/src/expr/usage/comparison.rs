@@ -11,7 +11,7 @@ use crate::expr::tree::{as_call, is_same, operands};
 use crate::matching::{Claim, Flaw, Type};
 
 impl<'a> Walk<'a> {
-    /// Walks a function of two arguments.
+    /// Analyses a call with two arguments, which is most often a comparison.
     pub(super) fn compare(
         &mut self,
         function: &str,
@@ -73,7 +73,8 @@ impl<'a> Walk<'a> {
         self.note(clash.map_or(Ok(()), |message| Err(Flaw { message, may_be_meant: true })));
     }
 
-    /// Weighs `low < high`, or `low <= high` if not `strict`.
+    /// Reports a flaw if `low < high` can come out only one way. Without `strict`, the comparison
+    /// is `low <= high`.
     fn order(&mut self, low: &Term, high: &Term, strict: bool) {
         let flaw = |result| Flaw {
             message: format!(
@@ -84,7 +85,8 @@ impl<'a> Walk<'a> {
         if is_never_less(low, high, strict) {
             self.note(Err(flaw(false)));
         } else if is_never_less(high, low, !strict) {
-            // A table often has one row whose lower bound is zero.
+            // This may be meant even without an alternative, since a table often has one row whose
+            // lower bound is zero.
             self.usage.flaws.push(flaw(true));
         }
     }
@@ -137,7 +139,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// The types that a term can have; none if that is unknown.
+/// Returns the types that a term can have. The list is empty if they are unknown.
 fn types(term: &Term) -> Vec<Type> {
     match term {
         Term::Place(place) if place.optional => Vec::new(),
@@ -167,7 +169,7 @@ fn check_part(place: &Place, part: &str) -> Result<(), Flaw> {
 
 fn is_never_less(low: &Term, high: &Term, strict: bool) -> bool {
     let (least, most) = (range(low).0, range(high).1);
-    // Two constants are settled by the row, whatever the schema says.
+    // A comparison of two constants depends on the row alone, so the schema has no say in it.
     let has_variable = [low, high].iter().any(|term| !matches!(term, Term::Constant(_)));
     has_variable && (least > most || (strict && least == most))
 }

@@ -15,7 +15,8 @@ mod comparison;
 #[derive(Default)]
 pub(crate) struct Usage {
     pub mentions: Vec<Mention>,
-    /// A part that is ruled out `may_be_meant` only where the test has an alternative to it.
+    /// The parts that the schema rules out. As a rule, one is marked `may_be_meant` only if the
+    /// test offers an alternative to it, as with `||`.
     pub flaws: Vec<Flaw>,
 }
 
@@ -24,7 +25,7 @@ pub(crate) struct Usage {
 enum Term<'a> {
     Place(Place<'a>),
     List(Box<Term<'a>>),
-    /// One of these values.
+    /// A constant that has one of these values.
     Constant(Vec<Value>),
     Boolean,
     Size,
@@ -42,9 +43,9 @@ impl<'a> Term<'a> {
 struct Place<'a> {
     path: Path,
     shape: Shape<'a>,
-    /// Whether it is still wrapped, as `object.?spec` is.
+    /// Whether it is still an optional value, as `object.?spec` is.
     optional: bool,
-    /// What `orValue` may put in its stead.
+    /// The values that `orValue` may give in place of the stored one.
     fallback: Vec<Value>,
 }
 
@@ -211,7 +212,7 @@ impl<'a> Walk<'a> {
         Term::Place(Place { path, shape: place.shape.field(name), fallback, ..place })
     }
 
-    /// Walks a part whose value is then used as a whole.
+    /// Analyses a part, and records that its whole value is read.
     fn read(&mut self, tree: &'a IdedExpr) -> Term<'a> {
         let term = self.term(tree);
         self.ask(&term, Claim::Read);
@@ -223,7 +224,8 @@ impl<'a> Walk<'a> {
         Term::Unknown
     }
 
-    /// Notes a question about a term, and gives the term of the answer.
+    /// Records that the test makes `claim` about the place that `term` stands for. Returns the term
+    /// of the result, which is a boolean.
     fn ask(&mut self, term: &Term<'a>, claim: Claim) -> Term<'a> {
         match term {
             Term::Place(place) => {
@@ -242,7 +244,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Any element of a list, or any value of a map.
+/// Returns the term for any element of a list, or any value of a map.
 fn element(term: Term<'_>) -> Term<'_> {
     let items =
         |lists: &[Value]| lists.iter().filter_map(Value::as_array).flatten().cloned().collect();

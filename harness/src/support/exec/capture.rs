@@ -1,4 +1,4 @@
-//! A program's two outputs, in bounded memory and with no file.
+//! Collects a program's standard output and standard error, in bounded memory and without a file.
 
 use std::fs::File;
 use std::io::{self, PipeWriter, Read};
@@ -11,7 +11,8 @@ use super::Output;
 
 /// How much is kept of the end of an output that is past its limit.
 const TAIL: usize = 64 << 10;
-/// More than a pipe holds, so that one read of this size gets all that was written before it.
+/// The size of the final read. It is more than a pipe holds, so that read gets all that was written
+/// before it.
 const ROUND: u64 = 2 << 20;
 
 pub(super) struct Capture {
@@ -31,14 +32,16 @@ struct Text {
 }
 
 impl Capture {
-    /// Also gives the ends for the program's standard output and standard error.
+    /// Returns the capture, and the pipes to give the program as standard output and standard
+    /// error.
     pub fn new(limit: usize) -> io::Result<(Self, PipeWriter, PipeWriter)> {
         let ((stdout, stdout_end), (stderr, stderr_end)) =
             (Stream::new(limit)?, Stream::new(limit)?);
         Ok((Self { stdout, stderr }, stdout_end, stderr_end))
     }
 
-    /// Reads until the program has ended, not until the pipes do: what it leaves running may hold them.
+    /// Reads until the program has ended. It does not wait for the pipes to close, since a
+    /// background process may keep them open.
     pub async fn until(
         mut self,
         ended: impl Future<Output = io::Result<ExitStatus>>,
@@ -73,9 +76,10 @@ impl Stream {
         Ok(())
     }
 
-    /// Takes what is in the pipe now. The rest is discarded, so that no writer blocks or gets SIGPIPE.
+    /// Takes what is in the pipe now. The rest is discarded, so that no writer blocks or gets
+    /// SIGPIPE.
     fn finish(mut self) -> io::Result<Text> {
-        // What tokio knows of a pipe can lag, so this reads it directly.
+        // tokio's record of whether a pipe is readable can lag, so this reads the pipe directly.
         let (pipe, mut rest) = (File::from(self.pipe.into_nonblocking_fd()?), Vec::new());
         match (&pipe).take(ROUND).read_to_end(&mut rest) {
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
@@ -96,7 +100,8 @@ impl Text {
         }
     }
 
-    /// A text that is cut starts with a whole line, since half of a secret would not be hidden.
+    /// Returns the text. If its start was cut off, the partial first line is dropped, since half of
+    /// a secret would not be hidden.
     fn into_string(self) -> String {
         let text = String::from_utf8_lossy(&self.bytes);
         match self.is_cut {

@@ -1,4 +1,4 @@
-//! The one way to run an outside program to its end.
+//! Runs external programs, logs them and collects their output.
 
 mod capture;
 pub(crate) mod reaper;
@@ -20,7 +20,7 @@ pub(crate) use tree::Tree;
 
 /// How much of each output of a tool is read. It is also the limit on a YAML file.
 const TOOL_OUTPUT: usize = 128 << 20;
-/// A message does not quote a longer line.
+/// A line longer than this is never quoted in a message.
 const LONGEST_QUOTE: usize = 16 << 10;
 
 /// A command that logs itself, keeps its output, and takes its children with it when dropped.
@@ -29,14 +29,14 @@ pub(crate) struct Command {
     program: OsString,
     args: Vec<OsString>,
     dir: Option<OsString>,
-    /// In place of our own environment.
+    /// If this is set, the program gets these variables in place of ours.
     environment: Option<Vec<(OsString, OsString)>>,
     /// Changes to the environment; `None` removes a variable.
     variables: BTreeMap<String, Option<OsString>>,
     stdin: Option<Vec<u8>>,
 }
 
-/// What a program left when it ended.
+/// The exit status and the output of a program that has ended.
 #[derive(Debug)]
 pub(crate) struct Output {
     pub status: ExitStatus,
@@ -124,7 +124,8 @@ impl Command {
         }
     }
 
-    /// Runs a tool, whatever its status. Dropping the future kills its process group.
+    /// Runs a tool and returns its output, whatever its exit status. Dropping the future kills its
+    /// process group.
     pub async fn output(self) -> Result<Output, ExecError> {
         let running = async {
             let (capture, stdout, stderr) = Capture::new(TOOL_OUTPUT)?;
@@ -141,8 +142,9 @@ impl Command {
         running.await.map_err(|source| self.cannot_run(source))
     }
 
-    /// Runs a user's command, whatever its status, and keeps up to `limit` bytes of each output.
-    /// All that it started ends when this future, or else the reaper that it gives, is dropped.
+    /// Runs a user's command and returns up to `limit` bytes of each output, whatever its exit
+    /// status. Every process that it started is killed when this future is dropped, or later when
+    /// the returned reaper is.
     pub async fn contained(self, limit: usize) -> Result<(Output, Reaper), ExecError> {
         let running = async {
             let (capture, stdout, stderr) = Capture::new(limit)?;
@@ -170,7 +172,7 @@ impl Command {
 }
 
 impl Output {
-    /// The last lines of both outputs, to close a message with.
+    /// Returns the last lines of both outputs, for the end of an error message.
     pub fn quote(&self) -> String {
         [tail(&self.stdout, 10), tail(&self.stderr, 10)].join("\n").trim().to_owned()
     }
@@ -181,7 +183,7 @@ pub(crate) fn seaworthy() -> io::Result<std::path::PathBuf> {
     std::env::var_os("SEAWORTHY_BINARY").map_or_else(std::env::current_exe, std::path::absolute)
 }
 
-/// Words as a line that can be pasted into a shell.
+/// Joins and quotes words into a line that can be pasted into a shell.
 pub(crate) fn shell_line<W: AsRef<OsStr>>(words: impl IntoIterator<Item = W>) -> String {
     let words: Vec<String> =
         words.into_iter().map(|word| word.as_ref().to_string_lossy().into_owned()).collect();

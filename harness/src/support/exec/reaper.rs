@@ -1,7 +1,9 @@
-//! The parent of a user's program: this binary again, which adopts whatever the program orphans.
+//! Runs a user's program under a reaper: a second process of this executable, which adopts the
+//! program's orphans and kills them all at the end.
 //!
-//! A program can leave its process group and its session, but not the descendants of a subreaper.
-//! Each program has its own, so that the end of one step touches no other's programs.
+//! A program can leave its process group and its session, but it always stays a descendant of a
+//! subreaper. Each program has its own reaper, so that the end of one step does not touch the
+//! programs of another.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -21,14 +23,15 @@ use crate::support::json_lines::{Incoming, Outgoing};
 /// only the program.
 pub(crate) const MARKER: &str = "--seaworthy-reaper";
 
-/// The reaper's first message: the program's id, or why it has none. The second is its wait status.
+/// The reaper's first message, which holds the program's process id or the reason why it did not
+/// start. The second message is the program's wait status.
 type Started = Result<i32, String>;
 
-/// A running program. It and all that it started are gone when this has been dropped, or soon
-/// after we are.
+/// A running program. Dropping this kills the program and all that it started. If our own process
+/// dies, the reaper does the same soon after.
 pub(crate) struct Reaper {
     tree: Tree,
-    /// Its end is the reaper's cue, so it must be dropped before the process is awaited.
+    /// The reaper exits when this connection closes, so this field must be dropped before the next.
     connection: Connection,
     _process: Awaited,
 }
@@ -42,7 +45,7 @@ impl Drop for Awaited {
 }
 
 impl Reaper {
-    /// Returns when the program runs.
+    /// Starts the program, and returns once it is running.
     pub async fn start(command: &Command, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Self> {
         // On Linux this name still leads to our code after a rebuild has replaced the file.
         let binary = match cfg!(target_os = "linux") {
@@ -53,7 +56,8 @@ impl Reaper {
         let connection = connect(ours)?;
         let handle = duct::cmd!(binary, MARKER)
             .before_spawn(|reaper| {
-                // Out of reach of the terminal's signals, and of a runner that kills our group.
+                // A group of its own keeps the reaper from the terminal's signals, and from a test
+                // runner that kills our group.
                 reaper.arg0("seaworthy-reaper").process_group(0);
                 Ok(())
             })
@@ -95,17 +99,17 @@ fn connect(stream: UnixStream) -> io::Result<Connection> {
     Ok(Connection { incoming, outgoing })
 }
 
-/// The life of the reaper's own process. Its standard input is the socket.
+/// The entry point of the reaper's process. Its standard input is the socket to its parent.
 pub(crate) fn main() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let outcome = runtime.block_on(watch_over());
+    let outcome = runtime.block_on(run_program());
     kill_descendants();
     outcome
 }
 
-async fn watch_over() -> io::Result<()> {
+async fn run_program() -> io::Result<()> {
     let mut peer = connect(io::stdin().as_fd().try_clone_to_owned()?.into())?;
     let parent = process::getppid();
     let (mut exits, mut interrupt) =
@@ -113,7 +117,8 @@ async fn watch_over() -> io::Result<()> {
     let (mut terminate, mut hangup) =
         (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let command: Command = peer.incoming.receive().await?;
-    // The group dies even if this process is killed, and where there are no subreapers.
+    // A process group still ends the program if the reaper is killed, or on a platform without
+    // subreapers.
     let started = Group::new().and_then(|group| Ok((group.start(&command.expression())?, group)));
     let (handle, group) = match started {
         Ok(started) => started,
@@ -129,7 +134,8 @@ async fn watch_over() -> io::Result<()> {
                     peer.outgoing.send(&status.as_raw()).await?;
                 }
             },
-            // A script that interrupts its parent means the run.
+            // A script that sends SIGINT to its parent means to interrupt the run, so we pass it
+            // on.
             _ = interrupt.recv() => drop(parent.map(|it| process::kill_process(it, Signal::INT))),
             _ = terminate.recv() => return Ok(()),
             _ = hangup.recv() => return Ok(()),
@@ -138,8 +144,8 @@ async fn watch_over() -> io::Result<()> {
     }
 }
 
-/// Kills our children until there are none, since the children of each that dies become ours.
-/// Only a child's id is certain not to be another process's by the time that the signal is sent.
+/// Kills our children until there are none, since the children of each that dies become ours. We
+/// signal only direct children, because only their ids cannot be reused before we reap them.
 fn kill_descendants() {
     let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     while process::waitid(WaitId::All, look).is_ok() {
@@ -147,7 +153,7 @@ fn kill_descendants() {
             .filter(|id| process::waitid(WaitId::Pid(*id), look).is_ok())
             .filter(|id| process::kill_process(*id, Signal::KILL).is_ok())
             .collect();
-        // What is left runs as another user.
+        // The remaining children run as another user, so we cannot kill them.
         if killed.is_empty() {
             return;
         }

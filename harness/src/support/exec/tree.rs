@@ -1,4 +1,5 @@
-//! What Linux tells of a program and its descendants. Elsewhere it tells nothing.
+//! Reads the state of a program and its descendants from `/proc`. On other platforms it finds
+//! nothing.
 
 use std::collections::HashMap;
 use std::fs;
@@ -8,10 +9,10 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-/// A program that computes for this many hundredths of a second is not on its way out.
+/// A program that uses this many hundredths of a second of CPU time is taken not to be exiting.
 const BUSY_TICKS: u64 = 10;
-/// How long a starved program gets to use that much.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long we wait for a program on a busy machine to go idle or to use that much CPU time.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The states of threads cannot be watched, so they are read this often.
 const INTERVAL: Duration = Duration::from_millis(2);
 /// The kernel's `PF_EXITING`.
@@ -26,42 +27,42 @@ pub(crate) struct Tree {
 
 /// The fields of a `stat` file that matter here; see proc_pid_stat(5).
 struct Stat {
-    /// Running, waiting for a CPU, or waiting for a disk.
+    /// Whether it is running, or waiting for a CPU or a disk.
     is_active: bool,
     is_exiting: bool,
     parent: i32,
-    /// CPU time, with that of the children that it has reaped.
+    /// Its CPU time, including that of the children that it has reaped.
     ticks: u64,
 }
 
 impl Tree {
-    /// Whether the program has ended, or does so with what it is doing now. This blocks.
+    /// Whether the program has exited, or is about to. This blocks the thread.
     ///
     /// A program that has just logged its last line may not have had a CPU since. So this first
-    /// lets every thread of the tree run until all are asleep, or have shown that they go on working.
+    /// lets every thread of the tree run until all are asleep, or have shown that they go on
+    /// working.
     pub fn is_ending(self) -> bool {
-        self.await_rest();
+        self.wait_until_idle();
         match &threads(self.program)[..] {
             [] => Pid::from_raw(self.program).map(test_kill_process) == Some(Err(Errno::SRCH)),
             threads => threads.iter().all(|thread| thread.is_exiting),
         }
     }
 
-    fn await_rest(self) {
+    fn wait_until_idle(self) {
         let (started, mut parents) = (Instant::now(), HashMap::new());
-        let (mut first_ticks, mut was_resting) = (None, false);
-        while started.elapsed() < PATIENCE {
+        let (mut first_ticks, mut was_idle) = (None, false);
+        while started.elapsed() < IDLE_TIMEOUT {
             let members = self.members(&mut parents);
-            let is_resting = members.iter().flat_map(|id| threads(*id)).all(|it| !it.is_active);
+            let is_idle = members.iter().flat_map(|id| threads(*id)).all(|it| !it.is_active);
             let ticks: u64 = members.iter().filter_map(|id| Some(process(*id)?.ticks)).sum();
-            // Twice, because a thread can wake one that has been read already, and then sleep.
-            if (is_resting && was_resting)
-                || ticks >= *first_ticks.get_or_insert(ticks) + BUSY_TICKS
-            {
+            // The tree must be idle twice in a row, because a thread can wake one that we have
+            // already read, and then go to sleep itself.
+            if (is_idle && was_idle) || ticks >= *first_ticks.get_or_insert(ticks) + BUSY_TICKS {
                 return;
             }
-            was_resting = is_resting;
-            if !is_resting {
+            was_idle = is_idle;
+            if !is_idle {
                 std::thread::sleep(INTERVAL);
             }
         }
@@ -74,7 +75,7 @@ impl Tree {
         }
         let is_member = |id: &i32| {
             let ancestors = std::iter::successors(Some(id), |id| parents.get(id));
-            // An id that was used twice could close a circle.
+            // A reused process id could make the chain of parents circular.
             ancestors.take(parents.len()).any(|id| *id == self.root)
         };
         parents.keys().copied().filter(is_member).collect()
