@@ -2,6 +2,7 @@
 
 pub(crate) mod admission;
 mod client;
+mod deletion;
 mod discovery;
 pub(crate) mod marks;
 mod object;
@@ -20,6 +21,7 @@ use kube::core::Status;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub(crate) use deletion::{DeletionWait, ObjectRef};
 pub(crate) use discovery::{Resource, root};
 pub(crate) use object::Object;
 pub(crate) use proxy::proxy_from_environment;

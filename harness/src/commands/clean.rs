@@ -4,18 +4,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
-use kube::api::{DeleteParams, ListParams, Preconditions};
+use kube::api::{DeleteParams, ListParams};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use crate::api::marks::RUN_LABEL;
-use crate::api::{Api, ApiError, CASE_MANAGER, Object, Request, Resource, marks};
+use crate::api::{
+    Api, ApiError, CASE_MANAGER, DeletionWait, Object, ObjectRef, Request, Resource, marks,
+};
 use crate::cluster::{ClusterOptions, nodes};
 use crate::supervisor::client;
 use crate::supervisor::client::Found;
 use crate::supervisor::cluster_lease::ClusterLease;
 use crate::supervisor::state::StateDir;
-use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error, InputError};
 use crate::support::progress::Progress;
 
@@ -101,62 +101,53 @@ async fn one_run(
     for resource in &resources {
         let objects = labelled(api, resource, run, &options.namespace).await?;
         forbidden += usize::from(objects.is_none());
-        found.extend(objects.into_iter().flatten().map(|object| (resource, object)));
+        found.extend(objects.into_iter().flatten().map(|it| (ObjectRef::of(resource, &it), it)));
     }
     if forbidden == resources.len() {
         return Err(Error::Setup("we may list nothing here; name the run's --namespace".into()));
     }
-    for (resource, object) in &found {
+    for (reference, object) in &found {
         progress.stage(format_args!("deleting {object}"));
-        // Its nodes first, while the namespace is still there to lead another try to them.
-        let (name, annotations) = (object.name(), &object.0["metadata"]["annotations"]);
-        if resource.kind == "Namespace"
-            && nodes::steering(name).iter().all(|(key, to)| annotations[key] == **to)
-        {
-            let own = ListParams::default().labels(&format!("{}={name}", nodes::RESERVED));
-            let all = kube::Api::<Node>::all(api.client().clone());
-            let deleted = all.delete_collection(&DeleteParams::default(), &own).await;
-            deleted.doing(format_args!("delete the simulated nodes of {name}"))?;
-        }
-        let ours = Preconditions { uid: Some(object.uid().to_owned()), resource_version: None };
-        let path = resource.path(object.namespace(), Some(name));
-        match api
-            .send(&Request::delete(path, &DeleteParams::background().preconditions(ours)))
-            .await
-        {
-            // It has gone, or the name is now another's.
-            Err(error) if matches!(error.code(), Some(404 | 409)) => {}
-            deleted => drop(deleted.doing(format_args!("delete {object}"))?),
-        }
+        delete(api, reference, object).await?;
     }
 
-    let (started, mut pace) = (Instant::now(), Backoff::up_to(Duration::from_millis(500)));
-    loop {
-        let mut left = Vec::new();
-        for (resource, object) in &found {
-            let now = api.get(resource, object.namespace(), object.name()).await;
-            let now = now.doing(format_args!("read {object}"))?;
-            left.extend(
-                now.filter(|now| now.uid() == object.uid()).as_ref().map(crate::engine::holder),
-            );
-        }
-        if left.is_empty() {
-            let namespaces =
-                found.iter().filter(|(resource, _)| resource.kind == "Namespace").count();
-            progress.say(format_args!(
-                "namespaces removed: {namespaces}; other objects: {}",
-                found.len() - namespaces
-            ));
-            if forbidden > 0 {
-                progress.say(format_args!("kinds that we may not list: {forbidden}"));
-            }
-            return Ok(());
-        }
-        if started.elapsed() >= options.timeout {
-            return Err(Error::Setup(left.join("\n")));
-        }
-        pace.pause().await;
+    let found: Vec<&ObjectRef> = found.iter().map(|(reference, _)| reference).collect();
+    let mut wait = DeletionWait::new(options.timeout, Duration::from_millis(500));
+    let remaining = wait.until_gone(found.clone(), |object| find(api, object)).await?;
+    if !remaining.is_empty() {
+        let causes: Vec<_> = remaining.iter().map(|(_, it)| crate::engine::holder(it)).collect();
+        return Err(Error::Setup(causes.join("\n")));
     }
+    let namespaces = found.iter().filter(|it| it.resource.kind == "Namespace").count();
+    let others = found.len() - namespaces;
+    progress.say(format_args!("namespaces removed: {namespaces}; other objects: {others}"));
+    if forbidden > 0 {
+        progress.say(format_args!("kinds that we may not list: {forbidden}"));
+    }
+    Ok(())
+}
+
+/// Asks for the deletion of an object. A namespace's simulated nodes go first, because another
+/// `clean` after a failure could find them only through the namespace.
+async fn delete(api: &Api, reference: &ObjectRef, object: &Object) -> Result<(), Error> {
+    let (name, annotations) = (object.name(), &object.0["metadata"]["annotations"]);
+    if reference.resource.kind == "Namespace"
+        && nodes::steering(name).iter().all(|(key, to)| annotations[key] == **to)
+    {
+        let own = ListParams::default().labels(&format!("{}={name}", nodes::RESERVED));
+        let all = kube::Api::<Node>::all(api.client().clone());
+        let deleted = all.delete_collection(&DeleteParams::default(), &own).await;
+        deleted.doing(format_args!("delete the simulated nodes of {name}"))?;
+    }
+    match api.send(&reference.deletion(DeleteParams::background())).await {
+        // The object has gone, or another one has taken its name.
+        Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
+        deleted => deleted.map(drop).doing(format_args!("delete {object}")),
+    }
+}
+
+async fn find(api: &Api, object: &ObjectRef) -> Result<Option<Object>, Error> {
+    object.find(api).await.doing(format_args!("read {object}"))
 }
 
 /// A kind's objects that the run has labelled; `None` if we may list them nowhere.

@@ -4,14 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use kube::api::{DeleteParams, Preconditions, PropagationPolicy};
+use kube::api::{DeleteParams, PropagationPolicy};
 use serde_json::json;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::environment::Environment;
-use crate::api::{Api, ApiError, Object, Reply, Request, Resource};
-use crate::support::backoff::Backoff;
+use crate::api::{Api, ApiError, DeletionWait, Object, ObjectRef, Reply, Request, Resource};
 use crate::support::exec::Reaper;
 use crate::support::sync::locked;
 
@@ -21,54 +20,34 @@ pub(super) const METADATA_LIST: &str =
 /// The objects that one case created, in order.
 pub(crate) struct CreatedObjects {
     pub namespace: String,
-    created: Mutex<Vec<Created>>,
+    created: Mutex<Vec<ObjectRef>>,
     in_flight: TaskTracker,
     /// Whether its namespace may hold objects that it did not create itself.
-    strays: AtomicBool,
+    may_have_strays: AtomicBool,
     /// What its commands have left running.
     programs: Mutex<Vec<Reaper>>,
 }
 
-#[derive(Clone)]
-struct Created {
-    resource: Arc<Resource>,
-    namespace: Option<String>,
-    name: String,
-    uid: String,
+/// Deletes the objects of one case.
+struct Remover<'a> {
+    environment: &'a Environment,
+    propagation: PropagationPolicy,
 }
 
-impl Created {
-    fn of(resource: &Arc<Resource>, object: &Object) -> Self {
-        Self {
-            resource: resource.clone(),
-            namespace: object.namespace().map(str::to_owned),
-            name: object.name().to_owned(),
-            uid: object.uid().to_owned(),
-        }
-    }
-
-    /// Asks for its deletion. Returns whether it is known to be gone.
-    async fn delete(&self, api: &Api, propagation: PropagationPolicy) -> Result<bool, ApiError> {
+impl Remover<'_> {
+    /// Asks for the object's deletion. Returns whether it is known to be gone.
+    async fn delete(&self, object: &ObjectRef) -> Result<bool, ApiError> {
+        let api = &self.environment.api;
         let options = DeleteParams {
-            preconditions: Some(Preconditions {
-                uid: Some(self.uid.clone()),
-                resource_version: None,
-            }),
-            propagation_policy: Some(propagation),
+            propagation_policy: Some(self.propagation.clone()),
             // Nothing is left to judge, so a container need not get its 30 s.
-            grace_period_seconds: (self.resource.kind == "Pod").then_some(1),
+            grace_period_seconds: (object.resource.kind == "Pod").then_some(1),
             ..DeleteParams::default()
         };
-        match api
-            .send(&Request::delete(
-                self.resource.path(self.namespace.as_deref(), Some(&self.name)),
-                &options,
-            ))
-            .await
-        {
-            // 409: the name is now another object's.
+        match api.send(&object.deletion(options)).await {
+            // A 409 can mean that another object has taken the name.
             Err(error)
-                if matches!(error.code(), Some(404 | 409)) && self.left(api).await?.is_none() =>
+                if matches!(error.code(), Some(404 | 409)) && object.find(api).await?.is_none() =>
             {
                 Ok(true)
             }
@@ -76,77 +55,93 @@ impl Created {
         }
     }
 
-    async fn left(&self, api: &Api) -> Result<Option<Object>, ApiError> {
-        Ok(api
-            .get(&self.resource, self.namespace.as_deref(), &self.name)
-            .await?
-            .filter(|object| object.uid() == self.uid))
-    }
-
-    /// Lets a deleted claim or volume go, and gives what is left. Simulated nodes mount nothing,
-    /// and Kubernetes lifts this protection with one worker, which a busy run outpaces for good.
-    /// In a control run, `all` finalizers go, since the system is not there to lift its own.
+    /// Removes the finalizers that would only delay cleanup, and returns the object if it remains.
+    ///
+    /// Simulated nodes mount nothing, so claims and volumes need no protection. Kubernetes removes
+    /// that finalizer with one worker, which cannot keep up with a busy run. A control run removes
+    /// every finalizer, since the system is not there to remove its own.
     async fn unprotect(
         &self,
-        api: &Api,
-        object: Object,
-        all: bool,
+        object: &ObjectRef,
+        found: Object,
     ) -> Result<Option<Object>, ApiError> {
-        let own = ["kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"];
-        if !all && !own.iter().any(|finalizer| object.finalizers().eq([*finalizer])) {
-            return Ok(Some(object));
+        let Environment { api, options, .. } = self.environment;
+        let protections = ["kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"];
+        if !options.without_system && !protections.iter().any(|it| found.finalizers().eq([*it])) {
+            return Ok(Some(found));
         }
-        let path = self.resource.path(self.namespace.as_deref(), Some(&self.name));
-        let patch = json!({"metadata": {"uid": self.uid, "finalizers": null}});
-        match api.send(&Request::merge_patch(path, &patch)).await {
+        let patch = json!({"metadata": {"uid": object.uid, "finalizers": null}});
+        match api.send(&Request::merge_patch(object.path(), &patch)).await {
             Err(error) if error.code() != Some(404) => Err(error),
-            _ => self.left(api).await,
+            _ => object.find(api).await,
         }
     }
 
-    /// Deletes it and waits until it has gone. The error says what holds it.
-    async fn remove(
+    /// Asks for the deletion unless the server has accepted it. Returns the object if it remains.
+    async fn try_remove(
         &self,
-        environment: &Environment,
-        propagation: &PropagationPolicy,
-        deadline: Instant,
-    ) -> Result<(), String> {
-        let api = &environment.api;
-        let mut pace = Backoff::up_to(Duration::from_millis(200));
-        let mut asked = false;
-        loop {
-            let looked = async {
-                let _permit = environment.writes.acquire().await;
-                if !asked && self.delete(api, propagation.clone()).await? {
-                    return Ok(None);
-                }
-                asked = true;
-                match self.left(api).await? {
-                    Some(object) if environment.cluster.traits().is_host_processes => {
-                        self.unprotect(api, object, environment.options.without_system).await
-                    }
-                    left => Ok(left),
-                }
-            };
-            let cause = match looked.await {
-                Ok(None) => return Ok(()),
-                Ok(Some(object)) => holder(&object),
-                Err(error @ ApiError::Unreachable(_)) => {
-                    return Err(format!(
-                        "{} {} was not deleted: {error}",
-                        self.resource.kind, self.name
-                    ));
-                }
-                Err(error) => {
-                    format!("{} {} was not deleted: {error}", self.resource.kind, self.name)
-                }
-            };
-            if Instant::now() >= deadline {
-                return Err(cause);
+        object: &ObjectRef,
+        is_accepted: &AtomicBool,
+    ) -> Result<Option<Object>, ApiError> {
+        let environment = self.environment;
+        let _permit = environment.writes.acquire().await;
+        if !is_accepted.load(Ordering::Relaxed) && self.delete(object).await? {
+            return Ok(None);
+        }
+        is_accepted.store(true, Ordering::Relaxed);
+        match object.find(&environment.api).await? {
+            Some(found) if environment.cluster.traits().is_host_processes => {
+                self.unprotect(object, found).await
             }
-            pace.pause().await;
+            found => Ok(found),
         }
     }
+
+    /// Deletes the object and waits until it has gone. The error says what keeps it.
+    async fn remove(&self, object: &ObjectRef, limit: Duration) -> Result<(), String> {
+        let is_accepted = AtomicBool::new(false);
+        let check = |()| async {
+            match self.try_remove(object, &is_accepted).await {
+                Ok(found) => Ok(found.as_ref().map(holder)),
+                Err(error @ ApiError::Unreachable(_)) => Err(not_deleted(object, &error)),
+                // The server may accept the deletion later, as when a webhook comes back.
+                Err(error) => Ok(Some(not_deleted(object, &error))),
+            }
+        };
+        let mut wait = DeletionWait::new(limit, Duration::from_millis(200));
+        wait.until_gone(vec![()], check).await?.pop().map_or(Ok(()), |((), cause)| Err(cause))
+    }
+
+    /// Removes the objects one by one, the newest first, and returns those that did not go quickly.
+    /// None is awaited for long, because an older object can keep it, as a pod keeps its claim.
+    async fn remove_in_order(&self, objects: &[ObjectRef], deadline: Instant) -> Vec<ObjectRef> {
+        let mut slow = Vec::new();
+        for object in objects.iter().rev() {
+            let limit = match object.resource.kind.starts_with("PersistentVolume") {
+                true => Duration::ZERO,
+                false => time_until(deadline).min(self.environment.options.cleanup_timeout / 6),
+            };
+            if self.remove(object, limit).await.is_err() {
+                slow.push(object.clone());
+            }
+        }
+        slow
+    }
+
+    /// Removes the objects at the same time, and says why each one that remains does so.
+    async fn remove_together(&self, objects: &[ObjectRef], deadline: Instant) -> Vec<String> {
+        let removals: Vec<_> =
+            objects.iter().map(|object| self.remove(object, time_until(deadline))).collect();
+        futures::future::join_all(removals).await.into_iter().filter_map(Result::err).collect()
+    }
+}
+
+fn time_until(deadline: Instant) -> Duration {
+    deadline.saturating_duration_since(Instant::now())
+}
+
+fn not_deleted(object: &ObjectRef, error: &ApiError) -> String {
+    format!("{} {} was not deleted: {error}", object.resource.kind, object.name)
 }
 
 /// What keeps an object from going.
@@ -174,7 +169,7 @@ impl CreatedObjects {
             namespace,
             created: Mutex::default(),
             in_flight: TaskTracker::new(),
-            strays: AtomicBool::new(false),
+            may_have_strays: AtomicBool::new(false),
             programs: Mutex::default(),
         })
     }
@@ -201,7 +196,7 @@ impl CreatedObjects {
     pub fn add(&self, resource: &Arc<Resource>, object: &Object) {
         // A review, such as a TokenReview, is answered and not stored.
         if !object.uid().is_empty() && resource.allows("delete") {
-            locked(&self.created).push(Created::of(resource, object));
+            locked(&self.created).push(ObjectRef::of(resource, object));
         }
     }
 
@@ -222,87 +217,67 @@ impl CreatedObjects {
     }
 
     pub fn needs_sweep(&self) {
-        self.strays.store(true, Ordering::Relaxed);
+        self.may_have_strays.store(true, Ordering::Relaxed);
     }
 
-    /// Deletes it all, the newest first. Returns what would not go.
+    /// Deletes all that the case created, the newest first. Returns a line for each object that
+    /// would not go.
     pub async fn clear(&self, environment: &Environment) -> Vec<String> {
         self.in_flight.close();
         self.in_flight.wait().await;
-        let (api, limit) = (&environment.api, environment.options.cleanup_timeout);
+        let limit = environment.options.cleanup_timeout;
         let deadline = Instant::now() + limit;
         let mut created = std::mem::take(&mut *locked(&self.created));
-        let is_home = |it: &Created| it.resource.kind == "Namespace" && it.name == self.namespace;
-        let home = created.iter().position(is_home).map(|index| created.remove(index));
+        let is_own = |it: &ObjectRef| it.resource.kind == "Namespace" && it.name == self.namespace;
+        let namespace = created.iter().position(is_own).map(|index| created.remove(index));
         // In a namespace that is not ours, the next case must not meet this one's dependents.
-        let propagation = if home.is_some() {
-            PropagationPolicy::Background
-        } else {
-            PropagationPolicy::Foreground
+        let propagation = match namespace {
+            Some(_) => PropagationPolicy::Background,
+            None => PropagationPolicy::Foreground,
         };
-        let mut slow = Vec::new();
-        for object in created.iter().rev() {
-            // An object can be held by an older one, as a claim is by its pod, so none is awaited for long.
-            let patience = deadline.min(
-                Instant::now()
-                    + if object.resource.kind.starts_with("PersistentVolume") {
-                        Duration::ZERO
-                    } else {
-                        limit / 6
-                    },
-            );
-            if object.remove(environment, &propagation, patience).await.is_err() {
-                slow.push(object.clone());
-            }
-        }
+        let remover = Remover { environment, propagation };
+        let mut slow = remover.remove_in_order(&created, deadline).await;
         let mut blocked = Vec::new();
-        if let Some(home) = &home {
-            // The namespace controller starts after a fixed 5 s and is costly, so on a cluster of
-            // our own we empty the namespace ourselves and do not wait for it.
-            if !environment.is_throwaway() {
-                blocked.extend(
-                    home.delete(api, propagation.clone())
-                        .await
-                        .err()
-                        .map(|error| format!("Namespace {} was not deleted: {error}", home.name)),
-                );
-            }
-            if environment.is_own_cluster()
-                && (environment.system.is_some()
-                    || !slow.is_empty()
-                    || self.strays.load(Ordering::Relaxed))
-            {
-                match self.strays(environment).await {
-                    Ok(strays) => slow.extend(
-                        strays
-                            .into_iter()
-                            .filter(|stray| !created.iter().any(|it| it.uid == stray.uid)),
-                    ),
-                    Err(error) => blocked
-                        .push(format!("cannot look into the namespace {}: {error}", home.name)),
+        if let Some(namespace) = namespace.as_ref().filter(|_| !environment.is_throwaway()) {
+            blocked.extend(
+                remover.delete(namespace).await.err().map(|it| not_deleted(namespace, &it)),
+            );
+        }
+        // The namespace controller starts after a fixed 5 s and is costly, so on a cluster of our
+        // own we empty the namespace ourselves and do not wait for it.
+        let may_have_strays = environment.system.is_some()
+            || !slow.is_empty()
+            || self.may_have_strays.load(Ordering::Relaxed);
+        if namespace.is_some() && environment.is_own_cluster() && may_have_strays {
+            let is_new = |stray: &ObjectRef| !created.iter().any(|it| it.uid == stray.uid);
+            match self.strays(environment).await {
+                Ok(strays) => slow.extend(strays.into_iter().filter(is_new)),
+                Err(error) => {
+                    blocked.push(format!(
+                        "cannot look into the namespace {}: {error}",
+                        self.namespace
+                    ));
                 }
             }
         }
-        let removing: Vec<_> =
-            slow.iter().map(|object| object.remove(environment, &propagation, deadline)).collect();
-        blocked
-            .extend(futures::future::join_all(removing).await.into_iter().filter_map(Result::err));
-        if let Some(home) = home.filter(|_| blocked.is_empty() && !environment.is_own_cluster()) {
-            // Its own time: the controller takes one namespace after another.
-            blocked.extend(
-                home.remove(environment, &propagation, Instant::now() + 4 * limit).await.err(),
-            );
+        blocked.extend(remover.remove_together(&slow, deadline).await);
+        if let Some(namespace) =
+            namespace.filter(|_| blocked.is_empty() && !environment.is_own_cluster())
+        {
+            // The namespace gets a longer limit, since its controller takes one after another.
+            blocked.extend(remover.remove(&namespace, 4 * limit).await.err());
         }
-        if created.iter().any(|it| {
+        let defines_kinds = |it: &ObjectRef| {
             matches!(it.resource.kind.as_str(), "CustomResourceDefinition" | "APIService")
-        }) {
+        };
+        if created.iter().any(defines_kinds) {
             environment.forget_kinds().await;
         }
         blocked
     }
 
     /// What is in the namespace, but for what Kubernetes itself puts into each.
-    async fn strays(&self, environment: &Environment) -> Result<Vec<Created>, ApiError> {
+    async fn strays(&self, environment: &Environment) -> Result<Vec<ObjectRef>, ApiError> {
         let mut strays = Vec::new();
         for resource in environment.namespaced_resources().await? {
             let request =
@@ -322,7 +297,7 @@ impl CreatedObjects {
                 objects
                     .iter()
                     .filter(|it| !standard(it))
-                    .map(|object| Created::of(&resource, object)),
+                    .map(|object| ObjectRef::of(&resource, object)),
             );
         }
         Ok(strays)

@@ -4,19 +4,20 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use kube::api::{DeleteParams, Preconditions};
+use kube::api::DeleteParams;
 use serde_json::{Map, Value, json};
 
 use super::conditions::Labels;
 use super::inventory::cluster_wide;
 use super::lock;
-use crate::api::{Api, ApiError, Object, Request, Resource};
+use crate::api::{Api, ApiError, DeletionWait, Object, Request, Resource};
 use crate::support::backoff::Backoff;
 
 /// The label of what a proof stores. Its value tells one proof from another.
 pub(super) const MARK: &str = "seaworthy.dev/webhook-probe";
 
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(15);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Clone, PartialEq)]
 struct Stored {
@@ -121,26 +122,33 @@ impl Scratch {
     }
 
     async fn remove(&self, entry: &Stored, all: &[Stored]) -> Result<(), ApiError> {
-        let mut pace = Backoff::up_to(Duration::from_millis(200));
         if self.delete(entry).await.is_err() {
-            // The webhook under proof may be the one that forbids it: step out of its selectors.
-            let home = all.iter().filter(|other| Some(&other.name) == entry.namespace.as_ref());
-            for selected in home.chain([entry]) {
-                self.unlabel(selected).await?;
-            }
-            // The server reads a namespace's labels from a cache.
-            for _ in 0..10 {
-                if self.delete(entry).await.is_ok() {
-                    break;
-                }
-                pace.pause().await;
-            }
-            self.delete(entry).await?;
+            self.delete_without_labels(entry, all).await?;
         }
-        while entry.resource.kind != "Namespace" && self.ours(entry).await?.is_some() {
-            pace.pause().await;
+        if entry.resource.kind != "Namespace" {
+            // The caller limits the time of the whole removal.
+            let mut wait = DeletionWait::new(Duration::MAX, LONGEST_PAUSE);
+            wait.until_gone(vec![()], |()| self.ours(entry)).await?;
         }
         Ok(())
+    }
+
+    /// The webhook that was probed may be what forbids the deletion. This takes off the labels by
+    /// which it selects the object and its namespace, and tries again.
+    async fn delete_without_labels(&self, entry: &Stored, all: &[Stored]) -> Result<(), ApiError> {
+        let namespace = all.iter().filter(|other| Some(&other.name) == entry.namespace.as_ref());
+        for selected in namespace.chain([entry]) {
+            self.unlabel(selected).await?;
+        }
+        // The server reads a namespace's labels from a cache, which may lag behind.
+        let mut pace = Backoff::up_to(LONGEST_PAUSE);
+        for _ in 0..10 {
+            if self.delete(entry).await.is_ok() {
+                return Ok(());
+            }
+            pace.pause().await;
+        }
+        self.delete(entry).await
     }
 
     async fn ours(&self, entry: &Stored) -> Result<Option<Object>, ApiError> {
@@ -153,10 +161,8 @@ impl Scratch {
 
     async fn delete(&self, entry: &Stored) -> Result<(), ApiError> {
         let Some(object) = self.ours(entry).await? else { return Ok(()) };
-        let uid = Some(object.uid().to_owned());
-        let options =
-            DeleteParams::background().preconditions(Preconditions { uid, resource_version: None });
-        match self.api.send(&Request::delete(entry.path(), &options)).await {
+        let delete = Request::delete_by_uid(entry.path(), object.uid(), DeleteParams::background());
+        match self.api.send(&delete).await {
             Err(error) if error.code() == Some(404) => Ok(()),
             reply => reply.map(drop),
         }

@@ -1,14 +1,13 @@
 //! Deletes what an installation created, in an order in which nothing blocks the rest.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
-use kube::api::{DeleteParams, Preconditions};
+use kube::api::DeleteParams;
 use tokio::time::Instant;
 
-use super::{AT_ONCE, Created, Installed, LABEL, METADATA_ONLY, Rank};
-use crate::api::{Api, ApiError, Object, Request};
-use crate::support::backoff::Backoff;
+use super::{Created, Installed, LABEL, METADATA_ONLY, Rank};
+use crate::api::{Api, ApiError, DeletionWait, Object, Request};
 use crate::support::error::Error;
 
 /// Deletes the objects and waits until they are gone. Finalizers are never stripped.
@@ -92,36 +91,27 @@ impl Remover<'_> {
         (finalized, others)
     }
 
+    /// Deletes all the objects before it waits for any, because one object's finalizer may wait
+    /// for another object to go.
     async fn remove(&mut self, objects: Vec<&Created>) {
-        let mut objects = objects;
-        let mut pace = Backoff::up_to(Duration::from_millis(250));
-        let mut first = true;
-        // In rounds, because one object's finalizer may wait for another object to go.
-        while !objects.is_empty() {
-            let last = !first && Instant::now() > self.deadline;
-            let tries: Vec<_> = objects.iter().map(|created| self.try_remove(created)).collect();
-            let outcomes: Vec<_> = stream::iter(tries).buffered(AT_ONCE).collect().await;
-            let staying = objects.into_iter().zip(outcomes).filter_map(|(created, outcome)| {
-                Some((created, outcome.unwrap_or_else(|error| Some(error.to_string()))?))
-            });
-            if last {
-                self.left.extend(staying.map(|(created, why)| format!("{created}: {why}")));
-                return;
-            }
-            objects = staying.map(|(created, _)| created).collect();
-            first = false;
-            pace.pause().await;
-        }
+        let limit = self.deadline.saturating_duration_since(Instant::now());
+        let mut wait = DeletionWait::new(limit, Duration::from_millis(250)).with_extra_round();
+        let Ok(remaining) = wait.until_gone(objects, |created| self.check(created)).await;
+        self.left.extend(remaining.into_iter().map(|(created, why)| format!("{created}: {why}")));
+    }
+
+    /// An error counts as a reason why the object remains, so that the next round tries again.
+    async fn check(&self, created: &Created) -> Result<Option<String>, Infallible> {
+        Ok(self.try_remove(created).await.unwrap_or_else(|error| Some(error.to_string())))
     }
 
     /// Asks for the object's deletion if nobody has. Returns why it may still be there.
     async fn try_remove(&self, created: &Created) -> Result<Option<String>, ApiError> {
         let Some(found) = self.find_ours(created).await? else { return Ok(None) };
         if found.0["metadata"]["deletionTimestamp"].is_null() {
-            let this_one =
-                Preconditions { uid: Some(found.uid().to_owned()), resource_version: None };
-            let options = DeleteParams::background().preconditions(this_one);
-            self.api.send(&Request::delete(created.path(), &options).accept(METADATA_ONLY)).await?;
+            let delete =
+                Request::delete_by_uid(created.path(), found.uid(), DeleteParams::background());
+            self.api.send(&delete.accept(METADATA_ONLY)).await?;
         }
         let finalizers: Vec<&str> = found.finalizers().collect();
         Ok(Some(match finalizers.is_empty() {

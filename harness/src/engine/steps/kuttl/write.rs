@@ -10,7 +10,9 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Running, span};
-use crate::api::{ApiError, CASE_MANAGER, Collection, Object, Request, Resource};
+use crate::api::{
+    ApiError, CASE_MANAGER, Collection, DeletionWait, Object, ObjectRef, Request, Resource,
+};
 use crate::engine::fault::Fault;
 use crate::engine::steps::denial::refusal;
 use crate::engine::steps::store;
@@ -76,7 +78,7 @@ impl Running<'_> {
     /// With neither a name nor labels, an entry means every object of its kind.
     pub(super) async fn delete(&self) -> Result<(), Fault> {
         let (api, limit) = (&self.context.environment.api, self.step.assertion.timeout);
-        let mut doomed = Vec::new();
+        let mut objects = Vec::new();
         for entry in &self.step.deletes {
             let selector = entry.placed(self.scope).selector;
             let Collection { api_version, kind, namespace } = &selector.source;
@@ -87,32 +89,26 @@ impl Running<'_> {
             };
             let list = Request::get(resource.path(namespace.as_deref(), None));
             let listing = api.list(&resource, selecting(list, Some(&selector))).await?;
-            doomed.extend(listing.objects.into_iter().map(|object| (resource.clone(), object)));
+            objects.extend(listing.objects.iter().map(|object| ObjectRef::of(&resource, object)));
         }
-        for (resource, object) in &doomed {
-            let path = resource.path(object.namespace(), Some(object.name()));
-            match api.send(&Request::delete(path, &DeleteParams::default())).await {
+        for object in &objects {
+            match api.send(&Request::delete(object.path(), &DeleteParams::default())).await {
                 Err(error) if error.code() != Some(404) => {
                     return Err(refusal(&format!("delete {object}"), &error));
                 }
                 _ => {}
             }
         }
-        let (deadline, mut pace) =
-            (Instant::now() + limit, Backoff::up_to(Duration::from_millis(100)));
-        for (resource, object) in &doomed {
-            // By UID: KUTTL goes by the name, and races with a controller that makes it again.
-            while let Some(left) = (api.get(resource, object.namespace(), object.name()).await?)
-                .filter(|left| left.uid() == object.uid())
-            {
-                if Instant::now() >= deadline {
-                    let finalizers: Vec<_> = left.finalizers().collect();
-                    return Err(Fault::failed(format_args!(
-                        "expected {object} to go within {}, but it is there, with the finalizers {finalizers:?}",
-                        span(limit)
-                    )));
-                }
-                pace.pause().await;
+        // KUTTL waits until the name is free, and so races with a controller that creates the
+        // object again. This waits until the UID has gone.
+        let mut wait = DeletionWait::new(limit, Duration::from_millis(100));
+        for object in &objects {
+            if let Some((_, left)) = wait.until_gone(vec![()], |()| object.find(api)).await?.pop() {
+                let finalizers: Vec<_> = left.finalizers().collect();
+                return Err(Fault::failed(format_args!(
+                    "expected {object} to go within {}, but it is there, with the finalizers {finalizers:?}",
+                    span(limit)
+                )));
             }
         }
         Ok(())
