@@ -1,17 +1,19 @@
 //! From a kind to its place in the API. A miss is never cached: a CRD may arrive at any time.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
-use tokio::sync::Mutex;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 
-use super::{Api, ApiError, Request};
+use super::{Api, ApiError, DocumentCache, Request};
+use crate::matching::Schemas;
 use crate::support::error::suggest;
 
-/// The resources of each `apiVersion` that has been asked for.
+/// The discovery documents that have been read.
 #[derive(Default)]
-pub(super) struct Discovered(Mutex<HashMap<String, Vec<Arc<Resource>>>>);
+pub(super) struct Discovered {
+    groups: DocumentCache<APIGroupList>,
+    resources: DocumentCache<APIResourceList>,
+}
 
 /// A kind as the server serves it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -25,6 +27,18 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
+    /// Builds a resource from its `entry` in discovery. `all` are the entries of its `api_version`.
+    pub fn of(api_version: &str, entry: &APIResource, all: &[APIResource]) -> Self {
+        Self {
+            api_version: api_version.to_owned(),
+            kind: entry.kind.clone(),
+            plural: entry.name.clone(),
+            namespaced: entry.namespaced,
+            has_status: all.iter().any(|it| it.name.strip_suffix("/status") == Some(&entry.name)),
+            verbs: entry.verbs.clone(),
+        }
+    }
+
     /// The path of the collection, or of one object. A cluster-wide kind ignores `namespace`.
     pub fn path(&self, namespace: Option<&str>, name: Option<&str>) -> String {
         let mut path = root(&self.api_version);
@@ -53,59 +67,88 @@ fn segment(text: &str) -> String {
 }
 
 /// `/api/v1` or `/apis/GROUP/VERSION`.
-pub(crate) fn root(api_version: &str) -> String {
+fn root(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", segment(group), segment(version)),
         None => format!("/api/{}", segment(api_version)),
     }
 }
 
-impl Api {
-    pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, ApiError> {
-        let find = |resources: &[Arc<Resource>]| {
-            resources.iter().find(|resource| resource.kind == kind).cloned()
-        };
-        // Held across the request, so that cases which start together ask once.
-        let mut known = self.discovered.0.lock().await;
-        if let Some(resource) = known.get(api_version).and_then(|resources| find(resources)) {
-            return Ok(resource);
+fn without_subresources(entries: &[APIResource]) -> impl Iterator<Item = &APIResource> {
+    entries.iter().filter(|entry| !entry.name.contains('/'))
+}
+
+impl DocumentCache<Schemas> {
+    /// The OpenAPI document that describes `resource`. Returns `None` if the one that the server
+    /// publishes does not describe it, which is so for a moment after a CRD is created.
+    pub async fn describing(
+        &self,
+        api: &Api,
+        resource: &Resource,
+    ) -> Result<Option<Arc<Schemas>>, ApiError> {
+        let has_kind = |it: &Schemas| it.of_kind(&resource.api_version, &resource.kind).is_some();
+        let path = format!("/openapi/v3{}", root(&resource.api_version));
+        match self.get(api, &path, has_kind).await {
+            Err(error) if matches!(error.code(), Some(404 | 503)) => Ok(None),
+            schemas => Ok(Some(schemas?).filter(|it| has_kind(it))),
         }
-        let resources = self.resources_of(api_version).await?;
-        let found = find(&resources).ok_or_else(|| ApiError::UnknownKind {
+    }
+}
+
+impl Api {
+    /// Finds a kind, in the cache if it is there.
+    pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, ApiError> {
+        let has_kind = |all: &[APIResource]| without_subresources(all).any(|it| it.kind == kind);
+        let list = match self.resource_list(api_version, has_kind).await {
+            Err(error) if error.code() == Some(404) => Arc::default(),
+            list => list?,
+        };
+        let entries = || without_subresources(&list.resources);
+        let entry = entries().find(|it| it.kind == kind).ok_or_else(|| ApiError::UnknownKind {
             api_version: api_version.to_owned(),
             kind: kind.to_owned(),
-            hint: suggest(kind, resources.iter().map(|resource| resource.kind.as_str())),
-        });
-        known.insert(api_version.to_owned(), resources);
-        found
+            hint: suggest(kind, entries().map(|it| it.kind.as_str())),
+        })?;
+        Ok(Arc::new(Resource::of(api_version, entry, &list.resources)))
     }
 
-    /// Drops what discovery has found, for when CRDs have been replaced.
+    /// The resources and subresources of one `apiVersion`. The list comes from the cache only if
+    /// `has_wanted` accepts the cached entries.
+    pub async fn resource_list(
+        &self,
+        api_version: &str,
+        has_wanted: impl Fn(&[APIResource]) -> bool,
+    ) -> Result<Arc<APIResourceList>, ApiError> {
+        let has_wanted = |list: &APIResourceList| has_wanted(&list.resources);
+        self.discovered.resources.get(self, &root(api_version), has_wanted).await
+    }
+
+    /// The API groups that the server listed when this cache first asked for them.
+    pub async fn cached_groups(&self) -> Result<Arc<APIGroupList>, ApiError> {
+        self.discovered.groups.get(self, "/apis", |_| true).await
+    }
+
+    /// The same connection with an empty discovery cache of its own.
+    pub fn with_empty_cache(&self) -> Self {
+        Self { discovered: Arc::default(), ..self.clone() }
+    }
+
+    /// Empties the discovery cache. Call it when CRDs have been replaced or deleted.
     pub async fn forget_resources(&self) {
-        self.discovered.0.lock().await.clear();
+        self.discovered.groups.clear();
+        self.discovered.resources.clear();
     }
 
-    /// What the server has under one `apiVersion` now, without subresources.
+    /// Asks the server for the resources of one `apiVersion`, without their subresources.
     pub async fn resources_of(&self, api_version: &str) -> Result<Vec<Arc<Resource>>, ApiError> {
         let list: APIResourceList = match self.send(&Request::get(root(api_version))).await {
             Err(error) if error.code() == Some(404) => return Ok(Vec::new()),
             reply => reply?.json()?,
         };
-        let resources =
-            list.resources.iter().filter(|resource| !resource.name.contains('/')).map(|resource| {
-                Arc::new(Resource {
-                    api_version: api_version.to_owned(),
-                    kind: resource.kind.clone(),
-                    plural: resource.name.clone(),
-                    namespaced: resource.namespaced,
-                    has_status: list
-                        .resources
-                        .iter()
-                        .any(|sub| sub.name.strip_suffix("/status") == Some(&resource.name)),
-                    verbs: resource.verbs.clone(),
-                })
-            });
-        Ok(resources.collect())
+        let all = &list.resources;
+        Ok(without_subresources(all)
+            .map(|it| Arc::new(Resource::of(api_version, it, all)))
+            .collect())
     }
 
     /// Every resource once, at its most preferred version. A group that is down is left out.

@@ -1,6 +1,7 @@
 //! The API server, for objects of any kind. Typed callers use [`Api::client`].
 
 pub(crate) mod admission;
+mod cache;
 mod client;
 mod deletion;
 mod discovery;
@@ -21,8 +22,9 @@ use kube::core::Status;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub(crate) use cache::DocumentCache;
 pub(crate) use deletion::{DeletionWait, ObjectRef};
-pub(crate) use discovery::{Resource, root};
+pub(crate) use discovery::Resource;
 pub(crate) use object::Object;
 pub(crate) use proxy::proxy_from_environment;
 

@@ -1,6 +1,5 @@
 //! What the cases on one system share.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
@@ -11,7 +10,7 @@ use super::RunOptions;
 use super::fault::Fault;
 use super::leftovers::Baseline;
 use super::write_guard::WriteGuard;
-use crate::api::{Api, ApiError, Request, Resource, root};
+use crate::api::{Api, ApiError, DocumentCache, Resource};
 use crate::cluster::ClusterInfo;
 use crate::history::History;
 use crate::matching::Schemas;
@@ -49,8 +48,8 @@ pub(crate) struct Environment {
     pub writes: Semaphore,
     /// A permit for each step that runs a command or asks the supervisor, which takes open files.
     pub commands: Semaphore,
-    /// By `apiVersion`.
-    schemas: Mutex<HashMap<String, Arc<Schemas>>>,
+    /// The lock is held during a whole wait for a schema, so that only one case polls for it.
+    schemas: Mutex<DocumentCache<Schemas>>,
     resources: Mutex<Arc<OnceCell<Vec<Arc<Resource>>>>>,
 }
 
@@ -95,31 +94,11 @@ impl Environment {
 
     /// The schemas that hold this kind's; `None` for an aggregated API that publishes none.
     pub async fn schemas(&self, resource: &Resource) -> Result<Option<Arc<Schemas>>, ApiError> {
-        let has_it = |schemas: &Arc<Schemas>| {
-            schemas.shape_of(&resource.api_version, &resource.kind).is_some()
-        };
-        let mut known = self.schemas.lock().await;
+        let cache = self.schemas.lock().await;
         let (started, mut pace) = (Instant::now(), Backoff::up_to(Duration::from_millis(250)));
         loop {
-            if let Some(schemas) =
-                known.get(&resource.api_version).filter(|schemas| has_it(schemas))
-            {
-                return Ok(Some(schemas.clone()));
-            }
-            match self
-                .api
-                .send(&Request::get(format!("/openapi/v3{}", root(&resource.api_version))))
-                .await
-            {
-                Err(error) if matches!(error.code(), Some(404 | 503)) => {}
-                reply => {
-                    let schemas = Arc::new(reply?.json()?);
-                    let found = has_it(&schemas);
-                    known.insert(resource.api_version.clone(), schemas);
-                    if found {
-                        continue;
-                    }
-                }
+            if let Some(schemas) = cache.describing(&self.api, resource).await? {
+                return Ok(Some(schemas));
             }
             if self.history.is_aggregated(resource).await? {
                 return Ok(None);

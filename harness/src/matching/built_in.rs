@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::shape::{Schema, Type};
+use super::openapi::{Schema, Type};
 
 const PACKAGES: &[&str] = &[
     "io.k8s.api.",

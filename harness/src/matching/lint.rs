@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use regex::Regex;
 use serde_json::Value;
 
-use super::shape::{Format, Schema};
+use super::openapi::{Format, Schema};
 use super::subset::child;
 use super::{Quantity, Shape, Type};
 use crate::support::error::suggest;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::built_in::is_default_toleration;
 use super::lint::decoded;
-use super::shape::Format;
+use super::openapi::Format;
 use super::{Quantity, Shape};
 
 /// One place where an object is not as a pattern says.

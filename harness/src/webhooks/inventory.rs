@@ -155,7 +155,11 @@ pub(super) struct CrdVersion {
     pub name: String,
     pub served: bool,
     pub storage: bool,
-    #[serde(default, rename = "schema", deserialize_with = "super::schema::of_name")]
+    #[serde(
+        default,
+        rename = "schema",
+        deserialize_with = "super::example::deserialize_name_schema"
+    )]
     pub name_schema: Option<serde_json::Value>,
 }
 

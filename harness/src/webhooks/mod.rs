@@ -5,12 +5,12 @@ mod conditions;
 mod copy;
 mod counters;
 mod diagnosis;
+mod example;
 mod failure_cause;
 mod inventory;
 mod probe;
 mod proof;
 mod prover;
-mod schema;
 mod scratch;
 mod target;
 
@@ -21,12 +21,12 @@ use std::time::{Duration, Instant};
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use example::example;
 use failure_cause::FailureCause;
 use inventory::{Hook, Inventory};
 pub use proof::Proof;
 use proof::{Standing, Standings};
 use prover::Prover;
-pub(crate) use schema::example;
 use scratch::Scratch;
 
 use crate::api::{Api, ApiError, Object};
@@ -192,14 +192,15 @@ impl Wait<'_> {
             let excuse = |hook: &Hook| self.options.settings.excused.get(hook.name()).cloned();
             let hooks = inventory.hooks.iter().filter(wanted);
             let open = self.standings.track(hooks.map(|hook| (hook.clone(), excuse(hook))));
+            // A changed configuration may come with new kinds, so discovery starts afresh.
+            let api = self.api.with_empty_cache();
             let prover = Prover {
-                api: self.api,
+                api: &api,
                 options: self.options,
                 inventory: &inventory,
                 scratch: &self.scratch,
                 standings: &self.standings,
                 schemas: Default::default(),
-                discovery: Default::default(),
                 meter: Default::default(),
                 turns: Default::default(),
                 recovery: Default::default(),

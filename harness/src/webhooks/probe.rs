@@ -10,8 +10,8 @@ use super::inventory::{Hook, HookType, List, METADATA_ONLY};
 use super::prover::Prover;
 use super::scratch::MARK;
 use super::target::{Operation, ProbeTarget};
-use super::{builtin, schema};
-use crate::api::{ApiError, Object, Request, root};
+use super::{builtin, example};
+use crate::api::{ApiError, Object, Request};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const EXISTING_OBJECTS_TO_TRY: usize = 5;
@@ -147,7 +147,7 @@ impl Prover<'_> {
             .find(|crd| crd.group == resource.group() && crd.names.plural == resource.plural)?;
         let (_, version) = resource.api_version.split_once('/')?;
         let version = crd.versions.iter().find(|it| it.name == version)?;
-        schema::other_name(version.name_schema.as_ref()?, ours)
+        example::other_name(version.name_schema.as_ref()?, ours)
     }
 
     /// The user's probe for this webhook.
@@ -160,13 +160,11 @@ impl Prover<'_> {
         if let Some(example) = builtin::example(resource.group(), &resource.plural) {
             return vec![example];
         }
-        let path = format!("/openapi/v3{}", root(&resource.api_version));
-        let document = self.schemas.get(self.api, &path).await;
-        document.ok().and_then(|document| document.examples(&resource.kind)).unwrap_or_else(|| {
-            // The schema of a new CRD comes a moment after it; an aggregated API may have none.
-            self.schemas.forget(&path);
-            vec![json!({})]
-        })
+        let schemas = self.schemas.describing(self.api, resource).await.ok().flatten();
+        let found =
+            schemas.and_then(|it| example::examples(&it, &resource.api_version, &resource.kind));
+        // The schema of a new CRD comes a moment after it, and an aggregated API may have none.
+        found.unwrap_or_else(|| vec![json!({})])
     }
 
     /// A namespace that the webhook selects: ours if we may, as a dry run can have side effects.

@@ -14,12 +14,12 @@ use super::failure_cause::FailureCause;
 use super::inventory::{Hook, Inventory};
 use super::probe::Probe;
 use super::proof::{Evidence, Standing, Standings};
-use super::schema::Document;
 use super::scratch::Scratch;
-use super::target::{Discovery, Documents, ProbeTarget};
+use super::target::{self, ProbeTarget};
 use super::{Options, lock};
 use crate::api::admission::AdmissionError;
-use crate::api::{Api, ApiError, Request};
+use crate::api::{Api, ApiError, DocumentCache, Request};
+use crate::matching::Schemas;
 use crate::support::backoff::Backoff;
 
 /// Between two probes of one backend that is down, however many webhooks it serves.
@@ -36,8 +36,7 @@ pub(super) struct Prover<'a> {
     pub inventory: &'a Inventory,
     pub scratch: &'a Scratch,
     pub standings: &'a Standings,
-    pub schemas: Documents<Document>,
-    pub discovery: Discovery,
+    pub schemas: DocumentCache<Schemas>,
     /// Its first reading is later than `inventory`, so earlier calls prove nothing.
     pub meter: Meter,
     pub turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
@@ -120,7 +119,7 @@ impl Prover<'_> {
         let mut pace = Backoff::up_to(Duration::from_millis(400));
         let supplied = self.supplied(hook);
         let targets = loop {
-            match self.discovery.targets(self.api, self.inventory, hook, supplied).await {
+            match target::targets(self.api, self.inventory, hook, supplied).await {
                 Ok(targets) => break targets,
                 Err(standing) if self.standings.note(hook, &standing) => return,
                 Err(_) => pace.pause().await,

@@ -1,18 +1,14 @@
 //! From a webhook's rules to the requests that this server can be asked.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
 
 use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
-use serde::de::DeserializeOwned;
-use tokio::sync::OnceCell;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 
 use super::builtin;
 use super::inventory::{Crd, Hook, Inventory};
 use super::proof::Standing;
-use crate::api::{Api, ApiError, Object, Request, Resource, root};
+use crate::api::{Api, ApiError, Object, Resource};
 
 /// A rule with wildcards matches hundreds of resources.
 const RESOURCES_FOR_EACH_OPERATION: usize = 6;
@@ -71,120 +67,102 @@ impl fmt::Display for ProbeTarget {
     }
 }
 
-/// Documents that many webhooks want at once, each fetched by one of them.
-pub(super) struct Documents<T>(Mutex<HashMap<String, Arc<OnceCell<Arc<T>>>>>);
-
-impl<T> Default for Documents<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T: DeserializeOwned> Documents<T> {
-    pub(super) async fn get(&self, api: &Api, path: &str) -> Result<Arc<T>, ApiError> {
-        let cell = super::lock(&self.0).entry(path.to_owned()).or_default().clone();
-        let fetch = || async { api.send(&Request::get(path)).await?.json().map(Arc::new) };
-        cell.get_or_try_init(fetch).await.cloned()
-    }
-
-    /// For a document that lags behind a new CRD.
-    pub(super) fn forget(&self, path: &str) {
-        super::lock(&self.0).remove(path);
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Discovery {
-    groups: Documents<APIGroupList>,
-    resources: Documents<APIResourceList>,
-}
-
-impl Discovery {
-    /// What could call the webhook, likeliest first; or why nothing can.
-    pub(super) async fn targets(
-        &self,
-        api: &Api,
-        inventory: &Inventory,
-        hook: &Hook,
-        probe: Option<&Object>,
-    ) -> Result<Vec<ProbeTarget>, Standing> {
-        let mut targets = match inventory.crd(hook) {
-            Some(crd) => conversions(api, crd).await?,
-            None => self.admissions(api, inventory, hook).await?,
-        };
-        if let Some(probe) = probe {
-            let (api_version, kind) = (probe.api_version(), probe.kind());
-            targets.retain(|t| t.resource.api_version == api_version && t.resource.kind == kind);
-            if targets.is_empty() {
-                let why = format!("its probe is a {kind} of {api_version}, which does not call it");
-                return Err(Standing::Unproved(why));
-            }
-        }
-        Ok(likeliest(targets, hook))
-    }
-
-    async fn admissions(
-        &self,
-        api: &Api,
-        inventory: &Inventory,
-        hook: &Hook,
-    ) -> Result<Vec<ProbeTarget>, Standing> {
-        let rules = hook.spec.rules.as_deref().unwrap_or_default();
-        if rules.is_empty() {
-            // Some systems write their own rules once they run.
-            return Err(Standing::Unproved("it has no rules".into()));
-        }
-        let groups = self.groups.get(api, "/apis").await.map_err(undiscovered)?;
-        let listed = groups.groups.iter().flat_map(|group| &group.versions);
-        let mut versions: Vec<String> = listed.map(|v| v.group_version.clone()).collect();
-        versions.push("v1".into());
-        // A CRD is stored before discovery lists it, and must not be taken for a missing kind.
-        let mut expected = Vec::new();
-        for Crd { spec, .. } in &inventory.crds {
-            for version in spec.versions.iter().filter(|version| version.served) {
-                let api_version = format!("{}/{}", spec.group, version.name);
-                let plural = &spec.names.plural;
-                if rules.iter().any(|rule| covers(rule, hook, inventory, &api_version, plural)) {
-                    versions.push(api_version.clone());
-                    expected.push((api_version, plural));
-                }
-            }
-        }
-        versions.retain(|v| rules.iter().any(|rule| has(&rule.api_groups, split(v).0)));
-        versions.sort();
-        versions.dedup();
-
-        let (mut targets, mut doubt) = (Vec::new(), None);
-        let lists = versions.iter().map(async |v| self.resources.get(api, &root(v)).await);
-        for (api_version, list) in versions.iter().zip(futures::future::join_all(lists).await) {
-            let served = list.as_ref().map_or(&[][..], |list| &list.resources);
-            let mut wanted = expected.iter().filter(|(version, _)| version == api_version);
-            if let Some((_, plural)) = wanted.find(|(_, p)| served.iter().all(|r| r.name != **p)) {
-                self.resources.forget(&root(api_version));
-                doubt = Some(Standing::Unproved(format!("the CRD of {plural} is not served yet")));
-            }
-            for target in served.iter().flat_map(|entry| requests(api_version, entry, served)) {
-                let plural = &target.resource.plural;
-                let mut covering = rules.iter().filter(|rule| matches(rule, &target));
-                if covering.any(|rule| covers(rule, hook, inventory, api_version, plural)) {
-                    targets.push(target);
-                }
-            }
-            doubt = doubt.or(list.err().map(undiscovered));
-        }
-        let Some(first) = targets.first().map(ProbeTarget::to_string) else {
-            let mut names: Vec<_> =
-                rules.iter().flat_map(|r| r.resources.clone()).flatten().collect();
-            names.dedup();
-            let why = format!("the server has no {} that it applies to", names.join(" or "));
-            return Err(doubt.unwrap_or(Standing::PassedOver(why)));
-        };
-        targets.retain(|target| target.is_harmless(hook));
+/// The requests that could call the webhook, the likeliest first. The error says why none can.
+pub(super) async fn targets(
+    api: &Api,
+    inventory: &Inventory,
+    hook: &Hook,
+    probe: Option<&Object>,
+) -> Result<Vec<ProbeTarget>, Standing> {
+    let mut targets = match inventory.crd(hook) {
+        Some(crd) => conversions(api, crd).await?,
+        None => admissions(api, inventory, hook).await?,
+    };
+    if let Some(probe) = probe {
+        let (api_version, kind) = (probe.api_version(), probe.kind());
+        targets.retain(|t| t.resource.api_version == api_version && t.resource.kind == kind);
         if targets.is_empty() {
-            return Err(Standing::Unproved(format!("{first} has no dry run")));
+            let why = format!("its probe is a {kind} of {api_version}, which does not call it");
+            return Err(Standing::Unproved(why));
         }
-        Ok(targets)
     }
+    Ok(likeliest(targets, hook))
+}
+
+/// The harmless requests that the rules of an admission webhook match.
+async fn admissions(
+    api: &Api,
+    inventory: &Inventory,
+    hook: &Hook,
+) -> Result<Vec<ProbeTarget>, Standing> {
+    let rules = hook.spec.rules.as_deref().unwrap_or_default();
+    if rules.is_empty() {
+        // Some systems write their own rules once they run.
+        return Err(Standing::Unproved("it has no rules".into()));
+    }
+    let expected = covered_crds(inventory, hook, rules);
+    let groups = api.cached_groups().await.map_err(undiscovered)?;
+    let listed = groups.groups.iter().flat_map(|group| &group.versions);
+    let mut versions: Vec<String> = listed.map(|v| v.group_version.clone()).collect();
+    versions.push("v1".into());
+    versions.extend(expected.iter().map(|(api_version, _)| api_version.clone()));
+    versions.retain(|v| rules.iter().any(|rule| has(&rule.api_groups, split(v).0)));
+    versions.sort();
+    versions.dedup();
+
+    // A CRD is stored before discovery lists it, and must not be taken for a missing kind.
+    let unserved = |api_version: &str, served: &[APIResource]| {
+        let wanted = expected.iter().filter(|(version, _)| version == api_version);
+        wanted.map(|(_, plural)| *plural).find(|plural| served.iter().all(|it| it.name != *plural))
+    };
+    let lists = versions
+        .iter()
+        .map(async |v| api.resource_list(v, |served| unserved(v, served).is_none()).await);
+    let (mut targets, mut doubt) = (Vec::new(), None);
+    for (api_version, list) in versions.iter().zip(futures::future::join_all(lists).await) {
+        let served = list.as_ref().map_or(&[][..], |list| &list.resources);
+        if let Some(plural) = unserved(api_version, served) {
+            doubt = Some(Standing::Unproved(format!("the CRD of {plural} is not served yet")));
+        }
+        for target in served.iter().flat_map(|entry| requests(api_version, entry, served)) {
+            let plural = &target.resource.plural;
+            let mut covering = rules.iter().filter(|rule| matches(rule, &target));
+            if covering.any(|rule| covers(rule, hook, inventory, api_version, plural)) {
+                targets.push(target);
+            }
+        }
+        doubt = doubt.or(list.err().map(undiscovered));
+    }
+    let Some(first) = targets.first().map(ProbeTarget::to_string) else {
+        let mut names: Vec<_> = rules.iter().flat_map(|r| r.resources.clone()).flatten().collect();
+        names.dedup();
+        let why = format!("the server has no {} that it applies to", names.join(" or "));
+        return Err(doubt.unwrap_or(Standing::PassedOver(why)));
+    };
+    targets.retain(|target| target.is_harmless(hook));
+    if targets.is_empty() {
+        return Err(Standing::Unproved(format!("{first} has no dry run")));
+    }
+    Ok(targets)
+}
+
+/// The `apiVersion` and the plural of each served version of a CRD that one of the rules is about.
+fn covered_crds<'a>(
+    inventory: &'a Inventory,
+    hook: &Hook,
+    rules: &[RuleWithOperations],
+) -> Vec<(String, &'a str)> {
+    let mut covered = Vec::new();
+    for Crd { spec, .. } in &inventory.crds {
+        for version in spec.versions.iter().filter(|version| version.served) {
+            let api_version = format!("{}/{}", spec.group, version.name);
+            let plural = spec.names.plural.as_str();
+            if rules.iter().any(|rule| covers(rule, hook, inventory, &api_version, plural)) {
+                covered.push((api_version, plural));
+            }
+        }
+    }
+    covered
 }
 
 /// A write in a version that is not the stored one is converted, in a dry run too.
@@ -269,14 +247,7 @@ fn requests(api_version: &str, entry: &APIResource, all: &[APIResource]) -> Vec<
     else {
         return Vec::new();
     };
-    let resource = Resource {
-        api_version: api_version.to_owned(),
-        kind: parent.kind.clone(),
-        plural: plural.to_owned(),
-        namespaced: parent.namespaced,
-        has_status: false,
-        verbs: parent.verbs.clone(),
-    };
+    let resource = Resource::of(api_version, parent, all);
     let streams = subresource.is_some() && entry.kind.ends_with("Options");
     let operations = entry.verbs.iter().filter_map(|verb| match (verb.as_str(), streams) {
         ("get", true) => Some(Operation::Connect),

@@ -1,65 +1,15 @@
 //! Makes up objects that an OpenAPI schema accepts.
 
-use std::collections::{BTreeMap, HashMap};
-
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+
+use crate::matching::{Format, Schema, Schemas, Type};
 
 /// Schemas may refer to themselves, and a CRD's author chooses its minimum sizes.
 const MAX_DEPTH: usize = 24;
 const MAX_VALUES: usize = 5_000;
 const MAX_LENGTH: usize = 4_096;
-
-/// The server's OpenAPI v3 document for one group and version.
-#[derive(Debug, Default, Deserialize)]
-pub(super) struct Document {
-    components: Components,
-}
-
-#[derive(Debug, Default, Deserialize)]
-struct Components {
-    schemas: HashMap<String, Schema>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Schema {
-    #[serde(rename = "$ref")]
-    reference: Option<String>,
-    r#type: String,
-    format: String,
-    default: Option<Value>,
-    r#enum: Vec<Value>,
-    pattern: Option<String>,
-    min_length: usize,
-    max_length: Option<usize>,
-    minimum: Option<f64>,
-    maximum: Option<f64>,
-    exclusive_minimum: bool,
-    exclusive_maximum: bool,
-    multiple_of: Option<f64>,
-    items: Option<Box<Schema>>,
-    min_items: usize,
-    properties: BTreeMap<String, Schema>,
-    additional_properties: Option<Value>,
-    min_properties: usize,
-    required: Vec<String>,
-    all_of: Vec<Schema>,
-    one_of: Vec<Schema>,
-    any_of: Vec<Schema>,
-    #[serde(rename = "x-kubernetes-int-or-string")]
-    int_or_string: bool,
-    #[serde(rename = "x-kubernetes-embedded-resource")]
-    embedded: bool,
-    #[serde(rename = "x-kubernetes-group-version-kind")]
-    kinds: Vec<KindName>,
-}
-
-#[derive(Debug, Deserialize)]
-struct KindName {
-    kind: String,
-}
 
 /// The plainest object that a CRD's `openAPIV3Schema` accepts, with a `spec` if it can have one.
 pub(crate) fn example(schema: &Value) -> serde_json::Result<Value> {
@@ -67,11 +17,11 @@ pub(crate) fn example(schema: &Value) -> serde_json::Result<Value> {
     if schema.properties.contains_key("spec") {
         schema.required.push("spec".to_owned());
     }
-    Ok(Maker { document: &Document::default(), left: MAX_VALUES }.value(&schema, 0, 0))
+    Ok(Generator { schemas: &Schemas::default(), left: MAX_VALUES }.value(&schema, 0, 0))
 }
 
 /// From the `schema` of a CRD's version, that of `metadata.name`. The server's document lacks it.
-pub(super) fn of_name<'de, D: serde::Deserializer<'de>>(
+pub(super) fn deserialize_name_schema<'de, D: serde::Deserializer<'de>>(
     from: D,
 ) -> Result<Option<Value>, D::Error> {
     #[derive(Deserialize)]
@@ -96,7 +46,8 @@ pub(super) fn of_name<'de, D: serde::Deserializer<'de>>(
 pub(super) fn other_name(schema: &Value, ours: &str) -> Option<String> {
     let schema = Schema::deserialize(schema).ok()?;
     let matches = |pattern| regex::Regex::new(pattern).is_ok_and(|regex| regex.is_match(ours));
-    let fits = (schema.min_length..=schema.max_length.unwrap_or(MAX_LENGTH)).contains(&ours.len())
+    let fits = (schema.min_length.unwrap_or(0)..=schema.max_length.unwrap_or(MAX_LENGTH))
+        .contains(&ours.len())
         && schema.pattern.as_deref().is_none_or(matches);
     match schema.r#enum.first() {
         Some(allowed) => allowed.as_str().map(str::to_owned),
@@ -104,50 +55,47 @@ pub(super) fn other_name(schema: &Value, ours: &str) -> Option<String> {
     }
 }
 
-impl Document {
-    /// Objects of the kind, without metadata, plainest first. Validation rules in CEL or Go are
-    /// not in the schema, and often want one of several optional fields: so after the required
-    /// fields alone come each optional field of `spec` in turn, and then all of them.
-    pub(super) fn examples(&self, kind: &str) -> Option<Vec<Value>> {
-        let mut schemas = self.components.schemas.values();
-        let root = schemas.find(|schema| schema.kinds.iter().any(|k| k.kind == kind))?;
-        let make = |schema| Maker { document: self, left: MAX_VALUES }.value(schema, 0, 0);
-        let bare = Some(make(root)).filter(Value::is_object).unwrap_or_else(|| json!({}));
-        let Some(spec) = root.properties.get("spec").map(|spec| self.resolve(spec)) else {
-            return Some(vec![bare]);
-        };
-        let mut plain = bare.clone();
-        plain["spec"] = make(spec);
-        let mut examples = vec![plain.clone(), bare];
-        let mut full = plain.clone();
-        for (name, field) in spec.properties.iter().filter(|(n, _)| !spec.required.contains(n)) {
-            let mut example = plain.clone();
-            example["spec"][name] = make(field);
-            full["spec"][name] = make(field);
-            examples.push(example);
-        }
-        examples.push(full);
-        examples.dedup();
-        Some(examples)
+/// Objects of the kind, without metadata, the plainest first.
+///
+/// Validation rules in CEL or Go are not in the schema, and often want one of several optional
+/// fields. So the object with only its required fields is followed by one for each optional field
+/// of `spec`, and then by one with all of them.
+pub(super) fn examples(schemas: &Schemas, api_version: &str, kind: &str) -> Option<Vec<Value>> {
+    let root = schemas.of_kind(api_version, kind)?;
+    let make = |schema| Generator { schemas, left: MAX_VALUES }.value(schema, 0, 0);
+    let bare = Some(make(root)).filter(Value::is_object).unwrap_or_else(|| json!({}));
+    let Some(spec) = root.properties.get("spec").map(|spec| resolve(schemas, spec)) else {
+        return Some(vec![bare]);
+    };
+    let mut plain = bare.clone();
+    plain["spec"] = make(spec);
+    let mut examples = vec![plain.clone(), bare];
+    let mut full = plain.clone();
+    for (name, field) in spec.properties.iter().filter(|(n, _)| !spec.required.contains(n)) {
+        let mut example = plain.clone();
+        example["spec"][name] = make(field);
+        full["spec"][name] = make(field);
+        examples.push(example);
     }
-
-    fn resolve<'a>(&'a self, schema: &'a Schema) -> &'a Schema {
-        // A reference with a description or default beside it is wrapped in `allOf`.
-        let reference = schema.all_of.first().and_then(|first| first.reference.as_ref());
-        let name = reference.or(schema.reference.as_ref()).and_then(|r| r.rsplit('/').next());
-        name.and_then(|name| self.components.schemas.get(name)).unwrap_or(schema)
-    }
+    examples.push(full);
+    examples.dedup();
+    Some(examples)
 }
 
-struct Maker<'a> {
-    document: &'a Document,
+fn resolve<'a>(schemas: &'a Schemas, schema: &'a Schema) -> &'a Schema {
+    schema.referenced_name().and_then(|name| schemas.named(name)).unwrap_or(schema)
+}
+
+struct Generator<'a> {
+    schemas: &'a Schemas,
+    /// How many more values may be generated.
     left: usize,
 }
 
-impl Maker<'_> {
+impl Generator<'_> {
     /// `nth` keeps the elements of a list apart, since many lists are sets.
     fn value(&mut self, schema: &Schema, depth: usize, nth: usize) -> Value {
-        let schema = self.document.resolve(schema);
+        let schema = resolve(self.schemas, schema);
         if depth > MAX_DEPTH || self.left == 0 {
             return Value::Null;
         }
@@ -160,18 +108,21 @@ impl Maker<'_> {
         if let Some(default) = schema.default.as_ref().filter(|d| nth == 0 && !zero.contains(d)) {
             return default.clone();
         }
-        match schema.r#type.as_str() {
-            "string" => text(schema, nth).into(),
-            "boolean" => false.into(),
-            "integer" => (number(schema, nth) as i64).into(),
-            "number" => number(schema, nth).into(),
-            "array" => {
+        let is_string = |it: &Schema| it.r#type == Some(Type::String);
+        match schema.r#type {
+            Some(Type::String) => text(schema, nth).into(),
+            Some(Type::Boolean) => false.into(),
+            Some(Type::Integer) => (number(schema, nth) as i64).into(),
+            Some(Type::Number) => number(schema, nth).into(),
+            Some(Type::Array) => {
                 let any = Schema::default();
                 let items = schema.items.as_deref().unwrap_or(&any);
                 let count = schema.min_items.clamp(1, MAX_VALUES);
                 (0..count).map(|nth| self.value(items, depth + 1, nth)).collect()
             }
-            "" if schema.int_or_string || schema.one_of.iter().any(|s| s.r#type == "string") => {
+            None | Some(Type::Other)
+                if schema.int_or_string || schema.one_of.iter().any(is_string) =>
+            {
                 1.into()
             }
             _ => self.object(schema, depth, nth).into(),
@@ -191,15 +142,15 @@ impl Maker<'_> {
         let more: Vec<_> = schema.properties.keys().filter(|n| !names.contains(n)).collect();
         names.extend(more.into_iter().take(short));
 
-        let other = schema.additional_properties.as_ref();
-        let other = other.and_then(|other| Schema::deserialize(other).ok()).unwrap_or_default();
+        let any = Schema::default();
+        let other = schema.additional_properties.as_deref().unwrap_or(&any);
         let mut object = Map::new();
         for name in names {
-            let field = schema.properties.get(name).unwrap_or(&other);
+            let field = schema.properties.get(name).unwrap_or(other);
             object.insert(name.clone(), self.value(field, depth + 1, nth));
         }
         for key in object.len()..schema.min_properties.min(MAX_VALUES) {
-            object.insert(format!("probe{key}"), self.value(&other, depth + 1, nth));
+            object.insert(format!("probe{key}"), self.value(other, depth + 1, nth));
         }
         if schema.embedded {
             object.insert("apiVersion".into(), "v1".into());
@@ -210,8 +161,8 @@ impl Maker<'_> {
 }
 
 fn number(schema: &Schema, nth: usize) -> f64 {
-    let gap = match (schema.r#type.as_str(), schema.minimum, schema.maximum) {
-        ("number", Some(low), Some(high)) => (high - low) / 2.0,
+    let gap = match (schema.r#type, schema.minimum, schema.maximum) {
+        (Some(Type::Number), Some(low), Some(high)) => (high - low) / 2.0,
         _ => 1.0,
     };
     let low = schema.minimum.map(|low| if schema.exclusive_minimum { low + gap } else { low });
@@ -220,27 +171,31 @@ fn number(schema: &Schema, nth: usize) -> f64 {
     schema.multiple_of.map_or(number, |step| (number / step).ceil() * step)
 }
 
+fn text_in_format(format: Format) -> Option<&'static str> {
+    Some(match format {
+        Format::DateTime | Format::DateTimeAsOneWord => "2030-01-01T00:00:00Z",
+        Format::Date => "2030-01-01",
+        Format::Duration => "1s",
+        Format::Byte => "cHJvYmU=",
+        Format::Uri => "https://probe.invalid/",
+        Format::Email => "probe@probe.invalid",
+        Format::Hostname => "probe.invalid",
+        Format::Ipv4 => "192.0.2.1",
+        Format::Ipv6 => "2001:db8::1",
+        Format::Cidr => "192.0.2.0/24",
+        Format::Mac => "02:00:00:00:00:01",
+        Format::Uuid => "00000000-0000-4000-8000-000000000000",
+        Format::IntOrString | Format::Other => return None,
+    })
+}
+
 fn text(schema: &Schema, nth: usize) -> String {
-    let formatted = match schema.format.as_str() {
-        "date-time" | "datetime" => "2030-01-01T00:00:00Z",
-        "date" => "2030-01-01",
-        "duration" => "1s",
-        "byte" => "cHJvYmU=",
-        "uri" => "https://probe.invalid/",
-        "email" => "probe@probe.invalid",
-        "hostname" => "probe.invalid",
-        "ipv4" => "192.0.2.1",
-        "ipv6" => "2001:db8::1",
-        "cidr" => "192.0.2.0/24",
-        "mac" => "02:00:00:00:00:01",
-        "uuid" | "uuid4" => "00000000-0000-4000-8000-000000000000",
-        _ => "",
-    };
-    if !formatted.is_empty() {
-        return formatted.to_owned();
+    if let Some(text) = schema.format.and_then(text_in_format) {
+        return text.to_owned();
     }
     let word = if nth == 0 { "probe".to_owned() } else { format!("{nth}probe") };
-    let lengths = schema.min_length.min(MAX_LENGTH)..=schema.max_length.unwrap_or(MAX_LENGTH);
+    let lengths =
+        schema.min_length.unwrap_or(0).min(MAX_LENGTH)..=schema.max_length.unwrap_or(MAX_LENGTH);
     let mut word = format!("{word:e<0$}", *lengths.start());
     word.truncate(*lengths.end());
     let Some(pattern) = schema.pattern.as_deref() else { return word };
@@ -291,10 +246,10 @@ mod tests {
             "Loop": {"required": ["a", "b"], "properties": {
                 "a": {"$ref": "#/components/schemas/Loop"},
                 "b": {"$ref": "#/components/schemas/Loop"}}},
-            "Thing": {"x-kubernetes-group-version-kind": [{"kind": "Thing"}],
+            "Thing": {"x-kubernetes-group-version-kind": [{"group": "a", "version": "v1", "kind": "Thing"}],
                       "properties": {"spec": spec}},
         }}});
-        Document::deserialize(document).unwrap().examples("Thing").unwrap()
+        super::examples(&Schemas::deserialize(document).unwrap(), "a/v1", "Thing").unwrap()
     }
 
     #[test]
@@ -306,7 +261,8 @@ mod tests {
             (r"^([0-9]+(ms|s|m))+$", 0),
             (r"^[a-z]*$", 12),
         ] {
-            let schema = Schema { pattern: Some(pattern.into()), min_length, ..Schema::default() };
+            let schema =
+                Schema::deserialize(json!({"pattern": pattern, "minLength": min_length})).unwrap();
             let text = text(&schema, 0);
             assert!(regex::Regex::new(pattern).unwrap().is_match(&text), "{pattern}: {text}");
             assert!(text.len() >= min_length, "{pattern}: {text}");
