@@ -1,133 +1,167 @@
-//! As much of Kubernetes' protobuf encoding as is the same for every kind.
+//! The parts of Kubernetes' protobuf encoding that are the same for every kind.
 //!
-//! Field numbers are those of `generated.proto` in apimachinery's `runtime` and `meta/v1`.
+//! The messages and their field numbers are those of `generated.proto` in apimachinery's `runtime`
+//! and `meta/v1`. Fields that the proxy does not need are left out, and the decoder skips them.
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use prost::Message;
 
 use super::body::Outline;
 use super::status::Refusal;
 
+/// The bytes that come before the [`Envelope`] of every object.
 const MAGIC: &[u8] = b"k8s\0";
 
-/// The kind and metadata of an object in its envelope.
+/// `runtime.Unknown`, which wraps an encoded object with its type.
+#[derive(Message)]
+struct Envelope {
+    #[prost(message, optional, tag = "1")]
+    type_meta: Option<TypeMeta>,
+    #[prost(bytes = "bytes", tag = "2")]
+    raw: Bytes,
+}
+
+#[derive(Message)]
+struct TypeMeta {
+    #[prost(string, tag = "1")]
+    api_version: String,
+    #[prost(string, tag = "2")]
+    kind: String,
+}
+
+/// An object of any kind that has its `ObjectMeta` as its first field.
+#[derive(Message)]
+struct AnyObject {
+    #[prost(message, optional, tag = "1")]
+    metadata: Option<Metadata>,
+}
+
+/// `ObjectMeta`. The values of annotations are bytes, because Go lets them be invalid UTF-8.
+#[derive(Message)]
+struct Metadata {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "2")]
+    generate_name: String,
+    #[prost(string, tag = "3")]
+    namespace: String,
+    #[prost(string, tag = "5")]
+    uid: String,
+    #[prost(string, tag = "6")]
+    resource_version: String,
+    #[prost(btree_map = "string, string", tag = "11")]
+    labels: BTreeMap<String, String>,
+    #[prost(btree_map = "string, bytes", tag = "12")]
+    annotations: BTreeMap<String, Vec<u8>>,
+    #[prost(string, repeated, tag = "14")]
+    finalizers: Vec<String>,
+}
+
+#[derive(Message)]
+struct WatchEvent {
+    #[prost(string, tag = "1")]
+    r#type: String,
+    #[prost(message, optional, tag = "2")]
+    object: Option<RawExtension>,
+}
+
+#[derive(Message)]
+struct RawExtension {
+    #[prost(bytes = "bytes", tag = "1")]
+    raw: Bytes,
+}
+
+#[derive(Message)]
+struct Status {
+    #[prost(string, tag = "2")]
+    status: String,
+    #[prost(string, tag = "3")]
+    message: String,
+    #[prost(string, tag = "4")]
+    reason: String,
+    #[prost(int32, tag = "6")]
+    code: i32,
+}
+
+/// Reads the kind and the metadata of an object in its envelope.
 pub(super) fn outline(bytes: &[u8]) -> Option<Outline> {
-    let envelope = bytes.strip_prefix(MAGIC)?;
-    let type_meta = field(envelope, 1)?;
-    let kind = text(type_meta, 2)?;
-    // These two alone have no ObjectMeta as their first field.
+    let Envelope { type_meta, raw } = Envelope::decode(bytes.strip_prefix(MAGIC)?).ok()?;
+    let TypeMeta { api_version, kind } = type_meta?;
+    // Only these two kinds have no ObjectMeta as their first field.
     let metadata = match kind.as_str() {
-        "DeleteOptions" | "Status" => &[],
-        _ => field(field(envelope, 2)?, 1)?,
+        "DeleteOptions" | "Status" => Metadata::default(),
+        _ => AnyObject::decode(raw).ok()?.metadata?,
     };
-    let finalizers: Vec<_> =
-        fields(metadata, 14).map(|name| String::from_utf8_lossy(name).into()).collect();
+    let annotations = (metadata.annotations.into_iter())
+        .map(|(key, value)| (key, String::from_utf8_lossy(&value).into_owned()));
     let metadata = ObjectMeta {
-        name: text(metadata, 1),
-        generate_name: text(metadata, 2),
-        namespace: text(metadata, 3),
-        uid: text(metadata, 5),
-        resource_version: text(metadata, 6),
-        labels: map(metadata, 11),
-        annotations: map(metadata, 12),
-        finalizers: (!finalizers.is_empty()).then_some(finalizers),
+        name: non_empty(metadata.name),
+        generate_name: non_empty(metadata.generate_name),
+        namespace: non_empty(metadata.namespace),
+        uid: non_empty(metadata.uid),
+        resource_version: non_empty(metadata.resource_version),
+        labels: non_empty(metadata.labels),
+        annotations: non_empty(annotations.collect()),
+        finalizers: non_empty(metadata.finalizers),
         ..ObjectMeta::default()
     };
-    Some(Outline { api_version: text(type_meta, 1), kind: Some(kind), metadata })
+    Some(Outline { api_version: non_empty(api_version), kind: Some(non_empty(kind)?), metadata })
 }
 
-/// The type of a watch event, and its object's envelope.
-pub(super) fn event(bytes: &[u8]) -> Option<(String, &[u8])> {
-    Some((text(bytes, 1)?, field(field(bytes, 2)?, 1)?))
+/// Reads the type of a watch event, and its object's envelope.
+pub(super) fn event(bytes: Bytes) -> Option<(String, Bytes)> {
+    let event = WatchEvent::decode(bytes).ok()?;
+    Some((non_empty(event.r#type)?, event.object?.raw))
 }
 
-/// A watch event that reports an error.
+/// Encodes a watch event that reports an error.
 pub(super) fn error_event(refusal: &Refusal) -> Vec<u8> {
-    let code = [varint(6 << 3), varint(refusal.code.into())].concat();
-    let status = [
-        put(2, b"Failure"),
-        put(3, refusal.message.as_bytes()),
-        put(4, refusal.reason.as_bytes()),
-        code,
-    ];
-    let type_meta = [put(1, b"v1"), put(2, b"Status")].concat();
-    let envelope = [MAGIC.to_vec(), put(1, &type_meta), put(2, &status.concat())].concat();
-    [put(1, b"ERROR"), put(2, &put(1, &envelope))].concat()
+    let status = Status {
+        status: "Failure".into(),
+        message: refusal.message.clone(),
+        reason: refusal.reason.into(),
+        code: refusal.code.into(),
+    };
+    let type_meta = Some(TypeMeta { api_version: "v1".into(), kind: "Status".into() });
+    let envelope = Envelope { type_meta, raw: status.encode_to_vec().into() };
+    let raw = [MAGIC, &envelope.encode_to_vec()].concat().into();
+    WatchEvent { r#type: "ERROR".into(), object: Some(RawExtension { raw }) }.encode_to_vec()
 }
 
-/// Go writes unset strings as empty ones.
-fn text(message: &[u8], number: u64) -> Option<String> {
-    let bytes = field(message, number).filter(|bytes| !bytes.is_empty())?;
-    Some(String::from_utf8_lossy(bytes).into())
-}
-
-fn map(message: &[u8], number: u64) -> Option<BTreeMap<String, String>> {
-    let entries: BTreeMap<_, _> = fields(message, number)
-        .filter_map(|entry| Some((text(entry, 1)?, text(entry, 2).unwrap_or_default())))
-        .collect();
-    (!entries.is_empty()).then_some(entries)
-}
-
-fn field(message: &[u8], number: u64) -> Option<&[u8]> {
-    fields(message, number).next()
-}
-
-/// The strings or messages with that number, up to the first damage.
-fn fields(mut message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        loop {
-            let tag = take_varint(&mut message)?;
-            let length = match tag & 7 {
-                0 => take_varint(&mut message).map(|_| 0)?,
-                1 => 8,
-                2 => usize::try_from(take_varint(&mut message)?).ok()?,
-                5 => 4,
-                _ => return None,
-            };
-            let value = message.split_off(..length)?;
-            if tag == number << 3 | 2 {
-                return Some(value);
-            }
-        }
-    })
-}
-
-fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *bytes.split_off_first()?;
-        value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(value);
-        }
-    }
-    None
-}
-
-fn varint(mut value: u64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    while value >= 0x80 {
-        bytes.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    bytes.push(value as u8);
-    bytes
-}
-
-fn put(number: u64, value: &[u8]) -> Vec<u8> {
-    [&varint(number << 3 | 2), &varint(value.len() as u64), value].concat()
+/// Go encodes a field that is not set as an empty one.
+fn non_empty<T: Default + PartialEq>(value: T) -> Option<T> {
+    (value != T::default()).then_some(value)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Encodes a string or a message by hand, so that the field numbers are not the decoder's own.
+    fn put(number: u8, value: &[u8]) -> Vec<u8> {
+        let mut field = vec![number << 3 | 2];
+        prost::encode_length_delimiter(value.len(), &mut field).unwrap();
+        [&field, value].concat()
+    }
+
     fn pod() -> Vec<u8> {
         let label = [put(1, b"app"), put(2, "x".repeat(200).as_bytes())].concat();
-        let generation = [varint(7 << 3), varint(300)].concat();
-        let metadata =
-            [put(1, b"a"), put(2, b""), put(3, b"b"), generation, put(11, &label), put(14, b"f")];
+        let annotation = [put(1, b"note"), put(2, b"\xff")].concat();
+        let generation = vec![7 << 3, 0xac, 0x02];
+        let metadata = [
+            put(1, b"a"),
+            put(2, b""),
+            put(3, b"b"),
+            put(5, b"u"),
+            put(6, b"7"),
+            generation,
+            put(11, &label),
+            put(12, &annotation),
+            put(14, b"f"),
+        ];
         let type_meta = [put(1, b"v1"), put(2, b"Pod")].concat();
         [MAGIC.to_vec(), put(1, &type_meta), put(2, &put(1, &metadata.concat()))].concat()
     }
@@ -138,6 +172,7 @@ mod tests {
             serde_json::to_value(outline(&pod())).unwrap(),
             serde_json::json!({"apiVersion": "v1", "kind": "Pod",
                 "metadata": {"name": "a", "namespace": "b", "finalizers": ["f"],
+                    "uid": "u", "resourceVersion": "7", "annotations": {"note": "\u{fffd}"},
                     "labels": {"app": "x".repeat(200)}}})
         );
     }
@@ -151,7 +186,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
             let mut bytes = whole.clone();
-            bytes[random.usize(..40)] = random.u8(..);
+            bytes[random.usize(..50)] = random.u8(..);
             outline(&bytes);
         }
     }

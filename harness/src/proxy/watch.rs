@@ -54,7 +54,7 @@ impl Watch {
         if matches!(kind.as_str(), "BOOKMARK" | "ERROR") {
             return Ok(Some(frame));
         }
-        let message = Message::new(&self.call, Some(kind), object);
+        let message = Message::new(&self.call, Some(kind), &object);
         match self.sessions.consult(&message, Point::Events, None).await {
             Action::Pass => {
                 self.sessions.seen(&message);
@@ -106,13 +106,13 @@ impl Encoding {
         }
     }
 
-    fn event(self, frame: &[u8]) -> Option<(String, &[u8])> {
+    fn event(self, frame: &Bytes) -> Option<(String, Bytes)> {
         match self {
             Self::Json => {
                 let event: JsonEvent<&RawValue> = serde_json::from_slice(frame).ok()?;
-                Some((event.r#type, event.object.get().as_bytes()))
+                Some((event.r#type, frame.slice_ref(event.object.get().as_bytes())))
             }
-            Self::Protobuf => protobuf::event(&frame[4..]),
+            Self::Protobuf => protobuf::event(frame.slice(4..)),
         }
     }
 
@@ -144,9 +144,9 @@ mod tests {
                 let expected = (arrived >= one.len()).then_some(one.len());
                 assert_eq!(encoding.frame_length(&two[..arrived]), expected);
             }
-            let (kind, object) = encoding.event(&one).unwrap();
+            let (kind, object) = encoding.event(&one.into()).unwrap();
             assert_eq!(kind, "ERROR");
-            assert_eq!(Outline::read(object).unwrap().kind.unwrap(), "Status");
+            assert_eq!(Outline::read(&object).unwrap().kind.unwrap(), "Status");
         }
     }
 }

@@ -1,22 +1,24 @@
-//! YAML that kubectl, and we, read back as it was meant. serde_yaml leaves the text `yes` unquoted.
+//! Writes YAML that kubectl, which follows YAML 1.1, and our own reader read back as it was meant.
 
-use std::fmt::Write;
-
-use serde::{Deserialize, Serialize};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
+use serde_saphyr::{DoubleQuoted, FlowSeq};
 
 use super::{Content, Node};
-use crate::support::error::Position;
 
-/// One document in block style, with its keys in the node's order.
+/// Writes one document in block style, with its keys in the node's order.
 pub(crate) fn write(node: &Node) -> String {
-    lines(node).into_iter().map(|line| line + "\n").collect()
+    // The serializer cannot write a scalar such as `0755` as it was typed. With this prefix the
+    // scalar is a string that needs no quotes, and the prefix is removed from the output.
+    let prefix = format!("unquoted-{:032x}-", fastrand::u128(..));
+    Ordered::of(node, &prefix).to_yaml().replace(&prefix, "")
 }
 
-/// One document of typed data, with its fields in the order of their declaration.
+/// Writes one document of typed data, with its fields in the order of their declaration.
 pub(crate) fn write_typed(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).expect("plain data");
-    write(&serde_json::from_str::<Ordered>(&json).expect("our own JSON").node())
+    serde_json::from_str::<Ordered>(&json).expect("our own JSON").to_yaml()
 }
 
 /// Text as comment lines, which nothing in it can end.
@@ -25,91 +27,52 @@ pub(crate) fn comment(text: &str) -> String {
     text.split('\n').map(|line| format!("{}\n", format!("# {line}").trim_end())).collect()
 }
 
-/// `Value` would sort the keys.
-#[derive(Deserialize)]
+/// A JSON value that keeps the order of its keys, which [`Value`] would sort.
+#[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Ordered {
-    Map(indexmap::IndexMap<String, Ordered>),
-    List(Vec<Ordered>),
-    Scalar(Value),
+    Map(IndexMap<String, Ordered>),
+    List(#[serde(serialize_with = "list")] Vec<Ordered>),
+    Text(#[serde(serialize_with = "text")] String),
+    Other(Value),
 }
 
 impl Ordered {
-    fn node(self) -> Node {
-        let at = Position::whole("".as_ref());
-        match self {
-            Self::Map(map) => Node::map(map.into_iter().map(|(key, it)| (key, it.node())), &at),
-            Self::List(items) => {
-                Node { at, content: Content::List(items.into_iter().map(Self::node).collect()) }
+    fn of(node: &Node, prefix: &str) -> Self {
+        match &node.content {
+            Content::Map(entries) => Self::Map(
+                entries.iter().map(|it| (it.key.clone(), Self::of(&it.value, prefix))).collect(),
+            ),
+            Content::List(items) => {
+                Self::List(items.iter().map(|it| Self::of(it, prefix)).collect())
             }
-            Self::Scalar(value) => Node::from_json(value, &at),
+            Content::Scalar(Value::String(text)) => Self::Text(text.clone()),
+            Content::Scalar(other) => Self::Other(other.clone()),
+            Content::Spelled(typed) => Self::Other(format!("{prefix}{typed}").into()),
         }
+    }
+
+    fn to_yaml(&self) -> String {
+        let options =
+            serde_saphyr::ser_options! { compact_list_indent: false, prefer_block_scalars: false };
+        serde_saphyr::to_string_with_options(self, options).expect("plain data")
     }
 }
 
-fn lines(node: &Node) -> Vec<String> {
-    if let Some(line) = short(node) {
-        return vec![line];
-    }
-    let mut out = Vec::new();
-    for item in node.items().unwrap_or_default() {
-        let marks = ["- "].into_iter().chain(std::iter::repeat("  "));
-        out.extend(marks.zip(lines(item)).map(|(mark, line)| format!("{mark}{line}")));
-    }
-    for entry in node.entries().unwrap_or_default() {
-        let key = text(&entry.key);
-        match short(&entry.value) {
-            Some(line) => out.push(format!("{key}: {line}")),
-            None => {
-                out.push(format!("{key}:"));
-                out.extend(lines(&entry.value).iter().map(|line| format!("  {line}")));
-            }
-        }
-    }
-    out
-}
-
-/// What stands on one line: a scalar, an empty map, or a list of scalars.
-fn short(node: &Node) -> Option<String> {
-    let scalar = |node: &Node| match &node.content {
-        Content::Scalar(Value::String(string)) => Some(text(string)),
-        Content::Scalar(other) => Some(other.to_string()),
-        Content::Spelled(typed) => Some(typed.clone()),
-        _ => None,
-    };
-    match &node.content {
-        Content::Map(entries) => entries.is_empty().then(|| "{}".to_owned()),
-        Content::List(items) => {
-            Some(format!("[{}]", items.iter().map(scalar).collect::<Option<Vec<_>>>()?.join(", ")))
-        }
-        Content::Scalar(_) | Content::Spelled(_) => scalar(node),
+/// Writes a list of scalars on one line.
+fn list<S: Serializer>(items: &[Ordered], serializer: S) -> Result<S::Ok, S::Error> {
+    match items.iter().all(|item| matches!(item, Ordered::Text(_) | Ordered::Other(_))) {
+        true => FlowSeq(items).serialize(serializer),
+        false => items.serialize(serializer),
     }
 }
 
-fn text(text: &str) -> String {
-    const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
-    if text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./".contains(it))
-        && !WORDS.contains(&text.to_lowercase().as_str())
-    {
-        return text.to_owned();
-    }
-    let mut quoted = String::new();
-    for char in Value::from(text).to_string().chars() {
-        match char {
-            // JSON leaves these as they are, and YAML refuses them or takes them for line ends.
-            '\u{7f}'..='\u{9f}'
-            | '\u{2028}'
-            | '\u{2029}'
-            | '\u{feff}'
-            | '\u{fffe}'
-            | '\u{ffff}' => {
-                _ = write!(quoted, "\\u{:04x}", char as u32);
-            }
-            _ => quoted.push(char),
-        }
-    }
-    quoted
+/// Quotes all but simple words, of which the serializer itself quotes those like `yes`. It would
+/// leave `a?b` unquoted, and kubectl cannot read that inside `[ ]`.
+fn text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    let is_word = text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./".contains(it));
+    if is_word { text.serialize(serializer) } else { DoubleQuoted(text).serialize(serializer) }
 }
 
 #[cfg(test)]
@@ -119,9 +82,10 @@ mod tests {
     use crate::yaml::{Repeats, parse};
 
     fn value(random: &mut fastrand::Rng, depth: u8) -> Value {
-        const TEXTS: [&str; 16] = [
-            "yes", "On", "0644", "1e3", "~", "", "<<", "a: b", "#", "- ", "\n", "'\"\\", "\u{85}",
-            "\u{2028}", "a.b/c", "é😀",
+        const TEXTS: [&str; 32] = [
+            "yes", "On", "y", "null", "0644", "1e3", "0x1F", "1_0", ".inf", "~", "", "<<", "a: b",
+            "#", "- ", "? ", "!a", "&a", "*a", "[a, b]", " a ", "---", "\n", "'\"\\", "\0", "\t",
+            "\u{7f}", "\u{85}", "\u{2028}", "\u{feff}", "a.b/c", "é😀",
         ];
         let text = |random: &mut fastrand::Rng| random.choice(TEXTS).unwrap().to_owned();
         match random.u8(if depth == 0 { 2..5 } else { 0..5 }) {
@@ -139,6 +103,15 @@ mod tests {
             let text = super::comment("a\nb: c\u{2028}d: e\rf: g") + &super::write_typed(&value);
             let read = parse(&text, "".as_ref(), Repeats::Refuse).unwrap();
             assert_eq!(read[0].to_json(), value, "seed {seed}:\n{text}");
+            assert_eq!(super::write(&read[0]), super::write_typed(&value), "seed {seed}");
         }
+    }
+
+    #[test]
+    fn the_layout_and_the_spelling_of_scalars_are_kept() {
+        let text =
+            "z: 0755\nlist:\n  - b: no\n    a: [\"a?b\", 1.10, word]\n  - {}\nmap:\n  empty: []\n";
+        let read = parse(text, "".as_ref(), Repeats::Refuse).unwrap();
+        assert_eq!(super::write(&read[0]), text);
     }
 }
