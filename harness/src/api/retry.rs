@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::support::backoff::Backoff;
 
 /// A request is not sent again later than this after its first try. The caller then gets the 429.
-const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_LIMIT: Duration = Duration::from_secs(60);
 
 /// Who else a server works for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ async fn send(
             Some(delay) => delay,
             None => return Ok(response),
         };
-        if start.elapsed().saturating_add(delay) > PATIENCE {
+        if start.elapsed().saturating_add(delay) > RETRY_LIMIT {
             return Ok(response);
         }
         drop(response);

@@ -62,8 +62,8 @@ pub async fn wait_webhooks(wait: &WaitWebhooks, progress: &Progress) -> Result<P
         timeout: wait.timeout,
         scratch: wait.scratch,
         only: (!wait.only.is_empty()).then(|| wait.only.iter().cloned().collect()),
-        expectant: true,
-        guest: false,
+        expects_webhooks: true,
+        has_limited_rights: false,
     };
     let config = find_cluster(wait)?;
     progress.stage(format_args!("waiting for the webhooks of {}", config.cluster_url));

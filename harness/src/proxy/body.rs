@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::wire::Cut;
+use super::wire::Omission;
 use super::{Call, Message, protobuf};
 use crate::matching::Path;
 
@@ -41,7 +41,7 @@ impl Message {
             }
         }
         let whole = if confidential(&call) { None } else { serde_json::from_slice(body).ok() };
-        let cut = if confidential(&call) { Cut::Confidential } else { Cut::Encoded };
+        let cut = if confidential(&call) { Omission::Confidential } else { Omission::Encoded };
         let cut = (whole.is_none() && !body.is_empty()).then_some(cut);
         let object = whole.or_else(|| {
             let mut outline = outline?;
@@ -59,13 +59,13 @@ impl Message {
         let cut = self.cut?;
         let is_shown = |path: &Path| match path.names()[..] {
             [Some("apiVersion" | "kind")] => true,
-            [Some("metadata"), Some("annotations"), ..] => cut == Cut::Encoded,
+            [Some("metadata"), Some("annotations"), ..] => cut == Omission::Encoded,
             [Some("metadata"), Some(field), ..] => SHOWN.contains(&field),
             _ => false,
         };
         (!paths.iter().all(is_shown)).then_some(match cut {
-            Cut::Encoded => "it is not JSON, so `where` can test only its metadata",
-            Cut::Confidential => "it is confidential, so `where` can test only its metadata",
+            Omission::Encoded => "it is not JSON, so `where` can test only its metadata",
+            Omission::Confidential => "it is confidential, so `where` can test only its metadata",
         })
     }
 }

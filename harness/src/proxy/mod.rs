@@ -69,7 +69,8 @@ impl Proxy {
     pub(crate) fn start(upstream: &kube::Config, socket: &Path) -> Result<Self, Error> {
         let sessions = Arc::new(Sessions::default());
         let relay = Arc::new(Relay::new(upstream, sessions.clone())?);
-        let (acceptor, certificate) = identity().doing("make the API proxy's certificate")?;
+        let (acceptor, certificate) =
+            self_signed_tls().doing("make the API proxy's certificate")?;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.doing("start the API proxy's thread")?;
         let (tasks, thread) = (runtime.handle().clone(), Thread(Some(runtime)));
@@ -91,7 +92,9 @@ impl Proxy {
             let mut connections = Connections::default();
             loop {
                 let accepted = control.accept().await;
-                connections.add(accepted.map(|(stream, _)| sessions.clone().attend(stream))).await;
+                connections
+                    .add(accepted.map(|(stream, _)| sessions.clone().serve_session(stream)))
+                    .await;
             }
         });
         Ok(Self { address, certificate, socket: socket.into(), _thread: thread })
@@ -138,7 +141,7 @@ impl Connections {
 }
 
 /// Clients send their token only over TLS.
-fn identity() -> io::Result<(TlsAcceptor, String)> {
+fn self_signed_tls() -> io::Result<(TlsAcceptor, String)> {
     let own = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])
         .map_err(io::Error::other)?;
     let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());

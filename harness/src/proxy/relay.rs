@@ -110,7 +110,7 @@ impl Relay {
         if response.status() == StatusCode::CREATED && !name.is_empty() {
             entry.created = Some(name.clone());
         } else if response.status() == StatusCode::CREATED {
-            let whole = gather(response).await?;
+            let whole = read_whole(response).await?;
             entry.created = Outline::read(whole.body()).and_then(|created| created.metadata.name);
             response = whole.map(Full::new).map(boxed);
         }
@@ -125,7 +125,7 @@ impl Relay {
         at: Point,
         code: Option<u16>,
     ) -> Result<Option<Response<Body>>, BoxError> {
-        match self.sessions.consult(message, at, code).await {
+        match self.sessions.intercept(message, at, code).await {
             Action::Pass => Ok(None),
             Action::Refuse { code, retry_after } => {
                 let refusal = Refusal::injected(code, message.call.verb);
@@ -152,7 +152,7 @@ impl Relay {
             remove_hop_headers(response.headers_mut());
         }
         if response.body().size_hint().exact().is_some_and(|size| (1..=SHORT).contains(&size)) {
-            return Ok(gather(response.map(boxed)).await?.map(Full::new).map(boxed));
+            return Ok(read_whole(response.map(boxed)).await?.map(Full::new).map(boxed));
         }
         Ok(response.map(boxed))
     }
@@ -173,7 +173,7 @@ impl Drop for Entry<'_> {
     }
 }
 
-async fn gather(response: Response<Body>) -> Result<Response<Bytes>, BoxError> {
+async fn read_whole(response: Response<Body>) -> Result<Response<Bytes>, BoxError> {
     let (head, body) = response.into_parts();
     Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
 }

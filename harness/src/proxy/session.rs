@@ -94,8 +94,8 @@ impl Record {
                 }
                 self.activity += u64::from(exchange.message.call.resource != "leases");
             }
-            Notice::Paused { ticket, trap, message, code } => {
-                let action = self.rules[trap].decide(ticket, message, code)?;
+            Notice::Paused { ticket, breakpoint, message, code } => {
+                let action = self.rules[breakpoint].decide(ticket, message, code)?;
                 return Some(Command::Resume { ticket, action });
             }
             Notice::Synced { round, used } => {
@@ -134,21 +134,21 @@ impl Session {
 
     /// The rule is in force when this returns.
     pub(crate) async fn arm(&self, rule: Rule) -> Result<RuleId, Error> {
-        let mut trap = 0;
+        let mut breakpoint = 0;
         let (selector, at) = (rule.selector.clone(), rule.at);
         self.record.send_modify(|record| {
-            trap = record.rules.len();
+            breakpoint = record.rules.len();
             record.rules.push(Armed::new(rule));
         });
-        self.send(Command::Trap { trap, selector, at });
+        self.send(Command::SetBreakpoint { breakpoint, selector, at });
         self.sync().await?;
-        Ok(RuleId(trap))
+        Ok(RuleId(breakpoint))
     }
 
     /// Lifts a rule, and does this to all that it holds.
     pub(crate) async fn release(&self, rule: RuleId, action: Action) -> Result<(), Error> {
         self.record.send_modify(|record| {
-            self.send(Command::Untrap { trap: rule.0 });
+            self.send(Command::ClearBreakpoint { breakpoint: rule.0 });
             for ticket in record.rules[rule.0].lift(action) {
                 self.send(Command::Resume { ticket, action });
             }
@@ -218,7 +218,7 @@ async fn follow(
             }
         });
     };
-    if let Err(error) = wire::converse(stream, queued, take).await {
+    if let Err(error) = wire::exchange_lines(stream, queued, take).await {
         tracing::debug!("the connection to the API proxy broke: {error}");
     }
     record.send_modify(|record| record.stopped = true);

@@ -29,13 +29,13 @@ pub(super) struct Sessions {
 struct Peer {
     outbox: mpsc::UnboundedSender<Notice>,
     scope: Option<Scope>,
-    traps: BTreeMap<usize, (Selector, Point)>,
+    breakpoints: BTreeMap<usize, (Selector, Point)>,
     paused: HashMap<u64, oneshot::Sender<Action>>,
 }
 
 impl Peer {
-    fn tell(&self, notice: Notice) {
-        // If it has gone, `attend` is about to remove it.
+    fn notify(&self, notice: Notice) {
+        // If it has gone, `serve_session` is about to remove it.
         let _ = self.outbox.send(notice);
     }
 
@@ -49,24 +49,29 @@ impl Peer {
 
 impl Sessions {
     /// Serves one session until its connection ends, however that comes about.
-    pub(super) async fn attend(self: Arc<Self>, stream: UnixStream) {
+    pub(super) async fn serve_session(self: Arc<Self>, stream: UnixStream) {
         let id = self.next_id();
         let (outbox, queued) = mpsc::unbounded_channel();
-        let peer = Peer { outbox, scope: None, traps: BTreeMap::new(), paused: HashMap::new() };
+        let peer =
+            Peer { outbox, scope: None, breakpoints: BTreeMap::new(), paused: HashMap::new() };
         self.peers().insert(id, peer);
-        if let Err(error) = wire::converse(stream, queued, |command| self.obey(id, command)).await {
+        if let Err(error) =
+            wire::exchange_lines(stream, queued, |command| self.handle_command(id, command)).await
+        {
             tracing::debug!("a case left the API proxy: {error}");
         }
         self.peers().remove(&id);
     }
 
-    fn obey(&self, id: u64, command: Command) {
+    fn handle_command(&self, id: u64, command: Command) {
         let mut peers = self.peers();
         let Some(peer) = peers.get_mut(&id) else { return };
         match command {
             Command::Record(scope) => peer.scope = Some(scope),
-            Command::Trap { trap, selector, at } => drop(peer.traps.insert(trap, (selector, at))),
-            Command::Untrap { trap } => drop(peer.traps.remove(&trap)),
+            Command::SetBreakpoint { breakpoint, selector, at } => {
+                drop(peer.breakpoints.insert(breakpoint, (selector, at)))
+            }
+            Command::ClearBreakpoint { breakpoint } => drop(peer.breakpoints.remove(&breakpoint)),
             Command::Resume { ticket, action } => {
                 if let Some(waiting) = peer.paused.remove(&ticket) {
                     // The system may have given up meanwhile.
@@ -74,7 +79,7 @@ impl Sessions {
                 }
             }
             Command::Sync { round } => {
-                peer.tell(Notice::Synced { round, used: self.used.load(Ordering::Relaxed) });
+                peer.notify(Notice::Synced { round, used: self.used.load(Ordering::Relaxed) });
             }
         }
     }
@@ -87,7 +92,7 @@ impl Sessions {
     pub(super) fn wants_events(&self) -> bool {
         self.peers().values().any(|peer| {
             peer.scope.as_ref().is_some_and(|scope| scope.detail)
-                || peer.traps.values().any(|(_, at)| *at == Point::Events)
+                || peer.breakpoints.values().any(|(_, at)| *at == Point::Events)
         })
     }
 
@@ -98,7 +103,7 @@ impl Sessions {
             if let Some(scope) = peer.records(message) {
                 let object = if scope.detail { message.object.clone() } else { Value::Null };
                 let (call, event) = (message.call.clone(), message.event.clone());
-                peer.tell(Notice::Seen {
+                peer.notify(Notice::Seen {
                     id,
                     message: Message { call, event, object, cut: message.cut },
                 });
@@ -115,12 +120,17 @@ impl Sessions {
         created: Option<&str>,
     ) {
         for peer in self.peers().values().filter(|peer| peer.records(message).is_some()) {
-            peer.tell(Notice::Ended { id, code, created: created.map(Into::into) });
+            peer.notify(Notice::Ended { id, code, created: created.map(Into::into) });
         }
     }
 
     /// Pauses at each trap that selects the message, oldest first, until one does not let it pass.
-    pub(super) async fn consult(&self, message: &Message, at: Point, code: Option<u16>) -> Action {
+    pub(super) async fn intercept(
+        &self,
+        message: &Message,
+        at: Point,
+        code: Option<u16>,
+    ) -> Action {
         let mut asked = None;
         while let Some(answer) = self.pause(&mut asked, message, at, code) {
             match answer.await {
@@ -140,14 +150,17 @@ impl Sessions {
         code: Option<u16>,
     ) -> Option<oneshot::Receiver<Action>> {
         self.peers().iter_mut().find_map(|(&id, peer)| {
-            let (&trap, _) = peer.traps.iter().find(|&(&trap, (selector, point))| {
-                Some((id, trap)) > *asked && *point == at && selector.selects(&message.call)
-            })?;
-            *asked = Some((id, trap));
+            let (&breakpoint, _) =
+                peer.breakpoints.iter().find(|&(&breakpoint, (selector, point))| {
+                    Some((id, breakpoint)) > *asked
+                        && *point == at
+                        && selector.selects(&message.call)
+                })?;
+            *asked = Some((id, breakpoint));
             let ticket = self.next_id();
             let (sender, receiver) = oneshot::channel();
             peer.paused.insert(ticket, sender);
-            peer.tell(Notice::Paused { ticket, trap, message: message.clone(), code });
+            peer.notify(Notice::Paused { ticket, breakpoint, message: message.clone(), code });
             Some(receiver)
         })
     }

@@ -55,7 +55,7 @@ impl Watch {
             return Ok(Some(frame));
         }
         let message = Message::new(&self.call, Some(kind), &object);
-        match self.sessions.consult(&message, Point::Events, None).await {
+        match self.sessions.intercept(&message, Point::Events, None).await {
             Action::Pass => {
                 self.sessions.seen(&message);
                 Ok(Some(frame))

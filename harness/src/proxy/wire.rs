@@ -38,11 +38,11 @@ pub(crate) struct Message {
     /// The request's body or the event's object.
     pub(crate) object: Value,
     /// Why `object` is only an outline, if it is.
-    pub(crate) cut: Option<Cut>,
+    pub(crate) cut: Option<Omission>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Cut {
+pub(crate) enum Omission {
     /// It was not sent as JSON.
     Encoded,
     Confidential,
@@ -80,13 +80,17 @@ pub(crate) struct Scope {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Command {
     Record(Scope),
-    Trap {
-        trap: usize,
+    #[serde(rename = "Trap")]
+    SetBreakpoint {
+        #[serde(rename = "trap")]
+        breakpoint: usize,
         selector: Selector,
         at: Point,
     },
-    Untrap {
-        trap: usize,
+    #[serde(rename = "Untrap")]
+    ClearBreakpoint {
+        #[serde(rename = "trap")]
+        breakpoint: usize,
     },
     Resume {
         ticket: u64,
@@ -114,7 +118,8 @@ pub(super) enum Notice {
     /// Waits for `Resume`. The code is the API server's, at `Point::Reply`.
     Paused {
         ticket: u64,
-        trap: usize,
+        #[serde(rename = "trap")]
+        breakpoint: usize,
         message: Message,
         code: Option<u16>,
     },
@@ -125,7 +130,7 @@ pub(super) enum Notice {
 }
 
 /// Sends what is queued and hands over what arrives, until either side is done.
-pub(super) async fn converse<Out: Serialize, In: DeserializeOwned>(
+pub(super) async fn exchange_lines<Out: Serialize, In: DeserializeOwned>(
     mut stream: UnixStream,
     mut outbox: mpsc::UnboundedReceiver<Out>,
     mut receive: impl FnMut(In),

@@ -16,14 +16,15 @@ use serde_json::{Value, json};
 use super::failure_cause::FailureCause;
 use super::inventory::Hook;
 use super::probe::Probe;
-use super::proof::{Evidence, Standing};
-use super::prover::{Flight, Prover, Reply, overdue};
+use super::proof::{Evidence, HookStatus};
+use super::prover::Prover;
+use super::sender::{ProbeSender, Reply, overdue};
 use super::target::Operation;
 use crate::api::admission::AdmissionError;
 
 const NOWHERE: &str = "seaworthy-probe-nowhere";
 /// A server loads a configuration within milliseconds. If not, the whole attempt is made again.
-const LOADING: Duration = Duration::from_secs(2);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Prover<'_> {
     /// Mutating webhooks run in the order of their configurations' names, and this one goes first.
@@ -32,17 +33,17 @@ impl Prover<'_> {
     }
 
     /// `None` if the copy cannot be made, or the probe does not reach it.
-    pub(super) async fn through_copy(&self, hook: &Hook, probe: &Probe<'_>) -> Option<Standing> {
-        let standing = self.call_copy(hook, probe).await;
+    pub(super) async fn through_copy(&self, hook: &Hook, probe: &Probe<'_>) -> Option<HookStatus> {
+        let status = self.call_copy(hook, probe).await;
         self.scratch.discard(&self.copy_name(hook)).await;
-        standing
+        status
     }
 
-    async fn call_copy(&self, hook: &Hook, probe: &Probe<'_>) -> Option<Standing> {
+    async fn call_copy(&self, hook: &Hook, probe: &Probe<'_>) -> Option<HookStatus> {
         // An earlier copy may linger in the server's cache, and must not speak for this one.
         let name = format!("{}.seaworthy.dev", self.scratch.name(fastrand::u64(..)));
-        let resource = hook.role.resource();
-        let aim = |client_config| {
+        let resource = hook.hook_type.resource();
+        let point_at = |client_config| {
             let copy = json!({
                 "apiVersion": resource.api_version, "kind": resource.kind,
                 "metadata": {"name": self.copy_name(hook)},
@@ -52,38 +53,38 @@ impl Prover<'_> {
         };
         let (namespace, service) = (self.scratch.name(NOWHERE), NOWHERE.to_owned());
         let service = Some(ServiceReference { namespace, name: service, ..Default::default() });
-        aim(WebhookClientConfig { service, ..Default::default() }).await.ok()?;
-        let mut flight = Flight::new(self.api, probe);
+        point_at(WebhookClientConfig { service, ..Default::default() }).await.ok()?;
+        let mut sender = ProbeSender::new(self.api, probe);
         let start = Instant::now();
-        while !matches!(flight.send().await.0.blame(),
+        while !matches!(sender.send().await.0.webhook_error(),
             Some(AdmissionError::CallFailed { webhook, .. }) if webhook == name)
         {
-            if start.elapsed() > LOADING {
+            if start.elapsed() > LOAD_TIMEOUT {
                 return None;
             }
             self.pause(hook).await;
         }
 
-        aim(hook.spec.client_config.clone()).await.ok()?;
-        let mut heard = Instant::now();
+        point_at(hook.spec.client_config.clone()).await.ok()?;
+        let mut last_named = Instant::now();
         loop {
-            let (reply, took) = flight.send().await;
-            match (reply.blame(), &reply) {
-                (_, Reply::Passed) => return Some(Standing::Proved(Evidence::Copied)),
+            let (reply, took) = sender.send().await;
+            match (reply.webhook_error(), &reply) {
+                (_, Reply::Passed) => return Some(HookStatus::Proved(Evidence::Copied)),
                 (Some(AdmissionError::WebhookDenied { webhook, .. }), _) if webhook == name => {
-                    return Some(Standing::Proved(Evidence::Copied));
+                    return Some(HookStatus::Proved(Evidence::Copied));
                 }
                 (Some(AdmissionError::CallFailed { webhook, cause }), _) if webhook == name => {
-                    heard = Instant::now();
+                    last_named = Instant::now();
                     if !cause.contains(NOWHERE) {
-                        let standing = Standing::Failing(FailureCause::of(cause), cause.to_owned());
-                        self.standings.note(hook, &standing);
+                        let status = HookStatus::Failing(FailureCause::of(cause), cause.to_owned());
+                        self.statuses.update(hook, &status);
                     }
                 }
-                (_, Reply::Overdue) => drop(self.standings.note(hook, &overdue(probe, took))),
+                (_, Reply::Overdue) => drop(self.statuses.update(hook, &overdue(probe, took))),
                 // Of validating webhooks that refuse together only the quickest is named, and
                 // the original is as quick as the copy.
-                (_, Reply::Refused(error)) if heard.elapsed() > LOADING => {
+                (_, Reply::Refused(error)) if last_named.elapsed() > LOAD_TIMEOUT => {
                     return Some(self.refusal(hook, probe.target, error));
                 }
                 (_, Reply::Refused(_)) => {}

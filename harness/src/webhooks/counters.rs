@@ -25,9 +25,9 @@ pub(super) type Reading = Result<Arc<Counters>, ApiError>;
 
 /// Shares readings between webhooks: each is megabytes of text.
 #[derive(Default)]
-pub(super) struct Meter(Mutex<Option<(Instant, Reading)>>);
+pub(super) struct CounterCache(Mutex<Option<(Instant, Reading)>>);
 
-impl Meter {
+impl CounterCache {
     /// A reading that was begun after `moment`; with none, any reading.
     pub(super) async fn read(&self, api: &Api, moment: Option<Instant>) -> Reading {
         let mut last = self.0.lock().await;
@@ -96,15 +96,15 @@ impl Counters {
             }
             _ => return None,
         };
-        let role =
+        let hook_type =
             if label("type")? == "admit" { HookType::Mutating } else { HookType::Validating };
-        *count(self.calls.entry((role, label("name")?.to_owned())).or_default()) += value;
+        *count(self.calls.entry((hook_type, label("name")?.to_owned())).or_default()) += value;
         Some(())
     }
 
     /// The calls between two readings, if they are known to be from one server.
-    pub(super) fn since(&self, before: &Self, role: HookType, name: &str) -> Option<Calls> {
-        let key = (role, name.to_owned());
+    pub(super) fn since(&self, before: &Self, hook_type: HookType, name: &str) -> Option<Calls> {
+        let key = (hook_type, name.to_owned());
         let [now, then] = [self, before].map(|c| c.calls.get(&key).copied().unwrap_or_default());
         (self.server_started? == before.server_started?).then_some(Calls {
             answered: now.answered - then.answered,
@@ -128,7 +128,7 @@ process_start_time_seconds 1.7e+09
     #[test]
     fn a_call_that_failed_open_is_no_answer() {
         let before = Counters::parse("process_start_time_seconds 1.7e+09");
-        let calls = |role| Counters::parse(READING).since(&before, role, "a.io").unwrap();
+        let calls = |hook_type| Counters::parse(READING).since(&before, hook_type, "a.io").unwrap();
         assert_eq!(calls(HookType::Mutating), Calls { answered: 2.0, ..Calls::default() });
         assert_eq!(calls(HookType::Validating), Calls { failed: 5.0, ..Calls::default() });
     }

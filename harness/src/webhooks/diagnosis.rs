@@ -5,12 +5,12 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 
 use super::failure_cause::FailureCause;
 use super::inventory::{Hook, List};
-use super::proof::Standing;
+use super::proof::HookStatus;
 use crate::api::{Api, Request};
 
-pub(super) async fn explain(api: &Api, hook: &Hook) -> Option<Standing> {
+pub(super) async fn explain(api: &Api, hook: &Hook) -> Option<HookStatus> {
     let failing =
-        |cause, why| Some(Standing::Failing(cause, format!("calls fail open, and {why}")));
+        |cause, why| Some(HookStatus::Failing(cause, format!("calls fail open, and {why}")));
     let config = &hook.spec.client_config;
     let bundle = config.ca_bundle.as_ref().map(|bundle| String::from_utf8_lossy(&bundle.0));
     if bundle.is_some_and(|text| !text.is_empty() && !text.contains("BEGIN CERTIFICATE")) {

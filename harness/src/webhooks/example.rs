@@ -203,13 +203,13 @@ fn text(schema: &Schema, nth: usize) -> String {
         return word;
     }
     let Ok(pattern) = regex_syntax::parse(pattern) else { return word };
-    let mut spelled = String::new();
-    spell(&pattern, nth, *lengths.start(), &mut spelled);
-    spelled
+    let mut matching = String::new();
+    append_match(&pattern, nth, *lengths.start(), &mut matching);
+    matching
 }
 
 /// Appends text that matches, repeating what may be repeated until it has `length` characters.
-fn spell(pattern: &Hir, nth: usize, length: usize, text: &mut String) {
+fn append_match(pattern: &Hir, nth: usize, length: usize, text: &mut String) {
     match pattern.kind() {
         HirKind::Literal(literal) => text.push_str(&String::from_utf8_lossy(&literal.0)),
         HirKind::Class(Class::Unicode(class)) => {
@@ -224,15 +224,19 @@ fn spell(pattern: &Hir, nth: usize, length: usize, text: &mut String) {
                 if before > MAX_LENGTH || (done >= repeat.min && before >= length) {
                     break;
                 }
-                spell(&repeat.sub, nth, length, text);
+                append_match(&repeat.sub, nth, length, text);
                 if text.len() == before {
                     break;
                 }
             }
         }
-        HirKind::Capture(group) => spell(&group.sub, nth, length, text),
-        HirKind::Concat(parts) => parts.iter().for_each(|part| spell(part, nth, length, text)),
-        HirKind::Alternation(choices) => spell(&choices[nth % choices.len()], nth, length, text),
+        HirKind::Capture(group) => append_match(&group.sub, nth, length, text),
+        HirKind::Concat(parts) => {
+            parts.iter().for_each(|part| append_match(part, nth, length, text))
+        }
+        HirKind::Alternation(choices) => {
+            append_match(&choices[nth % choices.len()], nth, length, text)
+        }
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
     }
 }

@@ -20,7 +20,7 @@ pub(super) enum FailureCause {
 }
 
 /// The first text that the error contains decides.
-const SIGNS: &[(&str, FailureCause)] = &[
+const PATTERNS: &[(&str, FailureCause)] = &[
     ("no endpoint", FailureCause::NoEndpoint),
     ("no service port", FailureCause::NoService),
     ("connection refused", FailureCause::Refused),
@@ -38,7 +38,7 @@ const SIGNS: &[(&str, FailureCause)] = &[
 
 impl FailureCause {
     pub(super) fn of(cause: &str) -> Self {
-        if let Some((_, known)) = SIGNS.iter().find(|(sign, _)| cause.contains(sign)) {
+        if let Some((_, known)) = PATTERNS.iter().find(|(pattern, _)| cause.contains(pattern)) {
             *known
         } else if cause.contains(": service \"") && cause.ends_with("not found") {
             Self::NoService

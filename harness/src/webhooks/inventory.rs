@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::scratch::MARK;
+use super::scratch::PROBE_LABEL;
 use crate::api::{Api, ApiError, Request, Resource};
 
 pub(super) const METADATA_ONLY: &str =
@@ -46,7 +46,7 @@ pub(super) fn cluster_wide(api_version: &str, kind: &str) -> Resource {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Hook {
-    pub role: HookType,
+    pub hook_type: HookType,
     /// The webhook configuration or the CRD.
     pub configuration: String,
     /// A mutating webhook has these fields too. A conversion webhook has its `clientConfig`, and
@@ -54,7 +54,7 @@ pub(super) struct Hook {
     pub spec: ValidatingWebhook,
     /// Another configuration has a webhook of this name, and the API server's errors and counters
     /// give only the name.
-    pub has_namesake: bool,
+    pub has_ambiguous_name: bool,
 }
 
 impl Hook {
@@ -88,7 +88,7 @@ impl Hook {
         self.spec.match_conditions.iter().flatten().map(|condition| condition.expression.as_str())
     }
 
-    pub(super) fn goes_by(&self, name: &str) -> bool {
+    pub(super) fn has_name(&self, name: &str) -> bool {
         name == self.name() || name == self.configuration || name == self.backend()
     }
 }
@@ -96,7 +96,7 @@ impl Hook {
 impl fmt::Display for Hook {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, configuration) = (self.name(), &self.configuration);
-        match self.role {
+        match self.hook_type {
             HookType::Mutating => write!(f, "mutating webhook {name} ({configuration})"),
             HookType::Validating => write!(f, "validating webhook {name} ({configuration})"),
             HookType::Conversion => write!(f, "conversion webhook of {name}"),
@@ -124,7 +124,7 @@ struct Configuration {
 }
 
 #[derive(Deserialize)]
-struct Stamp {
+struct MetadataOnly {
     metadata: Revision,
 }
 
@@ -189,35 +189,38 @@ pub(super) struct Inventory {
 impl Inventory {
     /// What the cluster has now. CRDs are read in full only if they differ from those in `self`.
     pub(super) async fn reread(&self, api: &Api) -> Result<Self, ApiError> {
-        let (mutating, validating, stamps) = futures::try_join!(
+        let (mutating, validating, revisions) = futures::try_join!(
             list::<Configuration>(api, HookType::Mutating, "application/json"),
             list::<Configuration>(api, HookType::Validating, "application/json"),
-            list::<Stamp>(api, HookType::Conversion, METADATA_ONLY),
+            list::<MetadataOnly>(api, HookType::Conversion, METADATA_ONLY),
         )?;
-        let crds = if stamps.iter().map(|s| &s.metadata).eq(self.crds.iter().map(|c| &c.metadata)) {
-            self.crds.clone()
-        } else {
-            list(api, HookType::Conversion, "application/json").await?
-        };
+        let crds =
+            if revisions.iter().map(|s| &s.metadata).eq(self.crds.iter().map(|c| &c.metadata)) {
+                self.crds.clone()
+            } else {
+                list(api, HookType::Conversion, "application/json").await?
+            };
 
         let mut hooks = Vec::new();
-        for (role, found) in [(HookType::Mutating, mutating), (HookType::Validating, validating)] {
+        for (hook_type, found) in
+            [(HookType::Mutating, mutating), (HookType::Validating, validating)]
+        {
             let all = || found.iter().flat_map(|c| c.webhooks.iter().map(move |spec| (c, spec)));
             hooks.extend(all().map(|(configuration, spec)| Hook {
-                role,
+                hook_type,
                 configuration: configuration.metadata.name.clone(),
                 spec: spec.clone(),
-                has_namesake: all().filter(|(_, other)| other.name == spec.name).count() > 1,
+                has_ambiguous_name: all().filter(|(_, other)| other.name == spec.name).count() > 1,
             }));
         }
         hooks.extend(crds.iter().filter_map(|crd| {
             let client_config = crd.spec.conversion.clone()?.webhook?.client_config;
             let name = crd.metadata.name.clone();
             Some(Hook {
-                role: HookType::Conversion,
+                hook_type: HookType::Conversion,
                 configuration: name.clone(),
                 spec: ValidatingWebhook { name, client_config, ..Default::default() },
-                has_namesake: false,
+                has_ambiguous_name: false,
             })
         }));
         Ok(Self { hooks, crds })
@@ -225,18 +228,18 @@ impl Inventory {
 
     /// The CRD that a conversion webhook belongs to.
     pub(super) fn crd(&self, hook: &Hook) -> Option<&Crd> {
-        let mut crds = self.crds.iter().filter(|_| hook.role == HookType::Conversion);
+        let mut crds = self.crds.iter().filter(|_| hook.hook_type == HookType::Conversion);
         crds.find(|crd| crd.metadata.name == hook.configuration)
     }
 }
 
 async fn list<T: DeserializeOwned>(
     api: &Api,
-    role: HookType,
+    hook_type: HookType,
     accept: &'static str,
 ) -> Result<Vec<T>, ApiError> {
-    let request = Request::get(role.resource().path(None, None))
-        .with("labelSelector", format!("!{MARK}"))
+    let request = Request::get(hook_type.resource().path(None, None))
+        .with("labelSelector", format!("!{PROBE_LABEL}"))
         .accept(accept);
     Ok(api.send(&request).await?.json::<List<T>>()?.items.unwrap_or_default())
 }

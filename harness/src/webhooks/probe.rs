@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::conditions::{Labels, labels_for, satisfy, selects};
 use super::inventory::{Hook, HookType, List, METADATA_ONLY};
 use super::prover::Prover;
-use super::scratch::MARK;
+use super::scratch::PROBE_LABEL;
 use super::target::{Operation, ProbeTarget};
 use super::{builtin, example};
 use crate::api::{ApiError, Object, Request};
@@ -18,7 +18,7 @@ const EXISTING_OBJECTS_TO_TRY: usize = 5;
 
 /// The object that a request is about.
 pub(super) enum Subject {
-    Invented(Object),
+    Generated(Object),
     Existing { namespace: Option<String>, name: String },
 }
 
@@ -42,13 +42,13 @@ impl Prover<'_> {
         target: &ProbeTarget,
     ) -> Result<Vec<Subject>, ApiError> {
         if !target.needs_stored_object() {
-            return self.invent(hook, target).await;
+            return self.generate(hook, target).await;
         }
         if !self.options.scratch || target.operation == Operation::Read {
             return self.existing(hook, target).await;
         }
         // What we store outside a namespace of ours is in everybody's sight, so it comes last.
-        let mut subjects = self.invent(hook, target).await?;
+        let mut subjects = self.generate(hook, target).await?;
         let existing = self.existing(hook, target).await.unwrap_or_default();
         let at = if target.resource.namespaced { subjects.len() } else { 0 };
         subjects.splice(at..at, existing);
@@ -63,7 +63,7 @@ impl Prover<'_> {
     ) -> Result<Probe<'a>, ApiError> {
         let (namespace, name, object) = match subject {
             Subject::Existing { namespace, name } => (namespace, name, json!({})),
-            Subject::Invented(object) => {
+            Subject::Generated(object) => {
                 if target.needs_stored_object() {
                     self.scratch.store(&target.resource, object.0.clone()).await?;
                 }
@@ -103,11 +103,11 @@ impl Prover<'_> {
         Ok(Probe { target, request: request.with("dryRun", "All"), name })
     }
 
-    async fn invent(&self, hook: &Hook, target: &ProbeTarget) -> Result<Vec<Subject>, ApiError> {
+    async fn generate(&self, hook: &Hook, target: &ProbeTarget) -> Result<Vec<Subject>, ApiError> {
         let resource = &target.resource;
         let name = self.scratch.name((hook.to_string(), &resource.plural));
-        let name = self.demanded_name(target, &name).unwrap_or(name);
-        let mut home = None;
+        let name = self.required_name(target, &name).unwrap_or(name);
+        let mut namespace = None;
         let mut subjects = Vec::new();
         let supplied = self.supplied(hook);
         let examples = match supplied {
@@ -122,26 +122,26 @@ impl Prover<'_> {
             shape(hook, target, &mut object);
             // What the user wrote wins over our guesses.
             supplied.inspect(|supplied| json_patch::merge(&mut object, &supplied.0));
-            if target.needs_no_pod() || hook.role == HookType::Conversion {
+            if target.needs_no_pod() || hook.hook_type == HookType::Conversion {
                 // A real pod must not be reached by a request that has no dry run, and a name that
                 // is taken is refused before anything is converted.
                 object["metadata"]["name"] = name.clone().into();
             }
             if resource.namespaced && object["metadata"]["namespace"].is_null() {
-                if home.is_none() {
-                    home = self.namespace(hook).await?;
+                if namespace.is_none() {
+                    namespace = self.namespace(hook).await?;
                 }
-                let Some(home) = &home else { break };
-                object["metadata"]["namespace"] = home.clone().into();
+                let Some(namespace) = &namespace else { break };
+                object["metadata"]["namespace"] = namespace.clone().into();
             }
-            subjects.push(Subject::Invented(Object(object)));
+            subjects.push(Subject::Generated(Object(object)));
         }
         Ok(subjects)
     }
 
     /// The name that a CRD wants in place of `ours`. Only a dry run gets it: stored, an object of
     /// that name could be the one that its operator acts on.
-    fn demanded_name(&self, target: &ProbeTarget, ours: &str) -> Option<String> {
+    fn required_name(&self, target: &ProbeTarget, ours: &str) -> Option<String> {
         let resource = Some(&target.resource).filter(|_| !target.needs_stored_object())?;
         let crd = (self.inventory.crds.iter().map(|crd| &crd.spec))
             .find(|crd| crd.group == resource.group() && crd.names.plural == resource.plural)?;
@@ -172,7 +172,8 @@ impl Prover<'_> {
         let selector = hook.namespace_selector();
         let labels = labels_for(&selector);
         let mut as_stored = labels.clone();
-        as_stored.extend([NAME_LABEL, MARK].map(|key| (key.into(), self.scratch.name(&labels))));
+        as_stored
+            .extend([NAME_LABEL, PROBE_LABEL].map(|key| (key.into(), self.scratch.name(&labels))));
         if self.options.scratch && selects(&selector, &as_stored) {
             match self.scratch.namespace(&labels).await {
                 // Forbidden, or denied by a webhook.
@@ -220,8 +221,8 @@ impl Prover<'_> {
         if resource.namespaced || resource.kind == "Namespace" {
             let selected = self.namespaces(hook).await?;
             let rank = |object: &ObjectMeta| {
-                let home = object.namespace.as_ref().or(object.name.as_ref());
-                selected.iter().position(|name| Some(name) == home)
+                let namespace = object.namespace.as_ref().or(object.name.as_ref());
+                selected.iter().position(|name| Some(name) == namespace)
             };
             found.retain(|object| rank(object).is_some());
             found.sort_by_cached_key(rank);

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::failure_cause::FailureCause;
 use super::inventory::Hook;
-use super::lock;
+use crate::support::sync::locked;
 
 /// Why we believe that a webhook answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub(super) enum Evidence {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum HookStatus {
     Proved(Evidence),
     Excused(String),
     /// No request to this server can call it.
@@ -31,7 +31,7 @@ pub(super) enum Standing {
     Untried,
 }
 
-impl Standing {
+impl HookStatus {
     pub(super) fn is_settled(&self) -> bool {
         matches!(self, Self::Proved(_) | Self::Excused(_) | Self::PassedOver(_))
     }
@@ -41,7 +41,7 @@ impl Standing {
     }
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for HookStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Proved(evidence) => write!(
@@ -69,32 +69,32 @@ impl fmt::Display for Standing {
 
 /// The latest word on each webhook, for whenever time runs out.
 #[derive(Default)]
-pub(super) struct Standings(Mutex<Vec<(Hook, Standing)>>);
+pub(super) struct StatusTable(Mutex<Vec<(Hook, HookStatus)>>);
 
-impl Standings {
+impl StatusTable {
     /// Turns to these webhooks, and gives those that need probing. A proof stands only for as
     /// long as its webhook is unchanged.
     pub(super) fn track(&self, hooks: impl Iterator<Item = (Hook, Option<String>)>) -> Vec<Hook> {
-        let mut all = lock(&self.0);
+        let mut all = locked(&self.0);
         let renew = |(hook, excuse): (Hook, Option<String>)| {
-            let standing = match (excuse, all.iter().find(|(known, _)| *known == hook)) {
-                (Some(why), _) => Standing::Excused(why),
-                (_, Some((_, Standing::PassedOver(_))) | None) => Standing::Untried,
-                (_, Some((_, standing))) => standing.clone(),
+            let status = match (excuse, all.iter().find(|(known, _)| *known == hook)) {
+                (Some(why), _) => HookStatus::Excused(why),
+                (_, Some((_, HookStatus::PassedOver(_))) | None) => HookStatus::Untried,
+                (_, Some((_, status))) => status.clone(),
             };
-            (hook, standing)
+            (hook, status)
         };
         *all = hooks.map(renew).collect();
-        all.iter().filter(|(_, standing)| !standing.is_settled()).map(|(h, _)| h.clone()).collect()
+        all.iter().filter(|(_, status)| !status.is_settled()).map(|(h, _)| h.clone()).collect()
     }
 
     /// Returns whether that settles it.
-    pub(super) fn note(&self, hook: &Hook, new: &Standing) -> bool {
-        let mut all = lock(&self.0);
+    pub(super) fn update(&self, hook: &Hook, new: &HookStatus) -> bool {
+        let mut all = locked(&self.0);
         if let Some((_, old)) = all.iter_mut().find(|(known, _)| known == hook)
             && old != new
             // Of validating webhooks that are down together, the server names any one.
-            && !matches!((&old, new), (Standing::Failing(cause, _), Standing::Blocked(_)) if *cause != FailureCause::Hang)
+            && !matches!((&old, new), (HookStatus::Failing(cause, _), HookStatus::Blocked(_)) if *cause != FailureCause::Hang)
         {
             tracing::debug!("{hook}: {new}");
             *old = new.clone();
@@ -105,27 +105,27 @@ impl Standings {
     /// Whether all have been tried, none is down, and each that is unproved shares the backend of
     /// one that answered.
     pub(super) fn each_backend_answered(&self) -> bool {
-        let all = lock(&self.0);
+        let all = locked(&self.0);
         let answered = |backend: String| {
             all.iter()
-                .any(|(hook, it)| matches!(it, Standing::Proved(_)) && hook.backend() == backend)
+                .any(|(hook, it)| matches!(it, HookStatus::Proved(_)) && hook.backend() == backend)
         };
         !all.is_empty()
-            && all.iter().all(|(hook, standing)| match standing {
-                Standing::Unproved(_) => answered(hook.backend()),
+            && all.iter().all(|(hook, status)| match status {
+                HookStatus::Unproved(_) => answered(hook.backend()),
                 other => other.is_settled(),
             })
     }
 
-    pub(super) fn all(&self) -> Vec<(Hook, Standing)> {
-        lock(&self.0).clone()
+    pub(super) fn all(&self) -> Vec<(Hook, HookStatus)> {
+        locked(&self.0).clone()
     }
 }
 
 /// Webhooks that are all proved, excused or passed over. It displays as a line for each.
 #[derive(Debug, Default)]
 pub struct Proof {
-    pub(super) standings: Vec<(Hook, Standing)>,
+    pub(super) statuses: Vec<(Hook, HookStatus)>,
     /// Scratch objects that could not be removed, each with the cause.
     pub(super) leftovers: Vec<String>,
 }
@@ -139,23 +139,23 @@ impl Proof {
     /// A line for each webhook that was excused or passed over, and for what was left behind.
     pub(super) fn exceptions(&self) -> impl Iterator<Item = String> {
         let others = self
-            .standings
+            .statuses
             .iter()
-            .filter(|(_, s)| matches!(s, Standing::Excused(_) | Standing::PassedOver(_)));
+            .filter(|(_, s)| matches!(s, HookStatus::Excused(_) | HookStatus::PassedOver(_)));
         let left = self.leftovers.iter().map(|left| format!("left behind: {left}"));
-        others.map(|(hook, standing)| format!("{hook}: {standing}")).chain(left)
+        others.map(|(hook, status)| format!("{hook}: {status}")).chain(left)
     }
 
     /// As in "16 webhooks ready, 2 passed over".
     pub(super) fn summary(&self) -> String {
         let count =
-            |test: fn(&Standing) -> bool| self.standings.iter().filter(|(_, s)| test(s)).count();
-        let ready = count(|standing| matches!(standing, Standing::Proved(_)));
+            |test: fn(&HookStatus) -> bool| self.statuses.iter().filter(|(_, s)| test(s)).count();
+        let ready = count(|status| matches!(status, HookStatus::Proved(_)));
         let mut text = format!("{ready} webhook{} ready", if ready == 1 { "" } else { "s" });
         for (count, what) in [
-            (count(|standing| matches!(standing, Standing::PassedOver(_))), "passed over"),
-            (count(|standing| matches!(standing, Standing::Excused(_))), "excused"),
-            (count(|standing| !standing.is_settled()), "unproved"),
+            (count(|status| matches!(status, HookStatus::PassedOver(_))), "passed over"),
+            (count(|status| matches!(status, HookStatus::Excused(_))), "excused"),
+            (count(|status| !status.is_settled()), "unproved"),
         ] {
             if count > 0 {
                 text += &format!(", {count} {what}");
@@ -167,9 +167,9 @@ impl Proof {
 
 impl fmt::Display for Proof {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (hook, standing) in &self.standings {
-            if matches!(standing, Standing::Proved(_)) {
-                writeln!(f, "{hook}: {standing}")?;
+        for (hook, status) in &self.statuses {
+            if matches!(status, HookStatus::Proved(_)) {
+                writeln!(f, "{hook}: {status}")?;
             }
         }
         self.exceptions().try_for_each(|line| writeln!(f, "{line}"))?;

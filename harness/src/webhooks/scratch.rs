@@ -9,12 +9,12 @@ use serde_json::{Map, Value, json};
 
 use super::conditions::Labels;
 use super::inventory::cluster_wide;
-use super::lock;
 use crate::api::{Api, ApiError, DeletionWait, Object, Request, Resource};
 use crate::support::backoff::Backoff;
+use crate::support::sync::locked;
 
 /// The label of what a proof stores. Its value tells one proof from another.
-pub(super) const MARK: &str = "seaworthy.dev/webhook-probe";
+pub(super) const PROBE_LABEL: &str = "seaworthy.dev/webhook-probe";
 
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(15);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
@@ -48,13 +48,13 @@ impl Scratch {
     }
 
     fn record(&self, resource: &Resource, object: &mut Object) {
-        object.0["metadata"]["labels"][MARK] = self.token.clone().into();
+        object.0["metadata"]["labels"][PROBE_LABEL] = self.token.clone().into();
         let entry = Stored {
             resource: resource.clone(),
             namespace: object.namespace().map(str::to_owned),
             name: object.name().to_owned(),
         };
-        let mut stored = lock(&self.stored);
+        let mut stored = locked(&self.stored);
         if !stored.contains(&entry) {
             stored.push(entry);
         }
@@ -95,17 +95,17 @@ impl Scratch {
 
     /// Removes one object ahead of the rest. If that fails it is tried again with them.
     pub(super) async fn discard(&self, name: &str) {
-        let found = lock(&self.stored).iter().find(|stored| stored.name == name).cloned();
+        let found = locked(&self.stored).iter().find(|stored| stored.name == name).cloned();
         if let Some(found) = found
             && self.delete(&found).await.is_ok()
         {
-            lock(&self.stored).retain(|stored| *stored != found);
+            locked(&self.stored).retain(|stored| *stored != found);
         }
     }
 
     /// Deletes all that was stored, and says what stays. Namespaces finish going by themselves.
     pub(super) async fn clear(&self) -> Vec<String> {
-        let stored = lock(&self.stored).clone();
+        let stored = locked(&self.stored).clone();
         let mut leftovers = Vec::new();
         for entry in stored.iter().rev() {
             let removal = tokio::time::timeout(REMOVAL_TIMEOUT, self.remove(entry, &stored)).await;
@@ -117,7 +117,7 @@ impl Scratch {
             let path = entry.namespace.iter().chain([&entry.name]).cloned().collect::<Vec<_>>();
             leftovers.push(format!("{} {}: {cause}", entry.resource.kind, path.join("/")));
         }
-        lock(&self.stored).clear();
+        locked(&self.stored).clear();
         leftovers
     }
 
@@ -155,7 +155,7 @@ impl Scratch {
         match self.api.get(&entry.resource, entry.namespace.as_deref(), &entry.name).await {
             // Whoever may not read it could not create it.
             Err(error) if error.code() == Some(403) => Ok(None),
-            found => Ok(found?.filter(|object| object.label(MARK) == Some(&self.token))),
+            found => Ok(found?.filter(|object| object.label(PROBE_LABEL) == Some(&self.token))),
         }
     }
 
@@ -172,7 +172,7 @@ impl Scratch {
         let Some(object) = self.ours(entry).await? else { return Ok(()) };
         let keys = object.0["metadata"]["labels"].as_object().into_iter().flat_map(Map::keys);
         let labels: Map<_, _> =
-            keys.filter(|key| *key != MARK).map(|key| (key.clone(), Value::Null)).collect();
+            keys.filter(|key| *key != PROBE_LABEL).map(|key| (key.clone(), Value::Null)).collect();
         let patch = json!({"metadata": {"labels": labels}});
         self.api.send(&Request::merge_patch(entry.path(), &patch)).await.map(drop)
     }
@@ -187,13 +187,13 @@ impl Stored {
 /// A proof that is cancelled cleans up in the background.
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let stored = std::mem::take(&mut *lock(&self.stored));
+        let stored = std::mem::take(&mut *locked(&self.stored));
         if let (false, Ok(runtime)) = (stored.is_empty(), tokio::runtime::Handle::try_current()) {
             let (api, token) = (self.api.clone(), self.token.clone());
             runtime.spawn(async move {
-                let heir =
+                let successor =
                     Self { api, token, stored: stored.into(), namespaces: Default::default() };
-                heir.clear().await
+                successor.clear().await
             });
         }
     }

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 
 use super::builtin;
 use super::inventory::{Crd, Hook, Inventory};
-use super::proof::Standing;
+use super::proof::HookStatus;
 use crate::api::{Api, ApiError, Object, Resource};
 
 /// A rule with wildcards matches hundreds of resources.
@@ -22,6 +22,19 @@ pub(super) enum Operation {
     Delete,
     /// Of an object in another version than the stored one.
     Read,
+}
+
+impl Operation {
+    /// The operation as a webhook's rules spell it. No rule can name `READ`.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Connect => "CONNECT",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Read => "READ",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +75,7 @@ impl ProbeTarget {
 
 impl fmt::Display for ProbeTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", format!("{:?}", self.operation).to_uppercase(), self.resource.plural)?;
+        write!(f, "{} {}", self.operation.name(), self.resource.plural)?;
         self.subresource.iter().try_for_each(|name| write!(f, "/{name}"))
     }
 }
@@ -73,7 +86,7 @@ pub(super) async fn targets(
     inventory: &Inventory,
     hook: &Hook,
     probe: Option<&Object>,
-) -> Result<Vec<ProbeTarget>, Standing> {
+) -> Result<Vec<ProbeTarget>, HookStatus> {
     let mut targets = match inventory.crd(hook) {
         Some(crd) => conversions(api, crd).await?,
         None => admissions(api, inventory, hook).await?,
@@ -83,7 +96,7 @@ pub(super) async fn targets(
         targets.retain(|t| t.resource.api_version == api_version && t.resource.kind == kind);
         if targets.is_empty() {
             let why = format!("its probe is a {kind} of {api_version}, which does not call it");
-            return Err(Standing::Unproved(why));
+            return Err(HookStatus::Unproved(why));
         }
     }
     Ok(likeliest(targets, hook))
@@ -94,11 +107,11 @@ async fn admissions(
     api: &Api,
     inventory: &Inventory,
     hook: &Hook,
-) -> Result<Vec<ProbeTarget>, Standing> {
+) -> Result<Vec<ProbeTarget>, HookStatus> {
     let rules = hook.spec.rules.as_deref().unwrap_or_default();
     if rules.is_empty() {
         // Some systems write their own rules once they run.
-        return Err(Standing::Unproved("it has no rules".into()));
+        return Err(HookStatus::Unproved("it has no rules".into()));
     }
     let expected = covered_crds(inventory, hook, rules);
     let groups = api.cached_groups().await.map_err(undiscovered)?;
@@ -122,7 +135,7 @@ async fn admissions(
     for (api_version, list) in versions.iter().zip(futures::future::join_all(lists).await) {
         let served = list.as_ref().map_or(&[][..], |list| &list.resources);
         if let Some(plural) = unserved(api_version, served) {
-            doubt = Some(Standing::Unproved(format!("the CRD of {plural} is not served yet")));
+            doubt = Some(HookStatus::Unproved(format!("the CRD of {plural} is not served yet")));
         }
         for target in served.iter().flat_map(|entry| requests(api_version, entry, served)) {
             let plural = &target.resource.plural;
@@ -137,11 +150,11 @@ async fn admissions(
         let mut names: Vec<_> = rules.iter().flat_map(|r| r.resources.clone()).flatten().collect();
         names.dedup();
         let why = format!("the server has no {} that it applies to", names.join(" or "));
-        return Err(doubt.unwrap_or(Standing::PassedOver(why)));
+        return Err(doubt.unwrap_or(HookStatus::PassedOver(why)));
     };
     targets.retain(|target| target.is_harmless(hook));
     if targets.is_empty() {
-        return Err(Standing::Unproved(format!("{first} has no dry run")));
+        return Err(HookStatus::Unproved(format!("{first} has no dry run")));
     }
     Ok(targets)
 }
@@ -166,7 +179,7 @@ fn covered_crds<'a>(
 }
 
 /// A write in a version that is not the stored one is converted, in a dry run too.
-async fn conversions(api: &Api, crd: &Crd) -> Result<Vec<ProbeTarget>, Standing> {
+async fn conversions(api: &Api, crd: &Crd) -> Result<Vec<ProbeTarget>, HookStatus> {
     let spec = &crd.spec;
     let stored = crd.status.stored_versions.as_deref().unwrap_or_default();
     let mut targets = Vec::new();
@@ -183,13 +196,13 @@ async fn conversions(api: &Api, crd: &Crd) -> Result<Vec<ProbeTarget>, Standing>
         }
     }
     if targets.is_empty() {
-        return Err(Standing::PassedOver("only the stored version is served".into()));
+        return Err(HookStatus::PassedOver("only the stored version is served".into()));
     }
     Ok(targets)
 }
 
-fn undiscovered(error: ApiError) -> Standing {
-    Standing::Unproved(format!("cannot discover its kinds: {error}"))
+fn undiscovered(error: ApiError) -> HookStatus {
+    HookStatus::Unproved(format!("cannot discover its kinds: {error}"))
 }
 
 fn split(api_version: &str) -> (&str, &str) {
@@ -226,7 +239,7 @@ fn covers(
 /// Whether the rule's operations, scope and resources take in the request.
 fn matches(rule: &RuleWithOperations, target: &ProbeTarget) -> bool {
     let other_scope = if target.resource.namespaced { "Cluster" } else { "Namespaced" };
-    has(&rule.operations, &format!("{:?}", target.operation).to_uppercase())
+    has(&rule.operations, target.operation.name())
         && rule.scope.as_deref() != Some(other_scope)
         && rule.resources.iter().flatten().any(|name| {
             let (parent, child) = name.split_once('/').unwrap_or((name, ""));

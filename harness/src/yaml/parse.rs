@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 128;
 
 /// A value whose end has come.
 #[derive(Clone)]
-struct Whole {
+struct Finished {
     node: Node,
     size: Size,
     depth: usize,
@@ -39,7 +39,7 @@ struct Builder<'a> {
     documents: Vec<Node>,
     slips: Slips,
     open: Vec<Open>,
-    anchors: HashMap<usize, Whole>,
+    anchors: HashMap<usize, Finished>,
     /// What each anchor is if no alias comes for it.
     unused: BTreeMap<usize, (Slip, Position)>,
     /// The text after the last node, and whether that node was an unquoted scalar.
@@ -108,7 +108,7 @@ impl Builder<'_> {
                 let Some(open) = self.open.pop() else { return Ok(()) };
                 let (size, depth, anchor) = (open.size, open.depth, open.anchor);
                 let node = self.close(open)?;
-                self.add(Whole { node, size, depth }, anchor)?;
+                self.add(Finished { node, size, depth }, anchor)?;
             }
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 // The parser gives `~` for a value that was left out.
@@ -120,10 +120,10 @@ impl Builder<'_> {
                 if is_plain {
                     self.inspect_plain(value, &node, rest)?;
                 }
-                self.add(Whole { node, size, depth: 0 }, *anchor_id)?;
+                self.add(Finished { node, size, depth: 0 }, *anchor_id)?;
             }
             Event::Alias { anchor_id, .. } => {
-                let &Whole { size, depth, .. } = (self.anchors.get(anchor_id))
+                let &Finished { size, depth, .. } = (self.anchors.get(anchor_id))
                     .ok_or_else(|| at.error("this alias is inside the value that it stands for"))?;
                 self.aliased.grow(size, &Limit::ALIASES, &at)?;
                 self.fit(size, depth, &at)?;
@@ -171,19 +171,19 @@ impl Builder<'_> {
         self.slips.add(slip, at, self.repeats)
     }
 
-    fn add(&mut self, whole: Whole, anchor: usize) -> Result<(), InputError> {
+    fn add(&mut self, finished: Finished, anchor: usize) -> Result<(), InputError> {
         if anchor != 0 {
-            self.anchored.grow(whole.size, &Limit::ANCHORS, &whole.node.at)?;
-            self.anchors.insert(anchor, whole.clone());
+            self.anchored.grow(finished.size, &Limit::ANCHORS, &finished.node.at)?;
+            self.anchors.insert(anchor, finished.clone());
         }
         match self.open.last_mut() {
             Some(parent) => {
-                parent.size = parent.size + whole.size;
-                parent.depth = parent.depth.max(whole.depth + 1);
-                parent.children.push(whole.node);
+                parent.size = parent.size + finished.size;
+                parent.depth = parent.depth.max(finished.depth + 1);
+                parent.children.push(finished.node);
             }
-            None if whole.node.is_null() => {}
-            None => self.documents.push(whole.node),
+            None if finished.node.is_null() => {}
+            None => self.documents.push(finished.node),
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{AT_ONCE, Foreign, METADATA_ONLY, Manifest, PATIENCE};
+use super::{CONCURRENT_REQUESTS, CONTROLLER_TIMEOUT, Foreign, METADATA_ONLY, Manifest};
 use crate::api::{Api, ApiError, Request};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
@@ -56,7 +56,7 @@ pub(super) async fn await_served(
 ) -> Result<(), Error> {
     let waits: Vec<_> =
         manifests.iter().map(|manifest| await_one(api, manifest, foreign)).collect();
-    stream::iter(waits).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
+    stream::iter(waits).buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
     api.forget_resources().await;
     Ok(())
 }
@@ -66,7 +66,7 @@ async fn await_one(api: &Api, manifest: &Manifest, foreign: Foreign) -> Result<(
     let waiting = format!("wait for the CRD {}", object.name());
     let resource = api.resource(object.api_version(), object.kind()).await.doing(&waiting)?;
     let path = resource.path(None, Some(object.name()));
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + CONTROLLER_TIMEOUT;
     // Discovery cannot be watched.
     let mut pace = Backoff::up_to(Duration::from_millis(200));
     loop {
@@ -93,7 +93,7 @@ async fn await_one(api: &Api, manifest: &Manifest, foreign: Foreign) -> Result<(
         };
         if Instant::now() > deadline {
             return Err(Error::Setup(format!(
-                "the CRD {} is not {lack} after {PATIENCE:?}",
+                "the CRD {} is not {lack} after {CONTROLLER_TIMEOUT:?}",
                 object.name()
             )));
         }

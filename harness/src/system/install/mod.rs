@@ -30,10 +30,10 @@ const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// How many requests are under way at once, where order does not matter.
-const AT_ONCE: usize = 8;
+const CONCURRENT_REQUESTS: usize = 8;
 
 /// For what the cluster's own controllers do in milliseconds when all is well.
-const PATIENCE: Duration = Duration::from_secs(60);
+const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What to do about an object that is there already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -206,7 +206,7 @@ impl Installer<'_> {
             writes
                 .push(async move { Ok::<_, Error>((index, self.write(manifest, &target).await?)) });
         }
-        let mut writes = stream::iter(writes).buffer_unordered(AT_ONCE);
+        let mut writes = stream::iter(writes).buffer_unordered(CONCURRENT_REQUESTS);
         while let Some((index, uid)) = writes.try_next().await? {
             installed.created[index].uid = uid;
         }
@@ -265,7 +265,7 @@ impl Installer<'_> {
             .with("fieldManager", MANAGER)
             .with("fieldValidation", "Strict")
             .accept(METADATA_ONLY);
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + CONTROLLER_TIMEOUT;
         let mut pace = Backoff::up_to(Duration::from_millis(200));
         loop {
             match self.api.send(&request).await {

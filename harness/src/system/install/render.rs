@@ -26,25 +26,25 @@ pub(crate) async fn render(
     kubernetes: Option<&str>,
     progress: &Progress,
 ) -> Result<Vec<Manifest>, Error> {
-    let mut steps = Vec::new();
+    let mut entries = Vec::new();
     let mut defaults = Vec::new();
-    for step in &spec.install {
-        let namespace = match &step.source {
+    for entry in &spec.install {
+        let namespace = match &entry.source {
             InstallSource::Helm(system::Helm { namespace: Some(namespace), .. }) => namespace,
             _ => &spec.namespace,
         };
-        let mut manifests = objects(spec, step, namespace, kubernetes, progress).await?;
+        let mut manifests = objects(spec, entry, namespace, kubernetes, progress).await?;
         for manifest in
             manifests.iter_mut().filter(|manifest| manifest.object.namespace().is_none())
         {
             manifest.object.0["metadata"]["namespace"] = namespace.as_str().into();
         }
-        defaults.push((namespace, &step.at));
-        steps.push(manifests);
+        defaults.push((namespace, &entry.at));
+        entries.push(manifests);
     }
-    mark_late(&mut steps);
+    mark_late(&mut entries);
 
-    let mut manifests: Vec<Manifest> = steps.into_iter().flatten().collect();
+    let mut manifests: Vec<Manifest> = entries.into_iter().flatten().collect();
     for (namespace, at) in defaults {
         let listed = |manifest: &Manifest| {
             rank(manifest) == Rank::Namespace && manifest.object.name() == namespace
@@ -59,12 +59,12 @@ pub(crate) async fn render(
 
 async fn objects(
     spec: &SystemSpec,
-    step: &InstallEntry,
+    entry: &InstallEntry,
     namespace: &str,
     kubernetes: Option<&str>,
     progress: &Progress,
 ) -> Result<Vec<Manifest>, Error> {
-    match &step.source {
+    match &entry.source {
         InstallSource::Manifests { read: Some(read), .. } => Ok(read.to_vec()),
         InstallSource::Manifests { paths, read: None } => {
             let mut manifests = Vec::new();
@@ -74,7 +74,7 @@ async fn objects(
             Ok(manifests)
         }
         InstallSource::Kustomize(directory) => {
-            printed("kustomize", Kustomize::find(progress).await?.build(directory).await, &step.at)
+            printed("kustomize", Kustomize::find(progress).await?.build(directory).await, &entry.at)
         }
         InstallSource::Helm(chart) => {
             let name = chart.release.as_deref().unwrap_or(&spec.name);
@@ -84,7 +84,7 @@ async fn objects(
                 kubernetes: kubernetes.unwrap_or(binaries::release(None)?),
             };
             let output = Helm::find(progress).await?.template(chart, &release).await;
-            let mut manifests = printed("helm", output, &step.at)?;
+            let mut manifests = printed("helm", output, &entry.at)?;
             manifests.retain(|manifest| is_for_install(&manifest.object));
             Ok(manifests)
         }
@@ -120,8 +120,8 @@ fn is_for_install(object: &Object) -> bool {
 }
 
 /// Custom resources in entries after the operator's own are meant to pass through its webhooks.
-fn mark_late(steps: &mut [Vec<Manifest>]) {
-    let all = || steps.iter().flatten();
+fn mark_late(entries: &mut [Vec<Manifest>]) {
+    let all = || entries.iter().flatten();
     let converts =
         |manifest: &Manifest| manifest.object.0["spec"]["conversion"]["strategy"] == "Webhook";
     if !all().any(|manifest| rank(manifest) == Rank::Admission || converts(manifest)) {
@@ -131,8 +131,8 @@ fn mark_late(steps: &mut [Vec<Manifest>]) {
         .filter(|manifest| rank(manifest) == Rank::Definition)
         .filter_map(|manifest| Some(manifest.object.0["spec"]["group"].as_str()?.to_owned()))
         .collect();
-    let trailing = steps.iter_mut().rev().take_while(|step| {
-        step.iter().all(|manifest| matches!(rank(manifest), Rank::Namespace | Rank::Plain))
+    let trailing = entries.iter_mut().rev().take_while(|entry| {
+        entry.iter().all(|manifest| matches!(rank(manifest), Rank::Namespace | Rank::Plain))
     });
     for manifest in trailing.flatten() {
         manifest.late = manifest

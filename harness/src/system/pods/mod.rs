@@ -161,7 +161,7 @@ impl Pods {
 
     /// Deletes the pods, and returns when they are gone and as many new ones are Ready.
     pub async fn restart(&self, deadline: Instant) -> Result<(), Error> {
-        let mut lack = "its pods have not stopped".to_owned();
+        let mut waiting_for = "its pods have not stopped".to_owned();
         let replace = async {
             let old = self.stop().await?;
             let wanted = old.iter().filter(|pod| is_live(pod)).count();
@@ -169,17 +169,21 @@ impl Pods {
             loop {
                 let now = self.source.list().await?;
                 let ready = now.iter().filter(|pod| is_live(pod) && is_ready(pod)).count();
-                lack = match now.iter().find(|pod| old.iter().any(|old| old.uid() == pod.uid())) {
-                    Some(pod) => format!("its old pod {} is still there", pod.name_any()),
-                    None if ready < wanted => format!("{ready} of its {wanted} pods are Ready"),
-                    None => return Ok(()),
-                };
+                waiting_for =
+                    match now.iter().find(|pod| old.iter().any(|old| old.uid() == pod.uid())) {
+                        Some(pod) => format!("its old pod {} is still there", pod.name_any()),
+                        None if ready < wanted => format!("{ready} of its {wanted} pods are Ready"),
+                        None => return Ok(()),
+                    };
                 pace.pause().await;
             }
         };
         let replaced = tokio::time::timeout_at(deadline, replace).await;
         replaced.map_err(|_| {
-            Error::Unanswered(format!("`{}` is not back after its restart: {lack}", self.name()))
+            Error::Unanswered(format!(
+                "`{}` is not back after its restart: {waiting_for}",
+                self.name()
+            ))
         })?
     }
 
@@ -226,8 +230,8 @@ impl LogSource {
     fn owns(&self, pod: &Pod) -> bool {
         let Workload { kind, name, .. } = &self.workload;
         let (kind, name) = match (kind, pod.labels().get("pod-template-hash")) {
-            (Kind::Deployment, Some(hash)) => ("ReplicaSet".to_owned(), format!("{name}-{hash}")),
-            _ => (format!("{kind:?}"), name.clone()),
+            (Kind::Deployment, Some(hash)) => ("ReplicaSet", format!("{name}-{hash}")),
+            _ => (kind.name(), name.clone()),
         };
         pod.owner_references().iter().any(|owner| owner.kind == kind && owner.name == name)
     }
