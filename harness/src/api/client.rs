@@ -1,4 +1,4 @@
-//! Clients that renew their certificate, or keep to a rate.
+//! Wraps kube's client so that it renews its certificate, or keeps to a request rate.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -9,10 +9,11 @@ use kube::Client;
 use tokio::sync::Mutex;
 use tokio::time::MissedTickBehavior;
 
-/// How long before its end a certificate is replaced.
+/// A client certificate is replaced this long before it expires.
 const MARGIN: Duration = Duration::from_secs(10);
 
-/// kube renews a credential plugin's token by itself, but not its client certificate.
+/// Builds a client that runs its credential plugin again before the client certificate expires.
+/// kube does that by itself only for a token.
 pub(super) fn renewing(config: kube::Config) -> Result<Client, kube::Error> {
     let first = Client::try_from(config.clone())?;
     if first.valid_until().is_none() {
@@ -46,7 +47,7 @@ pub(super) fn capped(client: &Client, rate: NonZeroU32) -> Client {
     })
 }
 
-/// A client that sends each request with the one that `next` gives.
+/// Builds a client that sends each request through the client which `next` returns.
 fn through<F>(like: &Client, next: impl Fn() -> F + Send + 'static) -> Client
 where
     F: Future<Output = Result<Client, kube::Error>> + Send + 'static,

@@ -1,4 +1,5 @@
-//! From a kind to its place in the API. A miss is never cached: a CRD may arrive at any time.
+//! Finds the resource that serves a kind. A miss is never cached, since a CRD may arrive at any
+//! time.
 
 use std::sync::Arc;
 
@@ -61,12 +62,12 @@ impl Resource {
     }
 }
 
-/// A user's text as exactly one segment of a path.
+/// Escapes a user's text so that it is exactly one segment of a path.
 fn segment(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
-/// `/api/v1` or `/apis/GROUP/VERSION`.
+/// The path under which an `apiVersion` is served: `/api/v1` or `/apis/GROUP/VERSION`.
 fn root(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", segment(group), segment(version)),
@@ -151,7 +152,8 @@ impl Api {
             .collect())
     }
 
-    /// Every resource once, at its most preferred version. A group that is down is left out.
+    /// Asks the server for every resource, each at its most preferred version. A group that is down
+    /// is left out.
     pub async fn all_resources(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
         let groups: APIGroupList = self.send(&Request::get("/apis")).await?.json()?;
         let versions = groups

@@ -1,7 +1,7 @@
 //! The labels by which `clean` finds what a run has created outside its own namespaces.
 //!
-//! One names the run. The other names the object, so that labels which a controller has copied to
-//! another object do not make that one ours. Cases see neither.
+//! One label names the run. The other names the object, so that labels which a controller has
+//! copied to another object do not make that one ours. Cases see neither label.
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -19,13 +19,13 @@ pub(crate) fn inherits_labels(resource: &Resource) -> bool {
     matches!((resource.group(), &*resource.kind), ("batch", "Job") | ("", "ReplicationController"))
 }
 
-/// The body that creates `object` as one of `run`.
+/// Returns `object` with the marks of `run`, as the body of a request that creates it.
 pub(crate) fn add(object: &Value, resource: &Resource, run: &str) -> Value {
     let mut object = object.clone();
     let is_bare = object["metadata"]["labels"].as_object().is_none_or(|it| it.is_empty());
     let place = PLACES[usize::from(is_bare && inherits_labels(resource))];
     let identity = identity(&object, resource);
-    // Anything else is the server's to refuse.
+    // Metadata of any other shape is left as it is, for the server to refuse.
     if let Some(metadata) = object.get_mut("metadata").filter(|it| it.is_object())
         && let marks @ (Value::Null | Value::Object(_)) = &mut metadata[place]
         && marks[RUN_LABEL].is_null()
@@ -51,7 +51,7 @@ pub(crate) async fn apply<F: Future<Output = Result<Reply, ApiError>>>(
     let mut found = stored().await;
     if found.as_ref().is_err_and(|error| error.code() == Some(404)) {
         let mut marked = add(object, resource, run);
-        // A version that it cannot have: should the name be taken meanwhile, the apply fails.
+        // No object has this version, so the apply fails if somebody has created one meanwhile.
         marked["metadata"]["resourceVersion"] = "1".into();
         match send(&marked).await {
             Err(error) if error.code() == Some(409) => found = stored().await,

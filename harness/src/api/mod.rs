@@ -1,4 +1,5 @@
-//! The API server, for objects of any kind. Typed callers use [`Api::client`].
+//! Sends requests about objects of any kind to the API server. Code that has a Rust type for its
+//! objects uses [`Api::client`].
 
 pub(crate) mod admission;
 mod cache;
@@ -36,14 +37,14 @@ pub(crate) use selector::{Collection, Selector};
 /// The field manager of everything that a case writes.
 pub(crate) const CASE_MANAGER: &str = "seaworthy-case";
 
-/// Longer than the server's own limit of 60 s, so that its answer comes first.
+/// This is longer than the server's own limit of 60 s, so that the server's answer comes first.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
 
 /// A connection to one cluster. Clones share the connections and what discovery has found.
 #[derive(Clone)]
 pub(crate) struct Api {
     client: kube::Client,
-    /// The same without retries, so that a cap on the rate covers those too.
+    /// The client without retries. A cap on the rate wraps this one, so that it covers retries too.
     direct: kube::Client,
     server: Server,
     discovered: Arc<discovery::Discovered>,
@@ -166,7 +167,7 @@ impl Reply {
     }
 }
 
-/// Objects as they all were at one revision.
+/// The objects of a collection, as they all were at one revision.
 #[derive(Debug)]
 pub(crate) struct Listing {
     pub revision: String,
@@ -198,7 +199,8 @@ impl Api {
         &self.client
     }
 
-    /// Sends a request. Only a 429 that asks for it is repeated: the server has not acted on that.
+    /// Sends a request. It is repeated only after a 429 with `Retry-After`, since the server has
+    /// not acted on such a request.
     pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
         let exchange = async {
             let (head, body) = self.answer(request).await?.into_parts();
@@ -237,7 +239,7 @@ impl Api {
         Err(ApiError::Refused(Box::new(Status { code: code.as_u16(), ..status })))
     }
 
-    /// The object as it is in storage now, or `None`.
+    /// Reads an object from storage. Returns `None` if there is none of that name.
     pub async fn get(
         &self,
         resource: &Resource,
@@ -277,7 +279,7 @@ impl Api {
     }
 }
 
-/// The text of a header such as `299 - "deprecated"`.
+/// Extracts the text from a `Warning` header, such as `299 - "deprecated"`.
 fn warning_text(header: &[u8]) -> String {
     let header = String::from_utf8_lossy(header);
     let quoted = header.find('"').map_or(&*header, |start| &header[start..]);

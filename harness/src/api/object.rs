@@ -1,4 +1,4 @@
-//! A user's object: loose JSON, with its identity at hand.
+//! A user's object as loose JSON, with accessors for the fields that identify it.
 
 use std::fmt;
 
@@ -12,7 +12,8 @@ use super::Resource;
 #[serde(transparent)]
 pub(crate) struct Object(#[serde(deserialize_with = "unmarked")] pub Value);
 
-/// What a case sees must not depend on whether its cluster outlasts the run.
+/// Hides the marks that are added for `clean`, since what a case sees must not depend on whether
+/// its cluster outlasts the run.
 fn unmarked<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Value, D::Error> {
     let mut object = Value::deserialize(from)?;
     super::marks::hide(&mut object);
@@ -60,7 +61,8 @@ impl Object {
         crate::support::secrets::is_secret(&self.0)
     }
 
-    /// The items of a list of a built-in kind come without their type.
+    /// Sets `apiVersion` and `kind`, which the server leaves out of the items of a built-in kind's
+    /// list.
     pub(super) fn typed_as(mut self, resource: &Resource) -> Self {
         if let Some(fields) = self.0.as_object_mut() {
             fields.insert("apiVersion".into(), resource.api_version.clone().into());
@@ -70,7 +72,7 @@ impl Object {
     }
 }
 
-/// `Kind name`, or `Kind namespace/name`.
+/// Displays as `Kind name`, or as `Kind namespace/name`.
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = if self.name().is_empty() { self.meta("generateName") } else { self.name() };

@@ -1,4 +1,4 @@
-//! Which proxy leads to an API server. The rules are those of Go's `httpproxy`, which kubectl uses.
+//! Chooses the HTTP proxy for an API server, by the rules of Go's `httpproxy`, which kubectl uses.
 
 use std::net::IpAddr;
 
@@ -29,7 +29,7 @@ fn choose(server: &Uri, environment: impl Fn(&str) -> Option<String>) -> Option<
     {
         return None;
     }
-    // kubectl passes over a value that is no address.
+    // Like kubectl, this ignores a value that is not a valid address.
     match variable(name)? {
         proxy if proxy.contains("://") => proxy.parse().ok(),
         proxy => format!("http://{proxy}").parse().ok(),

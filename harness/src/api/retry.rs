@@ -12,13 +12,13 @@ use crate::support::backoff::Backoff;
 /// A request is not sent again later than this after its first try. The caller then gets the 429.
 const RETRY_LIMIT: Duration = Duration::from_secs(60);
 
-/// Who else a server works for.
+/// Whether other people use an API server too, which decides how soon a request is repeated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Server {
-    /// Its `Retry-After` is kept to.
+    /// Others may use the server, so every `Retry-After` is respected.
     Shared,
-    /// Nobody. It asks for a second whenever the cache of a new kind needs a few milliseconds, so
-    /// that shortest delay is not waited out.
+    /// Only we use the server. It asks for a delay of one second whenever the cache of a new kind
+    /// needs a few milliseconds, so a delay of up to one second is not waited out.
     Own,
 }
 
@@ -54,7 +54,8 @@ async fn send(
     client.send(Request::from_parts(head, body)).await
 }
 
-/// A 429 with no such header is a verdict, as on an eviction that a budget forbids.
+/// The delay that a 429 asks for. A 429 without `Retry-After` is a final answer, as for an eviction
+/// that a PodDisruptionBudget forbids.
 fn asked_delay(response: &Response<Body>) -> Option<Duration> {
     let is_turned_away = response.status() == StatusCode::TOO_MANY_REQUESTS;
     let asked = response.headers().get(header::RETRY_AFTER).filter(|_| is_turned_away)?;
@@ -69,7 +70,7 @@ mod tests {
 
     use super::*;
 
-    /// Whether a typed call succeeds when its first try gets this answer, and how many tries it took.
+    /// Whether a typed call succeeds when its first try gets this answer, and the number of tries.
     async fn call(code: u16, retry_after: Option<&'static str>) -> (bool, usize) {
         let tries = Arc::new(AtomicUsize::new(0));
         let counted = tries.clone();

@@ -5,12 +5,12 @@ use std::fmt;
 
 use super::Object;
 
-/// A kind in one namespace, or in all.
+/// The objects of one kind, in one namespace or in all of them.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Collection {
     pub api_version: String,
     pub kind: String,
-    /// `None` for all. A cluster-wide kind ignores it.
+    /// `None` stands for all namespaces. A cluster-wide kind ignores this field.
     pub namespace: Option<String>,
 }
 

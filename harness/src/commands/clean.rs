@@ -1,4 +1,4 @@
-//! Removing what killed or kept runs have left.
+//! Removes what killed or kept runs have left behind.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -44,14 +44,14 @@ pub struct CleanOptions {
     pub timeout: Duration,
 }
 
-/// With a run's id, deletes what has that run's label, and its simulated nodes. Without one, removes every
-/// cluster of this user's whose supervisor has gone, and its containers.
+/// With a run's id, deletes the objects that have that run's label, and its simulated nodes.
+/// Without one, removes each of this user's clusters whose supervisor has gone, and its containers.
 ///
 /// # Errors
 /// If something could not be removed. Finalizers are never stripped.
 pub async fn clean(options: &CleanOptions, progress: &Progress) -> Result<(), Error> {
     let Some(run) = &options.run else { return dead_clusters(progress).await };
-    // It goes into a label selector, where `,` or `!` would select other runs.
+    // The id goes into a label selector, where `,` or `!` would select other runs.
     if run.is_empty() || !run.chars().all(|c| c.is_ascii_alphanumeric()) {
         return Err(InputError::new(format_args!("{run:?} is not the id of a run")).into());
     }
@@ -150,7 +150,8 @@ async fn find(api: &Api, object: &ObjectRef) -> Result<Option<Object>, Error> {
     object.find(api).await.doing(format_args!("read {object}"))
 }
 
-/// A kind's objects that the run has labelled; `None` if we may list them nowhere.
+/// Lists the objects of one kind that the run has labelled. Returns `None` if we may not list the
+/// kind in any namespace.
 async fn labelled(
     api: &Api,
     resource: &Resource,
@@ -173,7 +174,8 @@ async fn labelled(
     Ok(found)
 }
 
-/// Reads each candidate again as it is stored, since an [`Object`] does not show its marks.
+/// Lists the run's objects in one namespace, or in all. Candidates are read again as they are
+/// stored, since an [`Object`] does not show its marks.
 async fn list(
     api: &Api,
     resource: &Resource,
@@ -190,7 +192,8 @@ async fn list(
     let mut ours = Vec::new();
     for object in candidates {
         let path = resource.path(object.namespace(), Some(object.name()));
-        // A row's namespace has this label alone, and so has what `certify` creates.
+        // A row's namespace has the run's label without the object's, and so has what `certify`
+        // creates. Such a label is not hidden.
         let is_ours = object.label(RUN_LABEL) == Some(run)
             || match api.send(&Request::get(path)).await {
                 Err(error) if error.code() == Some(404) => false,

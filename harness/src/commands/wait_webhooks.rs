@@ -1,4 +1,4 @@
-//! `seaworthy wait-webhooks`.
+//! The command `seaworthy wait-webhooks`, which waits until a cluster's webhooks answer.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -71,8 +71,9 @@ pub async fn wait_webhooks(wait: &WaitWebhooks, progress: &Progress) -> Result<P
     prove_until(&api, &options, crate::support::signals::interrupted()).await
 }
 
-/// The flag, `KUBECONFIG`, `~/.kube/config`; and the pod's own account only where there is none
-/// of these. A broken file must not lead to another cluster.
+/// Finds the cluster by the flag, then by `KUBECONFIG`, then in `~/.kube/config`. The pod's own
+/// service account is used only if there is none of these, since a broken file must not lead to
+/// another cluster.
 fn find_cluster(wait: &WaitWebhooks) -> Result<kube::Config, InputError> {
     let paths = wait.kubeconfig.clone().map_or_else(existing::default_paths, |file| vec![file]);
     if !paths.iter().any(|path| path.exists()) {

@@ -1,4 +1,4 @@
-//! What a case has made, and taking it away again.
+//! Tracks the objects that a case creates, and deletes them when it ends.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -22,9 +22,9 @@ pub(crate) struct CreatedObjects {
     pub namespace: String,
     created: Mutex<Vec<ObjectRef>>,
     in_flight: TaskTracker,
-    /// Whether its namespace may hold objects that it did not create itself.
+    /// Whether the namespace may hold objects that the case did not create itself.
     may_have_strays: AtomicBool,
-    /// What its commands have left running.
+    /// The processes that the case's commands have left running.
     programs: Mutex<Vec<Reaper>>,
 }
 
@@ -144,7 +144,7 @@ fn not_deleted(object: &ObjectRef, error: &ApiError) -> String {
     format!("{} {} was not deleted: {error}", object.resource.kind, object.name)
 }
 
-/// What keeps an object from going.
+/// Says what keeps a deleted object from going.
 pub(crate) fn holder(object: &Object) -> String {
     let conditions = object.0["status"]["conditions"].as_array().into_iter().flatten();
     let causes: Vec<&str> = match object.kind() {
@@ -174,7 +174,8 @@ impl CreatedObjects {
         })
     }
 
-    /// Sends a write, and notes the object if that `stores` a new one. Both happen even if the caller stops waiting.
+    /// Sends a write. If it creates an object and `stores` is set, which it is not for a dry run,
+    /// the object is noted for cleanup. Both happen even if the caller stops waiting.
     pub async fn send(
         self: &Arc<Self>,
         api: &Api,
@@ -204,14 +205,15 @@ impl CreatedObjects {
         locked(&self.created).iter().any(|it| it.resource.kind == kind && it.name == name)
     }
 
-    /// Notes a write. One to another's object may have given it a finalizer.
+    /// Notes that the case has written to an object. If the case did not create that object, the
+    /// write may have given it a finalizer, so cleanup must search the namespace.
     pub fn touched(&self, object: &Object) {
         if !locked(&self.created).iter().rev().any(|created| created.uid == object.uid()) {
             self.needs_sweep();
         }
     }
 
-    /// The programs end when this value goes, after cleanup.
+    /// Keeps the processes running until this value is dropped, which is after cleanup.
     pub fn keep_running(&self, programs: Reaper) {
         locked(&self.programs).push(programs);
     }
@@ -276,14 +278,14 @@ impl CreatedObjects {
         blocked
     }
 
-    /// What is in the namespace, but for what Kubernetes itself puts into each.
+    /// Lists the objects in the namespace, except those that Kubernetes puts into every namespace.
     async fn strays(&self, environment: &Environment) -> Result<Vec<ObjectRef>, ApiError> {
         let mut strays = Vec::new();
         for resource in environment.namespaced_resources().await? {
             let request =
                 Request::get(resource.path(Some(&self.namespace), None)).accept(METADATA_LIST);
             let objects = match environment.api.list(&resource, request).await {
-                // Another case's CRD has gone.
+                // The kind has gone, as when another case has deleted its CRD.
                 Err(error) if matches!(error.code(), Some(404 | 405)) => continue,
                 listing => listing?.objects,
             };

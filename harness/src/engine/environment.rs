@@ -1,4 +1,4 @@
-//! What the cases on one system share.
+//! The state that all cases share while they run against one system.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -21,7 +21,8 @@ use crate::support::backoff::Backoff;
 /// A CRD's schema is published a moment after its kind is served.
 const SCHEMA_DELAY: Duration = Duration::from_secs(10);
 
-/// With the history's reads, these keep a run within the usual limit of 1,024 open files.
+/// These limits, with the one on the history's reads, keep a run within the usual limit of 1,024
+/// open files.
 const MOST_WRITES: usize = 128;
 const MOST_COMMANDS: usize = 64;
 
@@ -34,15 +35,15 @@ pub(crate) struct Environment {
     pub history: History,
     pub options: RunOptions,
     pub run: String,
-    /// `PATH` for commands.
+    /// The value of `PATH` for the commands that cases run.
     pub path: std::ffi::OsString,
-    /// Set when the system has died.
+    /// Holds the fault once the system has died.
     pub death: watch::Sender<Option<Fault>>,
-    /// How many cases have wanted a folder of evidence.
+    /// How many cases have asked for a folder for their diagnostics.
     pub folders: AtomicUsize,
     /// On a cluster of our own, one watch of the Secrets serves all cases.
     pub secrets: OnceCell<Arc<super::secret_watch::SecretWatch>>,
-    /// What was there before the running suite's first row.
+    /// The objects that existed before the first row of the running suite.
     pub baseline: Arc<Baseline>,
     /// A permit for each write or deletion in flight, since each takes a connection.
     pub writes: Semaphore,
@@ -92,7 +93,8 @@ impl Environment {
         self.is_own_cluster() && self.cluster.kept_as.is_none() && !self.cluster.shared
     }
 
-    /// The schemas that hold this kind's; `None` for an aggregated API that publishes none.
+    /// Waits for the OpenAPI document that describes this kind. Returns `None` for an aggregated
+    /// API that publishes none.
     pub async fn schemas(&self, resource: &Resource) -> Result<Option<Arc<Schemas>>, ApiError> {
         let cache = self.schemas.lock().await;
         let (started, mut pace) = (Instant::now(), Backoff::up_to(Duration::from_millis(250)));
@@ -129,7 +131,7 @@ impl Environment {
         cell.get_or_try_init(find).await.cloned()
     }
 
-    /// Drops all that is known about kinds, for when a case has added or removed some.
+    /// Empties every cache of kinds and schemas. Call it when a case has added or removed a kind.
     pub async fn forget_kinds(&self) {
         self.api.forget_resources().await;
         self.history.forget().await;

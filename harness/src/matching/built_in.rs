@@ -12,7 +12,7 @@ const PACKAGES: &[&str] = &[
     "io.k8s.kube-aggregator.",
 ];
 
-/// The booleans and numbers that are no pointers in Go, so that the server drops their zero.
+/// The boolean and number fields that are not pointers in Go, so that the server drops their zero.
 /// For any other, such as `runAsUser` or `replicas`, zero and absent mean different things.
 const PLAIN: &[&str] = &[
     "chapAuthDiscovery",
@@ -59,7 +59,7 @@ pub(super) fn annotate(name: &str, schema: &mut Schema) {
         match (type_name, field.as_str()) {
             ("Secret", "stringData") => property.never_returned = Some("`data`, in base64"),
             ("ObjectMeta", "selfLink") => property.never_returned = Some("the name"),
-            // An empty class is a choice, and an absent one asks for the default.
+            // An empty class name means no class, and an absent one asks for the default class.
             ("PersistentVolumeClaimSpec", "storageClassName" | "volumeAttributesClassName") => {}
             (_, "status") if type_name.ends_with("Condition") => {
                 property.r#enum = ["True", "False", "Unknown"].map(Value::from).into();
@@ -95,7 +95,7 @@ pub(crate) fn as_stored(manifest: &mut Value) {
     };
     fields.remove("stringData");
     for (key, text) in texts {
-        // Any other type stays, for the schema to refuse.
+        // A value that is not a string stays as it is, for the schema to refuse.
         let encoded = text.as_str().map(|text| BASE64_STANDARD.encode(text).into());
         manifest["data"][key] = encoded.unwrap_or(text);
     }

@@ -10,11 +10,12 @@ use super::subset::child;
 use super::{Quantity, Shape, Type};
 use crate::support::error::suggest;
 
-/// Something that no object can have.
+/// A field or a value in a check that no object can have.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Flaw {
     pub message: String,
-    /// Whether another version of the schema could well allow it, since it looks like no typo.
+    /// Whether it may be intended for another version of the schema, since it does not look like a
+    /// typo.
     pub may_be_meant: bool,
 }
 
@@ -47,7 +48,7 @@ impl Shape<'_> {
         Ok(())
     }
 
-    /// Refuses a field that the server never returns here. `path` is the field's.
+    /// Refuses a field that the server never returns here. `path` is the path of that field.
     pub fn check_field(self, name: &str, path: &str) -> Result<(), Flaw> {
         if let Some(instead) = self.field(name).written().and_then(|it| it.never_returned) {
             return Err(Flaw::certain(format_args!(
@@ -155,7 +156,7 @@ fn broken_text_limit(schema: &Schema, text: &str) -> Option<String> {
     }
 }
 
-/// The bytes of a base64 text. Like Go, this passes over line breaks.
+/// Decodes base64. Like Go's decoder, this ignores line breaks.
 pub(super) fn decoded(text: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()
 }

@@ -1,4 +1,5 @@
-//! KUTTL's matching: maps are subsets, lists match whole and in order, and all else is equal.
+//! Matches as KUTTL does. A map matches as a subset, a list matches whole and in order, and any
+//! other value must be equal.
 
 use serde_json::Value;
 

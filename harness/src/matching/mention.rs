@@ -15,13 +15,13 @@ pub(crate) struct Mention {
 /// What a check asks about a place.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Claim {
-    /// Only whether anything is there.
+    /// The check asks only whether anything is there.
     Presence,
-    /// That a map is there, whatever it holds.
+    /// The check asks that a map is there, whatever it holds.
     AnyMap,
     Equals(Value),
     Contains(String),
-    /// It uses the value in some other way.
+    /// The check uses the value in some other way.
     Read,
 }
 
@@ -32,19 +32,19 @@ pub(crate) struct Path(pub Vec<Segment>);
 pub(crate) enum Segment {
     /// A field that the schema declares.
     Field(String),
-    /// A key that no schema vouches for.
+    /// A key that no schema declares, such as a key of a map.
     Key(String),
     /// Any element of a list, or any value of a map.
     Any,
 }
 
 impl Segment {
-    /// The step to `name` from a place of this shape.
+    /// The segment that leads to `name` from a place of this shape.
     pub fn to(name: &str, shape: Shape) -> Self {
         if shape.declares(name) { Self::Field(name.into()) } else { Self::Key(name.into()) }
     }
 
-    /// What it leads to in `value`.
+    /// The values that this segment leads to from `value`.
     pub(super) fn children<'a>(&self, value: &'a Value) -> Vec<&'a Value> {
         match (self.name(), value) {
             (Some(name), _) => Vec::from_iter(value.get(name)),
@@ -75,7 +75,7 @@ impl Path {
         self.0.iter().map(Segment::name).collect()
     }
 
-    /// Whether it leads to anything in `value`.
+    /// Whether this path leads to anything in `value`.
     pub fn is_in(&self, value: &Value) -> bool {
         let step = |values: Vec<_>, segment: &Segment| {
             values.into_iter().flat_map(|it| segment.children(it)).collect()
@@ -83,7 +83,7 @@ impl Path {
         !self.0.iter().fold(vec![value], step).is_empty()
     }
 
-    /// Whether it may lead to `other`, or to a place inside it.
+    /// Whether this path may lead to `other`, or to a place inside it.
     pub fn is_within(&self, other: &Self) -> bool {
         let agree =
             |(a, b): (&Segment, &Segment)| a.name().zip(b.name()).is_none_or(|(a, b)| a == b);
@@ -102,7 +102,7 @@ impl fmt::Display for Path {
 }
 
 impl Mention {
-    /// One for each leaf of a pattern.
+    /// Returns a mention for each leaf of a pattern.
     pub fn in_pattern(pattern: &Value, shape: Shape) -> Vec<Self> {
         let mut found = Vec::new();
         collect(pattern, shape, Path::default(), &mut found);

@@ -1,4 +1,5 @@
-//! A pattern and an object: a match, or the paths that differ. No I/O.
+//! Compares a pattern with an object, and gives the paths at which they differ. Nothing here does
+//! I/O.
 
 mod built_in;
 mod lint;

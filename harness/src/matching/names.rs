@@ -1,6 +1,7 @@
 //! The names, namespaces and labels that the API server accepts.
 
-/// Kinds whose names only have to fit into a URL's path. `None` stands for all of the group.
+/// The groups and kinds whose names only have to fit into a URL's path. `None` stands for every
+/// kind of the group.
 const LENIENT: &[(&str, Option<&str>)] = &[
     ("", Some("Event")),
     ("apiregistration.k8s.io", None),
@@ -30,7 +31,8 @@ pub(crate) fn check_name_of(group: &str, kind: &str, name: &str) -> Result<(), S
     }
 }
 
-/// Refuses what is a name of no kind, or plainly stands for one.
+/// Refuses a name that no object of any kind can have, or that is plainly a wildcard or a
+/// placeholder.
 pub(crate) fn check_name(name: &str) -> Result<(), String> {
     let hint = if name.contains(['*', '?']) {
         "a name has no wildcards, so select by labels, or test it in `where`"
@@ -95,7 +97,7 @@ fn is_label_word(word: &str) -> bool {
     word.len() <= 63 && is_word(word, "-_.")
 }
 
-/// Letters and digits, with `inner` characters only between them.
+/// Whether the word consists of letters and digits, with `inner` characters only between them.
 fn is_word(word: &str, inner: &str) -> bool {
     let is_plain = |it: char| it.is_ascii_alphanumeric();
     word.starts_with(is_plain)

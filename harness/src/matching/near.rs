@@ -1,8 +1,10 @@
-//! Whether two texts differ by no more than a slip of the hand.
+//! Decides whether two texts differ by no more than a typo.
 
-/// In a shorter word, one other letter makes another word.
+/// The shortest word in which a typo is recognized. In a shorter one, a changed letter makes
+/// another word.
 const SHORTEST_WORD: usize = 3;
-/// A shorter text is nearly found in almost any line.
+/// The shortest text that is searched for with a typo. A shorter one would be found in almost any
+/// line.
 const SHORTEST_PART: usize = 6;
 
 /// Whether the texts differ only in case and punctuation, or by one typo in a word.
@@ -17,14 +19,15 @@ pub(super) fn is_near(wanted: &str, found: &str) -> bool {
             || (one_typo(&left, &right) && words(wanted).zip(words(found)).any(differs)))
 }
 
-/// Whether the key `wanted` is `found` cut short, as `mem` is, or without its prefix, as `gpu` is.
+/// Whether the key `wanted` is the start of `found`, as `mem` is of `memory`, or is `found` without
+/// its prefix, as `gpu` is for `example.com/gpu`.
 pub(super) fn abbreviates(wanted: &str, found: &str) -> bool {
     let is_start = wanted.len() >= SHORTEST_WORD
         && found.strip_prefix(wanted).is_some_and(|rest| !rest.contains(char::is_numeric));
     is_start || found.rsplit_once('/').is_some_and(|(_, name)| name == wanted)
 }
 
-/// Whether `text` holds `wanted`, but for case, punctuation and one typo.
+/// Whether `text` contains `wanted`, ignoring case, punctuation and one typo.
 pub(crate) fn nearly_contains(text: &str, wanted: &str) -> bool {
     let (text, wanted) = (letters(text), letters(wanted));
     let length = wanted.len();
@@ -44,7 +47,8 @@ fn letters(text: &str) -> Vec<char> {
     text.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// Whether one letter is added, dropped or changed, or two are swapped. Digits are no typos.
+/// Whether one letter is added, dropped or changed, or two are swapped. A digit that is added,
+/// dropped or changed to another is not a typo.
 fn one_typo(left: &[char], right: &[char]) -> bool {
     let start = left.iter().zip(right).take_while(|(a, b)| a == b).count();
     let (left, right) = (&left[start..], &right[start..]);

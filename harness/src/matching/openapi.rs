@@ -79,7 +79,7 @@ pub(crate) struct Schema {
     /// Whether the server leaves this field out when it is empty, zero or false.
     #[serde(skip)]
     pub omits_zero: bool,
-    /// For a field that the server never returns, what to use instead.
+    /// If the server never returns this field, this says what to test instead.
     #[serde(skip)]
     pub never_returned: Option<&'static str>,
 }
@@ -131,7 +131,7 @@ pub(crate) enum Format {
 }
 
 impl Type {
-    /// `None` for null. Every number is a `Number`.
+    /// The type of a value. Null has none, and every number is a `Number`.
     pub fn of(value: &Value) -> Option<Self> {
         Some(match value {
             Value::Null => return None,
@@ -162,7 +162,8 @@ impl Type {
     }
 }
 
-/// `additionalProperties: true` says as little as an empty schema.
+/// Reads `additionalProperties`, which is a schema or a boolean. `true` means the same as an empty
+/// schema.
 fn schema_or_flag<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Box<Schema>>, D::Error> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// An amount in billionths, the finest that Kubernetes keeps.
+/// An amount in billionths, which is the finest unit that Kubernetes keeps.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Quantity(i128);
 

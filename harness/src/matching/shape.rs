@@ -10,7 +10,7 @@ impl Schemas {
     }
 }
 
-/// The schema at one place, where there is one.
+/// The schema at one place in an object, or nothing if no schema describes that place.
 #[derive(Clone, Copy)]
 pub(crate) struct Shape<'a>(Option<(&'a Schemas, &'a Schema)>);
 
@@ -45,12 +45,13 @@ impl<'a> Shape<'a> {
         self.inner(|schema| schema.properties.get(name).or(schema.additional_properties.as_deref()))
     }
 
-    /// An element of this list, or a value of this map.
+    /// The shape of an element of this list, or of a value of this map.
     pub fn item(self) -> Self {
         self.inner(|schema| schema.items.as_deref().or(schema.additional_properties.as_deref()))
     }
 
-    /// Whether `name` is a field of its own here, and no mere key of a map.
+    /// Whether the schema declares `name` as a field here, as opposed to allowing it as a key of a
+    /// map.
     pub fn declares(self, name: &str) -> bool {
         self.resolved().is_some_and(|schema| schema.properties.contains_key(name))
     }
@@ -82,7 +83,7 @@ impl<'a> Shape<'a> {
     }
 
     pub(super) fn is_quantity(self) -> bool {
-        // A CRD spells a quantity out as a pattern of its suffixes.
+        // A CRD describes a quantity by a pattern that lists its suffixes.
         let spelt_out = |schema: &Schema| {
             schema.int_or_string && schema.pattern.as_ref().is_some_and(|it| it.contains("KMGTPE"))
         };

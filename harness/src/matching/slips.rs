@@ -56,7 +56,7 @@ fn missing_key(key: &str, path: &Path, parents: &[&Value], objects: &[&Value]) -
     Some(format!("there never was a `{path}`, but there was a `{elsewhere}`"))
 }
 
-/// Another place where `key` stands, no more than one level deeper than `wanted`.
+/// Finds another path that ends in `key`, no more than one level deeper than `wanted`.
 fn find_key(value: &Value, key: &str, wanted: &Path, here: &Path) -> Option<Path> {
     if here.0.len() > wanted.0.len() {
         return None;
@@ -89,7 +89,7 @@ fn resembles(wanted: &Value, found: &Value, path: &Path) -> bool {
     }
 }
 
-/// The name of an object that was generated from the one that is `wanted`.
+/// Finds the name of an object whose `generateName` starts with the name that is `wanted`.
 fn generated_name<'a>(mention: &Mention, wanted: &str, objects: &[&'a Value]) -> Option<&'a Value> {
     let is_name = mention.path.names() == [Some("metadata"), Some("name")];
     let stem = format!("{}-", wanted.trim_end_matches('-'));
@@ -99,7 +99,8 @@ fn generated_name<'a>(mention: &Mention, wanted: &str, objects: &[&'a Value]) ->
     metadata.find(is_generated).map(|it| &it["name"])
 }
 
-/// A text that was never there, and that looks like a wildcard or another tool's template.
+/// The remark for a text that never occurred, and that looks like a wildcard or another tool's
+/// template.
 fn unfilled(mention: &Mention) -> Option<String> {
     let text = match &mention.claim {
         Claim::Equals(Value::String(text)) | Claim::Contains(text) => text,

@@ -12,12 +12,13 @@ use super::{Quantity, Shape};
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Difference {
     pub path: String,
-    /// Null stands for absent, here and in `actual`.
+    /// The pattern's value. Null stands for an absent value, here and in `actual`.
     pub expected: Value,
     pub actual: Value,
 }
 
-/// Lists that are keyed wherever they stand, since many CRDs do not mark them.
+/// These lists are matched by the given key wherever they occur, since many CRDs do not declare
+/// their keys.
 const KEYED: &[(&str, &str)] = &[
     ("conditions", "type"),
     ("containers", "name"),
@@ -32,10 +33,10 @@ const KEYED: &[(&str, &str)] = &[
     ("ownerReferences", "uid"),
 ];
 
-/// Maps that hold quantities, for where the schema is silent.
+/// Maps of these names are taken to hold quantities where there is no schema.
 const AMOUNTS: &[&str] = &["requests", "limits", "capacity", "allocatable", "hard", "used"];
 
-/// Every path at which `object` does not match `pattern`; none means a match.
+/// Returns every path at which `object` does not match `pattern`. An empty result is a match.
 pub(crate) fn differences(pattern: &Value, object: &Value, shape: Shape) -> Vec<Difference> {
     let mut found = Vec::new();
     Place { path: String::new(), field: "", shape, omits_zero: false, amount: false }
@@ -51,7 +52,7 @@ pub(super) fn child(path: &str, name: &str) -> String {
     }
 }
 
-/// Whether it is a value that Go leaves out.
+/// Whether this is a zero value, which Go's encoder may leave out.
 pub(super) fn is_zero(value: &Value) -> bool {
     value == 0 || value == false || value == ""
 }
@@ -141,7 +142,8 @@ impl Place<'_> {
         }
     }
 
-    /// The tolerations that the server appends to every pod's do not count.
+    /// Whether the lists have the same length, without the tolerations that the server appends to
+    /// every pod.
     fn has_same_length(&self, wanted: &[Value], items: &[Value]) -> bool {
         items.get(wanted.len()..).is_some_and(|rest| {
             rest.iter().all(|it| self.path == "spec.tolerations" && is_default_toleration(it))
@@ -221,8 +223,8 @@ impl Difference {
         !wanted.is_empty() && wanted.iter().all(has)
     }
 
-    /// Between what was sent and what was stored: whether the server, and no webhook, must have
-    /// made it, since the server owns that field or cannot keep an empty map.
+    /// For a difference between what was sent and what was stored, whether the API server and not a
+    /// webhook must have made it. That is so if the server owns the field, or dropped an empty map.
     pub fn is_servers_own(&self) -> bool {
         let owned = [
             "creationTimestamp",
@@ -237,7 +239,7 @@ impl Difference {
             || (self.actual.is_null() && self.expected == json!({}))
     }
 
-    /// Between what was sent and what was stored: whether something that was said is gone, as
+    /// For a difference between what was sent and what was stored, whether a value was lost, as
     /// opposed to a blank that was filled in or a list that was extended.
     pub fn loses_value(&self) -> bool {
         let is_blank =

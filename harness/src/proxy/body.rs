@@ -1,4 +1,4 @@
-//! What a case may see of a request's body or an event's object.
+//! Decides what a case may see of a request's body or an event's object.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use super::wire::Omission;
 use super::{Call, Message, protobuf};
 use crate::matching::Path;
 
-/// The fields of `metadata` that every outline has.
+/// The fields of `metadata` that an outline keeps, whatever the encoding was.
 const SHOWN: [&str; 7] =
     ["name", "generateName", "namespace", "uid", "resourceVersion", "labels", "finalizers"];
 
@@ -28,7 +28,8 @@ impl Outline {
 }
 
 impl Message {
-    /// A create has its name in the body alone, and an event its namespace too.
+    /// Builds the message for a request or an event. The URL of a create lacks the object's name,
+    /// and that of a watch may lack its namespace too, so those come from the body.
     pub(super) fn new(call: &Call, event: Option<String>, body: &[u8]) -> Self {
         let mut call = call.clone();
         let outline = Outline::read(body);
@@ -46,7 +47,7 @@ impl Message {
         let object = whole.or_else(|| {
             let mut outline = outline?;
             if confidential(&call) {
-                // kubectl keeps a copy of the whole Secret in one.
+                // kubectl keeps a copy of the whole Secret in an annotation.
                 outline.metadata.annotations = None;
             }
             serde_json::to_value(outline).ok()
@@ -54,7 +55,8 @@ impl Message {
         Self { call, event, object: object.unwrap_or(Value::Null), cut }
     }
 
-    /// Why one of these places in `object` may seem absent though it was sent, if it may.
+    /// If one of these paths was left out of `object`, and so would seem absent though it may have
+    /// been sent, says why.
     pub(crate) fn hides_any(&self, paths: &[Path]) -> Option<&'static str> {
         let cut = self.cut?;
         let is_shown = |path: &Path| match path.names()[..] {
@@ -70,7 +72,8 @@ impl Message {
     }
 }
 
-/// These bodies stay in the proxy, so that no message can quote them.
+/// Whether the body holds a secret. Such a body stays in the proxy, so that no message can quote
+/// it.
 fn confidential(call: &Call) -> bool {
     matches!(
         (call.group.as_str(), call.resource.as_str()),

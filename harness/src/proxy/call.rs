@@ -34,8 +34,8 @@ impl fmt::Display for Verb {
     }
 }
 
-/// A request for a resource. What does not apply is empty. The version is left out, since one
-/// program may reach the same objects through several.
+/// A request for a resource. A field that does not apply is empty. The API version is left out,
+/// since one program may reach the same objects through several.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Call {
     pub(crate) verb: Verb,
@@ -47,7 +47,8 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    /// `None` for discovery, health checks and all else that is no resource.
+    /// Returns `None` for discovery, health checks and any other request that is not for a
+    /// resource.
     pub(super) fn parse(method: &Method, uri: &Uri) -> Option<Self> {
         let parts: Vec<_> = uri.path().trim_matches('/').split('/').collect();
         let (group, rest) = match parts.as_slice() {
@@ -114,7 +115,7 @@ impl fmt::Display for Call {
     }
 }
 
-/// Which calls are meant. `None`, or no verb, stands for any.
+/// Selects calls. A field that is `None`, or an empty list of verbs, matches any call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Selector {
     pub(crate) verbs: Vec<Verb>,

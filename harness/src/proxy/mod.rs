@@ -1,8 +1,8 @@
 //! Holds, fails and records a system's API traffic.
 //!
 //! The [`Proxy`] runs in the supervisor and knows no rules. It works like a debugger: a case opens
-//! a [`Session`] on its control socket and sets traps, and the proxy pauses at each and asks what
-//! to do. So a rule can use all that the case knows, and it cannot outlive the case's process.
+//! a [`Session`] on its control socket and sets breakpoints, and the proxy pauses at each and asks
+//! what to do. So a rule can use all that the case knows, and it cannot outlive the case's process.
 
 mod body;
 mod call;
@@ -45,7 +45,7 @@ pub(crate) use session::{Exchange, Record, RuleId, Session};
 use sessions::Sessions;
 pub(crate) use wire::{Action, Message, Point, Scope};
 
-/// One system's way to the API server. It stops when dropped.
+/// The proxy through which one system reaches the API server. It stops when dropped.
 pub(crate) struct Proxy {
     address: SocketAddr,
     certificate: String,
@@ -53,7 +53,8 @@ pub(crate) struct Proxy {
     _thread: Thread,
 }
 
-/// A runtime of one thread, where a request passes from task to task without waking another.
+/// A runtime with one thread, so that a request passes from task to task without waking another
+/// thread.
 struct Thread(Option<Runtime>);
 
 impl Drop for Thread {
@@ -132,7 +133,8 @@ impl Connections {
         match accepted {
             Ok(connection) => drop(self.0.spawn(connection)),
             Err(error) => {
-                // Out of descriptors, most likely; trying again at once would spin.
+                // The likely cause is a lack of file descriptors, and trying again at once would
+                // spin.
                 tracing::warn!("the API proxy cannot accept a connection: {error}");
                 Backoff::up_to(Duration::from_millis(100)).pause().await;
             }
@@ -140,7 +142,7 @@ impl Connections {
     }
 }
 
-/// Clients send their token only over TLS.
+/// Makes a TLS acceptor and its self-signed certificate. Clients send their token only over TLS.
 fn self_signed_tls() -> io::Result<(TlsAcceptor, String)> {
     let own = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])
         .map_err(io::Error::other)?;

@@ -27,16 +27,16 @@ pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub(super) type Body = UnsyncBoxBody<Bytes, BoxError>;
 type Sent = BoxFuture<'static, Result<Response<Incoming>, legacy::Error>>;
 
-/// Far past the API server's own 3 MiB, so that it is the one to refuse.
+/// This is far above the API server's own limit of 3 MiB, so that the server is the one to refuse.
 const BODY_LIMIT: usize = 32 << 20;
 /// A reply up to this size goes out in one piece with its head, which wakes the system only once.
 const SHORT: u64 = 16 << 10;
 
 pub(super) struct Relay {
     sessions: Arc<Sessions>,
-    /// Without a slash at the end.
+    /// The API server's URL, without a slash at the end.
     server: String,
-    /// Boxed, since kube does not export the type of its connector.
+    /// Sends a request upstream. It is boxed, since kube does not export the type of its connector.
     send: Box<dyn Fn(Request<Body>) -> Sent + Send + Sync>,
 }
 
@@ -51,7 +51,8 @@ impl Relay {
         let connector = anonymous
             .rustls_https_connector_with_connector(tcp)
             .doing("connect the API proxy to the cluster")?;
-        // The server drops idle connections after 90 s, which must not meet a write on its way.
+        // The server closes idle connections after 90 s. We close them sooner, so that no write is
+        // sent on one that is just closing.
         let client = Client::builder(TokioExecutor::new())
             .pool_idle_timeout(Duration::from_secs(30))
             .build(connector);
@@ -62,7 +63,8 @@ impl Relay {
         })
     }
 
-    /// An error breaks the system's connection, as a server that cannot be reached would.
+    /// Relays one request. An error breaks the system's connection, as a server that cannot be
+    /// reached would.
     pub(super) async fn handle(
         self: Arc<Self>,
         request: Request<Incoming>,
@@ -72,7 +74,8 @@ impl Relay {
             return self.forward(request.map(boxed)).await;
         };
         let (mut head, body) = request.into_parts();
-        // What is sent on to a pod or a Service may be a stream without end.
+        // A body that the server passes on to a pod or a Service may be an endless stream, so it is
+        // not read here.
         let (bytes, body) = if call.verb.writes() && call.subresource != "proxy" {
             match Limited::new(body, BODY_LIMIT).collect().await.map(|all| all.to_bytes()) {
                 Ok(bytes) => (bytes.clone(), boxed(Full::new(bytes))),
@@ -158,7 +161,8 @@ impl Relay {
     }
 }
 
-/// A request's place in the record. It is closed on drop, as when the system hangs up.
+/// A request that is being recorded. Dropping it reports the request's end, even if the system has
+/// hung up.
 struct Entry<'a> {
     sessions: &'a Sessions,
     id: u64,

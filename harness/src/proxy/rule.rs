@@ -1,4 +1,4 @@
-//! What a case wants done to the messages that a trap pauses.
+//! Rules, which say what a case wants done with the messages that a breakpoint pauses.
 
 use std::{fmt, time::SystemTime};
 
@@ -13,30 +13,31 @@ pub(crate) struct Rule {
     pub(crate) filter: Filter,
     /// How many matches pass before the first is caught.
     pub(crate) skip: usize,
-    /// How many are caught; `None` for all.
+    /// How many matches are caught. `None` catches all of them.
     pub(crate) times: Option<usize>,
     pub(crate) effect: Effect,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
-    /// Until it is released.
+    /// Holds the message until it is released.
     Hold,
-    /// At a reply, only if the server did what was asked.
+    /// Answers with an error. At a reply, this applies only if the server did what was asked.
     Refuse { code: u16, retry_after: Option<u32> },
 }
 
-/// A rule and what has come of it.
+/// A rule that has been set, and what it has caught.
 pub(crate) struct Armed {
     rule: Rule,
     matched: usize,
     lifted: bool,
     pub(crate) caught: Vec<Catch>,
-    /// The first that the filter gave. That message passed, though it may have been meant.
+    /// The first error of the filter. That message was let through, though the rule may have been
+    /// meant for it.
     pub(crate) error: Option<String>,
 }
 
-/// A message that a rule has struck.
+/// A message that a rule has held or failed.
 pub(crate) struct Catch {
     pub(crate) message: Message,
     pub(crate) since: SystemTime,
@@ -70,7 +71,7 @@ impl Armed {
         Self { rule, matched: 0, lifted: false, caught: Vec::new(), error: None }
     }
 
-    /// `None` keeps the message paused.
+    /// Decides what happens to a paused message. `None` keeps it paused.
     pub(super) fn decide(
         &mut self,
         ticket: u64,
@@ -96,7 +97,7 @@ impl Armed {
         action
     }
 
-    /// Returns the tickets of what it held.
+    /// Ends the rule, and notes `action` for each message that it holds. Returns their tickets.
     pub(super) fn lift(&mut self, action: Action) -> Vec<u64> {
         self.lifted = true;
         let held = self.caught.iter_mut().filter(|catch| catch.end.is_none());

@@ -23,29 +23,31 @@ use crate::support::error::{Doing, Error};
 #[derive(Clone)]
 pub(crate) struct Exchange {
     pub(crate) message: Message,
-    /// What the system was answered, once it has been.
+    /// The HTTP status that the system got, once it has got one.
     pub(crate) code: Option<u16>,
     /// Whether the server made a new object, whatever the system was told.
     pub(crate) stored: bool,
     pub(crate) began: SystemTime,
-    /// `None` for an event, and for a request that is still under way.
+    /// When the request ended. It is `None` for an event, and for a request that is still under
+    /// way.
     pub(crate) ended: Option<SystemTime>,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct RuleId(usize);
 
-/// All that a session has learnt.
+/// All that the proxy has reported to a session.
 #[derive(Default)]
 pub(crate) struct Record {
-    /// In the order in which the proxy saw it.
+    /// The requests and events, in the order in which the proxy saw them.
     pub(crate) traffic: Vec<Exchange>,
     /// Whether the system had ever used the proxy, as of the last `sync`.
     pub(crate) used: bool,
     rules: Vec<Armed>,
-    /// Places in `traffic` of the requests that have not ended.
+    /// The index in `traffic` of each request that has not ended, by its id.
     open: HashMap<u64, usize>,
-    /// Counts what the system has done and been told, but for its leases.
+    /// Counts the system's requests, replies and events, except those about leases, which never
+    /// stop.
     activity: u64,
     round: u64,
     stopped: bool,
@@ -114,10 +116,10 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    /// A system that never rests is waited for this many windows.
+    /// [`Self::quiet`] waits for at most this many windows.
     pub(crate) const RESTLESS: u32 = 10;
 
-    /// Recording has begun when this returns.
+    /// Connects to the proxy. Recording has begun when this returns.
     pub(crate) async fn open(socket: &Path, scope: Scope) -> Result<Self, Error> {
         let stream = UnixStream::connect(socket)
             .await
@@ -132,7 +134,7 @@ impl Session {
         Ok(session)
     }
 
-    /// The rule is in force when this returns.
+    /// Sets a rule, which is in force when this returns.
     pub(crate) async fn arm(&self, rule: Rule) -> Result<RuleId, Error> {
         let mut breakpoint = 0;
         let (selector, at) = (rule.selector.clone(), rule.at);
@@ -145,7 +147,7 @@ impl Session {
         Ok(RuleId(breakpoint))
     }
 
-    /// Lifts a rule, and does this to all that it holds.
+    /// Ends a rule, and applies `action` to every message that it holds.
     pub(crate) async fn release(&self, rule: RuleId, action: Action) -> Result<(), Error> {
         self.record.send_modify(|record| {
             self.send(Command::ClearBreakpoint { breakpoint: rule.0 });
@@ -171,8 +173,8 @@ impl Session {
         }
     }
 
-    /// Returns when neither the system's traffic nor `also` has moved for `window`, or after ten
-    /// windows: some systems never rest.
+    /// Returns when neither the system's traffic nor the counter `also` has changed for `window`.
+    /// Some systems are never idle, so it also returns after [`Self::RESTLESS`] windows.
     pub(crate) async fn quiet(
         &self,
         window: Duration,

@@ -1,4 +1,4 @@
-//! The proxy's side of the open sessions: their traps, and what they want to be told.
+//! The proxy's side of the open sessions: their breakpoints, and which traffic they record.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -25,7 +25,7 @@ pub(super) struct Sessions {
     used: AtomicBool,
 }
 
-/// Dropping one lets all that it has paused go on.
+/// One connected session. Dropping it resumes every message that it has paused.
 struct Peer {
     outbox: mpsc::UnboundedSender<Notice>,
     scope: Option<Scope>,
@@ -35,7 +35,7 @@ struct Peer {
 
 impl Peer {
     fn notify(&self, notice: Notice) {
-        // If it has gone, `serve_session` is about to remove it.
+        // If the session has gone, `serve_session` is about to remove it.
         let _ = self.outbox.send(notice);
     }
 
@@ -96,7 +96,7 @@ impl Sessions {
         })
     }
 
-    /// Tells the sessions that record it, and returns its id.
+    /// Reports a message to the sessions that record it, and returns the id that it gets.
     pub(super) fn seen(&self, message: &Message) -> u64 {
         let id = self.next_id();
         for peer in self.peers().values() {
@@ -124,7 +124,8 @@ impl Sessions {
         }
     }
 
-    /// Pauses at each trap that selects the message, oldest first, until one does not let it pass.
+    /// Pauses at each breakpoint that selects the message, the oldest first, until one does not let
+    /// it pass.
     pub(super) async fn intercept(
         &self,
         message: &Message,
@@ -141,7 +142,8 @@ impl Sessions {
         Action::Pass
     }
 
-    /// Looks afresh each time, so a trap that was set during an earlier pause has its turn.
+    /// Pauses at the first matching breakpoint after `asked`. Each call searches again, so that a
+    /// breakpoint which was set during an earlier pause is found too.
     fn pause(
         &self,
         asked: &mut Option<(u64, usize)>,

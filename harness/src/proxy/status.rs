@@ -1,4 +1,5 @@
-//! Errors in the API server's own form, so that clients sort them as they would real ones.
+//! Builds errors in the API server's own form, so that clients classify them as they would real
+//! ones.
 
 use http::{HeaderValue, Response, StatusCode, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
@@ -43,7 +44,8 @@ impl Refusal {
         }
     }
 
-    /// Always JSON: clients decode by the reply's type, whatever they asked for.
+    /// The response is always JSON, since clients decode by its content type, whatever they asked
+    /// for.
     pub(super) fn response(&self, retry_after: Option<u32>) -> Response<String> {
         let body = serde_json::to_string(&self.status()).expect("a Status is plain data");
         let mut response = Response::new(body);

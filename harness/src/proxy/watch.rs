@@ -1,4 +1,4 @@
-//! Passes a watch on event by event, so that it can be stopped or ended between two.
+//! Relays a watch one event at a time, so that it can be paused or ended between two events.
 //!
 //! A paused event keeps all later ones behind it: a real watch can lag, but never reorders.
 
@@ -41,7 +41,7 @@ struct Watch {
     sessions: Arc<Sessions>,
     call: Call,
     encoding: Encoding,
-    /// `None` once a case has ended the watch.
+    /// The server's stream. It is `None` once a case has ended the watch.
     body: Option<Body>,
     buffer: BytesMut,
 }
@@ -82,9 +82,9 @@ impl Watch {
 
 #[derive(Clone, Copy)]
 enum Encoding {
-    /// One event to a line.
+    /// Each event is one line.
     Json,
-    /// Each event after four bytes that give its length.
+    /// Each event follows four bytes that give its length.
     Protobuf,
 }
 
@@ -95,7 +95,7 @@ struct JsonEvent<T> {
 }
 
 impl Encoding {
-    /// Of the first event, if it is all there.
+    /// The length of the first event in `buffer`, if all of it has arrived.
     fn frame_length(self, buffer: &[u8]) -> Option<usize> {
         match self {
             Self::Json => buffer.iter().position(|&byte| byte == b'\n').map(|end| end + 1),

@@ -1,6 +1,7 @@
 //! What a case and the proxy tell each other, one JSON value to a line.
 //!
-//! Both ends are the same binary and nothing is stored, so there is no version.
+//! The protocol has no version number, since nothing is stored. The serialized names must stay as
+//! they are, because the supervisor of a kept cluster outlives the run that started it.
 
 use std::{fmt, io};
 
@@ -31,9 +32,9 @@ pub(crate) enum Point {
 /// A request, or one event of a watch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Message {
-    /// For an event, the name and namespace are its object's.
+    /// What was requested. For an event, the name and the namespace are those of its object.
     pub(crate) call: Call,
-    /// `ADDED`, `MODIFIED` or `DELETED`.
+    /// The type of an event: `ADDED`, `MODIFIED` or `DELETED`. A request has none.
     pub(crate) event: Option<String>,
     /// The request's body or the event's object.
     pub(crate) object: Value,
@@ -43,7 +44,7 @@ pub(crate) struct Message {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Omission {
-    /// It was not sent as JSON.
+    /// The body was not sent as JSON.
     Encoded,
     Confidential,
 }
@@ -59,7 +60,7 @@ impl fmt::Display for Message {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Action {
     Pass,
-    /// The system gets this error in its place. A watch ends with it.
+    /// The system gets this error in place of the message. A watch ends with the error.
     Refuse {
         code: u16,
         retry_after: Option<u32>,
@@ -71,9 +72,9 @@ pub(crate) enum Action {
 /// Which traffic a session is told of.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Scope {
-    /// `None` for all of it.
+    /// The namespace to record. `None` records all traffic.
     pub(crate) namespace: Option<String>,
-    /// Bodies and events as well as the requests themselves.
+    /// Whether bodies and events are recorded as well as the requests themselves.
     pub(crate) detail: bool,
 }
 
@@ -96,7 +97,7 @@ pub(super) enum Command {
         ticket: u64,
         action: Action,
     },
-    /// Answered by `Synced`, after all that happened before it.
+    /// The proxy answers with `Synced`, after it has reported all that happened before.
     Sync {
         round: u64,
     },
@@ -109,13 +110,15 @@ pub(super) enum Notice {
         id: u64,
         message: Message,
     },
-    /// With no code, the system got no answer. `created` names the object that the server made.
+    /// A request has ended. Without a `code`, the system got no answer. `created` names the object
+    /// that the server made.
     Ended {
         id: u64,
         code: Option<u16>,
         created: Option<String>,
     },
-    /// Waits for `Resume`. The code is the API server's, at `Point::Reply`.
+    /// A message is paused until `Resume` comes. At `Point::Reply`, `code` is the API server's HTTP
+    /// status.
     Paused {
         ticket: u64,
         #[serde(rename = "trap")]

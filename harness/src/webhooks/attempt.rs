@@ -173,7 +173,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// The status when neither the reply nor the counters show that the webhook answered. If the
-    /// counters are of no use and the probe is valid, a copy of the configuration may still prove it.
+    /// counters are of no use and the probe is valid, a copy of the configuration may prove it.
     async fn without_evidence(&self, reply: &Reply, calls: Result<Calls, String>) -> HookStatus {
         let is_valid = matches!(reply, Reply::Passed) || reply.webhook_error().is_some();
         if calls.is_err()

@@ -1,10 +1,12 @@
-//! Valid objects of the built-in kinds whose validation is in Go, where no schema shows it.
+//! Valid example objects for the built-in kinds whose validation is in Go, where no schema shows
+//! it.
 //!
 //! A probe of an UPDATE or DELETE rule may store one, so none of them runs or grants anything.
 
 use serde_json::{Value, json};
 
-/// An object of that resource without its metadata, if the schema alone does not give one.
+/// A valid object of that resource, without the usual metadata. Returns `None` for a resource whose
+/// example is generated from its schema.
 pub(super) fn example(group: &str, resource: &str) -> Option<Value> {
     let labels = json!({"seaworthy.dev/probe": "true"});
     let selector = json!({"matchLabels": labels});
@@ -65,7 +67,7 @@ pub(super) fn example(group: &str, resource: &str) -> Option<Value> {
     Some(json!({"spec": spec}))
 }
 
-/// Meets the `restricted` Pod Security level, and fits no node.
+/// The spec of a pod that meets the `restricted` Pod Security level, and fits no node.
 fn pod(restart: &str) -> Value {
     let little = json!({"cpu": "10m", "memory": "16Mi"});
     json!({

@@ -1,6 +1,7 @@
 //! Shapes a probe so that a webhook's selectors and `matchConditions` let it through.
 //!
-//! These are guesses. Whether the webhook was called is for the API server's evidence to say.
+//! The shaping is only a guess. Whether the webhook was called is decided by the API server's
+//! evidence.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,7 @@ pub(super) fn selects(selector: &LabelSelector, labels: &Labels) -> bool {
     Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(labels))
 }
 
-/// Labels that the selector selects, if any do.
+/// Builds labels that the selector selects. If no labels can satisfy it, neither do these.
 pub(super) fn labels_for(selector: &LabelSelector) -> Labels {
     let mut labels = selector.match_labels.clone().unwrap_or_default();
     let requirements = || selector.match_expressions.iter().flatten();
@@ -60,7 +61,8 @@ fn make_true(expr: &Expr, object: &mut Value) -> Option<()> {
     let &[left, right] = args.as_slice() else { return None };
     match func_name.as_str() {
         operators::LOGICAL_AND => {
-            // The right side first: `has(a.b) && a.b == 1` learns the type from there.
+            // The right side goes first, so that in `has(a.b) && a.b == 1` the field gets its type
+            // from the comparison.
             let right = make_true(right, object);
             make_true(left, object).or(right)
         }
@@ -99,7 +101,7 @@ fn make_true(expr: &Expr, object: &mut Value) -> Option<()> {
     }
 }
 
-/// The field of the object that an expression reads.
+/// The path of the object's field that an expression reads.
 fn path(expr: &Expr) -> Option<Vec<String>> {
     let (parent, key) = match expr {
         Expr::Select(select) => (&select.operand.expr, select.field.clone()),
@@ -137,7 +139,7 @@ fn set(object: &mut Value, path: &[String], value: Value) -> Option<()> {
     Some(())
 }
 
-/// The field at that path, made `null` if it was missing.
+/// The field at that path, which is added as `null` if it is missing.
 fn field<'a>(object: &'a mut Value, path: &[String]) -> Option<&'a mut Value> {
     path.iter().try_fold(object, |parent, key| {
         (parent.is_object() || parent.is_null()).then(|| &mut parent[key])

@@ -23,16 +23,19 @@ use super::target::Operation;
 use crate::api::admission::AdmissionError;
 
 const NOWHERE: &str = "seaworthy-probe-nowhere";
-/// A server loads a configuration within milliseconds. If not, the whole attempt is made again.
+/// How long to wait for the server to load a configuration, which normally takes milliseconds.
+/// After that the whole attempt is made again.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Prover<'_> {
-    /// Mutating webhooks run in the order of their configurations' names, and this one goes first.
+    /// The name of the copy's configuration. Mutating webhooks run in the order of these names, and
+    /// the prefix puts the copy first.
     pub(super) fn copy_name(&self, hook: &Hook) -> String {
         format!("0-{}", self.scratch.name(hook.to_string()))
     }
 
-    /// `None` if the copy cannot be made, or the probe does not reach it.
+    /// Probes the webhook through a copy. Returns `None` if the copy cannot be made, or the probe
+    /// does not reach it.
     pub(super) async fn through_copy(&self, hook: &Hook, probe: &Probe<'_>) -> Option<HookStatus> {
         let status = self.call_copy(hook, probe).await;
         self.scratch.discard(&self.copy_name(hook)).await;
@@ -40,7 +43,8 @@ impl Prover<'_> {
     }
 
     async fn call_copy(&self, hook: &Hook, probe: &Probe<'_>) -> Option<HookStatus> {
-        // An earlier copy may linger in the server's cache, and must not speak for this one.
+        // The name is random, because an earlier copy may linger in the server's cache and must not
+        // be taken for this one.
         let name = format!("{}.seaworthy.dev", self.scratch.name(fastrand::u64(..)));
         let resource = hook.hook_type.resource();
         let point_at = |client_config| {
@@ -82,8 +86,8 @@ impl Prover<'_> {
                     }
                 }
                 (_, Reply::Overdue) => drop(self.statuses.update(hook, &overdue(probe, took))),
-                // Of validating webhooks that refuse together only the quickest is named, and
-                // the original is as quick as the copy.
+                // When several validating webhooks refuse a request, the error names only the
+                // quickest. That may be the original, so the copy is given some time to be named.
                 (_, Reply::Refused(error)) if last_named.elapsed() > LOAD_TIMEOUT => {
                     return Some(self.refusal(hook, probe.target, error));
                 }

@@ -23,12 +23,12 @@ const SERIES: [&str; 5] = [
 
 pub(super) type Reading = Result<Arc<Counters>, ApiError>;
 
-/// Shares readings between webhooks: each is megabytes of text.
+/// Shares readings of `/metrics` between webhooks, since each is megabytes of text.
 #[derive(Default)]
 pub(super) struct CounterCache(Mutex<Option<(Instant, Reading)>>);
 
 impl CounterCache {
-    /// A reading that was begun after `moment`; with none, any reading.
+    /// Returns a reading that was begun after `moment`. Without a `moment`, any reading will do.
     pub(super) async fn read(&self, api: &Api, moment: Option<Instant>) -> Reading {
         let mut last = self.0.lock().await;
         match &*last {
@@ -48,17 +48,18 @@ impl CounterCache {
 /// What the API server has counted for one webhook.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Calls {
-    /// It allowed or denied.
+    /// Calls in which the webhook allowed or denied the request.
     pub answered: f64,
     pub failed: f64,
-    /// The request matched its rules and selectors, but not its `matchConditions`.
+    /// Requests that matched its rules and selectors, but not its `matchConditions`.
     pub excluded: f64,
 }
 
 /// One reading of the counters.
 #[derive(Debug, Default)]
 pub(super) struct Counters {
-    /// Tells apart the API servers behind one address, each of which counts for itself.
+    /// The start time tells apart the API servers behind one address, each of which counts for
+    /// itself.
     server_started: Option<f64>,
     calls: HashMap<(HookType, String), Calls>,
 }

@@ -1,4 +1,4 @@
-//! Looks for the cause of calls that failed open, in what anyone may read.
+//! Looks for the reason why calls failed open, in the webhook's CA bundle, Service and endpoints.
 
 use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::discovery::v1::EndpointSlice;

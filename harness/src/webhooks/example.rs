@@ -1,4 +1,4 @@
-//! Makes up objects that an OpenAPI schema accepts.
+//! Generates objects that an OpenAPI schema accepts.
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde::Deserialize;
@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use crate::matching::{Format, Schema, Schemas, Type};
 
-/// Schemas may refer to themselves, and a CRD's author chooses its minimum sizes.
+/// These limits are needed because a schema may refer to itself, and a CRD's author chooses its
+/// minimum sizes.
 const MAX_DEPTH: usize = 24;
 const MAX_VALUES: usize = 5_000;
 const MAX_LENGTH: usize = 4_096;
@@ -20,7 +21,8 @@ pub(crate) fn example(schema: &Value) -> serde_json::Result<Value> {
     Ok(Generator { schemas: &Schemas::default(), left: MAX_VALUES }.value(&schema, 0, 0))
 }
 
-/// From the `schema` of a CRD's version, that of `metadata.name`. The server's document lacks it.
+/// Takes the schema of `metadata.name` from the `schema` of a CRD's version. The server's OpenAPI
+/// document leaves it out.
 pub(super) fn deserialize_name_schema<'de, D: serde::Deserializer<'de>>(
     from: D,
 ) -> Result<Option<Value>, D::Error> {
@@ -93,7 +95,7 @@ struct Generator<'a> {
 }
 
 impl Generator<'_> {
-    /// `nth` keeps the elements of a list apart, since many lists are sets.
+    /// Generates a value. `nth` makes the elements of a list differ, since many lists are sets.
     fn value(&mut self, schema: &Schema, depth: usize, nth: usize) -> Value {
         let schema = resolve(self.schemas, schema);
         if depth > MAX_DEPTH || self.left == 0 {
@@ -133,7 +135,8 @@ impl Generator<'_> {
         let choices = schema.one_of.first().into_iter().chain(schema.any_of.first());
         let branches = choices.chain(&schema.all_of).chain([schema]);
         let mut names: Vec<&String> = branches.flat_map(|branch| &branch.required).collect();
-        // An optional list that may not be empty is, as a rule, wanted all the same.
+        // An optional list that may not be empty is usually required by some other rule, so it is
+        // included.
         let lists = schema.properties.iter().filter(|(_, field)| field.min_items > 0);
         names.extend(lists.map(|(name, _)| name).filter(|_| schema.one_of.is_empty()));
         names.sort();

@@ -14,12 +14,12 @@ pub(super) enum FailureCause {
     Hang,
     HungUp,
     BadReply,
-    /// `failurePolicy: Ignore` swallowed the error.
+    /// The cause is unknown, because `failurePolicy: Ignore` hides the error.
     FailedOpen,
     Unreachable,
 }
 
-/// The first text that the error contains decides.
+/// The first of these texts that an error contains decides its cause.
 const PATTERNS: &[(&str, FailureCause)] = &[
     ("no endpoint", FailureCause::NoEndpoint),
     ("no service port", FailureCause::NoService),

@@ -1,4 +1,4 @@
-//! The webhooks that a cluster has.
+//! Lists the admission and conversion webhooks that a cluster has.
 
 use std::fmt;
 
@@ -32,7 +32,7 @@ impl HookType {
     }
 }
 
-/// A built-in kind, without asking discovery.
+/// Describes a cluster-wide built-in kind without asking discovery.
 pub(super) fn cluster_wide(api_version: &str, kind: &str) -> Resource {
     Resource {
         api_version: api_version.to_owned(),
@@ -47,13 +47,13 @@ pub(super) fn cluster_wide(api_version: &str, kind: &str) -> Resource {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Hook {
     pub hook_type: HookType,
-    /// The webhook configuration or the CRD.
+    /// The name of the webhook configuration, or of the CRD.
     pub configuration: String,
-    /// A mutating webhook has these fields too. A conversion webhook has its `clientConfig`, and
-    /// goes by its CRD's name.
+    /// A mutating webhook has these fields too. For a conversion webhook only `clientConfig` and
+    /// the name are set, and the name is its CRD's.
     pub spec: ValidatingWebhook,
-    /// Another configuration has a webhook of this name, and the API server's errors and counters
-    /// give only the name.
+    /// Whether another configuration has a webhook of this name. The API server's errors and
+    /// counters give only the name, so they cannot tell the two apart.
     pub has_ambiguous_name: bool,
 }
 
@@ -187,7 +187,8 @@ pub(super) struct Inventory {
 }
 
 impl Inventory {
-    /// What the cluster has now. CRDs are read in full only if they differ from those in `self`.
+    /// Reads the cluster's webhooks again. CRDs are read in full only if they differ from those in
+    /// `self`.
     pub(super) async fn reread(&self, api: &Api) -> Result<Self, ApiError> {
         let (mutating, validating, revisions) = futures::try_join!(
             list::<Configuration>(api, HookType::Mutating, "application/json"),

@@ -32,7 +32,7 @@ use crate::api::{Api, ApiError, Object};
 use crate::support::error::Error;
 use crate::support::progress::Progress;
 
-/// `webhooks` in `system.yaml`. A conversion webhook goes by the name of its CRD.
+/// The `webhooks` section of `system.yaml`. A conversion webhook goes by the name of its CRD.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
@@ -65,20 +65,21 @@ pub(crate) struct Options {
     pub timeout: Duration,
     /// Whether a proof may store objects, and remove them again.
     pub scratch: bool,
-    /// Names of webhooks, their configurations or CRDs, or their Services as `NAMESPACE/NAME`.
-    /// `None` takes every webhook of the cluster.
+    /// The webhooks to prove, by their own names, those of their configurations or CRDs, or their
+    /// Services as `NAMESPACE/NAME`. `None` takes every webhook of the cluster.
     pub only: Option<BTreeSet<String>>,
-    /// Whether what is missing may yet come: then a webhook must be proved for each name in
-    /// `only`, or at least one, and nothing is given up before the timeout.
+    /// Whether webhooks that are not there may still be installed. If so, one must be proved for
+    /// each name in `only`, or at least one in all, and the wait does not give up before the
+    /// timeout.
     pub expects_webhooks: bool,
-    /// Our rights may not reach every webhook. It is then enough that none is down, and that one
-    /// of each backend has answered.
+    /// Whether our rights may be too few to probe every webhook. It is then enough that none is
+    /// down, and that one of each backend has answered.
     pub has_limited_rights: bool,
 }
 
 /// Proves the webhooks of a system that has installed `objects`: those that it configures, those
-/// that call its Services, and those that it has a probe for. Returns a line for each that a
-/// `has_limited_rights` had to leave unproved.
+/// that call its Services, and those that it has a probe for. Returns a line that names the
+/// webhooks which limited rights left unproved, if there are any.
 pub(crate) async fn prove(
     api: &Api,
     settings: &Settings,

@@ -35,7 +35,7 @@ struct Item {
 }
 
 impl Prover<'_> {
-    /// The objects to try, in order. There may be none.
+    /// The objects to probe with, in the order in which to try them. There may be none.
     pub(super) async fn subjects(
         &self,
         hook: &Hook,
@@ -47,7 +47,8 @@ impl Prover<'_> {
         if !self.options.scratch || target.operation == Operation::Read {
             return self.existing(hook, target).await;
         }
-        // What we store outside a namespace of ours is in everybody's sight, so it comes last.
+        // An object that we store outside a namespace of ours is visible to everybody, so for a
+        // cluster-wide kind the existing objects come first.
         let mut subjects = self.generate(hook, target).await?;
         let existing = self.existing(hook, target).await.unwrap_or_default();
         let at = if target.resource.namespaced { subjects.len() } else { 0 };
@@ -139,8 +140,8 @@ impl Prover<'_> {
         Ok(subjects)
     }
 
-    /// The name that a CRD wants in place of `ours`. Only a dry run gets it: stored, an object of
-    /// that name could be the one that its operator acts on.
+    /// The name that a CRD's schema requires in place of `ours`. Only a dry run gets it, since a
+    /// stored object of that name could be the one that its operator acts on.
     fn required_name(&self, target: &ProbeTarget, ours: &str) -> Option<String> {
         let resource = Some(&target.resource).filter(|_| !target.needs_stored_object())?;
         let crd = (self.inventory.crds.iter().map(|crd| &crd.spec))
@@ -167,7 +168,8 @@ impl Prover<'_> {
         found.unwrap_or_else(|| vec![json!({})])
     }
 
-    /// A namespace that the webhook selects: ours if we may, as a dry run can have side effects.
+    /// Finds a namespace that the webhook selects. It is a scratch namespace if we may create one,
+    /// since even a dry run can have side effects.
     async fn namespace(&self, hook: &Hook) -> Result<Option<String>, ApiError> {
         let selector = hook.namespace_selector();
         let labels = labels_for(&selector);
@@ -176,7 +178,7 @@ impl Prover<'_> {
             .extend([NAME_LABEL, PROBE_LABEL].map(|key| (key.into(), self.scratch.name(&labels))));
         if self.options.scratch && selects(&selector, &as_stored) {
             match self.scratch.namespace(&labels).await {
-                // Forbidden, or denied by a webhook.
+                // We may not create it, or a webhook denied it, so an existing namespace is used.
                 Err(error) if error.code().is_some_and(|code| code < 500) => {}
                 made => return made.map(Some),
             }
@@ -203,7 +205,7 @@ impl Prover<'_> {
         let supplied = self.supplied(hook);
         let list = |namespace| {
             let request = Request::get(resource.path(namespace, None)).with("limit", 500);
-            // An update can bring the labels along.
+            // An update can add the labels that the webhook selects, so any object will do for it.
             let relabels = target.operation == Operation::Update && target.subresource.is_none();
             let selector = Selector::try_from(hook.object_selector()).ok().filter(|_| !relabels);
             let request = request.with("labelSelector", selector.unwrap_or_default());

@@ -1,4 +1,4 @@
-//! Where each webhook stands, and the verdict on all of them.
+//! The status of each webhook, and the proof that all of them add up to.
 
 use std::fmt;
 use std::sync::Mutex;
@@ -21,9 +21,9 @@ pub(super) enum Evidence {
 pub(super) enum HookStatus {
     Proved(Evidence),
     Excused(String),
-    /// No request to this server can call it.
+    /// No request to this server can call the webhook.
     PassedOver(String),
-    /// It is called, and does not answer.
+    /// The webhook is called, and does not answer.
     Failing(FailureCause, String),
     /// The outage of another webhook stops its probes.
     Blocked(String),
@@ -67,13 +67,13 @@ impl fmt::Display for HookStatus {
     }
 }
 
-/// The latest word on each webhook, for whenever time runs out.
+/// The latest status of each webhook, so that there is something to report whenever time runs out.
 #[derive(Default)]
 pub(super) struct StatusTable(Mutex<Vec<(Hook, HookStatus)>>);
 
 impl StatusTable {
-    /// Turns to these webhooks, and gives those that need probing. A proof stands only for as
-    /// long as its webhook is unchanged.
+    /// Replaces the tracked webhooks with these, each with its excuse if it has one, and returns
+    /// those that need probing. A proof holds only for as long as its webhook is unchanged.
     pub(super) fn track(&self, hooks: impl Iterator<Item = (Hook, Option<String>)>) -> Vec<Hook> {
         let mut all = locked(&self.0);
         let renew = |(hook, excuse): (Hook, Option<String>)| {
@@ -88,12 +88,13 @@ impl StatusTable {
         all.iter().filter(|(_, status)| !status.is_settled()).map(|(h, _)| h.clone()).collect()
     }
 
-    /// Returns whether that settles it.
+    /// Records the webhook's new status. Returns whether that status needs no more probing.
     pub(super) fn update(&self, hook: &Hook, new: &HookStatus) -> bool {
         let mut all = locked(&self.0);
         if let Some((_, old)) = all.iter_mut().find(|(known, _)| known == hook)
             && old != new
-            // Of validating webhooks that are down together, the server names any one.
+            // When several validating webhooks are down, the server names any one of them. An error
+            // about another therefore does not replace this webhook's own failure.
             && !matches!((&old, new), (HookStatus::Failing(cause, _), HookStatus::Blocked(_)) if *cause != FailureCause::Hang)
         {
             tracing::debug!("{hook}: {new}");
@@ -146,7 +147,7 @@ impl Proof {
         others.map(|(hook, status)| format!("{hook}: {status}")).chain(left)
     }
 
-    /// As in "16 webhooks ready, 2 passed over".
+    /// Counts the webhooks by status, as in "16 webhooks ready, 2 passed over".
     pub(super) fn summary(&self) -> String {
         let count =
             |test: fn(&HookStatus) -> bool| self.statuses.iter().filter(|(_, s)| test(s)).count();

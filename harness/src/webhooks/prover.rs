@@ -21,12 +21,12 @@ use crate::matching::Schemas;
 use crate::support::backoff::Backoff;
 use crate::support::sync::locked;
 
-/// Between two probes of one backend that is down, however many webhooks it serves.
+/// The pause between two probes of one backend that is down, however many webhooks it serves.
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
-/// For how long only the lightest probes are tried, before any that store something.
+/// For this long, only probes that need no stored object are tried.
 pub(super) const LIGHT_PROBES_ONLY: Duration = Duration::from_secs(1);
 
-/// Works on one state of the cluster's configuration.
+/// Proves the webhooks of one state of the cluster's configuration.
 pub(super) struct Prover<'a> {
     pub api: &'a Api,
     pub options: &'a Options,
@@ -34,14 +34,15 @@ pub(super) struct Prover<'a> {
     pub scratch: &'a Scratch,
     pub statuses: &'a StatusTable,
     pub schemas: DocumentCache<Schemas>,
-    /// Its first reading is later than `inventory`, so earlier calls prove nothing.
+    /// The first reading is taken after `inventory` was read, so calls to an earlier configuration
+    /// cannot count as proof.
     pub counters: CounterCache,
     pub backend_locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     pub recovery: Notify,
 }
 
 impl Prover<'_> {
-    /// Returns when the webhook is proved or passed over. Until then its standing says why not.
+    /// Returns when the webhook is proved or passed over. Until then its status says why it is not.
     pub(super) async fn prove(&self, hook: &Hook) {
         self.scratch.discard(&self.copy_name(hook)).await;
         let mut pace = Backoff::up_to(Duration::from_millis(400));
@@ -111,7 +112,7 @@ impl Prover<'_> {
         })
     }
 
-    /// The webhooks that go by the name in an error.
+    /// The webhooks that have the name which an error gives.
     pub(super) fn named_in(&self, parsed: &AdmissionError<'_>) -> impl Iterator<Item = &Hook> {
         self.inventory.hooks.iter().filter(move |hook| match (parsed, self.inventory.crd(hook)) {
             (
@@ -148,7 +149,8 @@ impl Prover<'_> {
         }
     }
 
-    /// Waits for the backend's next turn, or until some backend is seen to be back.
+    /// Waits until this webhook's backend may be probed again, or until some backend is seen to
+    /// have recovered.
     pub(super) async fn pause(&self, hook: &Hook) {
         let backend_lock = locked(&self.backend_locks).entry(hook.backend()).or_default().clone();
         let wait = async {

@@ -1,4 +1,4 @@
-//! The little that a proof may store, and its removal.
+//! Stores the few objects that a proof needs, and removes them again.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
@@ -29,7 +29,7 @@ struct Stored {
 pub(super) struct Scratch {
     api: Api,
     token: String,
-    /// Recorded before the write, since a write that is cut off may still happen.
+    /// Each object is recorded before its write, since a write that is cut off may still happen.
     stored: Mutex<Vec<Stored>>,
     namespaces: tokio::sync::Mutex<Vec<String>>,
 }
@@ -80,7 +80,7 @@ impl Scratch {
         self.api.send(&apply.with("fieldValidation", "Strict")).await.map(drop)
     }
 
-    /// A namespace of ours with those labels.
+    /// Creates a scratch namespace with those labels unless there is one, and returns its name.
     pub(super) async fn namespace(&self, labels: &Labels) -> Result<String, ApiError> {
         let name = self.name(labels);
         let mut made = self.namespaces.lock().await;
@@ -93,7 +93,7 @@ impl Scratch {
         Ok(name)
     }
 
-    /// Removes one object ahead of the rest. If that fails it is tried again with them.
+    /// Deletes one object early. If that fails, [`Self::clear`] tries again.
     pub(super) async fn discard(&self, name: &str) {
         let found = locked(&self.stored).iter().find(|stored| stored.name == name).cloned();
         if let Some(found) = found
@@ -103,7 +103,8 @@ impl Scratch {
         }
     }
 
-    /// Deletes all that was stored, and says what stays. Namespaces finish going by themselves.
+    /// Deletes all that was stored, and returns a line for each object that stays. Namespaces are
+    /// not waited for.
     pub(super) async fn clear(&self) -> Vec<String> {
         let stored = locked(&self.stored).clone();
         let mut leftovers = Vec::new();

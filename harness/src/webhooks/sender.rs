@@ -17,7 +17,7 @@ pub(super) const OVERDUE: Duration = Duration::from_secs(1);
 
 /// What became of a probe.
 pub(super) enum Reply {
-    /// It got through admission.
+    /// The probe got through admission.
     Passed,
     Refused(ApiError),
     Overdue,
@@ -39,7 +39,7 @@ pub(super) fn webhook_error(error: &ApiError) -> Option<AdmissionError<'_>> {
     }
 }
 
-/// Copies of one probe that are on their way.
+/// Sends one probe repeatedly, and keeps the requests that have had no reply yet.
 pub(super) struct ProbeSender<'a> {
     api: &'a Api,
     probe: &'a Probe<'a>,
@@ -52,7 +52,8 @@ impl<'a> ProbeSender<'a> {
         Self { api, probe, sent: FuturesUnordered::new(), since: Instant::now() }
     }
 
-    /// Sends a copy. Gives the first reply to any, and how long that took.
+    /// Sends the probe once more. Returns the first reply to any of its requests, and how long that
+    /// took.
     pub(super) async fn send(&mut self) -> (Reply, Duration) {
         let (api, probe, start) = (self.api, self.probe, Instant::now());
         if self.sent.is_empty() {
@@ -61,7 +62,7 @@ impl<'a> ProbeSender<'a> {
         self.sent.push(Box::pin(async move {
             let reply = match api.send(&probe.request).await {
                 Ok(_) => Reply::Passed,
-                // Storage says these two, after admission.
+                // These two errors come from storage, which a request reaches only after admission.
                 Err(ApiError::Refused(status))
                     if AdmissionError::parse_probe_reply(&status.message).is_none()
                         && (status.reason == "AlreadyExists"
@@ -78,7 +79,8 @@ impl<'a> ProbeSender<'a> {
         let Ok(Some(reply)) = tokio::time::timeout(OVERDUE, self.sent.next()).await else {
             return (Reply::Overdue, self.since.elapsed());
         };
-        // Evidence rests on the order of replies, so none may be older than the one before.
+        // Evidence rests on the order of replies, so older requests are dropped before they can
+        // answer.
         self.sent.clear();
         reply
     }

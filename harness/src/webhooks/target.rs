@@ -1,4 +1,4 @@
-//! From a webhook's rules to the requests that this server can be asked.
+//! Finds the requests that this server accepts and that a webhook's rules match.
 
 use std::fmt;
 
@@ -10,17 +10,18 @@ use super::inventory::{Crd, Hook, Inventory};
 use super::proof::HookStatus;
 use crate::api::{Api, ApiError, Object, Resource};
 
-/// A rule with wildcards matches hundreds of resources.
+/// Only this many resources are tried, since a rule with wildcards matches hundreds.
 const RESOURCES_FOR_EACH_OPERATION: usize = 6;
 
-/// In the order in which they are tried.
+/// The operations that a probe can use, in the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Operation {
     Create,
     Connect,
     Update,
     Delete,
-    /// Of an object in another version than the stored one.
+    /// A read of an object in another version than the stored one, which calls a conversion
+    /// webhook.
     Read,
 }
 
@@ -45,7 +46,8 @@ pub(super) struct ProbeTarget {
 }
 
 impl ProbeTarget {
-    /// For these, admission comes before the pod is looked up, so there need be none.
+    /// Whether this is a pod's subresource for which admission comes before the pod is looked up,
+    /// so that no pod has to exist.
     pub(super) fn needs_no_pod(&self) -> bool {
         let subresource = self.subresource.as_deref().unwrap_or_default();
         self.resource.plural == "pods"
@@ -63,7 +65,8 @@ impl ProbeTarget {
             || crd.status.stored_versions.iter().flatten().all(|stored| stored != version)
     }
 
-    /// Requests that have no dry run reach a webhook as real ones.
+    /// Whether the request can have no effect. One that has no dry run reaches the webhook as a
+    /// real request.
     fn is_harmless(&self, hook: &Hook) -> bool {
         match (self.operation, self.subresource.as_deref()) {
             (Operation::Connect, _) => self.needs_no_pod() && hook.spec.side_effects == "None",
@@ -178,7 +181,8 @@ fn covered_crds<'a>(
     covered
 }
 
-/// A write in a version that is not the stored one is converted, in a dry run too.
+/// The requests that call a CRD's conversion webhook. A write in a version that is not the stored
+/// one is converted even in a dry run.
 async fn conversions(api: &Api, crd: &Crd) -> Result<Vec<ProbeTarget>, HookStatus> {
     let spec = &crd.spec;
     let stored = crd.status.stored_versions.as_deref().unwrap_or_default();
@@ -236,7 +240,7 @@ fn covers(
         && (has(&rule.api_versions, version) || equivalent())
 }
 
-/// Whether the rule's operations, scope and resources take in the request.
+/// Whether the rule's operations, scope and resources match the request.
 fn matches(rule: &RuleWithOperations, target: &ProbeTarget) -> bool {
     let other_scope = if target.resource.namespaced { "Cluster" } else { "Namespaced" };
     has(&rule.operations, target.operation.name())

@@ -13,7 +13,7 @@ use crate::api::{Api, ApiError};
 use crate::support::error::Error;
 use crate::support::sync::locked;
 
-/// Between two looks at the configuration.
+/// The shortest pause between two readings of the configuration.
 const REREAD_INTERVAL: Duration = Duration::from_millis(100);
 /// How long a deployment waits when no webhook is down, and yet some cannot be proved.
 const UNPROVED_TIMEOUT: Duration = Duration::from_secs(15);
@@ -62,12 +62,12 @@ struct Wait<'a> {
     options: &'a Options,
     scratch: Scratch,
     statuses: StatusTable,
-    /// Why the last look at the configuration failed.
+    /// Why the last reading of the configuration failed, if it did.
     list_error: Mutex<Option<String>>,
 }
 
 impl Wait<'_> {
-    /// Whether all is ready; `false` if waiting longer is of no use.
+    /// Returns `true` when every webhook is settled, and `false` when waiting longer is of no use.
     async fn run(&self) -> Result<bool, Error> {
         let mut inventory = self.reread(&Inventory::default()).await?;
         loop {
@@ -120,7 +120,8 @@ impl Wait<'_> {
         self.reread(inventory).await
     }
 
-    /// The configuration, once it differs; `None` if patience ends first.
+    /// Polls the configuration until it differs, and returns it. Returns `None` if no webhook is
+    /// down or untried, and more waiting is unlikely to prove the rest.
     async fn change(&self, inventory: &Inventory) -> Result<Option<Inventory>, Error> {
         let mut last_progress = Instant::now();
         loop {
@@ -158,7 +159,7 @@ impl Wait<'_> {
         }
     }
 
-    /// What was expected and has not been proved.
+    /// Says which expected webhook has not been proved, if there is one.
     fn missing(&self) -> Option<String> {
         let statuses = self.statuses.all();
         let proved = || statuses.iter().filter(|(_, s)| matches!(s, HookStatus::Proved(_)));

@@ -1,4 +1,4 @@
-//! The limits on all the input of one run.
+//! Limits the total size of all the input of one run.
 //!
 //! A plan is loaded by one thread, through many readers that share nothing else, so the sums belong
 //! to that thread. Nothing is counted once the plan is loaded, when the same steps are read again.
@@ -41,7 +41,8 @@ impl Budget {
         result
     }
 
-    /// Refuses at once the steps that would be refused only after much work. It spends nothing.
+    /// Checks that steps of this size would still fit, without counting them. It lets a caller
+    /// refuse them before the work of building them.
     pub fn foresee_steps(size: Size, at: &Position) -> Result<(), InputError> {
         SPENT.get().map_or(Ok(()), |mut spent| spent.steps.grow(size, &Limit::ALL_STEPS, at))
     }

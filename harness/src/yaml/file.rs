@@ -1,4 +1,4 @@
-//! From a file to its documents.
+//! Reads a file and parses its YAML documents.
 
 use std::io::Read;
 use std::path::Path;
@@ -13,7 +13,7 @@ const MAX_GLANCED: u64 = 1 << 20;
 
 /// What a file holds.
 pub(crate) struct Parsed {
-    /// Those that are not empty.
+    /// The documents that are not empty.
     pub documents: Vec<Node>,
     pub slips: Slips,
 }
@@ -66,7 +66,8 @@ pub(crate) fn read_one(path: &Path) -> Result<Node, InputError> {
     load(path, Repeats::Refuse)?.only(path)
 }
 
-/// The text of a small file that may be of any kind.
+/// Reads a small file of any format, so that the caller can tell what it is. Returns `None` if it
+/// is large or cannot be read.
 pub(crate) fn glance(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_GLANCED)?;
     Some(encoding_rs::UTF_8.decode(&std::fs::read(path).ok()?).0.into_owned())

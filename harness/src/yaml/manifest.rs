@@ -1,4 +1,4 @@
-//! Manifests, as cases and systems both read them: the files of a path, and the objects in those.
+//! Finds the manifest files at a path, and the objects in them, for both cases and systems.
 
 use std::path::{Path, PathBuf};
 
@@ -21,11 +21,13 @@ const SERVER_OWNED: [&str; 8] = [
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     File,
-    /// In a step, where one of the server's fields by itself is a precondition or a check.
+    /// The object is written in a step, where a single server-owned field is meant as a
+    /// precondition or a check.
     Inline,
 }
 
-/// The file itself, or what `kubectl apply -f` would take from the directory.
+/// The manifest files at `path`: the file itself, or what `kubectl apply -f` would take from the
+/// directory.
 pub(crate) fn files(path: &Path) -> Result<Vec<PathBuf>, InputError> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -74,7 +76,8 @@ pub(crate) fn objects(document: Node) -> Vec<Node> {
     items.into_iter().flat_map(objects).collect()
 }
 
-/// A custom resource may have `items` and a kind that ends in `List` too.
+/// Whether the node is a list of objects. A custom resource may also have `items` and a kind that
+/// ends in `List`.
 fn is_list(node: &Node) -> bool {
     let (Some(kind), Some(items)) = (node.get("kind").and_then(Node::as_str), node.get("items"))
     else {
@@ -93,7 +96,8 @@ fn is_list(node: &Node) -> bool {
     kind == "List" || (kind.ends_with("List") && of_objects())
 }
 
-/// The server leaves `apiVersion` and `kind` out of the items of a `PodList`.
+/// The `apiVersion` and `kind` that the items of a list inherit. The server leaves them out of the
+/// items of a typed list, such as a `PodList`.
 fn item_type(list: &Node) -> Vec<Entry> {
     let kind = list.get("kind").and_then(Node::as_str).and_then(|kind| kind.strip_suffix("List"));
     let kind = kind.filter(|it| !it.is_empty()).map(|it| Node::from_json(it.into(), &list.at));
@@ -103,8 +107,9 @@ fn item_type(list: &Node) -> Vec<Entry> {
         .unwrap_or_default()
 }
 
-/// Takes the server's own metadata out of each object that was saved from a cluster. It could be
-/// neither written nor matched. Templates must still be unfilled, since a field with one is meant.
+/// Removes the server-owned metadata from each object that was saved from a cluster, since it could
+/// be neither written nor matched. Call it before templates are filled, because a field with a
+/// template is kept as intended.
 pub(crate) fn drop_server_metadata(node: &mut Node, origin: Origin) {
     let inner = if is_list(node) { "items" } else { "metadata" };
     if let Content::List(items) = &mut node.content {
@@ -128,7 +133,7 @@ pub(crate) fn drop_server_metadata(node: &mut Node, origin: Origin) {
     };
     let is_saved = metadata.iter().filter(is_sign).count() > usize::from(origin == Origin::Inline);
     metadata.retain(|entry| {
-        // Generators write this one.
+        // Manifest generators write `creationTimestamp: null`.
         let is_unset = entry.key == "creationTimestamp" && entry.value.is_null();
         let is_stale = is_saved && SERVER_OWNED.contains(&&*entry.key) && !is_template(entry);
         !(is_stale || (is_unset && origin == Origin::File))

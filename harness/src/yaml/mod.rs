@@ -1,4 +1,4 @@
-//! Users' YAML, read as kubectl reads it, with the line of every value.
+//! Reads users' YAML as kubectl does, and keeps the line of every value.
 
 mod budget;
 mod file;
@@ -24,10 +24,11 @@ pub(crate) use size::{Limit, Size};
 pub(crate) use slip::{MAX_REMARKS, Slip, Slips, remark};
 pub(crate) use write::{comment, write, write_typed};
 
-/// What a key written twice in one map means, and with it every other [`Slip`].
+/// How strictly a file is read. This decides about a key that is written twice in one map, and
+/// about every [`Slip`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Repeats {
-    /// An error. In our own formats the lost value could be a check.
+    /// A repeated key is an error, since in our own formats the lost value could be a check.
     Refuse,
     /// The last one wins, as in kubectl. Published manifests rely on this.
     LastWins,
@@ -45,7 +46,7 @@ pub(crate) enum Content {
     /// Null, a boolean, a number or a string.
     Scalar(Value),
     /// Null, a boolean or a number whose spelling its value does not keep, such as `0755` or `no`.
-    /// No node is like this once its templates are filled.
+    /// Filling a node's templates turns this into a `Scalar`.
     Spelled(String),
     List(Vec<Node>),
     Map(Vec<Entry>),
@@ -65,7 +66,7 @@ pub(crate) fn parse(text: &str, origin: &Path, repeats: Repeats) -> Result<Vec<N
 }
 
 impl Node {
-    /// A computed value, placed where its source was written.
+    /// Builds a node for a computed value. `at` is where the source of that value was written.
     pub fn from_json(value: Value, at: &Position) -> Self {
         let content = match value {
             Value::Array(items) => {
@@ -117,7 +118,7 @@ impl Node {
         }
     }
 
-    /// This scalar, or each in this list, as the text that was typed.
+    /// Returns this scalar, or each scalar in this list, as a string with the text that was typed.
     pub fn as_typed(&self) -> Self {
         let content = match &self.content {
             Content::Spelled(text) => Content::Scalar(text.as_str().into()),
@@ -173,7 +174,7 @@ impl Node {
         }
     }
 
-    /// This value as a `T`. An error carries the line of the part that does not fit.
+    /// Deserializes this value as a `T`. An error carries the line of the part that does not fit.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         serde_path_to_error::deserialize(self.to_json()).map_err(|error| {
             let (mut node, mut at) = (self, &self.at);

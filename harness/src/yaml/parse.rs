@@ -1,4 +1,5 @@
-//! Parser events to [`Node`]s: aliases, merge keys and the limits on both.
+//! Builds [`Node`]s from the parser's events. It resolves aliases and merge keys, within limits on
+//! their size.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -13,7 +14,7 @@ use crate::support::error::{InputError, Position};
 
 const MAX_DEPTH: usize = 128;
 
-/// A value whose end has come.
+/// A value that has been parsed to its end.
 #[derive(Clone)]
 struct Finished {
     node: Node,
@@ -21,7 +22,7 @@ struct Finished {
     depth: usize,
 }
 
-/// A list or map whose end has not come yet. A map's children alternate between key and value.
+/// A list or map that is still being parsed. A map's children alternate between key and value.
 struct Open {
     at: Position,
     anchor: usize,
@@ -40,7 +41,7 @@ struct Builder<'a> {
     slips: Slips,
     open: Vec<Open>,
     anchors: HashMap<usize, Finished>,
-    /// What each anchor is if no alias comes for it.
+    /// The slip to report for each anchor, unless an alias uses it later.
     unused: BTreeMap<usize, (Slip, Position)>,
     /// The text after the last node, and whether that node was an unquoted scalar.
     last: (&'a str, bool),
@@ -141,7 +142,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Counts a value that is about to be built.
+    /// Counts a value that is about to be built, and refuses it if it is too deep or too large.
     fn fit(&mut self, size: Size, depth: usize, at: &Position) -> Result<(), InputError> {
         if self.open.len() + depth > MAX_DEPTH {
             return Err(
@@ -151,7 +152,7 @@ impl Builder<'_> {
         self.total.grow(size, &Limit::FILE, at)
     }
 
-    /// Looks at an unquoted scalar in its surroundings. `rest` is the text after it.
+    /// Notes a merge key, or a slip, in an unquoted scalar. `rest` is the text after the scalar.
     fn inspect_plain(&mut self, typed: &str, node: &Node, rest: &str) -> Result<(), InputError> {
         let Some(parent) = self.open.last_mut() else { return Ok(()) };
         if typed == "<<" {
@@ -198,7 +199,8 @@ impl Builder<'_> {
         let mut children = open.children.into_iter().enumerate();
         while let (Some((index, key)), Some((_, value))) = (children.next(), children.next()) {
             if open.merges.contains(&index) {
-                // In kubectl the first map of a merge wins over later ones, and a merge over the keys above it.
+                // In kubectl, the first map of a merge wins over later ones, and a merge wins over
+                // the keys above it.
                 for source in value.into_list().iter().rev() {
                     for entry in source.entries()? {
                         let earlier = entries.insert(entry.key.clone(), (entry.clone(), false));

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-/// `None` for infinity and not-a-number, which JSON cannot hold.
+/// Resolves an unquoted scalar. Returns `None` for infinity and not-a-number, which JSON cannot
+/// hold.
 pub(super) fn resolve(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
@@ -18,7 +19,7 @@ pub(super) fn resolve(text: &str) -> Option<Value> {
     })
 }
 
-/// Whether `text` can be told from the `value` that it resolves to.
+/// Whether `text` can be recovered from the `value` that it resolves to.
 pub(super) fn keeps_spelling(text: &str, value: &Value) -> bool {
     match value {
         Value::Null => text.is_empty(),

@@ -1,4 +1,4 @@
-//! How much a value holds, and the limits that keep input from using up the memory.
+//! Measures values, and sets the limits that keep input from using up the memory.
 
 use std::ops::{Add, Mul};
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Content, Node};
 use crate::support::error::{InputError, Position};
 
-/// Each key, scalar, list and map counts as one value.
+/// The size of a value. Each key, scalar, list and map in it counts as one of `values`.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Size {
     pub values: usize,
@@ -16,7 +16,7 @@ pub(crate) struct Size {
 
 /// The most that something may hold.
 pub(crate) struct Limit {
-    /// The words before "more than the limit".
+    /// The start of the error message, which goes on with "more than the limit".
     subject: &'static str,
     millions_of_values: usize,
     mebibytes: usize,
@@ -25,7 +25,7 @@ pub(crate) struct Limit {
 impl Limit {
     pub(super) const FILE: Self = Self::new("the file holds", 2, 256);
     pub(super) const ALIASES: Self = Self::new("aliases stand for", 1, 128);
-    /// The parser keeps a copy of each.
+    /// The parser keeps a copy of each anchored value.
     pub(super) const ANCHORS: Self = Self::new("anchors mark", 2, 128);
     pub const FILLED: Self = Self::new("with its files and templates, this holds", 2, 256);
     pub(super) const ALL_FILES: Self = Self::new("the files of this run together hold", 6, 512);
@@ -38,7 +38,7 @@ impl Limit {
 }
 
 impl Size {
-    /// A list or a map without what is in it.
+    /// The size of a list or a map without its contents.
     pub(super) const ONE: Self = Self { values: 1, bytes: 0 };
 
     pub fn of_text(text: &str) -> Self {

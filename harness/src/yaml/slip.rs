@@ -1,4 +1,4 @@
-//! Valid YAML that drops or changes part of what its author typed.
+//! Detects slips: valid YAML that drops or changes part of what its author typed.
 
 use std::fmt;
 
@@ -7,27 +7,27 @@ use serde_saphyr::granit_parser::Tag;
 use super::Repeats;
 use crate::support::error::{InputError, Position};
 
-/// More than these would bury the verdict.
+/// At most this many remarks are shown, since more would hide the verdict.
 pub(crate) const MAX_REMARKS: usize = 10;
 
-/// No message quotes the text, which may be a Secret's.
+/// A kind of slip. Its message never quotes the text, which may be a Secret's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Slip {
-    /// `!has(x) && y`
+    /// A value starts with `!`, which makes a tag, as in `!has(x) && y`.
     Tag,
-    /// `&& y`, or another name that kubectl takes for no anchor.
+    /// A value starts with `&` and a name that kubectl does not accept for an anchor, as in `&& y`.
     Ampersand,
-    /// `&word text`, with no alias.
+    /// A value starts with an anchor that no alias uses, as in `&word text`.
     UnusedAnchor,
-    /// `{app:web}`, `{text: one, two}`
+    /// A key inside braces has no value, as in `{app:web}` or `{text: one, two}`.
     KeyAlone,
-    /// `issue #12`
+    /// A comment cuts off the rest of a value, as in `issue #12`.
     Comment,
-    /// `on: x`
+    /// A key is read as a boolean or a number that is spelled otherwise, as in `on: x`.
     RetypedKey,
-    /// `version: 1.10`, where a template may make text of it.
+    /// A value loses its spelling where a template may make text of it, as in `version: 1.10`.
     RetypedValue,
-    /// `{a: 1, <<: {a: 2}}`
+    /// A merge replaces a key that is written above it, as in `{a: 1, <<: {a: 2}}`.
     Overridden,
 }
 
@@ -70,7 +70,8 @@ impl fmt::Display for Slip {
 pub(crate) struct Slips(Vec<(Position, Slip)>);
 
 impl Slips {
-    /// Refuses what nobody means. A manifest keeps the meaning that it has for kubectl.
+    /// Returns an error for a slip that cannot be intended, and notes the others as remarks. A
+    /// manifest keeps the meaning that it has for kubectl.
     pub fn add(&mut self, slip: Slip, at: &Position, repeats: Repeats) -> Result<(), InputError> {
         match (slip, repeats) {
             (Slip::Ampersand, _) | (Slip::Tag | Slip::KeyAlone, Repeats::Refuse) => {
@@ -82,7 +83,7 @@ impl Slips {
                     self.0.push(found);
                 }
             }
-            // Published manifests are full of these.
+            // Published manifests are full of the other slips, so those get no remark there.
             (_, Repeats::LastWins) => {}
         }
         Ok(())
@@ -93,14 +94,15 @@ impl Slips {
     }
 }
 
-/// A text for a verdict, which starts with its place as seen from the working directory.
+/// Formats a remark for a report. It starts with its file, relative to the working directory, and
+/// its line.
 pub(crate) fn remark(at: &Position, text: impl fmt::Display) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let file = Position::whole(at.file.strip_prefix(here).unwrap_or(&at.file));
     Position { line: at.line, ..file }.error(text).to_string()
 }
 
-/// Whether it is one of YAML 1.1's own, such as `!!str`.
+/// Whether the tag is one of YAML 1.1's own, such as `!!str`.
 pub(super) fn is_standard(tag: &Tag) -> bool {
     const TYPES: [&str; 14] = [
         "binary",
@@ -121,7 +123,7 @@ pub(super) fn is_standard(tag: &Tag) -> bool {
     tag.suffix_in_namespace("tag:yaml.org,2002:").is_some_and(|name| TYPES.contains(&&*name))
 }
 
-/// What an anchor is if no alias uses it. `on_plain` says that unquoted text follows it.
+/// The slip to report if no alias uses this anchor. `on_plain` says that unquoted text follows it.
 pub(super) fn of_unused_anchor(name: &str, on_plain: bool) -> Option<Slip> {
     let is_word = name.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
     match (on_plain, is_word) {

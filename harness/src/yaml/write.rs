@@ -21,7 +21,7 @@ pub(crate) fn write_typed(value: &impl Serialize) -> String {
     serde_json::from_str::<Ordered>(&json).expect("our own JSON").to_yaml()
 }
 
-/// Text as comment lines, which nothing in it can end.
+/// Writes text as comment lines. No character in it can end the comment early.
 pub(crate) fn comment(text: &str) -> String {
     let text = crate::support::text::plain(text).replace(['\u{2028}', '\u{2029}'], "\n");
     text.split('\n').map(|line| format!("{}\n", format!("# {line}").trim_end())).collect()

@@ -1,4 +1,4 @@
-//! What an error in answer to a write says, and about whom. No I/O.
+//! Decides whether the error that a write met is about the system or about the cluster.
 
 use kube::core::Status;
 
@@ -8,7 +8,8 @@ use crate::engine::fault::Fault;
 use crate::format::write::Rejection;
 
 impl Rejection {
-    /// Whether `status` is this denial. No code can tell: each webhook and policy picks its own.
+    /// Whether `status` is the denial that the case expects. The HTTP code cannot tell, since each
+    /// webhook and policy picks its own.
     pub(super) fn is(&self, status: &Status) -> bool {
         let (by, text) = match AdmissionError::parse(&status.message) {
             Some(AdmissionError::WebhookDenied { webhook, text, .. }) => (webhook, text),

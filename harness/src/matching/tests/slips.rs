@@ -1,4 +1,4 @@
-//! What counts as a slip of the hand, and what as another name.
+//! Tests what counts as a typo, and what as another name.
 
 use super::{assert_says, shape, yaml};
 use crate::matching::near::is_near;

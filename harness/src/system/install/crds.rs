@@ -17,7 +17,8 @@ use crate::api::{Api, ApiError, Request};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 
-/// For this long after a CRD is Established, the server delays each create of its kind by as much.
+/// For this long after a CRD is Established, the server holds each create of its kind for as long
+/// again.
 const HOLD: Duration = Duration::from_secs(2);
 
 /// A CRD without its schemas.
@@ -121,8 +122,8 @@ impl Definition {
     }
 }
 
-/// Dates the Established condition back past the hold. The hold is there for other API servers to
-/// catch up, and our own clusters have one.
+/// Moves the time of the Established condition back, so that the server holds no create. The hold
+/// lets other API servers catch up, and our own clusters have only one server.
 async fn skip_hold(api: &Api, path: &str, definition: Definition) {
     let mut conditions = definition.status.conditions.unwrap_or_default();
     let established = conditions.iter_mut().find(|condition| condition.type_ == "Established");

@@ -20,7 +20,7 @@ use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
 
-/// On every object that an installation creates; the value is its [`Installed::id`].
+/// The label on every object that an installation creates. Its value is the [`Installed::id`].
 pub(crate) const LABEL: &str = "seaworthy.dev/install";
 
 const MANAGER: &str = "seaworthy-install";
@@ -32,13 +32,14 @@ const METADATA_ONLY: &str =
 /// How many requests are under way at once, where order does not matter.
 const CONCURRENT_REQUESTS: usize = 8;
 
-/// For what the cluster's own controllers do in milliseconds when all is well.
+/// How long to wait for work that the cluster's own controllers do in milliseconds when all is
+/// well.
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What to do about an object that is there already.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Foreign {
-    /// The cluster is somebody else's.
+    /// The installation fails, since the cluster is somebody else's.
     Refuse,
     /// The cluster is ours. The object is changed, and stays when the system goes.
     Update,
@@ -57,7 +58,8 @@ struct Created {
     resource: Resource,
     namespace: Option<String>,
     name: String,
-    /// Unknown if no answer came. The object is then ours if it has our label.
+    /// `None` if no answer came, or the object was there already. It is then ours if it has our
+    /// label.
     uid: Option<String>,
 }
 
@@ -72,7 +74,7 @@ impl Created {
         self.resource.path(self.namespace.as_deref(), Some(&self.name))
     }
 
-    /// The metadata of whichever object has this name now.
+    /// Reads the metadata of whichever object has this name.
     async fn find(&self, api: &Api) -> Result<Option<Object>, ApiError> {
         match api.send(&Request::get(self.path()).accept(METADATA_ONLY)).await {
             Err(error) if error.code() == Some(404) => Ok(None),
@@ -96,9 +98,10 @@ enum Rank {
     Definition,
     Namespace,
     Plain,
-    /// After the accounts and Secrets that their pods need.
+    /// Workloads come after the service accounts and Secrets that their pods need.
     Workload,
-    /// These send requests to the system, so they would refuse whatever came after them.
+    /// This rank and the next send requests to the system, which is not running yet, so they would
+    /// refuse whatever came after them.
     ApiService,
     Admission,
 }
@@ -160,7 +163,8 @@ struct Installer<'a> {
 }
 
 impl Installer<'_> {
-    /// Looks before anything is created, so that a refusal leaves the cluster as it was.
+    /// Refuses the installation if somebody else's object has one of its names. This runs before
+    /// anything is created, so that a refusal leaves the cluster as it was.
     async fn refuse_taken_names(&self, manifests: &[&Manifest]) -> Result<(), Error> {
         let mut taken = Vec::new();
         for manifest in manifests {
@@ -196,7 +200,7 @@ impl Installer<'_> {
         found.label(LABEL) == Some(&self.id)
     }
 
-    /// Writes the objects side by side.
+    /// Writes the objects concurrently.
     async fn put(&self, manifests: &[&Manifest], installed: &mut Installed) -> Result<(), Error> {
         let mut writes = Vec::new();
         for manifest in manifests {
@@ -213,7 +217,8 @@ impl Installer<'_> {
         Ok(())
     }
 
-    /// Returns the object's UID if this call created it.
+    /// Creates the object, or updates it where that is allowed. Returns its UID if this call
+    /// created it.
     async fn write(&self, manifest: &Manifest, target: &Created) -> Result<Option<String>, Error> {
         let mut body = manifest.object.0.clone();
         if let Some(metadata) = body["metadata"].as_object_mut() {
@@ -250,7 +255,8 @@ impl Installer<'_> {
         Ok(None)
     }
 
-    /// What the cluster puts in a namespace that we made, such as its default ServiceAccount, is ours to change.
+    /// Whether the object is in a namespace that we created. What the cluster puts there, such as
+    /// the default ServiceAccount, is ours to change.
     async fn is_in_our_namespace(&self, target: &Created) -> Result<bool, Error> {
         let Some(namespace) = &target.namespace else { return Ok(false) };
         let read = async {
@@ -269,7 +275,7 @@ impl Installer<'_> {
         let mut pace = Backoff::up_to(Duration::from_millis(200));
         loop {
             match self.api.send(&request).await {
-                // A Pod is refused until the controller manager has given its namespace this account.
+                // A Pod is refused until a controller has given its namespace this account.
                 Err(ApiError::Refused(status))
                     if status.message.ends_with(r#"serviceaccount "default" not found"#)
                         && Instant::now() < deadline =>
@@ -298,7 +304,8 @@ fn refusal(taken: &[String]) -> Error {
     ))
 }
 
-/// The server's verdict on a manifest's content is bad input; anything else is a broken setup.
+/// Classifies a failed write. A refusal of the manifest's content is bad input, and anything else
+/// is a broken setup.
 fn failure(manifest: &Manifest, error: ApiError) -> Error {
     let object = &manifest.object;
     let message = format!("cannot install {} {}: {error}", object.kind(), object.name());

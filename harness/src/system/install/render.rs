@@ -1,4 +1,4 @@
-//! From `install` to the objects that it stands for. No cluster is needed.
+//! Turns the `install` section of a system file into objects. No cluster is needed.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -18,9 +18,10 @@ use crate::support::progress::Progress;
 use crate::yaml;
 use crate::yaml::Repeats;
 
-/// Every object of the system, in the order of its files. Each has a namespace, even if its kind has none.
+/// Every object of the system, in the order of its files. Each has a namespace, even if its kind
+/// has none.
 ///
-/// `kubernetes` is the version that charts are told; by default the pinned one.
+/// `kubernetes` is the version that Helm charts are rendered for. The default is the pinned one.
 pub(crate) async fn render(
     spec: &SystemSpec,
     kubernetes: Option<&str>,
@@ -91,7 +92,8 @@ async fn objects(
     }
 }
 
-/// The objects that a program printed. They have no file, so they are placed at the entry that ran it.
+/// Parses the objects that a program printed. They have no file, so errors point at the entry that
+/// ran the program.
 fn printed(
     program: &str,
     output: Result<String, ExecError>,
@@ -111,7 +113,8 @@ fn printed(
     Ok(manifests.into_iter().map(|manifest| Manifest { at: at.clone(), ..manifest }).collect())
 }
 
-/// `helm template` also prints the hooks for an upgrade or a deletion, which would undo the system.
+/// Whether the object belongs to an installation. `helm template` also prints the hooks for an
+/// upgrade or a deletion, which would undo the system.
 fn is_for_install(object: &Object) -> bool {
     let hooks = object.0["metadata"]["annotations"]["helm.sh/hook"].as_str();
     hooks.is_none_or(|hooks| {
@@ -119,7 +122,8 @@ fn is_for_install(object: &Object) -> bool {
     })
 }
 
-/// Custom resources in entries after the operator's own are meant to pass through its webhooks.
+/// Marks the custom resources in the entries after the operator's own as late. They are meant to
+/// pass through its webhooks, so they are installed once those answer.
 fn mark_late(entries: &mut [Vec<Manifest>]) {
     let all = || entries.iter().flatten();
     let converts =

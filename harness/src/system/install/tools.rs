@@ -1,4 +1,4 @@
-//! Helm and kustomize, as programs that print manifests. Neither is given a cluster.
+//! Runs Helm and kustomize to print manifests. Neither is given a cluster.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -36,7 +36,7 @@ pub(crate) async fn uninstall(
     remover.remove(finalized).await;
     // An APIService that is down keeps every namespace from going.
     remover.remove(ranked(Rank::ApiService)).await;
-    // These take their instances along, whose finalizers and conversions need the operator too.
+    // Deleting a CRD deletes its objects, whose finalizers and conversions need the operator too.
     remover.remove(ranked(Rank::Definition)).await;
     stop.await;
     for rest in [ranked(Rank::Workload), plain, ranked(Rank::Namespace)] {
@@ -56,14 +56,14 @@ pub(crate) async fn uninstall(
 struct Remover<'a> {
     api: &'a Api,
     id: &'a str,
-    /// Past it, each object is still asked to go, but not waited for.
+    /// After the deadline, the deletion of each object is still requested, but not waited for.
     deadline: Instant,
-    /// What stayed, and why.
+    /// A line for each object that has not gone, with the reason.
     left: Vec<String>,
 }
 
 impl Remover<'_> {
-    /// The object's metadata, unless it has gone or another has taken its name.
+    /// Reads the object's metadata. Returns `None` if it has gone, or another has taken its name.
     async fn find_ours(&self, created: &Created) -> Result<Option<Object>, ApiError> {
         Ok(created.find(self.api).await?.filter(|found| match &created.uid {
             Some(uid) => found.uid() == uid,
@@ -71,7 +71,8 @@ impl Remover<'_> {
         }))
     }
 
-    /// The objects that have a finalizer which is not Kubernetes' own, and the others.
+    /// Splits the objects into those with a finalizer that is not Kubernetes' own, and the others.
+    /// Objects that have gone are left out.
     async fn split_off_finalized<'c>(
         &self,
         objects: Vec<&'c Created>,

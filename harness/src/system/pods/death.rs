@@ -1,4 +1,4 @@
-//! Whether a container of a workload has ended unasked.
+//! Detects a workload's container that has exited without being asked to.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -13,7 +13,8 @@ use super::{LogSource, containers};
 use crate::support::error::Error;
 use crate::system::ready::previous_log;
 
-/// How often each container had ended when the workload became ready, by pod UID and name.
+/// The restart count of each container when the workload became ready, by pod UID and container
+/// name.
 pub(super) struct Restarts(BTreeMap<(Option<String>, String), i32>);
 
 impl Restarts {
@@ -24,7 +25,7 @@ impl Restarts {
         Self(counts.collect())
     }
 
-    /// Watches for a container that ends.
+    /// Watches the pods until a container restarts, and returns the error that describes it.
     pub async fn first_death(self: Arc<Self>, source: LogSource) -> Error {
         let selected = watcher::Config::default().labels(&source.selector);
         let mut pods = pin!(watcher(source.pods(), selected).default_backoff().applied_objects());

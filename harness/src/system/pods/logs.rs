@@ -1,6 +1,7 @@
-//! Copies containers' logs into the system's log when somebody is about to read that.
+//! Copies containers' logs into the system's log just before that is read.
 //!
-//! A fresh request holds all that was written before it, which a stream cannot promise.
+//! The logs are fetched and not streamed, because a fresh request returns all that was written
+//! before it, which a stream cannot promise.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ pub(super) struct Logs {
     source: LogSource,
     log: Arc<Log>,
     open: BTreeMap<Container, Tail>,
-    /// Those whose last line is in the log.
+    /// The containers that have ended, and whose last line is in the log.
     finished: BTreeSet<Container>,
 }
 
@@ -33,7 +34,7 @@ pub(super) struct Container {
     id: String,
 }
 
-/// Streams that end when their containers do.
+/// Log streams, each of which ends when its container does.
 pub(super) type Following = Vec<(Container, Body)>;
 
 impl Logs {
@@ -66,14 +67,16 @@ impl Logs {
         Ok(())
     }
 
-    /// For pods that are about to be deleted, whose logs will go with them.
+    /// Opens a log stream for each container. Call it before the pods are deleted, since their logs
+    /// go with them.
     pub async fn follow(&mut self, pods: &[Pod]) -> Following {
         let mut following = Vec::new();
         for (container, _) in started(pods) {
             if container.id.starts_with(RUNTIME) || self.finished.contains(&container) {
                 continue;
             }
-            // It stays open unless its stream ends well, so the next read reports it as lost.
+            // The entry stays in `open` unless its stream ends well, and the next read then reports
+            // the log as lost.
             self.open.entry(container.clone()).or_default();
             let request = self.request(&container).with("follow", true);
             if let Ok(response) = self.source.api.open(&request).await {

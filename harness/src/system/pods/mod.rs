@@ -1,4 +1,5 @@
-//! A workload whose containers really run: its log, its metrics, its restart and its death.
+//! Reads the log and the metrics of a workload whose containers really run, restarts it, and
+//! notices when it dies.
 
 mod death;
 mod logs;
@@ -47,7 +48,8 @@ struct LogSource {
 }
 
 impl Pods {
-    /// The order's workloads that no host process stands in for. They must be ready.
+    /// The pods of each workload of the request that no host process replaces. The workloads must
+    /// be ready.
     pub async fn of(
         request: &DeployRequest,
         api: &Api,
@@ -109,19 +111,21 @@ impl Pods {
 
     /// Adds to the system's log all that the containers have written so far.
     pub async fn read_logs(&self) -> Result<(), Error> {
-        // The list comes second, so that no restart can fall between it and the read.
+        // The pods are listed after the lock is taken, so that no restart can fall between the list
+        // and the read.
         let mut logs = self.logs.lock().await;
         logs.read(&self.source.list().await?).await
     }
 
-    /// Returns when a container has ended unasked.
+    /// Returns when a container has exited without being asked to.
     pub async fn died(&self) -> Error {
         _ = self.death.subscribe().wait_for(Option::is_some).await;
         let lost = || Error::Setup(format!("cannot watch {}", self.source.workload));
         self.death.borrow().clone().unwrap_or_else(lost)
     }
 
-    /// How a container has ended unasked, if its kubelet has said so by now. The watch may be behind.
+    /// The error for a container that has exited, if its kubelet has reported one. This lists the
+    /// pods, since the watch may be behind.
     pub async fn death(&self) -> Result<Option<Error>, Error> {
         if !self.is_dead() {
             for pod in self.source.list().await? {
@@ -137,8 +141,8 @@ impl Pods {
         self.death.borrow().is_some()
     }
 
-    /// What each replica serves. The API server fetches it, so that we need
-    /// no route to the pods.
+    /// Fetches the metrics of each replica. They come through the API server, so that we need no
+    /// route to the pods.
     pub async fn scrape(&self) -> Result<Vec<Scrape>, Error> {
         let Some(Endpoint { port, path, scheme }) = &self.metrics else { return Ok(Vec::new()) };
         let scheme = if *scheme == Scheme::Https { "https" } else { "http" };
@@ -187,7 +191,7 @@ impl Pods {
         })?
     }
 
-    /// Deletes the pods, keeping their last words. Returns them.
+    /// Deletes the pods, and copies their logs to the end. Returns the deleted pods.
     async fn stop(&self) -> Result<Vec<Pod>, Error> {
         let mut logs = self.logs.lock().await;
         let mut pods = self.source.list().await?;
@@ -197,7 +201,8 @@ impl Pods {
         }
         let following = logs.follow(&pods).await;
         for pod in &pods {
-            // With no grace at all the object would go at once, while its containers still ran.
+            // With a grace period of zero the object would go at once, while its containers still
+            // ran.
             let preconditions = Some(Preconditions { uid: pod.uid(), resource_version: None });
             let options = DeleteParams { preconditions, ..DeleteParams::default() }.grace_period(1);
             match self.source.pods().delete(&pod.name_any(), &options).await {
@@ -226,7 +231,8 @@ impl LogSource {
         Ok(pods)
     }
 
-    /// A selector can also match the pods of a Job, or of another workload.
+    /// Whether the pod belongs to the workload. Its selector can also match the pods of a Job, or
+    /// of another workload.
     fn owns(&self, pod: &Pod) -> bool {
         let Workload { kind, name, .. } = &self.workload;
         let (kind, name) = match (kind, pod.labels().get("pod-template-hash")) {
@@ -243,7 +249,8 @@ fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     lists.flatten().flatten()
 }
 
-/// An evicted pod stays until somebody deletes it, and nothing replaces it then.
+/// Whether the pod has ended for good. An evicted pod stays until somebody deletes it, and deleting
+/// it brings no replacement.
 fn has_ended(pod: &Pod) -> bool {
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     matches!(phase, Some("Failed" | "Succeeded"))

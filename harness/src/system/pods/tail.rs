@@ -1,8 +1,9 @@
-//! What is new in a container's log, and whether anything was missed.
+//! Finds the new lines in a container's log, and notices when some were missed.
 
 use k8s_openapi::jiff::Timestamp;
 
-/// Standard output and error are stamped apart, so a later line can carry an earlier time.
+/// How far each read reaches back. Standard output and standard error get their timestamps
+/// separately, so a later line can carry an earlier time.
 const SLACK_SECONDS: i64 = 2;
 
 /// A place in one container's log. Each read starts a little before it: if the lines already seen
@@ -17,7 +18,7 @@ pub(super) struct Tail {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Advance {
     pub lines: Vec<String>,
-    /// Lines before these may be missing.
+    /// Whether lines before these may be missing.
     pub gap: bool,
 }
 
@@ -27,8 +28,8 @@ impl Tail {
         self.since
     }
 
-    /// Takes the stamped text of a read. A last line with no end is left for the next, unless the
-    /// container has `ended`.
+    /// Takes the text of a read, in which each line starts with a timestamp. An unfinished last
+    /// line is left for the next read, unless the container has `ended`.
     pub fn advance(&mut self, text: &str, ended: bool) -> Advance {
         let whole = match text.rsplit_once('\n').unwrap_or(("", text)) {
             (whole, rest) if !ended && split(rest).is_some() => whole,

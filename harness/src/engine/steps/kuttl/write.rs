@@ -1,4 +1,5 @@
-//! KUTTL's writes: create or else merge-patch, and delete and wait.
+//! Writes objects as KUTTL does. An apply creates an object or else merge-patches it, and a delete
+//! waits until the object has gone.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -75,7 +76,8 @@ impl Running<'_> {
         self.context.created_objects.send(api, resource, patch, true).await?.json()
     }
 
-    /// With neither a name nor labels, an entry means every object of its kind.
+    /// Deletes what the step lists, and waits until it has gone. An entry with neither a name nor
+    /// labels means every object of its kind.
     pub(super) async fn delete(&self) -> Result<(), Fault> {
         let (api, limit) = (&self.context.environment.api, self.step.assertion.timeout);
         let mut objects = Vec::new();
