@@ -1,13 +1,25 @@
-//! The files that steps name, each read once, and the remarks on a suite's files.
+//! Reads each file that steps name only once, and collects the remarks on a suite's files.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::row::CaseFields;
+use super::step::StepFields;
+use super::suite::SuiteFields;
 use crate::support::error::{InputError, Position};
 use crate::yaml;
 use crate::yaml::manifest::Origin;
 use crate::yaml::{Content, Node, Parsed, Repeats, Slip, Slips, manifest};
+
+const LISTS_OF_STEPS: [&str; 2] = [CaseFields::STEPS.name(), SuiteFields::SETUP.name()];
+/// The fields whose values become the variables of templates.
+const VARIABLES: [&str; 4] = [
+    CaseFields::ROWS.name(),
+    StepFields::EACH.name(),
+    StepFields::WITH.name(),
+    SuiteFields::VALUES.name(),
+];
 
 #[derive(Debug, Default)]
 pub(crate) struct Files(Mutex<Read>);
@@ -15,12 +27,12 @@ pub(crate) struct Files(Mutex<Read>);
 #[derive(Debug, Default)]
 struct Read {
     documents: HashMap<Key, Arc<[Node]>>,
-    /// From a file to those that its steps name.
+    /// Maps a file to the files that its steps name.
     named: HashMap<PathBuf, BTreeSet<Key>>,
     remarks: HashMap<PathBuf, Vec<String>>,
 }
 
-/// The path, and whether repeated keys were refused.
+/// A file is kept by its path, and by whether repeated keys were refused when it was read.
 type Key = (PathBuf, bool);
 
 impl Files {
@@ -28,12 +40,12 @@ impl Files {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Those that have been read.
+    /// Returns the paths of the files that have been read.
     pub fn paths(&self) -> Vec<PathBuf> {
         self.lock().documents.keys().map(|(path, _)| path.clone()).collect()
     }
 
-    /// The documents of the file that `name` means at `at`. There is at least one.
+    /// Returns the documents of the file that `name` means at `at`. There is at least one.
     pub fn documents(
         &self,
         name: &str,
@@ -48,7 +60,7 @@ impl Files {
         Ok(documents)
     }
 
-    /// Like [`Self::documents`], for each file of a path that may also be a directory.
+    /// Returns the documents of each file at a path, which may also be a directory.
     pub fn manifests(
         &self,
         name: &str,
@@ -99,7 +111,7 @@ impl Files {
         Ok(documents)
     }
 
-    /// A case file or a `suite.yaml`, which is not kept.
+    /// Reads a case file or a `suite.yaml`. These are not kept, since each is read only once.
     pub fn load_own(&self, path: &Path) -> Result<Parsed, InputError> {
         let parsed = yaml::load(path, Repeats::Refuse)?;
         self.lock().take_slips(path, &parsed, true)?;
@@ -111,12 +123,12 @@ impl Files {
         self.lock().remark(file, remarks);
     }
 
-    /// Like [`Self::remark`], for a directory that is searched only once.
+    /// Does the same as [`Self::remark`] for a directory, and calls `search` only the first time.
     pub fn remark_once(&self, dir: &Path, search: impl FnOnce() -> Vec<String>) {
         self.lock().remarks.entry(dir.to_owned()).or_insert_with(search);
     }
 
-    /// The remarks on these files, and on all that they name.
+    /// Returns the remarks on these files, and on all that they name.
     pub fn remarks(&self, files: &[&Path]) -> Vec<String> {
         let read = self.lock();
         let mut reached: indexmap::IndexSet<&Path> = files.iter().copied().collect();
@@ -147,23 +159,23 @@ impl Read {
     }
 }
 
-/// Finds the variables of a case, a suite or a list of steps that a template spells otherwise.
+/// Finds the variables whose spelling YAML loses, as when a template gives `1.1` for `1.10`. `node`
+/// is a case, a suite or a list of steps.
 fn find_retyped(node: &Node, slips: &mut Slips) -> Result<(), InputError> {
     for step in node.items().unwrap_or_default() {
         find_retyped(step, slips)?;
     }
     for entry in node.entries().unwrap_or_default() {
-        match entry.key.as_str() {
-            "steps" | "setup" => find_retyped(&entry.value, slips)?,
-            "rows" | "each" | "with" | "values" => {
-                // What lies deeper is part of an object, where `0644` is meant as a number.
-                let variables = children(&entry.value).flat_map(|it| children(it).chain([it]));
-                let words = variables.flat_map(|it| it.items().unwrap_or(std::slice::from_ref(it)));
-                for word in words.filter(|it| is_retyped(it)) {
-                    slips.add(Slip::RetypedValue, &word.at, Repeats::Refuse)?;
-                }
+        let key = entry.key.as_str();
+        if LISTS_OF_STEPS.contains(&key) {
+            find_retyped(&entry.value, slips)?;
+        } else if VARIABLES.contains(&key) {
+            // What lies deeper is part of an object, where `0644` is meant as a number.
+            let variables = children(&entry.value).flat_map(|it| children(it).chain([it]));
+            let words = variables.flat_map(|it| it.items().unwrap_or(std::slice::from_ref(it)));
+            for word in words.filter(|it| is_retyped(it)) {
+                slips.add(Slip::RetypedValue, &word.at, Repeats::Refuse)?;
             }
-            _ => {}
         }
     }
     Ok(())

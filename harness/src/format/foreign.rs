@@ -22,7 +22,7 @@ pub(crate) enum ForeignTest {
 }
 
 impl ForeignTest {
-    /// The name of the tool, for messages.
+    /// Returns the name of the tool, for messages.
     pub fn tool(&self) -> &'static str {
         match self {
             Self::Kuttl(_) => "KUTTL",
@@ -44,13 +44,14 @@ impl ForeignTest {
 
 /// The tests that another tool would run for one path.
 pub(crate) trait ForeignSuite {
-    /// The file that holds the settings, or where it would be. Suites that share it share one setup.
+    /// Returns the path of the file of settings, even if there is none. Suites with the same path
+    /// share one setup.
     fn config_file(&self) -> PathBuf;
 
-    /// The row that runs before all others.
+    /// Returns the row that runs before all others, if there is anything to set up.
     fn setup(&self, suite: &Arc<Suite>) -> Result<Option<Row>, InputError>;
 
-    /// A row for each test.
+    /// Returns a row for each test.
     fn rows(&self, suite: &Arc<Suite>) -> Result<Vec<Row>, InputError>;
 }
 

@@ -1,12 +1,13 @@
-//! The fields of a step or an invariant, with their templates filled.
+//! Reads the fields of a case, a step or an invariant, and fills their templates.
 
 use serde::de::DeserializeOwned;
 
+use super::fields::Field;
 use super::files::Files;
-use crate::expr::{Expression, Scope, template};
+use crate::expr::template::Filled;
+use crate::expr::{Expression, Scope};
 use crate::support::error::InputError;
-use crate::yaml::manifest::Origin;
-use crate::yaml::{Content, Limit, Node, Repeats, Size, manifest};
+use crate::yaml::{Content, Node};
 
 /// Reads one map. Before a run, a field that needs a result of the run reads as absent.
 #[derive(Clone, Copy)]
@@ -16,103 +17,77 @@ pub(crate) struct Reader<'a> {
     pub files: &'a Files,
 }
 
-impl Reader<'_> {
-    pub fn has(&self, key: &str) -> bool {
-        self.node.get(key).is_some()
+impl<'a> Reader<'a> {
+    pub fn has(&self, key: impl AsRef<str>) -> bool {
+        self.node.get(key.as_ref()).is_some()
     }
 
-    /// An error at the line of `key`.
-    pub fn error(&self, key: &str, message: impl std::fmt::Display) -> InputError {
-        self.node.get(key).unwrap_or(self.node).at.error(message)
+    /// Returns the value of `key` as it is written. The map itself stands in for a missing one.
+    pub fn written(&self, key: impl AsRef<str>) -> &'a Node {
+        self.node.get(key.as_ref()).unwrap_or(self.node)
     }
 
-    /// Whether `text` still waits for a result of the run.
-    pub fn is_open(&self, text: &str) -> bool {
-        self.scope.is_partial() && template::is_open(text)
+    /// Returns a reader for the map that is the value of `key`.
+    pub fn inside(&self, key: impl AsRef<str>) -> Self {
+        Self { node: self.written(key), ..*self }
     }
 
-    pub fn filled(&self, key: &str) -> Result<Option<Node>, InputError> {
-        self.fill(key, self.node.get(key))
+    /// Returns an error at the line of `key`.
+    pub fn error(&self, key: impl AsRef<str>, message: impl std::fmt::Display) -> InputError {
+        self.written(key).at.error(message)
     }
 
-    fn fill(&self, key: &str, written: Option<&Node>) -> Result<Option<Node>, InputError> {
-        let filled = written.map(|node| template::fill(node, self.scope)).transpose()?;
-        if filled.as_ref().is_some_and(Node::is_null) {
+    /// Fills the value of a key that is known to be there, even if it is null or stays open.
+    pub fn argument(&self, key: impl AsRef<str>) -> Result<Filled, InputError> {
+        Filled::of(self.written(key), self.scope)
+    }
+
+    /// Fills the value of `key`. Returns `None` if it is left out, or if only the run can tell it.
+    pub fn filled(&self, key: impl AsRef<str>) -> Result<Option<Filled>, InputError> {
+        self.fill(key.as_ref(), self.node.get(key.as_ref()))
+    }
+
+    /// Does the same as [`Self::filled`], with `written` in place of the value of `key`.
+    pub(super) fn fill(
+        &self,
+        key: &str,
+        written: Option<&Node>,
+    ) -> Result<Option<Filled>, InputError> {
+        let filled = written.map(|node| Filled::of(node, self.scope)).transpose()?;
+        if filled.as_ref().is_some_and(|it| it.node.is_null()) {
             return Err(self.error(key, format_args!("`{key}` has no value")));
         }
-        Ok(filled.filter(|node| !node.as_str().is_some_and(|text| self.is_open(text))))
+        Ok(filled.filter(|it| !it.is_open()))
     }
 
-    pub fn value<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, InputError> {
-        self.filled(key)?.map(|node| node.parse_as(key)).transpose()
+    pub fn value<T: DeserializeOwned>(&self, field: Field<T>) -> Result<Option<T>, InputError> {
+        self.filled(field)?.map(|it| it.node.parse_as(field.name())).transpose()
     }
 
-    pub fn flag(&self, key: &str) -> Result<bool, InputError> {
-        Ok(self.value(key)?.unwrap_or(false))
+    pub fn flag(&self, field: Field<bool>) -> Result<bool, InputError> {
+        Ok(self.value(field)?.unwrap_or(false))
     }
 
-    /// A CEL field, which also sees the variables in `also`.
-    pub fn expression(&self, key: &str, also: &[&str]) -> Result<Option<Expression>, InputError> {
-        let Some(node) = self.filled(key)? else { return Ok(None) };
+    /// Compiles a field in CEL, which may use the variables in `also` beside those of the scope.
+    pub fn expression(
+        &self,
+        field: Field<Expression>,
+        also: &[&str],
+    ) -> Result<Option<Expression>, InputError> {
+        let Some(Filled { node, .. }) = self.filled(field)? else { return Ok(None) };
         let source = match &node.content {
             Content::Scalar(serde_json::Value::Bool(value)) => value.to_string(),
-            _ => node.parse_as(key)?,
+            _ => node.parse_as(field.name())?,
         };
         let expression = Expression::compile(&source, &node.at)?;
         expression.check(self.scope, also)?;
         Ok(Some(expression))
     }
 
-    /// False if the map has an `if` that is false.
-    pub fn applies(&self) -> Result<bool, InputError> {
-        let Some(test) = self.expression("if", &[])? else { return Ok(true) };
-        match test.settle(self.scope)? {
-            None => Ok(true),
-            Some(value) => {
-                value.as_bool().ok_or_else(|| self.error("if", "`if` gives neither true nor false"))
-            }
-        }
-    }
-
-    /// The objects under `key`: one, a path, or a list of these. `repeats` are refused in patterns.
-    pub fn objects(&self, key: &str, repeats: Repeats) -> Result<Vec<Node>, InputError> {
-        let mut written = self.node.get(key).cloned();
-        written.iter_mut().for_each(|it| manifest::drop_server_metadata(it, Origin::Inline));
-        let Some(node) = self.fill(key, written.as_ref())? else { return Ok(Vec::new()) };
-        let (mut objects, mut size, mut is_open) = (Vec::new(), Size::of(&node), false);
-        for member in node.into_list() {
-            let (at, before) = (member.at.clone(), objects.len());
-            match member.as_str() {
-                Some(path) if self.is_open(path) && key == "seen" => {
-                    return Err(at.error(
-                        "a pattern of `seen` must be known before the first step, so that its watch can start",
-                    ));
-                }
-                Some(path) if self.is_open(path) => {
-                    is_open = true;
-                    continue;
-                }
-                Some(path) => {
-                    for document in
-                        self.files.manifests(path, &at, repeats)?.iter().flat_map(|it| &**it)
-                    {
-                        let filled = template::fill(document, self.scope)?;
-                        size.grow(Size::of(&filled), &Limit::FILLED, &at)?;
-                        objects.extend(manifest::objects(filled));
-                    }
-                }
-                None => objects.extend(manifest::objects(member)),
-            }
-            if objects.len() == before && repeats == Repeats::Refuse {
-                return Err(at.error(format_args!("this part of `{key}` has no object")));
-            }
-        }
-        if objects.is_empty() && !is_open {
-            return Err(self.error(key, format_args!("`{key}` has no object")));
-        }
-        if repeats == Repeats::LastWins {
-            objects.iter().try_for_each(manifest::check_texts)?;
-        }
-        Ok(objects)
+    /// Returns false only if the map has this `if` field and it is known to be false.
+    pub fn applies(&self, field: Field<Expression>) -> Result<bool, InputError> {
+        let Some(test) = self.expression(field, &[])? else { return Ok(true) };
+        let Some(value) = test.settle(self.scope)? else { return Ok(true) };
+        value.as_bool().ok_or_else(|| self.error(field, "`if` gives neither true nor false"))
     }
 }

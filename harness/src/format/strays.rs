@@ -1,4 +1,4 @@
-//! Files that are meant as a case, a suite or a system, and that nothing would read.
+//! Finds files that are meant as a case, a suite or a system, and that nothing would read.
 //!
 //! The name alone decides nothing, since a manifest or another tool's file may have any name.
 
@@ -7,18 +7,19 @@ use std::path::{Path, PathBuf};
 
 use super::files::Files;
 use super::kuttl;
-use super::step::Step;
-use super::suite::{FIELDS, SUITE_FILE};
+use super::step::WrittenStep;
+use super::suite::{SUITE_FILE, SUITE_FORM};
+use super::verbs::use_steps::STEPS_FILE;
 use crate::support::error::{InputError, Position, suggest};
 use crate::yaml;
 use crate::yaml::{Node, Repeats, remark};
 
-/// What follows the last dot of a YAML file, as people and their editors name one.
+/// The endings that people and their editors give to a YAML file, with the common misspellings.
 const ENDINGS: [&str; 8] = ["yaml", "yml", "yam", "ymal", "yalm", "yamll", "json", "txt"];
 const CASE: [&str; 6] = ["case", "cases", "csae", "caes", "cas", "testcase"];
 const SUITE: [&str; 5] = ["suite", "suites", "suit", "siute", "testsuite"];
 
-/// A file's name in lower case and without its endings. A backup's ending stays.
+/// Returns a file's name in lower case and without its [`ENDINGS`]. Any other, such as `.bak`, stays.
 fn stem(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut stem = name.trim_end_matches([' ', '.']);
@@ -37,8 +38,8 @@ fn is_yaml(path: &Path) -> bool {
         .is_some_and(|it| ["yaml", "yml"].iter().any(|end| it.eq_ignore_ascii_case(end)))
 }
 
-/// Whether a file starts with a map that is no object of Kubernetes and meets `test`. `None` if
-/// it cannot be read.
+/// Whether a file starts with a map that is no object of Kubernetes and meets `test`. Returns
+/// `None` if it cannot be read.
 fn holds(path: &Path, test: impl Fn(&Node) -> bool) -> Option<bool> {
     let documents = yaml::read(path, Repeats::LastWins).ok()?;
     Some(documents.first().is_some_and(|first| first.get("kind").is_none() && test(first)))
@@ -61,7 +62,8 @@ pub(crate) fn check_suite_name(dir: &Path) -> Result<(), InputError> {
     }
     let is_settings = |node: &Node| {
         let keys = node.entries().unwrap_or_default();
-        let known = keys.iter().filter(|entry| !suggest(&entry.key, FIELDS).is_empty()).count();
+        let known =
+            keys.iter().filter(|entry| !suggest(&entry.key, SUITE_FORM.names()).is_empty()).count();
         known > 0 && 2 * known >= keys.len()
     };
     let is_misnamed = |path: &&PathBuf| {
@@ -78,7 +80,7 @@ pub(crate) fn check_suite_name(dir: &Path) -> Result<(), InputError> {
     })
 }
 
-/// A remark on each system file in `dir` but the one that is `used`.
+/// Returns a remark on each system file in `dir` but the one that is `used`.
 pub(super) fn unused_systems(dir: &Path, used: Option<&Path>) -> Vec<String> {
     let used = used.and_then(|file| file.canonicalize().ok());
     let is_system = |node: &Node| {
@@ -144,9 +146,10 @@ pub(crate) fn check_case_names(
     Ok(remarks)
 }
 
-/// Other tools have `steps` too, so without a `close` name the first must be one of ours.
+/// Whether a document is a case. Other tools have `steps` too, so unless the file's name is `close`
+/// to that of a case, its first step must be one of ours.
 fn is_case(node: &Node, close: bool) -> bool {
-    let is_ours = |step: &Node| Step::read(step, &Files::default()).is_ok();
+    let is_ours = |step: &Node| WrittenStep::read(step, &Files::default()).is_ok();
     let has_steps =
         |steps: &Node| close || steps.items().is_ok_and(|it| it.first().is_some_and(is_ours));
     node.get("invariants").is_some() || node.get("steps").is_some_and(has_steps)
@@ -155,7 +158,7 @@ fn is_case(node: &Node, close: bool) -> bool {
 /// Whether one of the `users` may name `path` in a `use`. The step need not run in this plan.
 fn is_used(path: &Path, users: &[(&Path, String)]) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let only_steps = holds(path, |node| node.only_keys(&["description", "steps"]).is_ok());
+    let only_steps = holds(path, |node| STEPS_FILE.check_keys(node).is_ok());
     let names_it = |text: &str| {
         let has_template = |line: &str| {
             let used = line.split_once("use:").map_or("", |(_, used)| used);

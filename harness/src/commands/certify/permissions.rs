@@ -1,4 +1,4 @@
-//! What a case asks of a cluster that is not ours: rights, and consent. No I/O.
+//! Works out the rights and the consent that a case needs on a cluster that is not ours.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,18 +6,17 @@ use std::fmt;
 use super::Consent;
 use super::kinds::{Kinds, group};
 use crate::api::Object;
-use crate::format::access::{Access, Act, SystemUse};
-use crate::format::requirements::Requirements;
-use crate::format::write::WriteVerb;
+use crate::format::requirements::{Access, Act, Requirements, SystemUse};
+use crate::format::verbs::write::WriteVerb;
 use crate::support::exec::shell_line;
 use crate::system::ready::Workload;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Right {
-    /// `None` for the whole cluster.
+    /// This is `None` for a right in the whole cluster.
     pub namespace: Option<String>,
     pub group: String,
-    /// With its subresource; or a path such as `/metrics`.
+    /// The resource with its subresource, such as `pods/log`, or a path such as `/metrics`.
     pub resource: String,
     pub name: Option<String>,
     pub verb: &'static str,
@@ -54,7 +53,7 @@ fn rights<'a>(
 pub(super) struct Permissions {
     pub rights: BTreeSet<Right>,
     pub consents: BTreeSet<Consent>,
-    /// Each in words.
+    /// Describes each change that the case makes, for the preview.
     pub writes: BTreeSet<String>,
     pub commands: Vec<String>,
     /// The kinds whose plural and scope are assumed.
@@ -65,7 +64,7 @@ pub(super) struct Permissions {
 pub(super) struct Setting<'a> {
     pub objects: Vec<Object>,
     pub kinds: Kinds,
-    /// With none, each row makes its own.
+    /// The namespace that all rows use. Without one, each row makes its own.
     pub namespace: Option<&'a str>,
 }
 
@@ -74,18 +73,18 @@ impl Setting<'_> {
         self.objects.iter().filter_map(Workload::of)
     }
 
-    /// To see that the system is ready, and which images it runs.
+    /// Returns the rights needed to see that the system is ready, and which images it runs.
     pub fn to_look(&self) -> BTreeSet<Right> {
         let mut all = BTreeSet::new();
         for workload in self.workloads() {
-            let (home, plural) = (Some(&*workload.namespace), format!("{:?}s", workload.kind));
-            all.extend(rights(home, "apps", &plural.to_lowercase(), &["get", "list", "watch"]));
+            let (home, plural) = (Some(&*workload.namespace), workload.kind.plural());
+            all.extend(rights(home, "apps", plural, &["get", "list", "watch"]));
             all.extend(rights(home, "", "pods", &["list", "watch"]));
         }
         all
     }
 
-    /// To prove its webhooks, with dry runs of the writes that its cases may make.
+    /// Returns the rights needed to prove its webhooks, beside those for the writes of its cases.
     pub fn to_prove(&self) -> BTreeSet<Right> {
         let calls_out = |object: &Object| {
             object.kind().ends_with("WebhookConfiguration")
@@ -107,21 +106,21 @@ impl Setting<'_> {
         all
     }
 
-    /// To show a failure's events.
+    /// Returns the rights needed to show a failure's events.
     pub fn to_explain(&self) -> BTreeSet<Right> {
         rights(self.namespace, "", "events", &["list"]).collect()
     }
 
-    pub fn permissions(&self, survey: &Requirements) -> Permissions {
+    pub fn permissions(&self, requirements: &Requirements) -> Permissions {
         let mut permissions = Permissions::default();
         if self.namespace.is_none() {
             let verbs = ["create", "get", "list", "delete"];
             permissions.rights.extend(rights(None, "", "namespaces", &verbs));
             permissions.rights.extend(rights(None, "", "serviceaccounts", &["create"]));
         }
-        survey.accesses.iter().for_each(|access| self.add(access, &mut permissions));
+        requirements.accesses.iter().for_each(|access| self.add(access, &mut permissions));
         for (used, workload) in
-            survey.uses.iter().flat_map(|used| self.workloads().map(move |it| (used, it)))
+            requirements.uses.iter().flat_map(|used| self.workloads().map(move |it| (used, it)))
         {
             let home = Some(&*workload.namespace);
             permissions.rights.extend(self.to_look());
@@ -138,8 +137,10 @@ impl Setting<'_> {
                 }
             }
         }
-        permissions.consents.extend(survey.uses.get(&SystemUse::Restart).map(|_| Consent::Disturb));
-        for command in &survey.commands {
+        permissions
+            .consents
+            .extend(requirements.uses.get(&SystemUse::Restart).map(|_| Consent::Disturb));
+        for command in &requirements.commands {
             permissions.consents.insert(Consent::Commands);
             permissions.commands.push(shell_line(command));
         }
@@ -169,12 +170,8 @@ impl Setting<'_> {
         let Act::Write { verb, dry_run, status } = access.act else {
             return need("", &["list", "watch"]);
         };
-        let of_system = !at_home
-            && self.objects.iter().any(|object| {
-                (group(object.api_version()), object.kind()) == (&kind.group, &source.kind)
-                    && Some(object.name()) == access.name.as_deref()
-                    && (!kind.namespaced || object.namespace() == namespace)
-            });
+        let of_system =
+            !at_home && self.installs(access, &kind.group, kind.namespaced.then_some(namespace));
         let find = if access.name.is_some() { "get" } else { "list" };
         let makes = matches!(verb, WriteVerb::Create | WriteVerb::Apply) && !of_system;
         match verb {
@@ -204,13 +201,28 @@ impl Setting<'_> {
         }
         if makes || of_system {
             let what = if makes { "creates" } else { "changes the system's" };
-            let name = access.name.iter().map(|name| format!(" {name}")).collect::<String>();
-            let place = match namespace {
-                _ if at_home => String::new(),
-                Some(namespace) => format!(", in {namespace}"),
-                None => ", cluster-wide".to_owned(),
-            };
-            permissions.writes.insert(format!("{what} {}{name}{place}", source.kind));
+            permissions.writes.insert(format!("{what} {}", describe(access, at_home, namespace)));
         }
     }
+
+    /// Whether the objects of `access`, which are of this `api_group`, are in the system's manifests.
+    /// A cluster-wide kind has no `namespace` to compare.
+    fn installs(&self, access: &Access, api_group: &str, namespace: Option<Option<&str>>) -> bool {
+        self.objects.iter().any(|object| {
+            (group(object.api_version()), object.kind()) == (api_group, &access.source.kind)
+                && Some(object.name()) == access.name.as_deref()
+                && namespace.is_none_or(|namespace| object.namespace() == namespace)
+        })
+    }
+}
+
+/// Names the objects of a write, and their place unless they are `at_home` in the row's namespace.
+fn describe(access: &Access, at_home: bool, namespace: Option<&str>) -> String {
+    let name = access.name.iter().map(|name| format!(" {name}")).collect::<String>();
+    let place = match namespace {
+        _ if at_home => String::new(),
+        Some(namespace) => format!(", in {namespace}"),
+        None => ", cluster-wide".to_owned(),
+    };
+    format!("{}{name}{place}", access.source.kind)
 }

@@ -1,4 +1,4 @@
-//! The ways to disturb each moment, as ordinary steps. No I/O.
+//! Lists the ways to disturb each moment of a run, and writes each as an ordinary step.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use super::moments::{Moment, OWN};
 use crate::expr::template::literal;
 use crate::proxy::Verb;
 
-/// Each is something that a real cluster can do.
+/// A way to disturb the system. Each is something that a real cluster can do.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Disturbance {
     /// The write is slow, and the system meets the effects of earlier ones first.
@@ -30,7 +30,7 @@ pub(super) struct TrialPlan {
     pub how: Disturbance,
 }
 
-/// Every plan that can differ from an undisturbed run.
+/// Returns every plan whose run can differ from an undisturbed run.
 pub(super) fn all(moments: &[Moment], processes: &[String]) -> Vec<TrialPlan> {
     let ways = |moment: &Moment| {
         let mut ways = vec![Disturbance::Lag, Disturbance::Relist];
@@ -45,8 +45,8 @@ pub(super) fn all(moments: &[Moment], processes: &[String]) -> Vec<TrialPlan> {
 }
 
 impl TrialPlan {
-    /// Lower is likelier to find a fault: creating is the hardest write to repeat or to resume,
-    /// and a missed deletion is the one change that a relist does not show.
+    /// Ranks the plan, lower for one that is likelier to find a fault. Creating is the hardest write
+    /// to repeat or to resume, and a missed deletion is the one change that a relist does not show.
     pub fn rank(&self) -> u8 {
         let Moment { role, skip, .. } = &self.moment;
         let own = match (role.call.verb, role.event.as_deref(), &self.how) {
@@ -58,12 +58,12 @@ impl TrialPlan {
         own + 2 * u8::from(*skip > 0)
     }
 
-    /// Nothing fails, so the system has no reason to log an error.
+    /// Whether the plan makes nothing fail, so that the system has no reason to log an error.
     pub fn only_delays(&self) -> bool {
         matches!(self.how, Disturbance::Hold | Disturbance::Lag)
     }
 
-    /// `rest` is how long the system must be quiet before a hold ends.
+    /// Returns the step that sets the plan's rule. A hold ends once the system is quiet for `rest`.
     pub fn step(&self, rest: &str) -> Value {
         let Moment { role, fact, skip, .. } = &self.moment;
         let call = &role.call;

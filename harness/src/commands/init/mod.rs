@@ -1,4 +1,4 @@
-//! The first five minutes: a suite to start from, and schemas for editors.
+//! Writes a suite for a new user to start from, with schemas for editors.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -78,7 +78,7 @@ pub fn init(directory: &Path, crds: Option<&Path>) -> Result<Vec<PathBuf>, Error
     Ok(contents.into_keys().collect())
 }
 
-/// The name and the text of a case that creates the plainest object which the CRD's schema accepts.
+/// Returns the name and the text of a case that creates the plainest object which the CRD accepts.
 fn case_for(manifest: &Manifest) -> Result<(String, String), InputError> {
     let broken = |cause: &dyn std::fmt::Display| {
         manifest.at.error(format_args!("this is no usable CRD: {cause}"))
@@ -120,12 +120,13 @@ fn case_for(manifest: &Manifest) -> Result<(String, String), InputError> {
     Ok((name.to_owned(), case))
 }
 
-/// A user's value as YAML that means just that. JSON is YAML, and leaves no word unquoted.
+/// Spells a user's value so that neither YAML nor templates change it. It is written as JSON, which
+/// is YAML that leaves no word unquoted.
 fn literal(value: &Value) -> String {
     format!("{value:#}").replace("${{", "$${{")
 }
 
-/// `path` as seen from `directory`, so that the suite can be committed.
+/// Returns `path` relative to `directory`, so that the suite can be committed.
 fn relative(path: &Path, directory: &Path) -> std::io::Result<PathBuf> {
     fs::create_dir_all(directory)?;
     let (path, directory) = (path.canonicalize()?, directory.canonicalize()?);

@@ -1,4 +1,4 @@
-//! `expect`, `absent` and `seen`.
+//! Runs `expect`, `absent` and `seen`.
 
 use std::sync::Arc;
 
@@ -12,8 +12,9 @@ use crate::engine::context::{Context, Frame};
 use crate::engine::fault::{Fault, Origin};
 use crate::engine::judge::Tense;
 use crate::engine::monitor;
-use crate::format::pattern::Pattern;
-use crate::format::step::{Check, Goal, Span};
+use crate::engine::tracker::Tracker;
+use crate::format::pattern::{Goal, Pattern};
+use crate::format::verbs::check::{Check, Span};
 
 pub(super) async fn run(
     context: &Arc<Context>,
@@ -52,12 +53,26 @@ pub(super) async fn run(
             objects.collect()
         });
     }
+    hold_all(context, lasting, span, frame, origin).await?;
+    Ok(one_or_list(results))
+}
+
+/// Sees that what has been met goes on holding, for as long as `span` says.
+async fn hold_all(
+    context: &Arc<Context>,
+    lasting: Vec<Tracker>,
+    span: Span,
+    frame: &mut Frame,
+    origin: &Origin,
+) -> Result<(), Fault> {
     let patience = frame.timeout;
     let holds = lasting.into_iter().map(|tracker| {
         let (context, origin) = (context.clone(), origin.clone());
         let end = match span {
             Span::For(duration) => sleep(duration).boxed(),
-            _ => context.ending.clone().cancelled_owned().boxed(),
+            Span::Stays | Span::Once | Span::Ever => {
+                context.ending.clone().cancelled_owned().boxed()
+            }
         };
         async move {
             let held = monitor::hold(&context, tracker, end, patience).await;
@@ -74,10 +89,10 @@ pub(super) async fn run(
         Span::Stays => holds.for_each(|hold| drop(context.vigils.send(hold))),
         Span::Once | Span::Ever => {}
     }
-    Ok(one_or_list(results))
+    Ok(())
 }
 
-/// The reply to the last write, if it meets a pattern so plain that no schema could change the answer.
+/// Returns the reply to the last write, if it meets a pattern so plain that no schema could change the answer.
 fn just_written(pattern: &Pattern, frame: &Frame) -> Option<Arc<Object>> {
     fn is_plain(value: &Value) -> bool {
         value.as_object().map_or(value.is_string(), |fields| fields.values().all(is_plain))
@@ -90,7 +105,7 @@ fn just_written(pattern: &Pattern, frame: &Frame) -> Option<Arc<Object>> {
     let plain =
         pattern.test.is_none() && pattern.body.get("status").is_none() && is_plain(&pattern.body);
     let live = object.0["metadata"]["deletionTimestamp"].is_null();
-    // As text: without a schema, nothing may be taken for a quantity.
+    // Values are compared as text, because without a schema none may be taken for a quantity.
     fn holds(pattern: &Value, actual: &Value) -> bool {
         pattern.as_object().map_or(pattern == actual, |fields| {
             actual.is_object() && fields.iter().all(|(key, it)| holds(it, &actual[key]))

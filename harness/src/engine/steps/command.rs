@@ -1,4 +1,4 @@
-//! `run`.
+//! Runs the command of a `run` step.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::span;
 use crate::engine::context::{Context, Frame};
-use crate::engine::fault::Fault;
+use crate::engine::fault::{Fault, Origin};
+use crate::format::verbs::run::ignored_negation;
 use crate::support::exec::{Command, Output, shell_line};
 
 /// How much of each output a case can keep.
@@ -14,12 +15,19 @@ const KEPT_OUTPUT: usize = 64 << 20;
 /// How much of each output is held for a failure's message.
 pub(super) const QUOTED_OUTPUT: usize = 256 << 10;
 
-/// Runs a command whose output the case keeps.
+/// Runs the command of a step, whose `as` name is `keep`.
 pub(super) async fn run(
     context: &Context,
     words: &[String],
+    keep: Option<&str>,
     frame: &mut Frame,
+    origin: &Origin,
 ) -> Result<Value, Fault> {
+    context.remarks.add(&origin.at, ignored_negation(words));
+    // If nothing reads the output, only the status counts, and the command may print any amount.
+    if keep.is_none() && !context.case.is_rust() {
+        return execute(context, words, frame, QUOTED_OUTPUT).await.map(|_| Value::Null);
+    }
     match execute(context, words, frame, KEPT_OUTPUT).await? {
         Output { is_cut: true, .. } => Err(Fault::inconclusive(format_args!(
             "`{}` printed more than the limit of {} MiB that a case can keep; filter it, or send it to a file",
@@ -28,15 +36,6 @@ pub(super) async fn run(
         ))),
         Output { stdout, stderr, .. } => Ok(json!({"stdout": stdout, "stderr": stderr})),
     }
-}
-
-/// Runs a command of which only the status counts, so that it may print any amount.
-pub(super) async fn run_for_status(
-    context: &Context,
-    words: &[String],
-    frame: &mut Frame,
-) -> Result<Value, Fault> {
-    execute(context, words, frame, QUOTED_OUTPUT).await.map(|_| Value::Null)
 }
 
 async fn execute(
@@ -69,7 +68,7 @@ fn shown(words: &[String]) -> String {
     }
 }
 
-/// A command that starts in `dir` and reaches the case's cluster.
+/// Builds a command that starts in `dir` and reaches the case's cluster.
 pub(super) fn prepare(context: &Context, words: &[String], dir: &Path) -> Command {
     // duct would take a relative path from our own directory.
     let program = if words[0].contains('/') {

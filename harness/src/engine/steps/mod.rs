@@ -7,6 +7,7 @@ pub(super) mod kuttl;
 mod prepare;
 mod proxy;
 mod seen;
+mod step_run;
 mod store;
 mod system;
 mod wait;
@@ -22,12 +23,14 @@ use serde_json::Value;
 
 pub(super) use prepare::judge_for;
 pub(super) use proxy::Traffic;
+use step_run::StepRun;
 pub(super) use system::Counters;
 
 use super::context::{Context, Frame};
 use super::fault::{Fault, Origin};
-use crate::format::step::{Action, Span, Step};
-use crate::format::words::ignored_negation;
+use crate::format::step::{Resolved, WrittenStep};
+use crate::format::verbs::Action;
+use crate::format::verbs::check::Span;
 use crate::yaml::Node;
 
 pub(super) fn run_all<'a>(
@@ -37,7 +40,7 @@ pub(super) fn run_all<'a>(
 ) -> BoxFuture<'a, Result<(), Fault>> {
     async move {
         for node in steps {
-            let step = Step::read(node, &context.case.suite.files)?;
+            let step = WrittenStep::read(node, &context.case.suite.files)?;
             let origin =
                 Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
             let result =
@@ -51,10 +54,10 @@ pub(super) fn run_all<'a>(
     .boxed()
 }
 
-/// What the step gives to `as`; `None` if it was left out.
+/// Runs one step and returns the result that `as` would keep, or `None` if its `if` left it out.
 pub(super) async fn run_step(
     context: &Arc<Context>,
-    step: &Step<'_>,
+    step: &WrittenStep<'_>,
     frame: &mut Frame,
 ) -> Result<Option<Value>, Fault> {
     let Some(scopes) = step.each(&frame.scope)? else {
@@ -63,7 +66,8 @@ pub(super) async fn run_step(
     let mut branches: Vec<Frame> =
         scopes.into_iter().map(|scope| Frame { scope, ..frame.clone() }).collect();
     let results = run_branches(context, step, &mut branches).await?;
-    // The newest of the branches' floors, if each has one and all can be compared.
+    // Later checks start at the newest of the branches' floors, if each branch has one and all of
+    // them can be compared.
     if let Some(first) = branches.first() {
         let floors: Option<Vec<_>> = branches.iter().map(|branch| branch.floor.as_ref()).collect();
         let one_kind = |floor: &&super::context::Floor| {
@@ -82,7 +86,7 @@ pub(super) async fn run_step(
 /// hides no fault of theirs.
 async fn run_branches(
     context: &Arc<Context>,
-    step: &Step<'_>,
+    step: &WrittenStep<'_>,
     branches: &mut [Frame],
 ) -> Result<Vec<Option<Value>>, Fault> {
     let known = context.case.known_failures();
@@ -103,72 +107,60 @@ async fn run_branches(
 
 async fn run_once(
     context: &Arc<Context>,
-    step: &Step<'_>,
+    step: &WrittenStep<'_>,
     outer: &mut Frame,
 ) -> Result<Option<Value>, Fault> {
-    let Some(resolved) = step.resolve(&outer.scope)? else { return Ok(None) };
-    // Only a check on objects can say at which revision it passed, and a write sets a floor of its
-    // own. After any other step, the next check starts from a consistent list.
-    let keeps_floor = match &resolved.action {
-        Action::Check(check) => check.span != Span::Ever,
-        action => matches!(action, Action::Use(_)),
+    let Some(Resolved { name, timeout, scope, action }) = step.resolve(&outer.scope)? else {
+        return Ok(None);
     };
-    let _permit = match &resolved.action {
-        Action::Run(_) | Action::Logs(_) | Action::Metrics(_) => {
-            context.environment.commands.acquire().await.ok()
-        }
-        _ => None,
+    let frame = Frame {
+        scope,
+        floor: outer.floor.take(),
+        names: outer.names.iter().cloned().chain(name).collect(),
+        timeout: timeout.unwrap_or(outer.timeout),
     };
-    let mut frame = Frame {
-        scope: resolved.scope,
-        floor: outer.floor.take().filter(|_| keeps_floor),
-        names: outer.names.iter().cloned().chain(resolved.name).collect(),
-        timeout: resolved.timeout.unwrap_or(outer.timeout),
+    let origin = &Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
+    let (is_check, keep) = (action.is_check(), step.keep.as_deref());
+    let mut run = StepRun::new(context, origin, frame);
+    let result = match action {
+        Action::Write(write) => write::run(context, &write, run.start()).boxed().await,
+        Action::Check(check) => {
+            let frame = if check.span == Span::Ever { run.start() } else { run.start_at_floor() };
+            check::run(context, check, frame, origin).boxed().await
+        }
+        Action::Use(used) => {
+            let frame = run.start_group();
+            let ended = run_all(context, &used.steps, frame).await;
+            outer.scope.adopt(frame.scope.clone());
+            ended.map(|()| Value::Null)
+        }
+        Action::Run(command) => {
+            command::run(context, &command.words, keep, run.start_in_turn().await, origin).await
+        }
+        Action::Logs(query) => system::logs(context, &query, run.start_in_turn().await).await,
+        Action::Metrics(query) => system::metrics(context, &query, run.start_in_turn().await).await,
+        Action::Restart(restart) => {
+            system::restart(context, &restart.process, restart.until, run.start()).await
+        }
+        Action::Rule(rule) => {
+            proxy::set_rule(context, rule, keep, run.start(), origin).boxed().await
+        }
+        Action::Release(release) => proxy::release(context, &release, run.start(), origin).await,
+        Action::Request(wait) => proxy::request(context, &wait, run.start(), origin).boxed().await,
     };
-    if !matches!(resolved.action, Action::Use(_)) {
-        frame.timeout += context.traffic.get().map(Traffic::grace).unwrap_or_default();
-    }
-    if let Action::Run(words) = &resolved.action {
-        context.remarks.add(step.at(), ignored_negation(words));
-    }
-    let origin = Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
-    tracing::debug!(at = %origin.at, verb = origin.verb, "step");
-    let moment = context.timeline.begin(&origin);
-    let result = match resolved.action {
-        Action::Write(write) => write::run(context, &write, &mut frame).boxed().await,
-        Action::Check(check) => check::run(context, check, &mut frame, &origin).boxed().await,
-        Action::Use(steps) => {
-            let used = run_all(context, &steps, &mut frame).await;
-            outer.scope.adopt(frame.scope);
-            used.map(|()| Value::Null)
-        }
-        Action::Run(words) if step.keep.is_none() && !context.case.is_rust() => {
-            command::run_for_status(context, &words, &mut frame).await
-        }
-        Action::Run(words) => command::run(context, &words, &mut frame).await,
-        Action::Logs(query) => system::logs(context, &query, &frame).await,
-        Action::Metrics(query) => system::metrics(context, &query, &frame).await,
-        Action::Proxy(proxy) => {
-            proxy::run(context, proxy, step.keep.as_deref(), &mut frame, &origin).boxed().await
-        }
-        Action::Restart { process, until } => {
-            system::restart(context, &process, until, &mut frame).await
-        }
-    };
-    context.timeline.end(moment, result.as_ref().err().map(|fault| fault.message.as_str()));
-    outer.floor = frame.floor;
-    if resolved.is_check {
+    outer.floor = run.finish(result.as_ref().err());
+    if is_check {
         context.checked.store(true, std::sync::atomic::Ordering::Relaxed);
     }
-    result.map(Some).map_err(|fault| fault.at_origin(&origin))
+    result.map(Some).map_err(|fault| fault.at_origin(origin))
 }
 
-/// A length of time as a case writes it.
+/// Formats a length of time as a case writes it.
 pub(super) fn span(duration: std::time::Duration) -> humantime::FormattedDuration {
     humantime::format_duration(duration)
 }
 
-/// One result as itself, and several as a list.
+/// Returns a single result as it is, and several as a list.
 fn one_or_list(mut results: Vec<Value>) -> Value {
     if results.len() == 1 { results.swap_remove(0) } else { results.into() }
 }

@@ -1,4 +1,4 @@
-//! Holds a check against the cluster's schema before it runs, and gives it a judge.
+//! Lints a check with the cluster's schema before it runs, and builds its judge.
 
 use std::sync::Arc;
 
@@ -7,9 +7,8 @@ use crate::engine::context::Context;
 use crate::engine::fault::Fault;
 use crate::engine::judge::{Judge, Setting, Tense};
 use crate::expr::{Expression, Scope};
-use crate::format::pattern::Pattern;
-use crate::format::step::Goal;
-use crate::format::write::Written;
+use crate::format::pattern::{Goal, Pattern};
+use crate::format::verbs::write::Written;
 use crate::history::Record;
 use crate::matching::{Claim, Shape, names};
 use crate::support::sync::locked;
@@ -65,7 +64,7 @@ async fn check_names(context: &Context, judge: &Judge, resource: &Resource) -> R
         .filter(|it| !it.is_empty())
         .find_map(|name| names::check_name_of(group, kind, name).err());
     match cause {
-        // Another server has rules of its own.
+        // An aggregated API server has its own rules for names.
         Some(cause)
             if !context.environment.history.is_aggregated(resource).await.unwrap_or(false) =>
         {

@@ -1,4 +1,4 @@
-//! `seen`.
+//! Runs `seen`, which searches the whole history of a case.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::engine::fault::Fault;
 use crate::engine::judge::Judge;
 use crate::engine::monitor;
 use crate::engine::tracker::Tracker;
-use crate::format::step::Goal;
+use crate::format::pattern::Goal;
 use crate::history::{Advance, View};
 
 pub(super) async fn run(
@@ -33,15 +33,15 @@ pub(super) async fn run(
         None => context.record(&judge.pattern, deadline).await?,
     };
     let mut tracker = Tracker::start(View::at_start(&record, &judge.pattern.selector), judge).await;
-    let mut tally = Tally::default();
-    tally.add(&mut tracker);
+    let mut sightings = Sightings::default();
+    sightings.add(&mut tracker);
     let mut caught_up = false;
     loop {
         while let Some(advance) = tracker.advance().await {
-            tally.gap |= matches!(advance, Advance::Gap);
-            tally.add(&mut tracker);
+            sightings.gap |= matches!(advance, Advance::Gap);
+            sightings.add(&mut tracker);
         }
-        let found = tally.found(judge);
+        let found = sightings.found(judge);
         let enough = found >= wanted.unwrap_or(1);
         if (enough && wanted.is_none_or(|wanted| found > wanted)) || caught_up {
             break;
@@ -56,21 +56,21 @@ pub(super) async fn run(
             () = sleep_until(deadline) => {}
         }
     }
-    let (found, selector) = (tally.found(judge), &judge.pattern.selector);
-    match (wanted, tally.errors.into_values().next()) {
+    let (found, selector) = (sightings.found(judge), &judge.pattern.selector);
+    match (wanted, sightings.errors.into_values().next()) {
         (None, _) if found > 0 => {}
         (Some(wanted), _) if found > wanted => {
             return Err(Fault::failed(format_args!(
                 "expected to have seen exactly {wanted} matching {selector}, but saw {found}"
             )));
         }
-        _ if tally.gap => return Err(monitor::gap(&tracker.view)),
+        _ if sightings.gap => return Err(monitor::gap(&tracker.view)),
         (Some(wanted), None) if found == wanted => {}
         (Some(wanted), Some(cause)) if found == wanted => return Err(Fault::inconclusive(cause)),
         (_, unknown) => {
             let cause = unknown.map(|cause| format!("; {cause}")).unwrap_or_default();
             let (wanted, limit) = (wanted.unwrap_or(1), span(frame.timeout));
-            let nearest = tally.missed.values().min_by_key(|it| judge.differences(&it.0).len());
+            let nearest = sightings.missed.values().min_by_key(|it| judge.differences(&it.0).len());
             let fault = Fault::failed(format_args!(
                 "expected to see {wanted} matching {selector} within {limit}, but saw {found}{cause}"
             ));
@@ -79,23 +79,23 @@ pub(super) async fn run(
             );
         }
     }
-    Ok(tally.matched.into_values().collect())
+    Ok(sightings.matched.into_values().collect())
 }
 
-/// What `seen` has met so far, by UID.
+/// The objects that `seen` has looked at so far, by UID.
 #[derive(Default)]
-struct Tally {
+struct Sightings {
     matched: IndexMap<String, Arc<Object>>,
-    /// The last revision of each that has not matched.
+    /// The last revision of each object that has not matched.
     missed: HashMap<String, Arc<Object>>,
-    /// A CEL error on each that has not matched and gave one.
+    /// The CEL error of each object that has not matched and has given one.
     errors: IndexMap<String, String>,
     /// Whether there was a moment at which nothing was selected.
     was_empty: bool,
     gap: bool,
 }
 
-impl Tally {
+impl Sightings {
     fn add(&mut self, tracker: &mut Tracker) {
         self.was_empty |= tracker.selection.objects().next().is_none();
         for (object, fit) in tracker.selection.take_judged() {
@@ -115,7 +115,7 @@ impl Tally {
         }
     }
 
-    /// An empty selection that meets the test counts as one match, except towards a `count`.
+    /// Counts the matches. An empty selection that meets the test is one, except towards a `count`.
     fn found(&self, judge: &Judge) -> usize {
         let by_nothing =
             self.was_empty && !matches!(judge.goal, Goal::Exactly(_)) && judge.matches_nothing();

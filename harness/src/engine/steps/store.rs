@@ -43,7 +43,8 @@ fn needs_marks(context: &Context, resource: &Resource, object: &Value) -> bool {
         && object["metadata"]["namespace"] == context.namespace
         && environment.options.namespace.is_none()
         && context.case.settings.shared_namespace.is_none();
-    // A guest labels its own writes. A review is never stored, and must have no metadata.
+    // The write guard adds its own label. A kind that cannot be deleted, such as a TokenReview, is
+    // never stored, and must have no metadata.
     !is_at_home
         && !environment.is_throwaway()
         && environment.write_guard.is_none()

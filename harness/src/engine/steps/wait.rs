@@ -1,4 +1,4 @@
-//! Waiting for a goal to be met, now or later.
+//! Waits for a goal to be met, now or later.
 
 use std::sync::Arc;
 
@@ -12,11 +12,10 @@ use crate::engine::fault::Fault;
 use crate::engine::judge::{Judge, Reading};
 use crate::engine::monitor;
 use crate::engine::tracker::Tracker;
-use crate::format::pattern::Pattern;
-use crate::format::step::Goal;
+use crate::format::pattern::{Goal, Pattern};
 use crate::history::{Advance, Change, Record, Revision, View};
 
-/// The objects that match when the goal is first met.
+/// Waits until the goal is met, and returns the objects that match then.
 pub(super) async fn once(
     judge: &Arc<Judge>,
     record: &Arc<Record>,
@@ -38,7 +37,7 @@ pub(super) async fn once(
     Ok(vec![found])
 }
 
-/// The first recorded revision from `floor` on that matches.
+/// Returns the first revision of an object, from `floor` on, that matches.
 async fn first_match(judge: &Arc<Judge>, record: &Record, floor: Revision) -> Arc<Object> {
     let mut cursor = record.first_at(floor);
     loop {
@@ -56,7 +55,8 @@ async fn first_match(judge: &Arc<Judge>, record: &Record, floor: Revision) -> Ar
     }
 }
 
-/// The selection at the first revision, from the present on, that meets the goal.
+/// Waits for the first revision, from the present on, that meets the goal, and returns a tracker
+/// that stands at that revision.
 pub(super) async fn until_met(
     judge: &Arc<Judge>,
     record: &Arc<Record>,
@@ -118,7 +118,8 @@ fn pass_at(revision: Revision, record: &Record, frame: &mut Frame) {
     frame.floor = Some(Floor { revision, resource, common_clock, written: None });
 }
 
-/// Why a Job or a Pod can never come to match. One with an owner may be made again, so it never counts.
+/// Says why a Job or a Pod that has ended can never come to match. This is not said of one with an
+/// owner, which may be made again.
 fn ended_otherwise(object: &Object, pattern: &Pattern) -> Option<String> {
     if !object.0["metadata"]["ownerReferences"].is_null() {
         return None;

@@ -1,4 +1,4 @@
-//! What ends a step: its assert and errors files, and its `TestAssert`.
+//! Reads what a step waits for, which is in its assert and errors files and in its `TestAssert`.
 
 use std::time::Duration;
 
@@ -10,11 +10,11 @@ use crate::format::pattern::Pattern;
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
-/// All of it must hold in one look at the cluster.
+/// What a step waits for. All of it must hold in one look at the cluster.
 #[derive(Debug)]
 pub(crate) struct Assertion {
     pub at: Position,
-    /// Also for the step's deletions.
+    /// How long the step waits for this, and also for its deletions.
     pub timeout: Duration,
     pub asserts: Vec<Pattern>,
     pub errors: Vec<Pattern>,
@@ -77,7 +77,7 @@ impl Assertion {
         Ok(())
     }
 
-    /// Everything that it looks for.
+    /// Returns every pattern that it looks up in the cluster.
     pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
         let referenced = self.references.iter().map(|(_, pattern)| pattern);
         self.asserts.iter().chain(referenced).chain(&self.errors)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::document::{FOREVER, Fields, name};
 use super::words;
-use crate::format::words::is_blank;
+use crate::format::verbs::run::is_blank;
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
@@ -37,7 +37,7 @@ impl Command {
         }
     }
 
-    /// A command of a suite or a step. `timeout` is for one that sets none.
+    /// Reads a command of a suite or a step. It gets `timeout` unless it sets its own.
     pub(super) fn read(
         node: &Node,
         timeout: Duration,
@@ -56,7 +56,7 @@ impl Command {
         })
     }
 
-    /// A command of a `TestAssert`.
+    /// Reads a command of a `TestAssert`.
     pub(super) fn asserted(
         node: &Node,
         timeout: Duration,
@@ -90,7 +90,7 @@ impl Command {
         Ok(Self { is_script, namespaced, hides_output, ..Self::line(text, at, timeout) })
     }
 
-    /// The command that a collector stands for. KUTTL passes over one that makes no sense.
+    /// Returns the command that a collector stands for. KUTTL passes over one that makes no sense.
     pub(super) fn collector(
         node: &Node,
         timeout: Duration,
@@ -123,7 +123,7 @@ impl Command {
         Ok(Some(Self::line(line, &node.at, timeout)))
     }
 
-    /// The program and its arguments. `variables` come before the environment's.
+    /// Returns the program and its arguments. `variables` take precedence over the environment.
     pub fn words(
         &self,
         namespace: &str,

@@ -1,4 +1,4 @@
-//! A `TestSuite`, or KUTTL's defaults where there is none.
+//! Reads a `TestSuite`, and supplies KUTTL's defaults where there is none.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::command::Command;
 use super::document::{FOREVER, Fields};
-use super::{Rules, Step, document};
+use super::{NumberedStep, Rules, document};
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
@@ -50,14 +50,14 @@ pub(super) struct Config {
 }
 
 impl Config {
-    /// The `TestSuite` of a file. Of several, KUTTL takes the last.
+    /// Returns the `TestSuite` of a file. Of several, KUTTL takes the last.
     pub fn find(file: &Path) -> Result<Option<Node>, InputError> {
         let mut documents = document::read(file)?;
         documents.retain(|node| document::own_kind(node) == Ok(Some("TestSuite")));
         Ok(documents.pop())
     }
 
-    /// `root` is the directory that its paths start from.
+    /// Reads the settings of a `suite`, whose paths are relative to `root`.
     pub fn read(suite: Option<Node>, root: &Path) -> Result<Self, InputError> {
         let file = suite.as_ref().map(|node| node.at.file.to_path_buf());
         let node =
@@ -99,10 +99,11 @@ impl Config {
         document::local(&node.parse::<String>()?, &self.rules.root, &node.at)
     }
 
-    /// What comes before the tests: CRDs, manifests, commands.
-    pub fn setup(&self) -> Result<Vec<Step>, InputError> {
+    /// Returns the steps that run before the tests. They apply CRDs and manifests, and run commands.
+    pub fn setup(&self) -> Result<Vec<NumberedStep>, InputError> {
         let fields = Fields(&self.node);
-        let step = |name: &str| Step::new(name.to_owned(), &self.node.at, self.rules.timeout);
+        let step =
+            |name: &str| NumberedStep::new(name.to_owned(), &self.node.at, self.rules.timeout);
         let (mut manifests, mut commands) = (step("manifests"), step("commands"));
         let crds = fields.get("crdDir").into_iter().map(|dir| (dir, true));
         let others = fields.list("manifestDirs")?.iter().map(|dir| (dir, false));
@@ -118,7 +119,7 @@ impl Config {
         for command in fields.list("commands")? {
             commands.commands.push(Command::read(command, timeout, &mut Vec::new())?);
         }
-        let has_work = |step: &Step| !step.applies.is_empty() || !step.commands.is_empty();
+        let has_work = |step: &NumberedStep| !step.applies.is_empty() || !step.commands.is_empty();
         Ok([manifests, commands].into_iter().filter(has_work).collect())
     }
 

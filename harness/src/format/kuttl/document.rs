@@ -8,23 +8,23 @@ use serde_json::Value;
 
 use crate::api::Selector;
 use crate::expr::Scope;
-use crate::format::files::Files;
+use crate::expr::template::Filled;
+use crate::format::objects::OpenIdentity;
 use crate::format::pattern::Pattern;
-use crate::format::reader::Reader;
 use crate::support::error::{InputError, Position};
 use crate::yaml;
 use crate::yaml::{Node, Repeats};
 
 const KINDS: [&str; 4] = ["TestSuite", "TestStep", "TestAssert", "TestFile"];
 
-/// Stands for "no limit".
+/// This time stands in where KUTTL has no limit.
 pub(super) const FOREVER: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) fn read(path: &Path) -> Result<Vec<Node>, InputError> {
     yaml::read(path, Repeats::LastWins)
 }
 
-/// Which of KUTTL's own kinds the document is.
+/// Tells which of KUTTL's own kinds the document is, if any.
 pub(super) fn own_kind(node: &Node) -> Result<Option<&'static str>, InputError> {
     let text = |key| node.get(key).and_then(Node::as_str).unwrap_or_default();
     let kind = KINDS.into_iter().find(|kind| *kind == text("kind"));
@@ -38,16 +38,16 @@ pub(super) fn own_kind(node: &Node) -> Result<Option<&'static str>, InputError> 
     }
 }
 
-/// An object to write or to look for. Its namespace stays open unless it names one.
+/// Reads an object to write or to look for. Unless it names a namespace, it gets one when it runs.
 pub(super) fn object(node: &Node) -> Result<Pattern, InputError> {
-    let reader = Reader { node, scope: &Scope::default(), files: &Files::default() };
-    let mut selector = Selector::read(node, &reader)?;
+    let (object, scope) = (Filled::literal(node.clone()), Scope::default());
+    let mut selector = Selector::read(&object, &scope)?;
     selector.name.take_if(|name| name.is_empty());
     // The labels of a named object are compared, and do not select.
     if selector.name.is_some() {
         selector.labels.clear();
     }
-    selector.check(&node.at, &reader)?;
+    selector.check(&object)?;
     let mut body = node.to_json();
     if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut)
         && selector.source.namespace.is_none()
@@ -55,17 +55,24 @@ pub(super) fn object(node: &Node) -> Result<Pattern, InputError> {
         metadata.remove("namespace");
     }
     crate::support::secrets::learn(&body);
-    Ok(Pattern { at: node.at.clone(), selector, body, test: None, scope: Scope::default() })
+    Ok(Pattern {
+        at: node.at.clone(),
+        selector,
+        open: OpenIdentity::default(),
+        body,
+        test: None,
+        scope,
+    })
 }
 
-/// An object to create or to patch.
+/// Reads an object to create or to patch.
 pub(super) fn written(node: &Node) -> Result<Pattern, InputError> {
     Some(object(node)?)
         .filter(|object| object.selector.name.is_some())
         .ok_or_else(|| node.at.error("KUTTL applies only objects that have a `metadata.name`"))
 }
 
-/// What an entry of `delete` or `resourceRefs` selects.
+/// Reads an entry of `delete` or `resourceRefs` as a pattern that only selects.
 pub(super) fn reference(fields: &Fields) -> Result<Pattern, InputError> {
     let metadata = serde_json::json!({
         "name": fields.value::<String>("name")?,
@@ -77,7 +84,7 @@ pub(super) fn reference(fields: &Fields) -> Result<Pattern, InputError> {
     object(&Node::from_json(whole, &fields.0.at))
 }
 
-/// The entries of a directory, by name.
+/// Returns the entries of a directory, sorted by name.
 pub(super) fn entries(dir: &Path) -> Result<Vec<PathBuf>, InputError> {
     let mut paths: Vec<PathBuf> = (dir.read_dir())
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
@@ -92,7 +99,7 @@ pub(super) fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// `path` from `dir`, which must be there.
+/// Resolves `path` against `dir`, and refuses it if nothing is there.
 pub(super) fn local(path: &str, dir: &Path, at: &Position) -> Result<PathBuf, InputError> {
     if path.contains("://") {
         return Err(at.error(format_args!("a URL is not supported; download {path} first")));
@@ -129,7 +136,7 @@ impl<'a> Fields<'a> {
         self.get(key).map_or_else(|| Ok(T::default()), |node| node.parse_as(key))
     }
 
-    /// A text that is not empty.
+    /// Reads a text. An empty one counts as absent.
     pub fn text(&self, key: &str) -> Result<Option<String>, InputError> {
         Ok(Some(self.value::<String>(key)?).filter(|text| !text.is_empty()))
     }
@@ -138,7 +145,7 @@ impl<'a> Fields<'a> {
         self.get(key).map_or(Ok(&[]), Node::items)
     }
 
-    /// `timeout`, in seconds, unless it is 0.
+    /// Reads `timeout`, which is in seconds. A timeout of 0 counts as absent.
     pub fn timeout(&self) -> Result<Option<Duration>, InputError> {
         match self.value::<i64>("timeout")? {
             0 => Ok(None),

@@ -1,4 +1,4 @@
-//! Whether a path is KUTTL's, and which tests it stands for.
+//! Tells whether a path is KUTTL's, and finds the tests that it stands for.
 
 use std::path::{Path, PathBuf};
 
@@ -17,12 +17,12 @@ pub(crate) struct Tests {
     /// The path that the user gave.
     pub(super) given: PathBuf,
     pub(super) config: Config,
-    /// The id and the directory of each.
+    /// The id and the directory of each test.
     pub(super) tests: Vec<(String, PathBuf)>,
 }
 
-/// The tests at an absolute path, if it is KUTTL's. Where it `has_cases` of our own, numbered
-/// files are their manifests.
+/// Returns the tests at an absolute path, if it is KUTTL's. Where the path `has_cases` of our own,
+/// numbered files are taken for the manifests of those.
 pub(crate) fn find(path: &Path, has_cases: bool) -> Result<Option<Tests>, InputError> {
     refuse_chainsaw(path, 0)?;
     let here = std::env::current_dir().map_err(InputError::new)?;
@@ -65,7 +65,7 @@ fn test_suite(file: &Path) -> Result<Option<Node>, InputError> {
     }
 }
 
-/// What each numbered YAML file in a directory is for.
+/// Tells what each numbered YAML file in a directory is for.
 fn step_files(dir: &Path) -> impl Iterator<Item = FileKind> {
     let files = document::entries(dir).into_iter().flatten();
     let names = files.filter(|file| file.extension().is_some_and(|ending| ending == "yaml"));

@@ -1,4 +1,4 @@
-//! KUTTL's directories as cases of the same plan. Each file keeps the meaning that KUTTL gives it.
+//! Reads KUTTL's test directories as rows. Each file keeps the meaning that KUTTL gives it.
 
 mod assertion;
 mod chainsaw;
@@ -30,21 +30,21 @@ use crate::yaml::Node;
 /// One test directory, or what a `TestSuite` does before the tests.
 #[derive(Debug)]
 pub(crate) struct Test {
-    /// Where its commands start.
+    /// The directory in which its commands start.
     pub dir: PathBuf,
     pub rules: Arc<Rules>,
     /// The `setup` of suite.yaml, which runs ahead of that of a `TestSuite`.
     pub own_setup: Vec<Node>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<NumberedStep>,
 }
 
-/// What holds for all the tests of a suite.
+/// The settings that all the tests of a suite share.
 #[derive(Debug)]
 pub(crate) struct Rules {
     /// KUTTL's working directory.
     pub root: PathBuf,
     pub timeout: Duration,
-    /// The one namespace of all tests.
+    /// The namespace that all tests share, if the suite names one.
     pub namespace: Option<String>,
     /// How many tests may run at once.
     pub parallel: Option<usize>,
@@ -53,10 +53,11 @@ pub(crate) struct Rules {
     pub control_plane_only: bool,
 }
 
-/// The files with one number, in the order of what they do.
+/// One step of a test, which is all the files that start with one number. Its parts run in the
+/// order of these fields.
 #[derive(Debug)]
-pub(crate) struct Step {
-    /// As KUTTL shows it: `1-install`.
+pub(crate) struct NumberedStep {
+    /// The name as KUTTL shows it, such as `1-install`.
     pub name: String,
     pub deletes: Vec<Pattern>,
     pub commands: Vec<Command>,
@@ -64,7 +65,7 @@ pub(crate) struct Step {
     pub assertion: Assertion,
 }
 
-impl Step {
+impl NumberedStep {
     fn new(name: String, at: &Position, timeout: Duration) -> Self {
         Self {
             name,
@@ -85,11 +86,11 @@ impl Test {
         files: &Files,
     ) -> Result<(), InputError> {
         requirements.walk(&self.own_setup, &mut scope.clone(), files, 0)?;
-        for Step { deletes, commands, applies, assertion, .. } in &self.steps {
+        for NumberedStep { deletes, commands, applies, assertion, .. } in &self.steps {
             // KUTTL waits for any kind that it asserts.
             requirements.adds_kinds = true;
             for object in deletes.iter().chain(applies) {
-                requirements.reach(&object.placed(scope).selector, scope, true);
+                requirements.reach(&object.placed(scope).selector, object.open, scope, true);
             }
             let patterns: Vec<_> = assertion.patterns().map(|it| it.placed(scope)).collect();
             requirements.watch(&patterns, false);

@@ -24,7 +24,7 @@ impl ForeignSuite for Tests {
         let blank = || Row::blank(format!("{}/setup", suite.name), suite, &self.given);
         let mut setup = own.unwrap_or_else(blank);
         setup.is_setup = true;
-        let (rules, own_setup) = (self.config.rules.clone(), setup.list("steps")?.to_vec());
+        let (rules, own_setup) = (self.config.rules.clone(), setup.steps()?.to_vec());
         self.attach(setup, Test { dir: rules.root.clone(), rules, own_setup, steps }).map(Some)
     }
 

@@ -1,4 +1,4 @@
-//! From the numbered files of one test directory to its steps.
+//! Reads the numbered files of one test directory as its steps.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use regex::Regex;
 use super::command::Command;
 use super::config::Config;
 use super::document::Fields;
-use super::{Step, document, words};
+use super::{NumberedStep, document, words};
 use crate::support::error::{InputError, Position};
 use crate::yaml;
 use crate::yaml::{Node, Repeats};
@@ -23,7 +23,7 @@ pub(super) enum FileKind {
     Errors,
 }
 
-/// What a file's name says.
+/// The parts of a file's name, such as `01-assert.yaml`, from which KUTTL tells what it is for.
 pub(super) struct Name {
     pub index: Option<u32>,
     pub role: FileKind,
@@ -57,7 +57,7 @@ pub(super) fn read(
     config: &Config,
     ignored: &mut Vec<String>,
     remarks: &mut Vec<String>,
-) -> Result<Vec<Step>, InputError> {
+) -> Result<Vec<NumberedStep>, InputError> {
     let mut numbered: BTreeMap<u32, Vec<PathBuf>> = BTreeMap::new();
     for path in document::entries(dir)? {
         let name = document::name(&path);
@@ -77,7 +77,7 @@ pub(super) fn read(
     }
     let mut steps = Vec::new();
     for (index, files) in numbered {
-        let step = Step::new(String::new(), &Position::whole(dir), config.rules.timeout);
+        let step = NumberedStep::new(String::new(), &Position::whole(dir), config.rules.timeout);
         let mut draft = Draft { step, dir, ignored, remarks, own_applies: None, test_assert: None };
         files.iter().try_for_each(|file| draft.add_file(file))?;
         let Draft { mut step, test_assert, .. } = draft;
@@ -91,11 +91,11 @@ pub(super) fn read(
 }
 
 struct Draft<'a> {
-    step: Step,
+    step: NumberedStep,
     dir: &'a Path,
     ignored: &'a mut Vec<String>,
     remarks: &'a mut Vec<String>,
-    /// What the `TestStep` applies, once there is one.
+    /// The documents that the step's `TestStep` applies. This is `None` until one has been read.
     own_applies: Option<Vec<Node>>,
     test_assert: Option<Node>,
 }
@@ -200,7 +200,7 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// The documents of these files, and of the `*.yaml` in these directories.
+    /// Reads the documents of these files, and of the `*.yaml` in these directories.
     fn documents_at(&mut self, paths: &[Node]) -> Result<Vec<Node>, InputError> {
         let mut documents = Vec::new();
         for node in paths {

@@ -1,4 +1,4 @@
-//! From the text of a `command` to its words, as KUTTL does it without a shell.
+//! Splits the text of a `command` into words, as KUTTL does it without a shell.
 
 use std::sync::LazyLock;
 
@@ -20,7 +20,8 @@ pub(super) fn expand(text: &str, own: &[(&str, String)]) -> String {
     VARIABLE.replace_all(text, value).into_owned()
 }
 
-/// Unlike a shell's, KUTTL's backslash escapes any character inside double quotes too.
+/// Splits a text into words. Unlike in a shell, a backslash escapes any character even inside
+/// double quotes.
 pub(super) fn split(text: &str) -> Result<Vec<String>, &'static str> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     let mut chars = text.chars();

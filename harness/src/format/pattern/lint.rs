@@ -2,12 +2,12 @@
 //! pass, or fail, whatever the system does.
 
 use super::Pattern;
-use crate::expr::template::{check_foreign, is_open};
+use crate::expr::template::check_foreign;
 use crate::expr::{Expression, Scope, Usage};
 use crate::matching::{Claim, Mention, Path, Segment, Shape, names};
 use crate::support::error::{InputError, Position};
 
-/// What a check looks at, and what may be a slip in it but is no reason to refuse it.
+/// The fields and values that a check mentions, and remarks on what may be a slip but could be meant.
 #[derive(Default)]
 pub(crate) struct Linted {
     pub mentions: Vec<Mention>,
@@ -15,7 +15,7 @@ pub(crate) struct Linted {
 }
 
 impl Pattern {
-    /// The mentions are those of its body and of its test.
+    /// Lints the pattern for objects of this `shape`, and returns what its body and its test mention.
     pub fn lint(&self, shape: Shape) -> Result<Linted, InputError> {
         let (at, source) = (&self.at, &self.selector.source);
         let kind = &source.kind;
@@ -30,8 +30,7 @@ impl Pattern {
             check_mention(mention, &self.scope, at)?;
         }
         // Which names a kind allows is left to the run, where it is known who serves the kind.
-        let is_known = |name: &&String| !(self.scope.is_partial() && is_open(name));
-        if let Some(name) = self.selector.name.as_ref().filter(is_known)
+        if let Some(name) = &self.selector.name
             && names::has_dns_names(source.group(), kind)
         {
             names::check_name(name).map_err(|cause| at.error(cause))?;
@@ -43,7 +42,7 @@ impl Pattern {
         Ok(linted)
     }
 
-    /// Its name and its labels.
+    /// Returns the name and the labels that the pattern selects by.
     pub fn selector_mentions(&self) -> Vec<Mention> {
         let equals =
             |path, text: &String| Mention { path, claim: Claim::Equals(text.as_str().into()) };
@@ -87,7 +86,7 @@ impl Expression {
     }
 }
 
-/// The rules that hold for every kind.
+/// Refuses a mention that breaks a rule which holds for every kind.
 fn check_mention(mention: &Mention, scope: &Scope, at: &Position) -> Result<(), InputError> {
     let text = match &mention.claim {
         Claim::Equals(value) => value.as_str(),
@@ -95,9 +94,6 @@ fn check_mention(mention: &Mention, scope: &Scope, at: &Position) -> Result<(), 
         Claim::Presence | Claim::AnyMap | Claim::Read => None,
     };
     let path = mention.path.names();
-    if scope.is_partial() && path.iter().flatten().copied().chain(text).any(is_open) {
-        return Ok(());
-    }
     text.map_or(Ok(()), |text| check_foreign(text, scope, at))?;
     let whole = text.filter(|it| !it.is_empty() && matches!(mention.claim, Claim::Equals(_)));
     let checked = match (path.as_slice(), whole) {

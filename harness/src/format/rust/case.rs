@@ -1,4 +1,4 @@
-//! What a test's function gets.
+//! The handle through which a Rust test's function reaches its namespace and runs steps.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -48,31 +48,31 @@ impl Case {
         &self.namespace
     }
 
-    /// A client with the run's rights, whose default namespace is the test's.
+    /// Returns a client with the run's rights, whose default namespace is the test's.
     ///
     /// What it creates outside that namespace is not cleaned up; what [`Self::create`] does is.
     pub fn client(&self) -> kube::Client {
         self.client.clone()
     }
 
-    /// A file that reaches this cluster and no other, for a program or another version of kube.
+    /// Returns a kubeconfig that reaches this cluster and no other, for a program or another version of kube.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig
     }
 
-    /// Creates the object, and gives the server's.
+    /// Creates the object, and gives it as the server has stored it.
     #[track_caller]
     pub fn create<K: Serialize + DeserializeOwned>(&self, object: &K) -> Step<K> {
         self.caller.verb("create", object)
     }
 
-    /// A forced server-side apply, which gives the server's object.
+    /// Makes a forced server-side apply, and gives the server's object.
     #[track_caller]
     pub fn apply<K: Serialize + DeserializeOwned>(&self, object: &K) -> Step<K> {
         self.caller.verb("apply", object)
     }
 
-    /// A merge patch, by name or by labels.
+    /// Makes a merge patch, by name or by labels.
     #[track_caller]
     pub fn patch(&self, patch: &impl Serialize) -> Step<()> {
         self.caller.verb("patch", patch)
@@ -90,7 +90,7 @@ impl Case {
         self.caller.verb("expect", pattern)
     }
 
-    /// No object matches, now or later.
+    /// Passes when no object matches, now or later.
     #[track_caller]
     pub fn absent(&self, pattern: &impl Serialize) -> Step<()> {
         self.caller.verb("absent", pattern)
@@ -126,8 +126,8 @@ impl Case {
         }
     }
 
-    /// Any step, as a case file has it, templates included. It gives what `as` would keep. Paths
-    /// start beside the Rust file, and commands in the current directory.
+    /// Runs any step, as a case file has it, templates included. It gives what `as` would keep.
+    /// Paths start beside the Rust file, and commands in the current directory.
     ///
     /// ```
     /// # use serde_json::json;

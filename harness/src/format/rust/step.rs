@@ -1,4 +1,4 @@
-//! A step that a test asks for, and its way to the engine.
+//! Carries the steps that a Rust test asks for to the engine, and their results back.
 
 use std::any::TypeId;
 use std::future::pending;
@@ -21,13 +21,14 @@ use crate::support::sync::locked;
 /// A step for the engine to run.
 pub(crate) struct Call {
     pub at: Position,
-    /// As a case file would have it.
+    /// The step in the form that it would have in a case file.
     pub step: serde_json::Result<Value>,
     /// Gives the test the result of a step that has passed.
     pub reply: Box<dyn FnOnce(Value) -> serde_json::Result<()> + Send>,
 }
 
-/// A test's line to the engine. It holds nothing of the run, so a task that outlives the test delays no cleanup.
+/// Sends a test's steps to the engine. It holds nothing of the run, so a task that outlives the
+/// test delays no cleanup.
 #[derive(Debug, Clone)]
 pub(crate) struct Caller {
     calls: mpsc::UnboundedSender<Call>,
@@ -40,12 +41,12 @@ impl Caller {
         (Self { calls, unfinished: Arc::default() }, received)
     }
 
-    /// A step that was made, and not awaited to its end.
+    /// Returns the place of a step that was made and not awaited to its end, if there is one.
     pub fn unfinished(&self) -> Option<Position> {
         locked(&self.unfinished).first().cloned()
     }
 
-    /// A step in which nothing is a template.
+    /// Makes a step from a verb and its argument, in which nothing is taken for a template.
     #[track_caller]
     pub(super) fn verb<T>(&self, verb: &str, argument: impl Serialize) -> Step<T> {
         self.step(serde_json::to_value(argument).map(|argument| json!({verb: literal(argument)})))
@@ -73,12 +74,12 @@ pub struct Step<T> {
 }
 
 impl<T> Step<T> {
-    /// In place of the test's timeout.
+    /// Sets how long this step may take, in place of the test's timeout.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.field("timeout", period(timeout))
     }
 
-    /// The step's name in reports, and in a system's `knownFailures`.
+    /// Sets the step's name in reports, and in a system's `knownFailures`.
     pub fn named(self, name: &str) -> Self {
         self.field("name", name.into())
     }
@@ -88,22 +89,22 @@ impl<T> Step<T> {
         self.field("where", test.into())
     }
 
-    /// For `expect` and `absent`: it must then hold for this long.
+    /// Makes an `expect` or an `absent` hold for this long once it is met.
     pub fn lasting(self, time: Duration) -> Self {
         self.field("for", period(time))
     }
 
-    /// For `expect` and `absent`: it must then hold until the test ends.
+    /// Makes an `expect` or an `absent` hold until the test ends once it is met.
     pub fn stays(self) -> Self {
         self.field("stays", true.into())
     }
 
-    /// For `expect` and `seen`: exactly this many objects match.
+    /// Makes an `expect` or a `seen` require that exactly this many objects match.
     pub fn count(self, count: usize) -> Step<Vec<T>> {
         self.field("count", count.into())
     }
 
-    /// For a write: the webhook or policy `by` denies it, with `message` in its text.
+    /// Makes a write pass only if the webhook or policy `by` denies it, with `message` in its text.
     pub fn rejected(self, by: &str, message: &str) -> Step<()> {
         self.field("rejected", json!({"by": by, "message": message}))
     }

@@ -38,15 +38,15 @@ type Body = dyn Fn(Case) -> BoxFuture<'static, Result<(), String>> + Send + Sync
 pub struct Test {
     pub(crate) name: String,
     pub(crate) at: Position,
-    /// As in a case file.
+    /// Its settings, under the keys that they have in a case file.
     pub(crate) fields: Map<String, Value>,
-    /// Each `apiVersion` and kind.
+    /// The `apiVersion` and the kind of each collection that is recorded from its start.
     pub(crate) watched: Vec<(String, String)>,
     pub(crate) body: Arc<Body>,
 }
 
 impl Test {
-    /// A test with the id `SUITE/name`. It fails if a step does, or if `body` panics or returns an error.
+    /// Makes a test with the id `SUITE/name`. It fails if a step does, or if `body` panics or returns an error.
     #[track_caller]
     pub fn new<F>(name: impl Into<String>, body: impl Fn(Case) -> F + Send + Sync + 'static) -> Self
     where
@@ -67,7 +67,7 @@ impl Test {
         self.field("alone", true.into())
     }
 
-    /// How long each step may take, in place of the suite's timeout.
+    /// Sets how long each step may take, in place of the suite's timeout.
     pub fn timeout(self, timeout: Duration) -> Self {
         self.field("timeout", super::step::period(timeout))
     }
@@ -116,7 +116,8 @@ impl<E: Display> sealed::Conclude for Result<(), E> {
 }
 
 impl Position {
-    /// A line of Rust. Its file is named from the workspace's root, and tests run in their package's.
+    /// Returns the position of a line of Rust. The compiler names its file from the workspace's root,
+    /// while tests run in their package's directory, so the directories above are searched too.
     pub(crate) fn of(location: &Location) -> Self {
         let (here, name) =
             (std::env::current_dir().unwrap_or_default(), Path::new(location.file()));

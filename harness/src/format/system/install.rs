@@ -3,15 +3,62 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use schemars::{Schema, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::manifests::Manifest;
 use super::{absolute, manifests, one_or_more, text};
+use crate::format::fields::schema::{self, described_by};
+use crate::format::fields::{Field, Form, fields};
 use crate::support::error::{InputError, Position};
 use crate::yaml;
 use crate::yaml::manifest::has_kustomization;
 use crate::yaml::{Content, Node, Repeats};
+
+fields! {
+    /// The sources of objects. An entry of `install` has one of them.
+    enum SourceFields {
+        /// The objects are in this file or directory, or in this list of them.
+        const MANIFESTS: Vec<PathBuf> = "manifests" => || schema::one_or_more(schema::text());
+        /// The objects are built from this directory, which has a kustomization.
+        const KUSTOMIZE: PathBuf = "kustomize" => schema::text;
+        /// The objects are rendered from a chart, with `helm template`.
+        const HELM: Helm = "helm" => || HELM_FORM.schema();
+    }
+}
+
+fields! {
+    /// The fields of `helm`.
+    enum HelmFields {
+        /// The chart is a path, an `oci://` address, or a name in `repo`.
+        const CHART: String = "chart" => schema::text, required;
+        /// The address of the repository that has the chart.
+        const REPO: String = "repo" => schema::text;
+        /// The version of the chart.
+        const VERSION: String = "version" => schema::text;
+        /// The name of the release. The default is the system's name.
+        const RELEASE: String = "release" => schema::text;
+        /// The namespace of the release. The default is the system's namespace.
+        const NAMESPACE: String = "namespace" => schema::text;
+        /// The chart's values are a map, a file, or a list of these, in which later ones win.
+        const VALUES: Vec<Value> = "values" => values_schema, nullable;
+    }
+}
+
+const ENTRY_FORM: Form = Form::of(&[SourceFields::KEYS]);
+const HELM_FORM: Form = Form::of(&[HelmFields::KEYS]);
+
+described_by!(InstallEntry, {
+    let mut entry = ENTRY_FORM.schema();
+    entry.insert("minProperties".into(), 1.into());
+    entry.insert("maxProperties".into(), 1.into());
+    entry
+});
+
+fn values_schema() -> Schema {
+    schema::one_or_more(json_schema!({"anyOf": [{"type": "object"}, schema::text()]}))
+}
 
 /// One entry of `install`, and where it was written.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -20,12 +67,12 @@ pub(crate) struct InstallEntry {
     pub source: InstallSource,
 }
 
-/// Where objects come from. Paths are absolute.
+/// Says where objects come from. Its paths are absolute.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum InstallSource {
     Manifests {
         paths: Vec<PathBuf>,
-        /// What checking them has read, since a bundle of CRDs is slow to read twice.
+        /// The objects that were read to check the files. They are kept because CRDs are slow to read.
         #[serde(skip)]
         read: Option<Arc<[Manifest]>>,
     },
@@ -35,15 +82,15 @@ pub(crate) enum InstallSource {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Helm {
-    /// A path, an `oci://` address, or a name in `repo`.
+    /// The chart is a path, an `oci://` address, or a name in `repo`.
     pub chart: PathBuf,
     pub repo: Option<String>,
     pub version: Option<String>,
-    /// The system's name by default.
+    /// The default is the system's name.
     pub release: Option<String>,
-    /// The system's namespace by default.
+    /// The default is the system's namespace.
     pub namespace: Option<String>,
-    /// Later ones win.
+    /// These maps are merged, and later ones win.
     pub values: Vec<Value>,
 }
 
@@ -53,17 +100,19 @@ impl InstallEntry {
             node.at.error("an entry of `install` has one of `manifests`, `kustomize` and `helm`")
         };
         let entries = node.entries().map_err(|_| one())?;
-        node.only_keys(&["manifests", "kustomize", "helm"])?;
+        ENTRY_FORM.check_keys(node)?;
         let [entry] = entries else { return Err(one()) };
-        let source = match entry.key.as_str() {
-            "manifests" => manifests(&entry.value)?,
-            "kustomize" => InstallSource::Kustomize(kustomization(&entry.value)?),
-            _ => InstallSource::Helm(helm(&entry.value)?),
+        let source = if let Some(paths) = SourceFields::MANIFESTS.get(node) {
+            manifests(paths)?
+        } else if let Some(directory) = SourceFields::KUSTOMIZE.get(node) {
+            InstallSource::Kustomize(kustomization(directory)?)
+        } else {
+            InstallSource::Helm(helm(SourceFields::HELM.get(node).ok_or_else(one)?)?)
         };
         Ok(Self { at: entry.at.clone(), source })
     }
 
-    /// Its objects, if loading has read them.
+    /// Returns its objects, if loading the system has read them.
     pub fn read_already(&self) -> Option<&[Manifest]> {
         match &self.source {
             InstallSource::Manifests { read, .. } => read.as_deref(),
@@ -72,7 +121,7 @@ impl InstallEntry {
     }
 }
 
-/// The path that `node` names, which must exist.
+/// Returns the path that `node` names, which must exist.
 fn existing(node: &Node, what: &str) -> Result<PathBuf, InputError> {
     let name = text(node, what)?;
     if name.contains("://") {
@@ -117,10 +166,12 @@ fn kustomization(node: &Node) -> Result<PathBuf, InputError> {
 }
 
 fn helm(node: &Node) -> Result<Helm, InputError> {
-    node.only_keys(&["chart", "repo", "version", "release", "namespace", "values"])?;
-    let optional = |key| node.get(key).map(|value| text(value, key)).transpose();
-    let chart = node.get("chart").ok_or_else(|| node.at.error("`helm` needs a `chart`"))?;
-    let repo = optional("repo")?;
+    HELM_FORM.check_keys(node)?;
+    let optional =
+        |field: Field<String>| field.get(node).map(|it| text(it, field.name())).transpose();
+    let chart =
+        HelmFields::CHART.get(node).ok_or_else(|| node.at.error("`helm` needs a `chart`"))?;
+    let repo = optional(HelmFields::REPO)?;
     let chart = match text(chart, "chart")? {
         remote if repo.is_some() || remote.starts_with("oci://") => remote.into(),
         _ => {
@@ -132,7 +183,9 @@ fn helm(node: &Node) -> Result<Helm, InputError> {
         }
     };
     let mut values = Vec::new();
-    for item in node.get("values").filter(|values| !values.is_null()).map_or(&[][..], one_or_more) {
+    for item in
+        HelmFields::VALUES.get(node).filter(|values| !values.is_null()).map_or(&[][..], one_or_more)
+    {
         let maps = match item.content {
             Content::Map(_) => vec![item.clone()],
             _ => yaml::read(&existing(item, "values")?, Repeats::LastWins)?,
@@ -145,9 +198,9 @@ fn helm(node: &Node) -> Result<Helm, InputError> {
     Ok(Helm {
         chart,
         repo,
-        version: optional("version")?,
-        release: optional("release")?,
-        namespace: optional("namespace")?,
+        version: optional(HelmFields::VERSION)?,
+        release: optional(HelmFields::RELEASE)?,
+        namespace: optional(HelmFields::NAMESPACE)?,
         values,
     })
 }

@@ -21,7 +21,7 @@ pub(crate) struct Manifest {
     pub late: bool,
 }
 
-/// The objects of a manifest, or of a directory of them.
+/// Reads the objects of a manifest, or of a directory of them.
 pub(crate) fn read_path(path: &Path) -> Result<Vec<Manifest>, InputError> {
     let mut found = Vec::new();
     for file in manifest::files(path)? {
@@ -30,7 +30,7 @@ pub(crate) fn read_path(path: &Path) -> Result<Vec<Manifest>, InputError> {
     Ok(found)
 }
 
-/// The objects of these documents.
+/// Returns the objects of these documents, each checked for its identity.
 pub(crate) fn objects(documents: Vec<Node>) -> Result<Vec<Manifest>, InputError> {
     documents.into_iter().flat_map(manifest::objects).map(object).collect()
 }

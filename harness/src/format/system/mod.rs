@@ -1,4 +1,4 @@
-//! `system.yaml`.
+//! Reads `system.yaml`, which says how to install and start the system under test.
 
 mod install;
 mod manifests;
@@ -7,10 +7,11 @@ mod runtime;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use globset::Glob;
+use schemars::{JsonSchema, Schema, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -18,6 +19,7 @@ pub(crate) use install::{Helm, InstallEntry, InstallSource};
 pub(crate) use manifests::{Manifest, objects, read_path};
 pub(crate) use runtime::{LogLine, RestartUntil};
 
+use super::fields::{Form, fields, schema};
 use crate::expr::{Scope, template};
 use crate::support::error::{InputError, Position, suggest};
 use crate::yaml;
@@ -27,54 +29,75 @@ use process::Process;
 /// The variable that names the defect which is switched on.
 pub(crate) const DEFECT: &str = "SEAWORTHY_DEFECT";
 
-const FIELDS: [&str; 11] = [
-    "name",
-    "description",
-    "namespace",
-    "install",
-    "processes",
-    "images",
-    "values",
-    "features",
-    "defects",
-    "webhooks",
-    "knownFailures",
-];
+fields! {
+    /// The fields of `system.yaml`. A section whose entries are all commented out is null.
+    enum Fields {
+        /// Reports show this name.
+        const NAME: String = "name" => schema::text, required;
+        /// Says what the system is.
+        const DESCRIPTION: Value = "description";
+        /// Objects that name no namespace go into this one. The default is `default`.
+        const NAMESPACE: String = "namespace", nullable;
+        /// These are the sources of the system's objects, in order.
+        const INSTALL: Vec<InstallEntry> = "install", nullable;
+        /// These programs run on the host as part of the system.
+        const PROCESSES: Vec<Process> = "processes", nullable;
+        /// These names in Docker, or `.tar` archives, are loaded into kind.
+        const IMAGES: Vec<String> = "images", nullable;
+        /// This map is bound to `values` in templates, here and in cases.
+        const VALUES: Map<String, Value> = "values", nullable;
+        /// The system claims these optional features of a suite.
+        const FEATURES: Vec<String> = "features", nullable;
+        /// `--defect` may switch on one of these. They are a list of names, or a map from each
+        /// name to what it does.
+        const DEFECTS: BTreeMap<String, String> = "defects" => defects_schema, nullable;
+        /// Gives probes for the system's webhooks, and excuses those that are not to be proved.
+        const WEBHOOKS: crate::webhooks::Settings = "webhooks", nullable;
+        /// Maps a pattern of case ids to the checks that are known to fail in those cases.
+        const KNOWN_FAILURES: BTreeMap<String, Vec<KnownFailure>> = "knownFailures"
+            => known_failures_schema, nullable;
+    }
+}
+
+pub(super) const SYSTEM_FILE: Form = Form::of(&[Fields::KEYS]);
 
 /// A checked description of a system.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct SystemSpec {
     pub name: String,
-    /// Absolute.
+    /// The absolute path of its `system.yaml`.
     pub file: PathBuf,
-    /// For objects that name none.
+    /// The namespace of the objects that name none.
     pub namespace: String,
     pub install: Vec<InstallEntry>,
     pub processes: Vec<Process>,
-    /// Loaded into kind.
+    /// The images that are loaded into kind.
     pub images: Vec<String>,
     pub values: Map<String, Value>,
     pub features: Vec<String>,
     /// The faults that `--defect` can switch on, each with what it does.
     pub defects: BTreeMap<String, String>,
-    /// The one that is switched on; the engine sets it. It reaches the system as `SEAWORTHY_DEFECT`.
+    /// The defect that `--defect` has switched on. The system gets it as `SEAWORTHY_DEFECT`.
     pub defect: Option<String>,
     pub webhooks: crate::webhooks::Settings,
-    /// Each with the pattern of the case ids that it is for.
+    /// The known failures, each after the pattern of the case ids that it is for.
     known_failures: Vec<(String, KnownFailure)>,
-    /// What each process `replaces`, and where it says so.
+    /// The Deployments that processes replace, each with the line that says so.
     replaced: Vec<(String, Position)>,
-    /// On how the file is written, for the verdicts of its cases.
+    /// Remarks on how the file is written, which are shown beside the verdicts of its cases.
     #[serde(skip)]
     pub remarks: Vec<String>,
 }
 
 /// A check that is known to fail.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct KnownFailure {
     /// The `name` of the step or invariant.
+    #[schemars(pattern(r"\S"))]
     pub at: String,
+    /// Says why the check fails.
+    #[schemars(pattern(r"\S"))]
     pub reason: String,
 }
 
@@ -84,49 +107,29 @@ impl SystemSpec {
         let path = if path.is_dir() { &path.join("system.yaml") } else { path };
         let parsed = yaml::load(path, Repeats::Refuse)?;
         let remarks = parsed.slips.remarks().collect();
-        let mut root = parsed.only(path)?;
-        root.only_keys(&FIELDS)?;
-        // A section whose entries are all commented out is null.
-        if let Content::Map(entries) = &mut root.content {
-            entries.retain(|entry| !entry.value.is_null());
-        }
-
-        if let Some(Content::List(processes)) = root.get_mut("processes").map(|it| &mut it.content)
-        {
-            processes.iter_mut().for_each(keep_words_as_typed);
-        }
-
-        let mut scope = Scope::default();
-        scope.set("env", &environment());
-        let values =
-            root.get("values").map(|values| template::fill(values, &scope)?.parse()).transpose()?;
-        let values: Map<String, Value> = values.unwrap_or_default();
-        scope.set("values", &Value::Object(values.clone()));
-        let root = template::fill(&root, &scope)?;
-
-        let name = root.get("name").ok_or_else(|| root.at.error("a system needs a `name`"))?;
-        let processes = list(&root, "processes")?;
+        let (root, values) = fill(parsed.only(path)?)?;
+        Fields::DESCRIPTION.parse(&root)?;
+        let name =
+            Fields::NAME.get(&root).ok_or_else(|| root.at.error("a system needs a `name`"))?;
+        let processes = Fields::PROCESSES.items(&root)?;
         let spec = Self {
-            name: text(name, "name")?,
+            name: text(name, Fields::NAME.name())?,
             file: absolute(path, &root.at)?,
-            namespace: root.field("namespace")?.unwrap_or_else(|| "default".to_owned()),
-            install: list(&root, "install")?
-                .iter()
+            namespace: Fields::NAMESPACE.parse(&root)?.unwrap_or_else(|| "default".to_owned()),
+            install: (Fields::INSTALL.items(&root)?.iter())
                 .map(InstallEntry::load)
                 .collect::<Result<_, _>>()?,
-            processes: root.field("processes")?.unwrap_or_default(),
-            images: root.field("images")?.unwrap_or_default(),
+            processes: Fields::PROCESSES.parse(&root)?.unwrap_or_default(),
+            images: Fields::IMAGES.parse(&root)?.unwrap_or_default(),
             values,
-            features: root.field("features")?.unwrap_or_default(),
-            defects: root.get("defects").map(defects).transpose()?.unwrap_or_default(),
+            features: Fields::FEATURES.parse(&root)?.unwrap_or_default(),
+            defects: Fields::DEFECTS.get(&root).map(defects).transpose()?.unwrap_or_default(),
             defect: None,
-            webhooks: root.field("webhooks")?.unwrap_or_default(),
-            known_failures: root
-                .get("knownFailures")
-                .map(known_failures)
+            webhooks: Fields::WEBHOOKS.parse(&root)?.unwrap_or_default(),
+            known_failures: (Fields::KNOWN_FAILURES.get(&root).map(known_failures))
                 .transpose()?
                 .unwrap_or_default(),
-            replaced: check_processes(processes)?,
+            replaced: process::check_all(processes)?,
             remarks,
         };
         // What Helm and kustomize make is known only once they have run.
@@ -137,12 +140,12 @@ impl SystemSpec {
         Ok(spec)
     }
 
-    /// The directory that holds the file.
+    /// Returns the directory that holds the file.
     pub fn dir(&self) -> &Path {
         self.file.parent().expect("the path is absolute and names a file")
     }
 
-    /// The known failures of the case with this id.
+    /// Returns the known failures of the case with this id.
     pub fn known_failures(&self, id: &str) -> Vec<KnownFailure> {
         let matches = |pattern: &str| {
             pattern == id
@@ -181,6 +184,24 @@ impl SystemSpec {
     }
 }
 
+/// Checks the keys of a system file, and returns it with its templates filled, and its `values`.
+fn fill(mut root: Node) -> Result<(Node, Map<String, Value>), InputError> {
+    SYSTEM_FILE.check_keys(&root)?;
+    if let Content::Map(entries) = &mut root.content {
+        entries.retain(|entry| !entry.value.is_null());
+    }
+    let processes = root.get_mut(Fields::PROCESSES.name()).map(|it| &mut it.content);
+    if let Some(Content::List(processes)) = processes {
+        processes.iter_mut().for_each(process::keep_words_as_typed);
+    }
+    let mut scope = Scope::default();
+    scope.set("env", &environment());
+    let values = Fields::VALUES.get(&root).map(|values| template::fill(values, &scope)?.parse());
+    let values: Map<String, Value> = values.transpose()?.unwrap_or_default();
+    scope.set("values", &Value::Object(values.clone()));
+    Ok((template::fill(&root, &scope)?, values))
+}
+
 fn environment() -> Value {
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
@@ -192,11 +213,7 @@ fn absolute(path: &Path, at: &Position) -> Result<PathBuf, InputError> {
         .map_err(|error| at.error(format_args!("cannot find `{}`: {error}", path.display())))
 }
 
-fn list<'a>(root: &'a Node, key: &str) -> Result<&'a [Node], InputError> {
-    root.get(key).map_or(Ok(&[]), Node::items)
-}
-
-/// The items of a list, or else the value itself.
+/// Returns the items of a list, or else the value itself.
 fn one_or_more(node: &Node) -> &[Node] {
     node.items().unwrap_or(std::slice::from_ref(node))
 }
@@ -212,9 +229,21 @@ fn text(node: &Node, what: &str) -> Result<String, InputError> {
 
 fn defects(node: &Node) -> Result<BTreeMap<String, String>, InputError> {
     match node.items() {
-        Ok(names) => names.iter().map(|name| Ok((text(name, "defects")?, String::new()))).collect(),
+        Ok(names) => names
+            .iter()
+            .map(|name| Ok((text(name, Fields::DEFECTS.name())?, String::new())))
+            .collect(),
         Err(_) => node.parse(),
     }
+}
+
+fn defects_schema() -> Schema {
+    json_schema!({"anyOf": [schema::list(schema::text()), schema::of::<BTreeMap<String, String>>()]})
+}
+
+fn known_failures_schema() -> Schema {
+    let failures = schema::one_or_more(schema::of::<KnownFailure>());
+    json_schema!({"type": "object", "additionalProperties": failures})
 }
 
 fn known_failures(node: &Node) -> Result<Vec<(String, KnownFailure)>, InputError> {
@@ -232,49 +261,4 @@ fn known_failures(node: &Node) -> Result<Vec<(String, KnownFailure)>, InputError
         }
     }
     Ok(failures)
-}
-
-/// A program gets only text, so `0755` or `no` in its command or its `env` is no number or boolean.
-fn keep_words_as_typed(process: &mut Node) {
-    if let Some(command) = process.get_mut("command") {
-        *command = command.as_typed();
-    }
-    if let Some(Content::Map(variables)) = process.get_mut("env").map(|env| &mut env.content) {
-        for variable in variables.iter_mut().filter(|variable| !variable.value.is_null()) {
-            variable.value = variable.value.as_typed();
-        }
-    }
-}
-
-/// Checks what the shape of a process cannot say, and returns the Deployments that are replaced.
-fn check_processes(processes: &[Node]) -> Result<Vec<(String, Position)>, InputError> {
-    let mut names = BTreeSet::new();
-    let mut replaced = Vec::new();
-    for process in processes {
-        if let Some(name) = process.get("name")
-            && !names.insert(text(name, "name")?)
-        {
-            return Err(name.at.error("an earlier process has this name"));
-        }
-        let program = list(process, "command")?.first();
-        if let Some(blank) = program.filter(|it| it.as_str().is_some_and(|it| it.trim().is_empty()))
-        {
-            return Err(blank.at.error("the command must begin with a program"));
-        }
-        if let Some(program) = program
-            && let Some(path) =
-                program.as_str().filter(|path| path.contains('/') && !path.contains("$("))
-            && let path = program.at.beside(path)
-            && !path.is_file()
-        {
-            return Err(program.at.error(format_args!(
-                "there is no program `{}`; has it been built?",
-                path.display()
-            )));
-        }
-        if let Some(deployment) = process.get("replaces").filter(|node| !node.is_null()) {
-            replaced.push((text(deployment, "replaces")?, deployment.at.clone()));
-        }
-    }
-    Ok(replaced)
 }

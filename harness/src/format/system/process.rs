@@ -1,35 +1,44 @@
 //! An entry of `processes` in `system.yaml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use schemars::{JsonSchema, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use crate::yaml::Period;
+use super::text;
+use crate::format::fields::schema::described_by;
+use crate::support::error::{InputError, Position};
+use crate::yaml::{Content, Node, Period};
 
 /// A program that runs on the host as part of the system.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Process {
+    /// Steps such as `restart` refer to the process by this name.
     pub name: Name,
+    /// The program and its arguments. It starts in this file's directory, with `KUBECONFIG` set.
     pub command: CommandLine,
-    /// The Deployment that it stands in for.
+    /// The process stands in for this Deployment, which is written as `NAMESPACE/NAME`.
     pub replaces: Option<Replaced>,
-    /// Which of that Deployment's containers; by default the one named like the process, or else the first.
+    /// It stands in for this container. The default is the one with its name, or else the first.
     pub container: Option<String>,
-    /// Added to the container's own.
+    /// These variables are added to those of the container.
     #[serde(default)]
+    #[schemars(extend("additionalProperties" = word_schema()))]
     pub env: BTreeMap<String, String>,
-    /// In place of the container's readiness probe. With no path, the port must only be open.
+    /// This replaces the container's readiness probe. With no path, the port must only be open.
     pub readiness: Option<Endpoint>,
+    /// The process serves Prometheus text here.
     pub metrics: Option<Endpoint>,
-    /// How long after the pod is Ready its Services begin to lead to it.
+    /// Its Services begin to lead to it this long after its pod is Ready.
     pub routing_delay: Option<Period>,
 }
 
 impl Process {
-    /// Each word of its command and its `env`, as a path from `dir`. Most name no file.
+    /// Returns each word of its command and its `env` as a path from `dir`. Most name no file.
     pub fn named_paths(&self, dir: &Path) -> impl Iterator<Item = PathBuf> {
         let texts = self.command.0.iter().chain(self.env.values()).map(String::as_str);
         let words = texts
@@ -39,8 +48,8 @@ impl Process {
     }
 }
 
-/// Something that a process serves.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// An HTTP endpoint that a process serves.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Endpoint {
     pub port: u16,
@@ -59,10 +68,14 @@ pub(crate) enum Scheme {
     Https,
 }
 
-/// Safe as a file's name.
+described_by!(Scheme, json_schema!({"enum": [Scheme::Http, Scheme::Https, "HTTP", "HTTPS"]}));
+
+/// The name of a process, which is also safe as the name of a file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Name(pub String);
+
+described_by!(Name, json_schema!({"type": "string", "pattern": "^[A-Za-z0-9_-]{1,63}$"}));
 
 impl TryFrom<String> for Name {
     type Error = String;
@@ -76,10 +89,16 @@ impl TryFrom<String> for Name {
     }
 }
 
-/// A program and its arguments; never empty.
+/// A program and its arguments. There is always a program.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub(crate) struct CommandLine(pub Vec<String>);
+
+described_by!(CommandLine, {
+    // YAML reads the word `~` as null.
+    let word = json!({"anyOf": [word_schema(), {"type": "null"}]});
+    json_schema!({"type": "array", "minItems": 1, "items": word})
+});
 
 impl TryFrom<Vec<String>> for CommandLine {
     type Error = &'static str;
@@ -92,13 +111,15 @@ impl TryFrom<Vec<String>> for CommandLine {
     }
 }
 
-/// Written `NAMESPACE/NAME`.
+/// A Deployment that a process replaces. It is written as `NAMESPACE/NAME`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Replaced {
     pub namespace: String,
     pub name: String,
 }
+
+described_by!(Replaced, json_schema!({"type": "string", "pattern": "^[^/]+/[^/]+$"}));
 
 impl TryFrom<String> for Replaced {
     type Error = String;
@@ -129,4 +150,54 @@ impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
+}
+
+/// A program gets only text, so `0755` or `no` in its command or its `env` is no number or boolean.
+pub(super) fn keep_words_as_typed(process: &mut Node) {
+    if let Some(command) = process.get_mut("command") {
+        *command = command.as_typed();
+    }
+    if let Some(Content::Map(variables)) = process.get_mut("env").map(|env| &mut env.content) {
+        for variable in variables.iter_mut().filter(|variable| !variable.value.is_null()) {
+            variable.value = variable.value.as_typed();
+        }
+    }
+}
+
+/// Checks what the shape of a process cannot say, and returns the Deployments that are replaced.
+pub(super) fn check_all(processes: &[Node]) -> Result<Vec<(String, Position)>, InputError> {
+    let mut names = BTreeSet::new();
+    let mut replaced = Vec::new();
+    for process in processes {
+        if let Some(name) = process.get("name")
+            && !names.insert(text(name, "name")?)
+        {
+            return Err(name.at.error("an earlier process has this name"));
+        }
+        let program = process.get("command").map_or(Ok(&[][..]), Node::items)?.first();
+        if let Some(blank) = program.filter(|it| it.as_str().is_some_and(|it| it.trim().is_empty()))
+        {
+            return Err(blank.at.error("the command must begin with a program"));
+        }
+        if let Some(program) = program
+            && let Some(path) =
+                program.as_str().filter(|path| path.contains('/') && !path.contains("$("))
+            && let path = program.at.beside(path)
+            && !path.is_file()
+        {
+            return Err(program.at.error(format_args!(
+                "there is no program `{}`; has it been built?",
+                path.display()
+            )));
+        }
+        if let Some(deployment) = process.get("replaces").filter(|node| !node.is_null()) {
+            replaced.push((text(deployment, "replaces")?, deployment.at.clone()));
+        }
+    }
+    Ok(replaced)
+}
+
+/// Describes a word that [`keep_words_as_typed`] turns into text.
+fn word_schema() -> Value {
+    json!({"type": ["string", "number", "boolean"]})
 }

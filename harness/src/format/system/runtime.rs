@@ -1,5 +1,6 @@
 //! What steps read from a running system, and ask of it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One line that a process or container of the system wrote.
@@ -7,18 +8,18 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct LogLine {
     /// The name of the process or workload.
     pub process: String,
-    /// When we read it.
+    /// The time at which we read the line.
     pub time: std::time::SystemTime,
     pub text: String,
 }
 
-/// How far a restart waits.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Says how far a restart waits.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum RestartUntil {
-    /// Ready, and its webhooks proved.
+    /// It waits until the process is ready and its webhooks are proved.
     #[default]
     Proved,
-    /// Only its own readiness probe.
+    /// It waits only for the readiness probe of the process.
     PodReady,
 }

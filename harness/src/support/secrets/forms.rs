@@ -12,11 +12,11 @@ pub(super) const SHORTEST: usize = 4;
 const SHORTEST_PART: usize = 8;
 /// A longer value is a file, which is printed whole or by lines, and in no other way.
 const LONGEST_PASSWORD: usize = 256;
-/// These say how something is set up, and nearly every object holds them.
+/// These values are never hidden, because they are only settings, and nearly every object holds them.
 const SWITCHES: [&str; 3] = ["true", "false", "null"];
 const IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-/// Every text that gives `value` away.
+/// Returns every text from which a reader could tell `value`.
 pub(super) fn of(value: &str) -> Vec<String> {
     static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
         let assigned =
@@ -39,7 +39,7 @@ pub(super) fn of(value: &str) -> Vec<String> {
     forms
 }
 
-/// A number as it was written, and as Go prints it once it has read it as a float.
+/// Returns a number as it was written, and as Go prints it once it has read it as a float.
 pub(super) fn of_number(number: &serde_json::Number) -> Vec<String> {
     let float = format!("{:e}", number.as_f64().unwrap_or_default());
     let go = float.split_once('e').and_then(|(digits, exponent)| {

@@ -12,10 +12,11 @@ use super::{HIDDEN, forms};
 #[derive(Default)]
 pub(super) struct Index {
     values: HashSet<String>,
-    /// Each form without its quoting, under its first bytes.
+    /// Holds each form without its quotes and backslashes, under its first bytes.
     forms: BTreeMap<[u8; SHORTEST], BTreeSet<Vec<u8>>>,
-    /// The forms that are too short without their quoting.
+    /// Holds the forms that would be too short without those, and so are searched as they are.
     verbatim: BTreeSet<String>,
+    /// Holds the ids of rows, which are never hidden.
     ids: HashSet<String>,
 }
 
@@ -81,7 +82,7 @@ impl Index {
         spans
     }
 
-    /// False where the same letters are plainly something else.
+    /// Whether a match is the secret value, and not the same letters in an id, a path or a word.
     fn is_value(&self, text: &str, span: &Range<usize>, form: &[u8]) -> bool {
         static POSITION: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^\(?[0-9A-Za-z_./-]+\.(?:ya?ml|rs):[0-9]+\)?$").expect("a constant")
@@ -113,8 +114,8 @@ fn stands_alone(before: &str, after: &str) -> bool {
     separated && !after.starts_with(|next: char| next.is_ascii_alphanumeric())
 }
 
-/// What is secret by its shape: the tokens that ServiceAccounts and credential plugins hand out,
-/// and the values in a command that would create a Secret.
+/// Finds what is secret by its shape: the tokens that ServiceAccounts and credential plugins hand
+/// out, and the values in a command that would create a Secret.
 fn recognised_in(text: &str) -> Vec<Range<usize>> {
     static SHAPES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [

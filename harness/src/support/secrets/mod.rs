@@ -1,4 +1,4 @@
-//! The values of Secrets that this process has met, so that no output shows them.
+//! Remembers the values of Secrets that this process has met, so that no output shows them.
 
 mod forms;
 mod index;
@@ -39,15 +39,15 @@ pub(crate) fn learn(object: &Value) {
     }
 }
 
-/// Whether the object is one of Kubernetes' Secrets.
+/// Whether the object is a Secret of the core API group.
 pub(crate) fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
 }
 
-/// The server refuses a value that is no text, and quotes it when it does.
+/// Calls `learn` for each text in `value`. Numbers, lists and maps are searched too, because the
+/// server refuses them in a Secret, and quotes them when it does.
 fn each_text(value: &Value, learn: &impl Fn(&str)) {
     match value {
-        Value::String(text) if text.contains("${{") => {}
         Value::String(text) => learn(text),
         Value::Number(number) => forms::of_number(number).iter().for_each(|it| learn_text(it)),
         Value::Array(items) => items.iter().for_each(|item| each_text(item, learn)),
@@ -74,7 +74,7 @@ pub(crate) fn spare<'a>(ids: impl IntoIterator<Item = &'a str>) {
     KNOWN.write().unwrap_or_else(PoisonError::into_inner).spare(ids);
 }
 
-/// `text` without the value of any Secret that this process has met.
+/// Returns `text` without the value of any Secret that this process has met.
 pub fn scrub(text: &str) -> String {
     KNOWN.read().unwrap_or_else(PoisonError::into_inner).scrub(text)
 }

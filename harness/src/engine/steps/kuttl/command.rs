@@ -1,4 +1,4 @@
-//! KUTTL's commands, scripts and collectors.
+//! Runs KUTTL's commands, scripts and collectors.
 
 use std::time::Duration;
 
@@ -12,7 +12,8 @@ use crate::support::exec;
 use crate::support::exec::{Output, Reaper};
 
 impl Running<'_> {
-    /// What a step's command leaves running stays until the test ends; a suite's, until the suite does.
+    /// Runs a command. What it leaves running stays until its test ends, or its suite if it is the
+    /// suite's own.
     pub(super) async fn command(&self, command: &Command) -> Result<(), Fault> {
         let created_objects = &self.context.created_objects;
         if command.background {
@@ -38,7 +39,7 @@ impl Running<'_> {
         judge(command, output.as_ref(), command.timeout)
     }
 
-    /// What a collector adds to a failure's message.
+    /// Runs a collector, and returns the text that it adds to a failure's message.
     pub(super) async fn collect(&self, collector: &Command) -> String {
         let printed = match self.execute(collector, collector.timeout).await {
             Ok(Some((output, _))) => output.quote(),
@@ -48,7 +49,7 @@ impl Running<'_> {
         format!("\ncollected by `{}`:\n{printed}", collector.text.trim())
     }
 
-    /// `None` if it did not end in time; it has then been killed.
+    /// Runs a command to its end. Returns `None` if it did not end in time and has been killed.
     async fn execute(
         &self,
         command: &Command,

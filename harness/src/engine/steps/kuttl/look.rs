@@ -1,4 +1,4 @@
-//! One look at all that a step asserts.
+//! Checks once all that a KUTTL step asserts.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::support::secrets::{HIDDEN, holds_values, mentions_last_applied};
 const SHOWN: usize = 8;
 
 impl Running<'_> {
-    /// The first thing that does not hold, in KUTTL's order. `views` gets what was listed.
+    /// Fails with the first thing that does not hold, in KUTTL's order. Adds what it lists to `views`.
     pub(super) async fn look(
         &self,
         assertion: &Assertion,

@@ -1,4 +1,5 @@
-//! The steps of a KUTTL test: delete, run, apply, then wait until all that is asserted holds at once.
+//! Runs the steps of a KUTTL test. Each deletes, runs commands, applies, and then waits until all
+//! that it asserts holds at once.
 
 mod command;
 mod look;
@@ -15,7 +16,7 @@ use super::span;
 use crate::engine::context::{Context, Frame};
 use crate::engine::fault::{Blame, Fault, Origin};
 use crate::expr::Scope;
-use crate::format::kuttl::{Assertion, Step, Test};
+use crate::format::kuttl::{Assertion, NumberedStep, Test};
 use crate::format::pattern::Pattern;
 use crate::history::View;
 use crate::support::backoff::Backoff;
@@ -43,7 +44,7 @@ pub(crate) async fn run(
 struct Running<'a> {
     context: &'a Context,
     test: &'a Test,
-    step: &'a Step,
+    step: &'a NumberedStep,
     namespace: &'a str,
     scope: &'a Scope,
 }
@@ -97,7 +98,7 @@ impl Running<'_> {
 
     async fn settle(&self, assertion: &Assertion) -> Result<(), Fault> {
         let deadline = Instant::now() + assertion.timeout;
-        let mut pace = Backoff::up_to(INTERVAL);
+        let mut backoff = Backoff::up_to(INTERVAL);
         loop {
             let mut views = Vec::new();
             let Err(mut fault) = self.look(assertion, deadline, &mut views).await else {
@@ -111,14 +112,14 @@ impl Running<'_> {
             let unwatched =
                 !assertion.commands.is_empty() || views.len() < assertion.patterns().count();
             tokio::select! {
-                () = pace.pause(), if unwatched => {}
+                () = backoff.pause(), if unwatched => {}
                 () = change(&mut views), if !unwatched => {}
                 () = sleep_until(deadline.min(Instant::now() + INTERVAL)) => {}
             }
         }
     }
 
-    /// What a pattern selects now; `None` if its kind has been removed.
+    /// Lists what a pattern selects now. Returns `None` if its kind has been removed.
     async fn view(&self, pattern: &Pattern) -> Result<Option<View>, Fault> {
         let pattern = pattern.placed(self.scope);
         let record = self.context.record(&pattern, Instant::now()).await?;

@@ -1,22 +1,22 @@
-//! Finds slips in what a rule or a `request` selects. With one, `count: 0` could not fail.
+//! Finds slips in what a rule or a `request` selects. With such a slip, `count: 0` could not fail.
 
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::request;
+use super::select::request;
 use crate::api::Resource;
 use crate::engine::context::{Context, Frame};
 use crate::engine::fault::Fault;
 use crate::engine::remarks::missing_namespace;
-use crate::format::proxy_steps::Target;
+use crate::format::verbs::messages::MessageQuery;
 use crate::matching::{Claim, Mention, Path, Schemas, Shape, names, near_miss};
 use crate::proxy::{Exchange, Point, Selector, Verb};
 use crate::support::error::Position;
 
 const REQUEST: &str = "request";
 
-/// The schema of the variable `request`.
+/// Returns the schema of the variable `request`.
 fn request_shape() -> Shape<'static> {
     static SCHEMAS: LazyLock<Schemas> = LazyLock::new(|| {
         let verbs =
@@ -39,27 +39,27 @@ fn request_shape() -> Shape<'static> {
 /// Refuses a name, a namespace or a test that no message can meet.
 pub(super) async fn check(
     context: &Context,
-    target: &Target,
+    query: &MessageQuery,
     resource: &Resource,
     frame: &Frame,
     at: &Position,
 ) -> Result<(), Fault> {
     let name =
-        target.name.as_deref().filter(|_| names::has_dns_names(resource.group(), &resource.kind));
+        query.name.as_deref().filter(|_| names::has_dns_names(resource.group(), &resource.kind));
     name.map_or(Ok(()), names::check_name).map_err(|cause| at.error(cause))?;
-    let namespace = target.namespace.as_deref().filter(|it| *it != "*");
+    let namespace = query.namespace.as_deref().filter(|it| *it != "*");
     namespace.map_or(Ok(()), names::check_namespace).map_err(|cause| at.error(cause))?;
-    let Some(test) = &target.test else { return Ok(()) };
+    let Some(test) = &query.test else { return Ok(()) };
     let linted = test.lint_variable(REQUEST, &frame.scope, request_shape())?;
     context.remarks.add(at, linted.remarks);
 
     // The body of a patch or a deletion is no object of the kind, and a Secret's is never shown.
     let stores = |verb: &Verb| matches!(verb, Verb::Create | Verb::Update);
-    let sends_object = !target.verbs.is_empty()
-        && target.verbs.iter().all(stores)
-        && matches!(target.subresource.as_deref(), None | Some("status"))
+    let sends_object = !query.verbs.is_empty()
+        && query.verbs.iter().all(stores)
+        && matches!(query.subresource.as_deref(), None | Some("status"))
         && resource.kind != "Secret";
-    let schemas = match test.uses("object") && (sends_object || target.at == Point::Events) {
+    let schemas = match test.uses("object") && (sends_object || query.at == Point::Events) {
         true => context.environment.schemas(resource).await?,
         false => None,
     };
@@ -69,9 +69,9 @@ pub(super) async fn check(
     Ok(())
 }
 
-/// For a `count: 0` that has passed, what was sent that it nearly selects.
+/// Returns remarks on the requests that a `count: 0` nearly selects, once it has passed.
 pub(super) fn near_misses(
-    target: &Target,
+    query: &MessageQuery,
     selector: &Selector,
     traffic: &[Exchange],
     frame: &Frame,
@@ -85,7 +85,7 @@ pub(super) fn near_misses(
         let claim = Claim::Equals(text.as_deref()?.into());
         Some(Mention { path: Path::of_fields(&[field]), claim })
     });
-    let tests = || target.test.iter();
+    let tests = || query.test.iter();
     let of_request =
         tests().flat_map(|it| it.usage_of(REQUEST, &frame.scope, request_shape()).mentions);
     let of_object = tests().flat_map(|it| it.usage(&frame.scope, Shape::unknown()).mentions);
@@ -95,7 +95,7 @@ pub(super) fn near_misses(
     misses.map(|miss| format!("in a request for {}, {miss}", selector.resource)).collect()
 }
 
-/// For a `count: 0` that has passed, a remark if its namespace does not exist.
+/// Adds a remark to a `count: 0` if the namespace that it selects does not exist.
 pub(super) async fn review_namespace(context: &Context, selector: &Selector, at: &Position) {
     if let Some(namespace) = &selector.namespace {
         context.remarks.add(at, missing_namespace(context, namespace).await.ok().flatten());

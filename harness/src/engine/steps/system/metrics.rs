@@ -1,4 +1,4 @@
-//! `metrics`.
+//! Runs `metrics`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::engine::context::{Context, Frame};
 use crate::engine::control;
 use crate::engine::fault::{Blame, Fault};
 use crate::engine::steps::span;
-use crate::format::system_steps::{MetricQuery, Series};
+use crate::format::verbs::metrics::{MetricQuery, Series};
 use crate::support::backoff::Backoff;
 use crate::support::prometheus::Key;
 use crate::support::sync::locked;
@@ -41,7 +41,7 @@ impl Counters {
     }
 }
 
-/// The sums over the series that are meant; `None` if there is none. Every replica must answer.
+/// Scrapes every replica, and sums the selected series. Returns `None` if there is no such series.
 async fn read(context: &Context, series: &Series) -> Result<Option<Reading>, Fault> {
     let meant = |key: &Key| {
         key.name == series.name
@@ -70,7 +70,7 @@ fn number(value: f64) -> Value {
     if value == (value as i64) as f64 { json!(value as i64) } else { json!(value) }
 }
 
-/// The fault says what was found instead.
+/// Tests a reading. If it fails, the fault says only what was found, and the caller adds the rest.
 fn judge(query: &MetricQuery, frame: &Frame, reading: Option<Reading>) -> Result<Value, Fault> {
     let Reading { value, increase, is_partial } =
         reading.ok_or_else(|| Fault::failed("the system serves no such series"))?;
@@ -82,7 +82,7 @@ fn judge(query: &MetricQuery, frame: &Frame, reading: Option<Reading>) -> Result
     }
     let scope = frame.scope.with("value", &number(value));
     let holds = |increase| test.test(&scope.with("increase", &number(increase)));
-    // Of a lower bound, only a test that greater increases meet as well is known to hold.
+    // If the increase is only a lower bound, the test must hold for greater increases as well.
     if is_partial && test.uses("increase") {
         if [increase, increase + 1.0, HUGE].into_iter().any(|it| holds(it) != Ok(true)) {
             return Err(Fault::inconclusive(format_args!(
@@ -103,13 +103,13 @@ pub(crate) async fn metrics(
     frame: &Frame,
 ) -> Result<Value, Fault> {
     control::needs_system(&context.environment)?;
-    let (deadline, mut pace) =
+    let (deadline, mut backoff) =
         (Instant::now() + frame.timeout, Backoff::up_to(Duration::from_millis(50)));
     loop {
         let last = Instant::now() >= deadline;
         // A replica that does not answer may just be starting.
         match read(context, &query.series).await.and_then(|it| judge(query, frame, it)) {
-            Err(fault) if fault.blame != Blame::Case && !last => pace.pause().await,
+            Err(fault) if fault.blame != Blame::Case && !last => backoff.pause().await,
             Err(fault) if fault.blame != Blame::Case => {
                 let (test, name, limit) =
                     (query.test.source(), &query.series.name, span(frame.timeout));

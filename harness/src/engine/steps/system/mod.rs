@@ -1,4 +1,4 @@
-//! `logs`, `metrics` and `restart`.
+//! Runs `logs`, `metrics` and `restart`.
 
 mod metrics;
 mod tally;
@@ -11,7 +11,7 @@ use crate::engine::context::{Context, Frame};
 use crate::engine::control;
 use crate::engine::fault::Fault;
 use crate::format::system::RestartUntil;
-use crate::format::system_steps::LogQuery;
+use crate::format::verbs::logs::LogQuery;
 pub(crate) use metrics::Counters;
 pub(super) use metrics::metrics;
 
@@ -57,7 +57,7 @@ pub(super) async fn restart(
     if let Some(tally) = tallies.get_mut(process) {
         match system.scrape(process).await {
             Ok(last) => tally.update(last),
-            // Only a check of its counters need suffer from that.
+            // The restart goes on. A later check of these counters learns that some may be missing.
             Err(_) => tally.update(Vec::new()),
         }
         tally.stop();

@@ -1,4 +1,4 @@
-//! How much each series of one process has grown in a case, over replicas and restarts. No I/O.
+//! Works out how much each series of one process has grown in a case, over replicas and restarts.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,7 +13,7 @@ type Values = HashMap<Key, f64>;
 
 #[derive(Default)]
 pub(super) struct Tally {
-    /// By [`Scrape::instance`].
+    /// The replicas that run now, by their [`Scrape::instance`].
     running: HashMap<String, Instance>,
     ended: Vec<Instance>,
     kinds: prometheus::Kinds,
@@ -22,17 +22,17 @@ pub(super) struct Tally {
 /// One replica, from its start to its end.
 #[derive(Default)]
 struct Instance {
-    /// When the case began; empty if the instance came later.
+    /// Its values when the case began. There are none if the instance started later.
     first: Values,
     last: Values,
-    /// What counters had reached when they were reset.
+    /// The values that counters had reached when they were reset.
     carried: Values,
     reset: HashSet<Key>,
     /// Whether it stopped unannounced, so that any counter may have grown after its last reading.
     stopped_unread: bool,
 }
 
-/// Of the series that are meant, the sums over every replica.
+/// The sums of the selected series over every replica.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Reading {
     pub value: f64,
@@ -69,7 +69,7 @@ impl Tally {
         self.ended.extend(self.running.drain().map(|(_, instance)| instance));
     }
 
-    /// `None` if no replica has served such a series.
+    /// Sums the series that are `meant`. Returns `None` if no replica has served such a series.
     pub fn read(&self, meant: impl Fn(&Key) -> bool) -> Option<Reading> {
         let mut sum = None;
         let running = self.running.values().map(|instance| (instance, true));
@@ -117,7 +117,8 @@ impl Instance {
 mod tests {
     use super::*;
 
-    /// Scrapes are parted by `>`, replicas by `|` and lines by `;`. A lone `stop` is a restart.
+    /// Reads `name` after a `history`, in which scrapes are parted by `>`, replicas by `|` and
+    /// lines by `;`. A lone `stop` is a restart.
     fn read(name: &str, history: &str) -> (f64, f64, bool) {
         let scrapes = |replicas: &str| {
             let replicas = replicas.split('|').filter_map(|it| it.trim().split_once(": "));

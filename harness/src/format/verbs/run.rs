@@ -1,13 +1,51 @@
-//! The command of a `run` step.
+//! The verb `run` runs a command.
 
-use serde_json::Value;
+use schemars::json_schema;
+use serde_json::{Value, json};
 
+use super::{Definition, Verb};
 use crate::expr::{Scope, template};
+use crate::format::fields::schema::described_by;
+use crate::format::fields::{Field, Form};
+use crate::format::reader::Reader;
+use crate::format::requirements::Visit;
 use crate::support::error::InputError;
 use crate::yaml::Node;
 
-/// The program and its arguments, each as it was typed: `0755` is no number here.
-pub(super) fn command(written: &Node, scope: &Scope) -> Result<Vec<String>, InputError> {
+const RUN: Field<Run> =
+    Field::new("run", "The command exits 0. It is a list of words, or a script for `sh -e`.");
+
+pub(crate) struct Run {
+    /// The program and its arguments. There is always a program.
+    pub words: Vec<String>,
+}
+
+// A word arrives as it was typed, so it may look like a number, a boolean or, as `~` does, null.
+described_by!(Run, {
+    let script = json!({"type": ["string", "number", "boolean"], "pattern": r"(^|\n)\s*[^\s#]"});
+    let word = json!({"type": ["string", "number", "boolean", "null"]});
+    json_schema!({"anyOf": [script, {"type": "array", "minItems": 1, "items": word}]})
+});
+
+impl Definition for Run {
+    const VERBS: &[Verb<Self>] = &[Verb { argument: RUN.key, fields: Form::of(&[]), read }];
+
+    fn is_check(&self) -> bool {
+        true
+    }
+
+    fn require(&self, step: &mut Visit) -> Result<(), InputError> {
+        step.requirements.command(self.words.clone());
+        Ok(())
+    }
+}
+
+fn read(step: &Reader) -> Result<Run, InputError> {
+    words(step.written(RUN), step.scope).map(|words| Run { words })
+}
+
+/// Returns the program and its arguments, each as it was typed, so that `0755` is no number here.
+fn words(written: &Node, scope: &Scope) -> Result<Vec<String>, InputError> {
     let empty = || written.at.error("the command is empty, so it checks nothing");
     if written.is_null() {
         return Err(empty());
@@ -33,7 +71,7 @@ pub(super) fn command(written: &Node, scope: &Scope) -> Result<Vec<String>, Inpu
     }
 }
 
-/// A remark on a line such as `! grep x`, whose status a shell ignores unless it is the last.
+/// Returns a remark on a line such as `! grep x`, whose status a shell ignores unless it is the last.
 pub(crate) fn ignored_negation(words: &[String]) -> Option<String> {
     let [program, flags, script, ..] = words else { return None };
     let mut lines = Vec::from_iter(script.lines().map(str::trim).filter(|line| !is_blank(line)));
@@ -45,7 +83,7 @@ pub(crate) fn ignored_negation(words: &[String]) -> Option<String> {
     })
 }
 
-/// Whether the words are like `sh -c`.
+/// Whether a program with these flags is a shell that runs its next word as a script.
 fn runs_script(program: &str, flags: &str) -> bool {
     let name = program.rsplit('/').next().unwrap_or(program);
     ["sh", "bash", "dash", "zsh"].contains(&name)
@@ -53,6 +91,6 @@ fn runs_script(program: &str, flags: &str) -> bool {
 }
 
 /// Whether a script holds nothing but comments.
-pub(super) fn is_blank(script: &str) -> bool {
+pub(in crate::format) fn is_blank(script: &str) -> bool {
     script.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'))
 }

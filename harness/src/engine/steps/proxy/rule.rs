@@ -1,0 +1,98 @@
+//! Sets the rule of a `hold`, `fail` or `kill` step, and follows it to the end of the case.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::lifting;
+use super::select::{filter, must_be_alone, select};
+use super::traffic::{SetRule, Traffic};
+use crate::engine::context::{Context, Frame};
+use crate::engine::fault::{Fault, Origin};
+use crate::engine::steps::system;
+use crate::format::system::RestartUntil;
+use crate::format::verbs::rule::{End, KilledProcess, ProxyRule};
+use crate::proxy::{Action, Effect, Point, Rule, Session};
+use crate::support::error::Position;
+
+/// Sets the rule and returns at once. A monitor says at the end whether it ever caught a message.
+pub(crate) async fn set_rule(
+    context: &Arc<Context>,
+    rule: ProxyRule,
+    keep: Option<&str>,
+    frame: &Frame,
+    origin: &Origin,
+) -> Result<Value, Fault> {
+    let (traffic, ProxyRule { query, skip, times, effect, end, .. }) =
+        (Traffic::of(context)?, rule);
+    if effect == Effect::Hold && query.at == Point::Events {
+        must_be_alone(context, &origin.at, "a watch serves other cases too")?;
+    }
+    let selector = select(context, &query, frame, &origin.at).await?;
+    let rule = Rule { selector, at: query.at, filter: filter(&query, frame), skip, times, effect };
+    let (ended, over) = watch::channel(false);
+    let set = SetRule {
+        id: traffic.session.arm(rule).await?,
+        target: query.to_string(),
+        over: end.is_some().then_some(over),
+        longest: match &end {
+            Some(End::Quiet(window, _)) => *window * Session::RESTLESS,
+            Some(End::Restart(_)) | None => frame.timeout,
+        },
+    };
+    let (owner, rule, frame, origin) =
+        (context.clone(), set.clone(), frame.clone(), origin.clone());
+    let monitor = async move {
+        let judged = async {
+            if let Some(end) = end {
+                end_by_itself(&owner, &rule, end, frame, &origin.at).await?;
+                ended.send_replace(true);
+            }
+            owner.ending.cancelled().await;
+            Traffic::of(&owner)?.judge(&rule, "").await
+        };
+        judged.await.map_err(|fault| fault.at_origin(&origin))
+    };
+    _ = context.vigils.send(monitor.boxed());
+    traffic.remember(set, keep);
+    Ok(Value::Null)
+}
+
+/// Waits until the rule has caught a message, does what `end` says, and lifts the rule.
+async fn end_by_itself(
+    context: &Context,
+    rule: &SetRule,
+    end: End,
+    mut frame: Frame,
+    at: &Position,
+) -> Result<(), Fault> {
+    let traffic = Traffic::of(context)?;
+    let caught = traffic.session.until(|record| !record.rule(rule.id).caught.is_empty());
+    if context.ending.run_until_cancelled(caught).await.transpose()?.is_none() {
+        // No step is left that could show the effect of what it catches from here on.
+        traffic.judge(rule, "").await?;
+        return Err(Fault::vacuous("the steps ended first"));
+    }
+    let action = match end {
+        End::Restart(killed) => {
+            let process = process(context, killed, at)?;
+            system::restart(context, &process, RestartUntil::Proved, &mut frame).await?;
+            Action::Drop
+        }
+        End::Quiet(window, code) => {
+            traffic.session.quiet(window, || context.timeline.begun()).await?;
+            lifting(code)
+        }
+    };
+    Ok(traffic.session.release(rule.id, action).await?)
+}
+
+fn process(context: &Context, killed: KilledProcess, at: &Position) -> Result<String, Fault> {
+    match (killed, context.system()?.processes()) {
+        (KilledProcess::Named(name), _) => Ok(name),
+        (KilledProcess::TheOnlyOne, [only]) => Ok(only.clone()),
+        (_, all) => Err(at.error(format_args!("give `process`: {}", all.join(" or "))).into()),
+    }
+}

@@ -1,0 +1,177 @@
+//! Runs `apply`, `create`, `patch` and `delete`.
+
+mod guard;
+mod judge;
+mod send;
+
+use std::sync::Arc;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use judge::Refusal;
+use send::Accepted;
+
+use super::{one_or_list, prepare};
+use crate::api::{Collection, Object, Request, Resource};
+use crate::engine::context::{Context, Floor, Frame};
+use crate::engine::fault::Fault;
+use crate::format::verbs::write::{Write, WriteVerb, Written};
+use crate::history::{Revision, selecting};
+use crate::support::sync::locked;
+
+pub(super) async fn run(
+    context: &Context,
+    write: &Write,
+    frame: &mut Frame,
+) -> Result<Value, Fault> {
+    let deadline = Instant::now() + frame.timeout;
+    let mut results = Vec::new();
+    for written in &write.objects {
+        let resource = context.resource(&written.selector.source, &written.at, deadline).await?;
+        let mut target = ObjectWrite { context, write, written, resource, metadata: Value::Null };
+        let by_labels = written.selector.name.is_none()
+            && matches!(write.verb, WriteVerb::Patch | WriteVerb::Delete);
+        if let Some(test) = &write.test {
+            prepare::check_reply_test(context, test, written, &frame.scope, &target.resource)
+                .await?;
+        }
+        let (mut replies, mut found) = (Vec::new(), target.existing().await?);
+        if let Some(pattern) = &written.pattern {
+            prepare::narrow_deletion(context, pattern, &target.resource, &mut found).await?;
+        }
+        for existing in found {
+            target.guard(existing.as_ref()).await?;
+            match target.until_judged(existing.as_ref(), frame, deadline).await {
+                // The object was deleted between the list and the write.
+                Err(Refusal::Gone(_)) if by_labels => {}
+                Err(Refusal::Gone(fault) | Refusal::Other(fault)) => return Err(fault),
+                Ok(reply) => replies.push(reply),
+            }
+        }
+        if replies.is_empty() {
+            return Err(Fault::failed(format_args!(
+                "expected to {}, but there is none",
+                target.what()
+            )));
+        }
+        results.push(if by_labels { replies.into() } else { one_or_list(replies) });
+    }
+    Ok(one_or_list(results))
+}
+
+/// The write of one of a step's objects, which may select several in the cluster.
+struct ObjectWrite<'a> {
+    context: &'a Context,
+    write: &'a Write,
+    written: &'a Written,
+    resource: Arc<Resource>,
+    /// The fields that the write guard adds to the object's `metadata`.
+    metadata: Value,
+}
+
+impl ObjectWrite<'_> {
+    /// Describes the write for messages, as in `create Pod web`.
+    fn what(&self) -> String {
+        format!("{} {}", self.write.verb.name(), self.written.selector)
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        self.written.selector.source.namespace.as_deref().filter(|_| self.resource.namespaced)
+    }
+
+    /// Returns each stored object that a `patch` or a `delete` selects. `apply` and `create` look
+    /// nothing up, and get a single `None`.
+    async fn existing(&self) -> Result<Vec<Option<Object>>, Fault> {
+        let (api, selector) = (&self.context.environment.api, &self.written.selector);
+        if matches!(self.write.verb, WriteVerb::Apply | WriteVerb::Create) {
+            return Ok(vec![None]);
+        }
+        let _permit = self.context.environment.writes.acquire().await;
+        let found = match &selector.name {
+            Some(name) => {
+                api.get(&self.resource, self.namespace(), name).await?.into_iter().collect()
+            }
+            None => {
+                api.list(
+                    &self.resource,
+                    selecting(
+                        Request::get(self.resource.path(self.namespace(), None)),
+                        Some(selector),
+                    ),
+                )
+                .await?
+                .objects
+            }
+        };
+        Ok(found.into_iter().map(Some).collect())
+    }
+
+    /// Returns the object to send. It always names its namespace, because older webhooks look
+    /// nowhere else.
+    fn body(&self, existing: Option<&Object>) -> Value {
+        let mut body = self.written.object.0.clone();
+        if let Some(namespace) = self.namespace() {
+            body["metadata"]["namespace"] = namespace.into();
+        }
+        if !self.metadata.is_null() {
+            json_patch::merge(&mut body["metadata"], &self.metadata);
+        }
+        if let Some(existing) = existing {
+            body["metadata"]["name"] = existing.name().into();
+        }
+        body
+    }
+
+    /// Records a write that went as expected, so that later checks and cleanup take it into account.
+    async fn note(
+        &self,
+        accepted: Option<Accepted>,
+        existing: Option<&Object>,
+        frame: &mut Frame,
+        deadline: Instant,
+    ) -> Result<Value, Fault> {
+        let context = self.context;
+        frame.floor = None;
+        let Some(Accepted { object, fresh, .. }) = accepted else { return Ok(Value::Null) };
+        if self.write.dry_run {
+            return Ok(object.0);
+        }
+        if self.write.verb == WriteVerb::Delete {
+            let uid = existing.map(|existing| existing.uid().to_owned());
+            Arc::make_mut(&mut locked(&context.deleted)).extend(uid);
+            return Ok(object.0);
+        }
+        context.created_objects.touched(&object);
+        if fresh && let Ok(revision) = Revision::of(&object) {
+            for record in context.records().filter(|record| *record.resource() == self.resource) {
+                record.expect_write(&object);
+            }
+            let common_clock = context.environment.history.has_common_clock(&self.resource).await?;
+            frame.floor = Some(Floor {
+                revision,
+                resource: self.resource.clone(),
+                common_clock,
+                written: Some(Arc::new(object.clone())),
+            });
+        }
+        if let Some(crd) = (object.kind() == "CustomResourceDefinition")
+            .then(|| CustomResourceDefinition::deserialize(&object.0).ok())
+            .flatten()
+        {
+            context.environment.forget_kinds().await;
+            for version in crd.spec.versions.iter().filter(|version| version.served) {
+                let source = Collection {
+                    api_version: format!("{}/{}", crd.spec.group, version.name),
+                    kind: crd.spec.names.kind.clone(),
+                    namespace: None,
+                };
+                context.resource(&source, &self.written.at, deadline).await?;
+            }
+            context.open_records(true).await?;
+        }
+        Ok(object.0)
+    }
+}

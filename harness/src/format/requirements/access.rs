@@ -1,0 +1,43 @@
+//! What a row does to objects, from which `certify` derives the rights that it needs.
+
+use super::reach::is_made_from_namespace;
+use crate::api::{Collection, Selector};
+use crate::expr::Scope;
+use crate::format::objects::OpenIdentity;
+use crate::format::verbs::write::WriteVerb;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Access {
+    pub source: Collection,
+    /// Whether it stays in the row's namespace, should its kind turn out to be namespaced.
+    pub in_own_namespace: bool,
+    pub name: Option<String>,
+    /// Whether the name is the same in every run.
+    pub is_fixed: bool,
+    pub act: Act,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Act {
+    Watch,
+    Write { verb: WriteVerb, dry_run: bool, status: bool },
+}
+
+impl Access {
+    /// Returns `None` if only the run can tell the kind.
+    pub(super) fn of(
+        selector: &Selector,
+        open: OpenIdentity,
+        scope: &Scope,
+        act: Act,
+    ) -> Option<Self> {
+        let (mut source, own) = (selector.source.clone(), scope.text("namespace")?);
+        let in_own_namespace = source.namespace.as_ref() == Some(&own);
+        // A namespace whose name is made from the row's differs in each run, so it could be any.
+        source.namespace.take_if(|it| !in_own_namespace && is_made_from_namespace(it, scope));
+        let name = selector.name.as_ref();
+        let is_fixed = !open.name && name.is_some_and(|it| !is_made_from_namespace(it, scope));
+        let name = name.map(|name| name.replace(&own, "$NAMESPACE"));
+        (!open.kind).then_some(Self { source, in_own_namespace, name, is_fixed, act })
+    }
+}

@@ -1,0 +1,23 @@
+# Each entry is the `steps` of a small case. Together they have every verb and every field.
+- [{apply: {apiVersion: v1, kind: Pod, metadata: {name: a, namespace: b}}, warning: w, name: n1, timeout: 1s}]
+- [{create: [{apiVersion: v1, kind: Pod}], where: object == sent, dryRun: true, as: made, if: true}]
+- [{create: {apiVersion: v1, kind: Pod}, dryRun: true, until: rejected, rejected: {by: b, message: m}}]
+- [{patch: {apiVersion: v1, kind: Pod, metadata: {labels: {a: b}}}, dryRun: true, until: true, unless: message == ""}]
+- [{delete: {apiVersion: v1, kind: Pod, metadata: {name: a}}, propagation: Orphan}, {run: x}]
+- [{expect: {apiVersion: v1, kind: Pod}, where: true, count: 2, for: 1m30s, each: 2, with: {a: b}}]
+- [{expect: {apiVersion: v1, kind: Pod, metadata: {labels: {a: b}}}, all: true, stays: true, each: [a]}]
+- [{absent: [{apiVersion: v1, kind: Pod, metadata: {name: a}}], where: true, for: 1s, stays: false}]
+- [{seen: {apiVersion: v1, kind: Pod}, where: true, count: "${{ 1 + 1 }}"}]
+- [{run: [sleep, 600]}, {run: exit 0}]
+- [{use: used.yaml}]
+- [{logs: text, count: 2}, {logs: {text: t, process: p}}, {logs: {matches: m}}]
+- [{metrics: m, where: value > 1}, {metrics: {name: m, labels: {a: b}, process: p}}]
+- [{restart: p, until: pod-ready}]
+- - {hold: {verb: [get, list], group: g, resource: r, subresource: status, namespace: ns, name: a, at: reply}, as: h}
+  - {release: h}
+  - {release: {hold: h, code: 410}}
+  - {request: {caught: h}}
+- [{hold: {resource: r, at: events, verb: watch, skip: 1, times: 2, untilQuiet: 1s, code: 410}, where: true}, {run: x}]
+- [{fail: {resource: r, code: 409, applied: true, retryAfter: 1, skip: 1, times: 2}, where: true}, {run: x}]
+- [{kill: {resource: r, at: reply, skip: 1, process: p}, where: true}, {request: {quiet: 1s}}, {run: x}]
+- [{request: {resource: r, at: reply, code: 200, count: 1}, where: true}, {request: {resource: r, atLeast: 2}}]

@@ -1,0 +1,169 @@
+//! The verb `request` waits for the system's API traffic, and counts it.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use schemars::json_schema;
+
+use super::messages::{MessageFields, MessageQuery, TestFields, rule_name};
+use super::{Definition, Verb};
+use crate::format::fields::{Conflict, Field, Form, fields};
+use crate::format::reader::Reader;
+use crate::format::requirements::Visit;
+use crate::proxy::Point;
+use crate::support::error::InputError;
+use crate::yaml::Period;
+
+const STATUS_CODES: RangeInclusive<u64> = 100..=599;
+
+const REQUEST: Field<RequestWait> = Field::with_schema(
+    "request",
+    "The system has sent such a request since the case began.",
+    || json_schema!({"anyOf": [MessageQuery::schema(COUNT), CAUGHT.schema(), QUIET.schema()]}),
+)
+.literal();
+
+fields! {
+    /// The fields of a `request` that counts, beside those that select messages.
+    enum CountFields {
+        /// With `request`, the default, a request counts once it is sent, even if it is held. With
+        /// `reply` it must be answered. With `events`, the events of watches are counted.
+        const AT: Point = "at";
+        /// Only the requests that the system saw answered with this HTTP status count.
+        const CODE: u16 = "code", within(STATUS_CODES);
+        /// Waits for this many, and fails if there are more by then.
+        const COUNT: usize = "count";
+        /// Waits for this many. The default is 1.
+        const AT_LEAST: usize = "atLeast";
+    }
+}
+
+fields! {
+    /// The fields of which each makes a whole `request` by itself.
+    enum WaitFields {
+        /// Waits until the rule with this `as` name has caught a message.
+        const CAUGHT: String = "caught", required;
+        /// Waits until the system has rested this long. This checks nothing.
+        const QUIET: Period = "quiet", required;
+    }
+}
+
+const COUNT: Form = Form {
+    groups: &[MessageFields::KEYS, CountFields::KEYS],
+    conflicts: &[COUNT_AND_AT_LEAST, CODE_OF_EVENT],
+};
+const CAUGHT: Form = Form::of(&[&[WaitFields::CAUGHT.key]]);
+const QUIET: Form = Form::of(&[&[WaitFields::QUIET.key]]);
+/// An unknown key may have been meant for any of the three forms.
+const ANY_FORM: Form = Form::of(&[MessageFields::KEYS, CountFields::KEYS, WaitFields::KEYS]);
+
+const COUNT_AND_AT_LEAST: Conflict = Conflict {
+    field: CountFields::AT_LEAST.name(),
+    when: &[CountFields::COUNT.is_present()],
+    unless: &[],
+    message: "give `count` or `atLeast`, not both",
+};
+const CODE_OF_EVENT: Conflict = Conflict {
+    field: CountFields::CODE.name(),
+    when: &[CountFields::CODE.is_known(), CountFields::AT.is("events")],
+    unless: &[],
+    message: "an event has no `code`",
+};
+const TEST_OF_QUIET: Conflict = Conflict {
+    field: TestFields::WHERE.name(),
+    when: &[REQUEST.holds(WaitFields::QUIET)],
+    unless: &[],
+    message: "`quiet` selects nothing, so it takes no `where`",
+};
+const TEST_OF_CAUGHT: Conflict = Conflict {
+    field: TestFields::WHERE.name(),
+    when: &[REQUEST.holds(WaitFields::CAUGHT)],
+    unless: &[],
+    message: "with `caught`, `where` belongs on the rule",
+};
+
+/// What a `request` step waits for.
+pub(crate) enum RequestWait {
+    Count(RequestCount),
+    /// It waits until the rule of this name has caught a message.
+    Caught(String),
+    /// It waits until the system has rested this long.
+    Quiet(Duration),
+}
+
+/// Says how many of some messages the system must have sent.
+pub(crate) struct RequestCount {
+    pub query: MessageQuery,
+    /// Only the requests that were answered with this status count.
+    pub code: Option<u16>,
+    pub count: usize,
+    /// Whether more than `count` is a failure.
+    pub exact: bool,
+}
+
+impl Definition for RequestWait {
+    const VERBS: &[Verb<Self>] = &[Verb {
+        argument: REQUEST.key,
+        fields: Form { groups: &[TestFields::KEYS], conflicts: &[TEST_OF_QUIET, TEST_OF_CAUGHT] },
+        read,
+    }];
+
+    fn is_check(&self) -> bool {
+        match self {
+            Self::Count(wanted) => wanted.exact || wanted.count > 0,
+            Self::Caught(_) => true,
+            Self::Quiet(_) => false,
+        }
+    }
+
+    fn require(&self, step: &mut Visit) -> Result<(), InputError> {
+        let requirements = &mut *step.requirements;
+        requirements.use_proxy(step.at, None);
+        match self {
+            Self::Count(wanted) => requirements.alone |= wanted.query.namespace.is_some(),
+            // The system would not rest while other rows keep it busy.
+            Self::Quiet(_) => requirements.alone = true,
+            Self::Caught(name) if requirements.rules.contains_key(name) => {}
+            Self::Caught(name) => {
+                return Err(step
+                    .at
+                    .error(format_args!("no earlier `hold`, `fail` or `kill` has `as: {name}`")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read(step: &Reader) -> Result<RequestWait, InputError> {
+    let fields = step.inside(REQUEST);
+    if fields.has(WaitFields::QUIET) {
+        QUIET.check_keys(fields.node)?;
+        TEST_OF_QUIET.check(step)?;
+        let window = fields.value(WaitFields::QUIET)?;
+        return Ok(RequestWait::Quiet(window.map(|it| it.0).unwrap_or_default()));
+    }
+    if fields.has(WaitFields::CAUGHT) {
+        CAUGHT.check_keys(fields.node)?;
+        TEST_OF_CAUGHT.check(step)?;
+        return rule_name(&fields, WaitFields::CAUGHT).map(RequestWait::Caught);
+    }
+    ANY_FORM.check_keys(fields.node)?;
+    let query = MessageQuery::read(&fields, step, fields.value(CountFields::AT)?)?;
+    COUNT_AND_AT_LEAST.check(&fields)?;
+    let code = fields.value(CountFields::CODE)?;
+    if code.is_some_and(|code| !STATUS_CODES.contains(&code.into())) {
+        return Err(fields.error(CountFields::CODE, "`code` is an HTTP status, from 100 to 599"));
+    }
+    CODE_OF_EVENT.check(&fields)?;
+    let count = fields.value(CountFields::COUNT)?.or(fields.value(CountFields::AT_LEAST)?);
+    let exact = fields.has(CountFields::COUNT);
+    Ok(RequestWait::Count(RequestCount { query, code, count: count.unwrap_or(1), exact }))
+}
+
+impl fmt::Display for RequestCount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.query.fmt(f)?;
+        self.code.iter().try_for_each(|code| write!(f, ", answered {code}"))
+    }
+}
