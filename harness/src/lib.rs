@@ -10,6 +10,8 @@ mod engine;
 mod expr;
 mod format;
 mod history;
+#[cfg(test)]
+mod layers;
 mod matching;
 mod plan;
 mod proxy;
@@ -37,6 +39,7 @@ pub mod command {
     pub use crate::commands::init::init;
     pub use crate::commands::job::{JobOptions, pod_kubeconfig};
     pub use crate::commands::kept::{down, up};
+    pub use crate::commands::run::Invocation;
     pub use crate::commands::schema::Format;
     pub use crate::commands::wait_webhooks::{WaitWebhooks, wait_webhooks};
     pub use crate::commands::watch::Watch;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use seaworthy::Selection;
 use seaworthy::command::{
-    Error, Exit, Plan, Progress, Report, ReportFiles, RunOptions, Search, Terms, interrupted, plain,
+    Error, Exit, Invocation, Plan, Progress, Report, ReportFiles, RunOptions, Search, Terms,
+    interrupted, plain,
 };
 
 use crate::built_in;
@@ -23,13 +24,13 @@ pub struct Run {
 impl Run {
     pub async fn report(
         &mut self,
-        plan: Result<Plan, Error>,
+        plan: Result<impl Into<Invocation>, Error>,
         progress: &Progress,
         interrupt: impl Future<Output = ()> + Send + 'static,
     ) -> Report {
         self.options.timelines |= self.files.html.is_some();
         let report = match plan {
-            Ok(plan) => plan.run(&self.options, progress, |case| say(case), interrupt).await,
+            Ok(plan) => plan.into().run(&self.options, progress, |case| say(case), interrupt).await,
             Err(error) => Report::refused(error),
         };
         progress.finish();
@@ -38,7 +39,7 @@ impl Run {
 
     pub async fn once(
         &mut self,
-        plan: Result<Plan, Error>,
+        plan: Result<impl Into<Invocation>, Error>,
         progress: &Progress,
         interrupt: impl Future<Output = ()> + Send + 'static,
     ) -> Exit {
@@ -58,7 +59,7 @@ pub struct Certify {
 }
 
 impl Certify {
-    pub fn prepare(&mut self) -> Result<Plan, Error> {
+    pub fn prepare(&mut self) -> Result<Invocation, Error> {
         let selection = built_in::offer(self.run.selection.clone())?;
         Ok(self.terms.prepare(selection, &mut self.run.options)?)
     }
@@ -85,10 +86,8 @@ pub struct Explore {
 
 impl Explore {
     pub async fn run(mut self, progress: &Progress) -> Exit {
-        let plan = plan(self.run.selection.clone()).and_then(|plan| {
-            self.search.prepare(&plan, &mut self.run.options)?;
-            Ok(plan)
-        });
+        let plan = plan(self.run.selection.clone())
+            .and_then(|plan| Ok(self.search.prepare(plan, &self.run.options)?));
         self.run.once(plan, progress, interrupted()).await
     }
 }

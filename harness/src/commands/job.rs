@@ -83,7 +83,7 @@ impl JobOptions {
         let pod = PodSpec {
             containers: vec![container],
             restart_policy: Some("Never".into()),
-            // A shard has its own control plane, and no business with this cluster.
+            // A shard has its own control plane, and needs no access to this cluster.
             automount_service_account_token: Some(false),
             enable_service_links: Some(false),
             ..PodSpec::default()

@@ -7,6 +7,8 @@ pub(crate) mod explore;
 pub(crate) mod init;
 pub(crate) mod job;
 pub(crate) mod kept;
+mod rerun;
+pub(crate) mod run;
 pub(crate) mod schema;
 pub(crate) mod test_main;
 mod verify;

@@ -11,13 +11,13 @@ use crate::report::contents::Contents;
 use crate::report::{Audit, Report, SuiteReport, Verdict, some_of};
 use crate::support::error::{Exit, InputError, Position};
 
-/// Beside the built-in suites: what each of them was in the first release.
+/// This file lies beside the built-in suites, and says what each of them was in the first release.
 const RELEASED: &str = "released.json";
 
 #[derive(Deserialize)]
 struct Released {
     digest: String,
-    /// Of a system that claims every feature.
+    /// The profile for a system that claims every feature.
     profile: Profile,
 }
 
@@ -41,7 +41,8 @@ impl Report {
             .ok_or_else(|| InputError::new("this report was not written by `certify`"))?;
         let built_in = selection.built_in_suites.clone().unwrap_or_default();
         if selection.targets.is_empty() {
-            // The report is another's, so it gets to name no path.
+            // The report comes from somebody else, so a suite's name in it must not be taken as a
+            // path.
             let path = |Profile { suite, .. }: &Profile| match suite.contains(['/', '.'])
                 || !built_in.join(suite).is_dir()
             {

@@ -11,7 +11,8 @@ use crate::format::system::{InstallSource, SystemSpec};
 use crate::plan::{Plan, Selection};
 use crate::support::error::Error;
 
-/// Asking works on every file system, and for files that editors and linkers replace.
+/// How often the files are polled. Polling works on every file system, and for files that editors
+/// and linkers replace.
 const PERIOD: Duration = Duration::from_millis(200);
 
 /// The files that `--watch` follows.
@@ -22,7 +23,8 @@ pub struct Watch(BTreeMap<Root, Stamps>);
 enum Root {
     /// A file, or every file below a directory.
     All(PathBuf),
-    /// Only YAML, since reports and what commands write can lie beside it.
+    /// Only the YAML files below a directory, since reports and the output of commands can lie
+    /// beside them.
     Yaml(PathBuf),
 }
 

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use kube::api::ObjectMeta;
+use serde::Deserialize;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -56,7 +58,7 @@ pub(crate) struct Context {
     pub leftovers: Arc<Leftovers>,
     pub rewrites: Rewrites,
     pub remarks: Remarks,
-    /// Cancelled when the steps are over, so that vigils come to their verdicts.
+    /// Cancelled when the steps are over, so that monitors come to their verdicts.
     pub ending: CancellationToken,
     pub vigils: mpsc::UnboundedSender<Vigil>,
     adds_kinds: bool,
@@ -83,7 +85,7 @@ struct Opened {
     whole: bool,
 }
 
-/// What one line of steps carries from each step to the next.
+/// The state that a sequence of steps passes from each step to the next.
 #[derive(Clone)]
 pub(crate) struct Frame {
     pub scope: Scope,
@@ -93,8 +95,8 @@ pub(crate) struct Frame {
     pub timeout: Duration,
 }
 
-/// The case's logical present: revisions from here on are no older than its last write. With no
-/// floor, only a consistent list can tell what is.
+/// The oldest revision that the next check may use: that of the case's last write, or the one at
+/// which its last check passed. With no floor, a check starts from a consistent list.
 #[derive(Clone)]
 pub(crate) struct Floor {
     pub revision: Revision,
@@ -146,7 +148,8 @@ impl Context {
         }
     }
 
-    /// Adds the watches of steps that were not known at the start. Refuses one that it is too late for.
+    /// Adds the watches of steps that were not known at the start. It fails with the first one that
+    /// would have had to run from the case's start.
     pub(super) fn watch_also<'a>(&self, survey: &'a Requirements) -> Result<(), &'a Collection> {
         for (source, watched) in &survey.watched {
             if watched.from_start && !self.covering(source).is_some_and(|watch| watch.from_start) {
@@ -195,7 +198,7 @@ impl Context {
         futures::future::try_join_all(opening.collect::<Vec<_>>()).await.map(drop)
     }
 
-    /// The resource of a kind. One that the case may be adding is awaited.
+    /// Looks up a kind. If the case may be adding kinds, it waits for this one until `deadline`.
     pub async fn resource(
         &self,
         source: &Collection,
@@ -218,7 +221,7 @@ impl Context {
     }
 
     fn covering(&self, source: &Collection) -> Option<Arc<Watch>> {
-        // A namespace that only the run could tell is covered by a record of all.
+        // A namespace that was not known before the run is covered by a record of all namespaces.
         let all = Collection { namespace: None, ..source.clone() };
         let sources = locked(&self.sources);
         let both = sources.get(source).into_iter().chain(sources.get(&all));
@@ -272,13 +275,12 @@ impl Context {
 
     /// Whether an object that a record shows may be this case's, and not that of a row beside it.
     pub fn concerns(&self, object: &Object) -> bool {
-        let metadata = &object.0["metadata"];
         let is_meant = |target: &Target| match target {
             Target::Named(name) => name == object.name(),
             Target::NamedLater | Target::Selected => true,
         };
         self.case.settings.alone
-            || metadata.to_string().contains(&self.namespace)
+            || belongs_to(object, &self.namespace)
             || self
                 .case
                 .settings
@@ -290,5 +292,49 @@ impl Context {
     pub fn records(&self) -> impl Iterator<Item = Arc<Record>> {
         let watches: Vec<_> = locked(&self.sources).values().cloned().collect();
         watches.into_iter().filter_map(|watch| Some(watch.opened.borrow().as_ref()?.record.clone()))
+    }
+}
+
+/// Whether an object is in a row's namespace, or is named, labelled or annotated after it. A row
+/// marks its objects in that way where they cannot be in its namespace.
+fn belongs_to(object: &Object, namespace: &str) -> bool {
+    let Ok(metadata) = ObjectMeta::deserialize(&object.0["metadata"]) else { return false };
+    let is_apart = |side: Option<char>| !side.is_some_and(|it| it.is_ascii_alphanumeric());
+    let names_it = |text: &String| {
+        text.match_indices(namespace).any(|(at, _)| {
+            is_apart(text[..at].chars().next_back())
+                && is_apart(text[at + namespace.len()..].chars().next())
+        })
+    };
+    let pairs = metadata.labels.iter().chain(&metadata.annotations).flatten();
+    let owners = metadata.owner_references.iter().flatten().map(|owner| &owner.name);
+    let mut texts = (metadata.namespace.iter().chain(&metadata.name).chain(owners))
+        .chain(pairs.map(|(_, value)| value));
+    texts.any(names_it)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_object_belongs_to_a_namespace_that_it_is_in_or_is_named_after() {
+        for (metadata, belongs) in [
+            (json!({"namespace": "dev"}), true),
+            (json!({"name": "dev-0"}), true),
+            (json!({"labels": {"tenant": "dev"}}), true),
+            (json!({"annotations": {"claim": "dev/data"}}), true),
+            (json!({"namespace": "devices"}), false),
+            (json!({"labels": {"seaworthy.dev/run": "a"}}), false),
+            (json!({"managedFields": [{"manager": "dev"}]}), false),
+        ] {
+            assert_eq!(
+                belongs_to(&Object(json!({"metadata": metadata})), "dev"),
+                belongs,
+                "{metadata}"
+            );
+        }
     }
 }

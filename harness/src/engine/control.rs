@@ -1,4 +1,4 @@
-//! What a step meets in a control run, where the system is left out.
+//! Decides what happens to a step in a control run, where the system is left out.
 
 use super::environment::Environment;
 use super::fault::Fault;
@@ -13,7 +13,8 @@ pub(super) fn needs_system(environment: &Environment) -> Result<(), Fault> {
     }
 }
 
-/// Like [`Fault::of_api`], but a kind that is no slip of a known one may be the system's to serve.
+/// Like [`Fault::of_api`], but an unknown kind fails the case, since the missing system may be what
+/// serves it. A likely typo of a known kind is still bad input.
 pub(super) fn of_api(environment: &Environment, error: ApiError, at: &Position) -> Fault {
     match &error {
         ApiError::UnknownKind { hint, .. }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use super::environment::Environment;
 use super::fault::{Blame, Fault};
-use super::schedule::Runner;
+use super::runner::Runner;
 use crate::api::Request;
 use crate::report::{Problem, ProblemKind};
 
@@ -44,7 +44,7 @@ pub(super) async fn look_last(runner: &Runner) {
     }
 }
 
-/// The death, if there has been one. An error means that this cannot be told.
+/// Returns the fault of a system that has died, or an error if the supervisor cannot tell.
 async fn find(environment: &Environment) -> Result<Option<Fault>, Fault> {
     let Some(system) = &environment.system else { return Ok(None) };
     match system.death().await.map_err(Fault::inconclusive)? {
@@ -53,7 +53,7 @@ async fn find(environment: &Environment) -> Result<Option<Fault>, Fault> {
     }
 }
 
-/// A system whose cluster has gone is not to blame.
+/// Makes a death the system's failure, unless the cluster has gone too.
 async fn blame(environment: &Environment, cause: impl Display) -> Fault {
     let cause = cause.to_string();
     match environment.api.send(&Request::get("/readyz")).await {

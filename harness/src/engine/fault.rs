@@ -32,7 +32,7 @@ pub(crate) struct Fault {
 pub(crate) struct Origin {
     pub at: Position,
     pub verb: &'static str,
-    /// Its own name last, after those of the `use` steps around it.
+    /// The names of the `use` steps around it, followed by its own.
     pub names: Vec<String>,
 }
 
@@ -64,7 +64,7 @@ impl Fault {
         Self { needs_all_steps: true, ..self }
     }
 
-    /// The known failure that covers it, if one does.
+    /// Returns the known failure that covers this fault, if there is one.
     pub fn excuse<'a>(&self, known: &'a [KnownFailure]) -> Option<&'a KnownFailure> {
         let names = &self.origin.as_ref().filter(|_| self.blame == Blame::System)?.names;
         known.iter().find(|known| names.contains(&known.at))
@@ -74,13 +74,13 @@ impl Fault {
         Self { differences, ..self }
     }
 
-    /// The innermost origin is the one that counts.
+    /// Sets the origin unless one is set already, so that the innermost step is the one reported.
     pub fn at_origin(mut self, origin: &Origin) -> Self {
         self.origin.get_or_insert_with(|| origin.clone());
         self
     }
 
-    /// An unknown kind is the fault of the line that names it.
+    /// Blames an unknown kind on the line that names it. Any other error is inconclusive.
     pub fn of_api(error: ApiError, at: &Position) -> Self {
         match error {
             ApiError::UnknownKind { .. } => at.error(error).into(),

@@ -37,7 +37,7 @@ pub(super) async fn wait(
     }
     let started = Instant::now();
     for ((api_version, kind), cases) in users {
-        // One that is close to a known kind is taken for a slip.
+        // A name that is close to a known kind is taken for a typo, and is not awaited.
         let is_missing = async || {
             let found = environment.api.resource(api_version, kind).await;
             matches!(found, Err(ApiError::UnknownKind { hint, .. }) if hint.is_empty())

@@ -28,11 +28,12 @@ pub(crate) struct Baseline {
     left: Mutex<HashSet<String>>,
 }
 
-/// A kind, where rows other than the one that looks at it may have written.
+/// An `apiVersion`, a kind and a namespace in which other rows may have written too.
 type Place = (String, String, Option<String>);
 
 impl Baseline {
-    /// A place that cannot be listed gets no baseline, and the row reports why.
+    /// Lists the shared places that these rows look at. A place that cannot be listed gets no
+    /// baseline, and the row reports why.
     pub async fn take(&self, environment: &Environment, cases: &[Arc<Row>]) {
         let taken = Contents::seen_by(environment, cases.iter().map(Arc::as_ref).collect()).await.0;
         let left = locked(&self.left);
@@ -52,7 +53,7 @@ impl Baseline {
 pub(super) struct Contents(HashMap<Place, HashSet<String>>);
 
 impl Contents {
-    /// Of the shared places where these rows look.
+    /// Lists the shared places that these rows look at.
     pub async fn seen_by(environment: &Environment, cases: Vec<&Row>) -> Self {
         Self::of(environment, shared_places(environment, cases).await).await
     }
@@ -68,7 +69,7 @@ impl Contents {
     }
 }
 
-/// The places outside a fresh namespace of their own that rows look at.
+/// Returns the places that these rows look at, apart from their own fresh namespaces.
 async fn shared_places(environment: &Environment, cases: Vec<&Row>) -> BTreeSet<Place> {
     let mut places = BTreeSet::new();
     let cases = cases.into_iter().filter(|case| !case.settings.sees_leftovers);
@@ -98,7 +99,7 @@ async fn list(
     Ok(environment.api.list(&resource, request).await?.objects)
 }
 
-/// The leftovers as a row in `namespace` starts.
+/// Finds what earlier rows have left, at the moment when a row in `namespace` starts.
 pub(super) async fn find(
     environment: &Environment,
     case: &Row,

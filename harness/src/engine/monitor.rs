@@ -40,7 +40,7 @@ pub(super) async fn catch_up(context: &Context, view: &View) -> Result<(), Fault
     })??)
 }
 
-/// Shows `visit` each revision that has been recorded and that the tracker has not passed.
+/// Calls `visit` for each recorded revision that the tracker has not yet passed.
 async fn drain(
     tracker: &mut Tracker,
     visit: &mut impl FnMut(&Tracker) -> Result<(), Fault>,
@@ -54,7 +54,8 @@ async fn drain(
     Ok(())
 }
 
-/// Shows `visit` every revision from the tracker's own on, until `end` and a last catching up.
+/// Calls `visit` for the tracker's revision and every later one. When `end` returns, it waits for
+/// the watch to catch up and visits the rest.
 async fn follow(
     context: &Context,
     tracker: &mut Tracker,
@@ -72,7 +73,7 @@ async fn follow(
         }
     }
     let caught_up = catch_up(context, &tracker.view).await;
-    // A break that was seen counts, even if the rest of the history is missing.
+    // A violation that was seen counts, even if the rest of the history is missing.
     drain(tracker, visit).await.and(caught_up)
 }
 
@@ -95,7 +96,7 @@ pub(super) async fn hold(
                     tracker.failure(format_args!(", but at revision {}", tracker.view.revision()))
                 );
             }
-            // A later revision may still break it for certain.
+            // A later revision may still be a certain violation, which would outrank this doubt.
             Reading::Unknown(cause) => unknown = unknown.take().or(Some(cause)),
         }
         Ok(())
@@ -139,7 +140,7 @@ async fn from_start(
     Ok(Tracker::start(view, &judge_for(context, pattern, goal, tense, &record).await?).await)
 }
 
-/// Keeps an invariant until the case ends.
+/// Checks an invariant at every revision until the case ends.
 pub(super) async fn keep(context: Arc<Context>, rule: Rule, at: Position) -> Result<(), Fault> {
     let context = &*context;
     match rule {

@@ -15,7 +15,7 @@ use crate::api::marks::RUN_LABEL;
 use crate::cluster::nodes;
 use crate::format::row::Row;
 
-/// On the namespace of a row or of a setup: its id.
+/// This annotation holds the id of the row or setup that a namespace was made for.
 pub(super) const CASE_ANNOTATION: &str = "seaworthy.dev/case";
 
 pub(super) async fn prepare(
@@ -44,7 +44,7 @@ pub(super) async fn prepare(
         ..ObjectMeta::default()
     };
     let namespaces = api.resource("v1", "Namespace").await?;
-    // A create, so that a name which is taken is an error and is never adopted.
+    // This is a create, so that an existing namespace gives an error and is never adopted.
     let request = Request::create(
         namespaces.path(None, None),
         &json!(Namespace { metadata, ..Namespace::default() }),

@@ -15,8 +15,8 @@ use crate::support::error::{Position, suggest};
 use crate::support::secrets::scrub;
 use crate::support::sync::locked;
 
-/// How many remarks one line of a file gets, and how many of its checks are reviewed. The items of
-/// an `each` share their slips.
+/// The most remarks that one line of a file gets, and the most of its checks that are reviewed. The
+/// items of an `each` tend to repeat the same mistake.
 const PER_LINE: usize = 4;
 const LONGEST: usize = 400;
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 #[derive(Default)]
 pub(crate) struct Remarks {
     lines: Mutex<indexmap::IndexMap<String, IndexSet<String>>>,
-    /// By their place, the checks to review when the case has passed.
+    /// The checks to review when the case has passed, by their file and line.
     checks: Mutex<indexmap::IndexMap<String, Vec<Check>>>,
 }
 
@@ -56,7 +56,8 @@ impl Remarks {
     }
 }
 
-/// Holds the checks of a case that has passed against what there really was.
+/// Compares the checks of a case that has passed with the objects that really existed, to find
+/// likely typos.
 pub(super) async fn review(context: &Context) {
     let checks = std::mem::take(&mut *locked(&context.remarks.checks));
     let mut revisions = HashMap::new();
@@ -86,20 +87,21 @@ pub(super) async fn review(context: &Context) {
     }
 }
 
-/// What the record holds, and what is stored now, which covers objects that never changed.
+/// Returns every recorded revision and what is stored now. The latter covers objects that never
+/// changed.
 async fn all_revisions(
     context: &Context,
     judge: &Judge,
     record: &Record,
 ) -> Result<Vec<Arc<Object>>, ApiError> {
     let selector = &judge.pattern.selector;
-    // All of a kind on another's cluster may be very many.
+    // On another's cluster, a list across all namespaces may be very long.
     let is_unbounded = !context.environment.is_own_cluster() && selector.source.namespace.is_none();
     let stored = record.stored(Some(selector).filter(|_| is_unbounded)).await?;
     Ok([record.objects(), stored].concat())
 }
 
-/// For a check that never selected anything, why its namespace may be the cause.
+/// For a check that never selected anything, says why its namespace may be the cause.
 async fn wrong_namespace(
     context: &Context,
     selector: &Selector,
@@ -122,7 +124,7 @@ async fn wrong_namespace(
             list(Request::get(resource.path(Some(&context.namespace), None))).await?.objects.pop();
     }
     if found.is_none() && context.environment.is_own_cluster() {
-        // From the server's cache, since this looks through every namespace.
+        // This reads from the server's cache, since it looks through every namespace.
         let everywhere = Request::get(resource.path(None, None)).with("resourceVersion", 0);
         // Other rows have objects of the same names.
         let is_elsewhere = |it: &Object| {

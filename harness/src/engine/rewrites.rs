@@ -30,7 +30,8 @@ struct Creation {
 }
 
 impl Rewrites {
-    /// `has_own_status` says that the status is written by a request of its own.
+    /// Notes how the server has stored an object. `has_own_status` says that its status is written
+    /// by a separate request.
     pub fn note(&self, sent: &Object, has_own_status: bool, reply: &Object) {
         let mut sent = sent.0.clone();
         as_stored(&mut sent);
@@ -42,7 +43,8 @@ impl Rewrites {
         }
     }
 
-    /// The judge, with the rewrites that bear on its pattern; `None` if it knows them all.
+    /// Returns the judge with the rewrites that apply to its pattern, or `None` if it has them all
+    /// already.
     pub async fn apply(
         &self,
         environment: &Environment,

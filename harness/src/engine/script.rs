@@ -32,7 +32,7 @@ pub(super) async fn run(context: &Arc<Context>, test: &Test, frame: &Frame) -> R
 
     let (caller, mut calls) = Caller::new();
     let case = case(context, caller.clone()).await?;
-    // A task of its own, so that a function which blocks holds up no invariant.
+    // The function gets a task of its own, so that it holds up no invariant if it blocks.
     let mut body = AbortOnDropHandle::new(tokio::spawn(call(test.clone(), case)));
     let (mut survey, mut running) = (Requirements::default(), FuturesUnordered::new());
     loop {
@@ -112,8 +112,9 @@ fn message(payload: &(dyn Any + Send)) -> &str {
     formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("the test panicked")
 }
 
-/// What a survey settles before a case file's first step is known here only when a step is asked
-/// for. So the step is refused if the test has not said that it needs it.
+/// Adds the requirements of a step. Those of a case file are known before its first step, but those
+/// of a function only when it asks for the step. So a step is refused if it needs something that
+/// the test has not declared.
 fn add(
     context: &Context,
     survey: &mut Requirements,
@@ -135,7 +136,7 @@ async fn admit(
     (alone, reaches): (bool, Vec<Reach>),
     node: &Node,
 ) -> Result<(), InputError> {
-    let locks = Names::default().claims_of(&context.environment, &reaches).await;
+    let locks = Names::default().of_reaches(&context.environment, &reaches).await;
     if (alone || locks.is_any()) && !context.case.settings.alone {
         return Err(node.at.error(
             "this step reaches beyond the test's namespace, so the test must be `.alone()`",

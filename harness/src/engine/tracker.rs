@@ -13,7 +13,7 @@ const LONGEST_TURN: Duration = Duration::from_millis(20);
 
 pub(super) struct Tracker {
     pub view: View,
-    /// Judged as of the view's revision.
+    /// The selected objects, judged at the view's revision.
     pub selection: Selection,
     turn_began: Instant,
 }

@@ -1,4 +1,5 @@
-//! On a cluster where we are a guest: which objects a case may change, and which refusals are the host's.
+//! Guards a cluster that is not ours: it says which objects a case may change, and which refusals
+//! come from the cluster's own rules and not from the system.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -20,7 +21,7 @@ pub(crate) struct WriteGuard {
     /// The UIDs of what this run has created.
     made: Mutex<HashSet<String>>,
     namespaces: Mutex<HashSet<String>>,
-    /// What the system's manifests list, if cases may disturb it.
+    /// The objects in the system's manifests, if the user has allowed cases to change them.
     offered: Vec<Identity>,
     /// The webhooks and policies that are known to be the system's.
     admitters: Mutex<HashSet<String>>,
@@ -52,7 +53,7 @@ impl WriteGuard {
         }
     }
 
-    /// Whoever a case expects a denial of belongs to the system.
+    /// Counts these webhooks and policies as the system's, since a case expects their denial.
     pub fn expect_denials_of(&self, names: impl IntoIterator<Item = String>) {
         locked(&self.admitters).extend(names);
     }
@@ -103,7 +104,7 @@ impl WriteGuard {
         })
     }
 
-    /// The rule of the cluster's own that has refused a write, if it was one of those.
+    /// Names the cluster's own rule that has refused a write, unless the refusal was the system's.
     pub(super) fn house_rule(&self, refuser: Refuser) -> Option<String> {
         let rule = match refuser {
             Refuser::Denied { by, .. } | Refuser::Broken { by } => {
@@ -119,7 +120,8 @@ impl WriteGuard {
         Some(rule.to_owned())
     }
 
-    /// The rule of the cluster's own that has kept a controller from creating an object of a case.
+    /// Names the cluster's own rule that has kept a controller from creating an object for the
+    /// case.
     pub(super) async fn hidden_refusal(&self, context: &Context) -> Option<String> {
         let events = kube::Api::<Event>::namespaced(
             context.environment.api.client().clone(),

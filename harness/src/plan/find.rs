@@ -17,7 +17,7 @@ pub(super) struct Found {
     pub suite: PathBuf,
     /// Its path in the suite, without the suffix.
     pub name: String,
-    /// On the files beside it that will not be run.
+    /// Remarks on the files beside it that will not be run.
     pub remarks: Vec<String>,
 }
 
@@ -33,7 +33,7 @@ pub(super) fn names_in(dir: Option<&Path>) -> Vec<String> {
         .collect()
 }
 
-/// `path` if it exists, else the built-in thing named `name`.
+/// Returns `path` if it exists, and otherwise the built-in suite or system called `name`.
 pub(super) fn locate(
     name: &str,
     path: &Path,
@@ -41,7 +41,8 @@ pub(super) fn locate(
     what: &str,
 ) -> Result<PathBuf, String> {
     if path.exists() {
-        // Not canonical: a linked case belongs to the suite that holds the link.
+        // Links are not resolved here, since a linked case belongs to the suite that holds the
+        // link.
         let directory = if path.is_dir() {
             path
         } else {
@@ -93,7 +94,7 @@ pub(super) fn cases(target: &Path) -> Result<Vec<Found>, InputError> {
     Ok(cases)
 }
 
-/// Looks wherever a `suite.yaml` would count for the cases in these directories.
+/// Refuses a misnamed `suite.yaml` in any directory where one would count for the cases in `dirs`.
 fn check_suite_names<'a>(dirs: impl IntoIterator<Item = &'a Path>) -> Result<(), InputError> {
     let mut checked = BTreeSet::new();
     for own in dirs {

@@ -13,7 +13,8 @@ use crate::report::certificate::Image;
 use crate::support::error::{Doing, Error};
 use crate::system::ready::Workload;
 
-/// As the nodes report them. A tag alone may come to mean something else.
+/// Returns the images as the nodes report them, with their digests, since a tag may later mean
+/// another image.
 pub(super) async fn of_pods(api: &Api, workloads: &[Workload]) -> Result<Vec<Image>, Error> {
     let mut images = BTreeSet::new();
     for workload in workloads {
@@ -31,7 +32,7 @@ pub(super) async fn of_pods(api: &Api, workloads: &[Workload]) -> Result<Vec<Ima
     Ok(Vec::from_iter(images))
 }
 
-/// Each program that a host process names, since its command may be a wrapper.
+/// Returns every program that a host process names, since its command may be a wrapper.
 pub(super) fn of_processes(system: &SystemSpec) -> Result<Vec<Image>, Error> {
     let mut images = Vec::new();
     for process in &system.processes {

@@ -25,11 +25,12 @@ pub(super) struct Kind {
     pub plural: String,
     pub namespaced: bool,
     pub has_status: bool,
-    /// Neither Kubernetes nor the system's manifests define it.
+    /// Whether all this is assumed, because neither Kubernetes nor the system's manifests define
+    /// the kind.
     pub guessed: bool,
 }
 
-/// By group and kind.
+/// The kinds that are known, by their group and name.
 pub(super) struct Kinds(HashMap<(String, String), Kind>);
 
 pub(super) fn group(api_version: &str) -> &str {
@@ -37,7 +38,7 @@ pub(super) fn group(api_version: &str) -> &str {
 }
 
 impl Kinds {
-    /// Those that the CRDs among `objects` define.
+    /// Returns the kinds that the CRDs among `objects` define.
     pub fn defined_by(objects: &[Object]) -> Self {
         let crds = objects.iter().filter(|object| object.kind() == "CustomResourceDefinition");
         let kinds = crds.filter_map(|crd| {
@@ -55,7 +56,7 @@ impl Kinds {
         Self(kinds.collect())
     }
 
-    /// Takes the server's word for a kind, if it has it.
+    /// Asks the server about a kind, and keeps its answer if it has the kind.
     pub async fn discover(&mut self, api: &Api, source: &Collection) {
         if let Ok(resource) = api.resource(&source.api_version, &source.kind).await {
             let kind = Kind {

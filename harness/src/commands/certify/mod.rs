@@ -1,15 +1,19 @@
-//! Certifying a system: what its cases demand, what the cluster grants, and the terms of the visit.
+//! `certify`: runs the cases that our rights and the user's consent allow, and issues a certificate.
 
+mod certification;
 mod images;
 mod kinds;
 mod permissions;
 mod preflight;
 mod preview;
+#[cfg(test)]
+mod tests;
 
 use std::num::NonZeroU32;
 
-pub(crate) use preflight::Preflight;
+pub(super) use certification::Certification;
 
+use super::run::{Command, Invocation};
 use crate::engine::RunOptions;
 use crate::plan::{Plan, Planned, Selection};
 use crate::report::certificate::{Certificate, Feature, Level, Profile};
@@ -49,27 +53,20 @@ impl Consent {
     }
 }
 
-/// The terms of a run, and its certificate before any case has a verdict.
-#[derive(Debug, Clone)]
-pub(crate) struct Commission {
-    pub terms: Terms,
-    pub blank: Certificate,
-}
-
 impl Terms {
     /// Loads the selection, and makes `options` those of its certification.
     pub fn prepare(
         &self,
         mut selection: Selection,
         options: &mut RunOptions,
-    ) -> Result<Plan, InputError> {
+    ) -> Result<Invocation, InputError> {
         selection.no_reference = options.cluster.is_existing();
         let (plan, profiles) = load(&selection)?;
         let blank = Certificate::blank(profiles, command());
         // The evidence of a pass is its timeline.
         options.timelines = true;
-        options.commission = Some(Commission { terms: self.clone(), blank });
-        Ok(plan)
+        let certification = Certification { terms: self.clone(), blank };
+        Ok(Invocation { plan, command: Command::Certify(Box::new(certification)) })
     }
 
     /// What certifying an installed system would create and run, and the roles that it needs, as YAML.
@@ -84,7 +81,7 @@ impl Terms {
     }
 }
 
-/// Our own command line. Only a flag for the API server is more than a path or a name.
+/// Returns our own command line. Only a flag for the API server can hold a secret, so only that is scrubbed.
 fn command() -> String {
     const FREE_TEXT: &str = "--api-server-flag";
     let mut words = vec!["seaworthy".to_owned()];
@@ -96,8 +93,8 @@ fn command() -> String {
     crate::support::exec::shell_line(words)
 }
 
-/// The plan, and a profile for each of its suites. Those and the files that the plan names are of
-/// all the suites' cases, chosen or not.
+/// Loads the plan and a profile for each of its suites. The profiles and the digests cover every case
+/// of those suites, selected or not.
 fn load(selection: &Selection) -> Result<(Plan, Vec<Profile>), InputError> {
     let mut plan = Plan::load(selection)?;
     if let Some((case, tool)) = plan.cases().find_map(|case| Some((case, case.foreign_tool()?))) {
@@ -113,6 +110,7 @@ fn load(selection: &Selection) -> Result<(Plan, Vec<Profile>), InputError> {
     Ok((plan, profiles))
 }
 
+/// Says which features a suite has, and which cases must pass for a system that claims `claimed`.
 pub(crate) fn profile(Planned { suite, cases, .. }: &Planned, claimed: Vec<&str>) -> Profile {
     let mut names: Vec<&str> = suite.features.names().collect();
     // A suite that declares no features may still ask for some.

@@ -16,6 +16,7 @@ use super::permissions::{Permissions, Right, Setting};
 use super::{Consent, Terms, images};
 use crate::api::{Api, Object, Request};
 use crate::cluster::kubeconfig;
+use crate::engine;
 use crate::engine::write_guard::WriteGuard;
 use crate::format::row::Row;
 use crate::format::system::SystemSpec;
@@ -30,22 +31,22 @@ use crate::system::request::ObserveOnly;
 /// How many missing rights one skip names.
 const NAMED: usize = 4;
 
-/// What was found out.
+/// What the checks before a certification have found.
 #[derive(Default)]
 pub(crate) struct Preflight {
-    /// Why each case that may not run may not, by id.
+    /// The reason for each case that may not run, by its id.
     pub refusals: HashMap<String, String>,
     server: String,
     identity: String,
     limits: Vec<String>,
-    /// By the file of the system, on a cluster that is not ours.
-    visits: HashMap<Option<std::path::PathBuf>, Stay>,
+    /// On a cluster that is not ours, each system that it has, by the system's file.
+    systems: HashMap<Option<std::path::PathBuf>, InstalledSystem>,
 }
 
-/// The terms for the cases on one installed system.
-struct Stay {
-    visit: ObserveOnly,
-    guest: Arc<WriteGuard>,
+/// What the cases may do with a system that somebody else has installed.
+struct InstalledSystem {
+    observe_only: ObserveOnly,
+    write_guard: Arc<WriteGuard>,
     workloads: Vec<Workload>,
 }
 
@@ -104,7 +105,7 @@ impl Preflight {
         if foreign {
             check_health(api, namespace).await?;
         }
-        let mut access = Access { api, answers: BTreeMap::new() };
+        let mut access = Rights { api, answers: BTreeMap::new() };
         for planned in &plan.suites {
             let mut setting = setting(planned, namespace, progress).await?;
             let (mut setup_refused, mut follow, mut deniers) = (None, false, BTreeSet::new());
@@ -112,43 +113,43 @@ impl Preflight {
                 if case.unclaimed().is_some() {
                     continue;
                 }
-                let survey = case.survey()?;
-                for used in survey.accesses.iter().filter(|_| foreign) {
+                let requirements = case.survey()?;
+                for used in requirements.accesses.iter().filter(|_| foreign) {
                     setting.kinds.discover(api, &used.source).await;
                 }
-                let permissions = setting.permissions(&survey);
+                let permissions = setting.permissions(&requirements);
                 let missing = if foreign { access.lacks(&permissions.rights).await? } else { None };
                 let reasons = [refusal(case, &permissions, terms, foreign), missing];
                 let own = reasons.into_iter().flatten().reduce(|a, b| format!("{a}, and {b}"));
                 match setup_refused.clone().or(own) {
-                    None => follow |= !survey.uses.is_empty(),
+                    None => follow |= !requirements.uses.is_empty(),
                     Some(reason) if case.is_setup => {
                         setup_refused = Some(format!("has a setup that {reason}"))
                     }
                     Some(reason) => drop(found.refusals.insert(case.id.clone(), reason)),
                 }
-                deniers.extend(survey.deniers);
+                deniers.extend(requirements.deniers);
             }
             if foreign {
-                found.plan_stay(planned, setting, terms, &mut access, follow, deniers).await?;
+                found.add_installed(planned, setting, terms, &mut access, follow, deniers).await?;
             }
         }
         Ok(found)
     }
 
-    async fn plan_stay(
+    async fn add_installed(
         &mut self,
         planned: &Planned,
         setting: Setting<'_>,
         terms: &Terms,
-        access: &mut Access<'_>,
+        access: &mut Rights<'_>,
         follow: bool,
         deniers: BTreeSet<String>,
     ) -> Result<(), Error> {
         let suite = &planned.suite.name;
         let unseen = access.lacks(&setting.to_look()).await?;
         let unproved = access.lacks(&setting.to_prove()).await?;
-        let visit = ObserveOnly {
+        let observe_only = ObserveOnly {
             rate: terms.qps,
             look: unseen.is_none(),
             prove: unproved.is_none(),
@@ -164,27 +165,31 @@ impl Preflight {
         if setting.objects.is_empty() {
             self.limits.push(format!("{suite}: no manifests describe the system, so its workloads, images and webhooks were not looked at"));
         }
-        let workloads = setting.workloads().filter(|_| visit.look).collect();
+        let workloads = setting.workloads().filter(|_| observe_only.look).collect();
         let may_disturb = terms.allow.contains(&Consent::Disturb);
-        let guest = Arc::new(WriteGuard::new(&setting.objects, may_disturb));
+        let write_guard = Arc::new(WriteGuard::new(&setting.objects, may_disturb));
         let file = planned.suite.system.as_ref().map(|system| system.file.clone());
-        let stay = self.visits.entry(file).or_insert(Stay { visit, guest, workloads });
-        stay.visit.follow |= follow;
-        stay.guest.expect_denials_of(deniers);
+        let installed = self.systems.entry(file).or_insert(InstalledSystem {
+            observe_only,
+            write_guard,
+            workloads,
+        });
+        installed.observe_only.follow |= follow;
+        installed.write_guard.expect_denials_of(deniers);
         Ok(())
     }
 
-    fn stay(&self, system: Option<&SystemSpec>) -> Option<&Stay> {
-        self.visits.get(&system.map(|system| Path::to_owned(&system.file)))
+    fn installed(&self, system: Option<&SystemSpec>) -> Option<&InstalledSystem> {
+        self.systems.get(&system.map(|system| Path::to_owned(&system.file)))
     }
 
-    /// How an installed system is met; `None` on a cluster of our own, where it is deployed.
-    pub fn visit(&self, system: &SystemSpec) -> Option<ObserveOnly> {
-        Some(self.stay(Some(system))?.visit)
-    }
-
-    pub fn write_guard(&self, system: Option<&SystemSpec>) -> Option<Arc<WriteGuard>> {
-        Some(self.stay(system)?.guest.clone())
+    /// What the run may do to a system. On a cluster of our own there is no limit.
+    pub fn access(&self, system: Option<&SystemSpec>) -> engine::Access {
+        let installed = self.installed(system);
+        engine::Access {
+            observe_only: installed.map(|it| it.observe_only),
+            write_guard: installed.map(|it| it.write_guard.clone()),
+        }
     }
 
     pub fn attest(&self, certificate: &mut Certificate) {
@@ -200,8 +205,8 @@ impl Preflight {
         system: &SystemSpec,
         progress: &Progress,
     ) -> Result<Vec<Image>, Error> {
-        match self.stay(Some(system)) {
-            Some(stay) => images::of_pods(cluster.api(), &stay.workloads).await,
+        match self.installed(Some(system)) {
+            Some(installed) => images::of_pods(cluster.api(), &installed.workloads).await,
             None if cluster.info().traits().loads_images && !system.images.is_empty() => {
                 let manifests = crate::system::install::render(system, None, progress).await?;
                 let workloads: Vec<_> =
@@ -221,7 +226,7 @@ async fn identity(api: &Api) -> String {
     }
 }
 
-/// Faults of the cluster that would look like the system's.
+/// Refuses a cluster with faults that would look like the system's.
 async fn check_health(api: &Api, namespace: Option<&str>) -> Result<(), Error> {
     let sick = |what: String| {
         Error::Setup(format!("the cluster is not well, so the system was not judged: {what}"))
@@ -262,12 +267,12 @@ async fn check_health(api: &Api, namespace: Option<&str>) -> Result<(), Error> {
 }
 
 /// Asks the server about each right once.
-struct Access<'a> {
+struct Rights<'a> {
     api: &'a Api,
     answers: BTreeMap<Right, bool>,
 }
 
-impl Access<'_> {
+impl Rights<'_> {
     /// The rights that are missing, in words.
     async fn lacks(&mut self, rights: &BTreeSet<Right>) -> Result<Option<String>, Error> {
         let mut missing = Vec::new();
@@ -277,7 +282,8 @@ impl Access<'_> {
             }
             missing.extend((!self.answers[right]).then_some(right));
         }
-        // The right to make a thing says more than the rights to tidy up after it.
+        // A missing right to create tells the reader more than the rights to clean up, so it comes
+        // first.
         missing.sort_by_key(|right| right.verb != "create");
         let mut named: Vec<_> = missing.iter().take(NAMED).map(ToString::to_string).collect();
         named.extend((missing.len() > NAMED).then(|| format!("{} more", missing.len() - NAMED)));

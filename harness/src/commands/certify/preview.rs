@@ -1,4 +1,4 @@
-//! `certify --plan`: the cases' demands as comments, and the roles that meet them.
+//! `certify --plan`: prints what the cases need as comments, and the roles that grant it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -99,7 +99,7 @@ pub(super) async fn write(
     Ok(comment(&lines.join("\n")) + &roles)
 }
 
-/// What a case demands, and why it would not run whatever the rights.
+/// Returns the permissions that a case needs, and any reason why it would not run even with them.
 fn weigh(
     case: &Row,
     setting: &Setting,

@@ -1,4 +1,4 @@
-//! Tells an error line in a log, and the same line in another run. No I/O.
+//! Recognises an error line in a log, and the same line in another run. It does no I/O.
 
 use std::sync::LazyLock;
 
@@ -7,8 +7,8 @@ use regex::Regex;
 /// How many words identify a line.
 const WORDS: usize = 16;
 
-/// A pattern for the first error in `log` that some undisturbed run did without. One that only
-/// some of them had is the sign of a race, and must not hide it.
+/// Returns a pattern for the first error in `log` that at least one undisturbed run did not have.
+/// An error that only some of those runs had is a sign of a race, so it still counts as new.
 pub(super) fn first_new(log: &[String], namespace: &str, usual: &[Vec<String>]) -> Option<String> {
     let mut patterns = log.iter().filter_map(|line| pattern(&error(line)?, namespace));
     patterns.find(|pattern| {

@@ -4,22 +4,26 @@ mod errors;
 mod moments;
 mod plans;
 mod recipe;
+mod trial_runner;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::engine::RunOptions;
-use crate::engine::trial_runner::{Shelf, Trial, TrialRunner};
+use super::rerun::Rerun;
+use super::run::{Command, Invocation};
+use crate::engine::{Connected, Recorder, RunOptions};
 use crate::format::row::Row;
+use crate::plan::Plan;
 use crate::report::exploration::{Discovery, Exploration, Symptom};
 use crate::report::{CaseReport, Verdict};
 use crate::support::error::{Error, InputError};
 use crate::support::progress::Progress;
 use crate::yaml::Period;
 use plans::TrialPlan;
-use recipe::Recipe;
+use recipe::{AddedCheck, Recipe};
+use trial_runner::{Shelf, Trial, TrialRunner};
 
 const UNDISTURBED_RUNS: usize = 3;
 const REPLAYS: usize = 2;
@@ -64,9 +68,11 @@ enum Judgement {
 }
 
 /// A search that is under way.
-struct Explorer<'a, 'trials> {
+struct Explorer<'a> {
     search: &'a Search,
-    trials: &'a mut TrialRunner<'trials>,
+    trials: TrialRunner<'a>,
+    recorder: &'a Recorder,
+    rerun: &'a Rerun,
     tally: Exploration,
     /// One for each of the tally's findings.
     signatures: Vec<Signature>,
@@ -82,12 +88,8 @@ impl<E: Into<Error>> From<E> for Stop {
 }
 
 impl Search {
-    /// Refuses what cannot be explored, and makes `options` those of this search.
-    pub fn prepare(
-        &self,
-        plan: &crate::plan::Plan,
-        options: &mut RunOptions,
-    ) -> Result<(), InputError> {
+    /// Refuses a plan or options that cannot be explored.
+    pub fn prepare(&self, plan: Plan, options: &RunOptions) -> Result<Invocation, InputError> {
         if let [_, second, ..] = plan.suites.as_slice() {
             let name = &second.suite.name;
             return Err(InputError::new(format_args!(
@@ -100,8 +102,10 @@ impl Search {
             ));
         }
         for case in plan.cases().filter(|case| case.unclaimed().is_none()) {
+            if let Some(tool) = case.foreign_tool() {
+                return Err(case.at.error(format_args!("explore takes case files, not {tool}'s")));
+            }
             let fault = match &case.suite.system {
-                _ if case.foreign_tool().is_some() => "explore takes case files, not KUTTL's",
                 _ if case.survey()?.disturbs => {
                     "explore takes a plain case, and this has a `hold`, `fail` or `kill`"
                 }
@@ -110,25 +114,34 @@ impl Search {
             };
             return Err(case.at.error(fault));
         }
-        options.search = Some(self.clone());
-        Ok(())
+        Ok(Invocation { plan, command: Command::Explore(self.clone()) })
     }
 
-    pub(crate) async fn conduct(
-        &self,
-        trials: &mut TrialRunner<'_>,
-        cases: &[Arc<Row>],
-        progress: &Progress,
-    ) -> Result<(), Error> {
-        let tally = Exploration { seed: self.seed, ..Exploration::default() };
-        let mut explorer = Explorer { search: self, trials, tally, signatures: Vec::new() };
-        let ended = explorer.all(cases, progress).await;
-        explorer.trials.tally(&explorer.tally);
-        ended.or_else(|Stop(error)| error.map_or(Ok(()), Err))
+    pub(super) async fn run(&self, connected: &Connected<'_>, rerun: &Rerun) -> Result<(), Error> {
+        let (recorder, progress) = (&*connected.session.recorder, connected.session.progress);
+        // The plan has one suite, and none of its rows may be left.
+        let suite = connected.groups(&HashMap::new()).pop().and_then(|mut it| it.suites.pop());
+        let Some((planned, cases)) = suite.filter(|_| !recorder.is_over()) else { return Ok(()) };
+        let mut explorer = Explorer {
+            search: self,
+            trials: TrialRunner::new(connected, planned),
+            recorder,
+            rerun,
+            tally: Exploration { seed: self.seed, ..Exploration::default() },
+            signatures: Vec::new(),
+        };
+        let ended = explorer.all(&cases, progress).await;
+        recorder.edit(|report| report.exploration = Some(explorer.tally.clone()));
+        explorer.trials.finish().await;
+        // It is noted here so that it comes before any problem with the cluster's release.
+        if let Err(Stop(Some(error))) = ended {
+            recorder.problem(error.into());
+        }
+        Ok(())
     }
 }
 
-impl Explorer<'_, '_> {
+impl Explorer<'_> {
     async fn all(&mut self, cases: &[Arc<Row>], progress: &Progress) -> Result<(), Stop> {
         let (started, mut learnt) = (Instant::now(), Vec::new());
         for case in cases {
@@ -177,7 +190,7 @@ impl Explorer<'_, '_> {
         trial.await?.ok_or(Stop(None))
     }
 
-    /// `None` if the case does not pass even undisturbed.
+    /// Runs a case undisturbed to learn its plans. Gives `None` if it does not pass even so.
     async fn learn<'a>(&mut self, case: &'a Row) -> Result<Option<Learnt<'a>>, Stop> {
         let (mut runs, no_census) = (Vec::new(), BTreeMap::new());
         for _ in 0..UNDISTURBED_RUNS {
@@ -185,12 +198,12 @@ impl Explorer<'_, '_> {
             if trial.report.verdict != Verdict::Passed {
                 let reason =
                     Some("it does not pass undisturbed, so it was not explored".to_owned());
-                self.trials.record(case, CaseReport { reason, ..trial.report });
+                self.recorder.finished(case, CaseReport { reason, ..trial.report });
                 return Ok(None);
             }
             runs.push(trial);
         }
-        self.trials.record(case, runs[0].report.clone());
+        self.recorder.finished(case, runs[0].report.clone());
         let traffic: Vec<_> = runs.iter().map(|run| (&*run.traffic, namespace(run))).collect();
         let plans = plans::all(&moments::common(&traffic), &self.trials.processes());
         let censuses = runs.iter().map(|run| {
@@ -248,7 +261,7 @@ impl Explorer<'_, '_> {
         Ok(())
     }
 
-    /// The last replay, if each failed in the same way.
+    /// Runs a recipe again, and gives the last report if every replay failed in the same way.
     async fn replay(
         &mut self,
         recipe: &Recipe<'_>,
@@ -280,7 +293,7 @@ impl Explorer<'_, '_> {
         let file = self.search.out.as_deref().map(|out| recipe.write(out, &stem)).transpose()?;
         if let Some(finding) = &mut report.finding {
             finding.rerun = match &file {
-                Some(file) => self.trials.command(file, case),
+                Some(file) => self.rerun.of_file(file, case),
                 None => "explore with --out DIR, which writes this as a case".to_owned(),
             };
         }
@@ -292,7 +305,7 @@ impl Explorer<'_, '_> {
             file,
         });
         self.signatures.push(signature);
-        self.trials.record(case, report);
+        self.recorder.finished(case, report);
         Ok(())
     }
 }
@@ -308,7 +321,7 @@ fn judge(trial: &Trial, recipe: &Recipe) -> Judgement {
         (Verdict::Failed, Some(finding)) => finding,
         _ => return Judgement::NotTried,
     };
-    // A webhook that is down, or whose own write has failed, is right to refuse the case's.
+    // A webhook that is down, or whose own write has failed, is right to refuse the case's write.
     let by_webhook = ["failed calling webhook", "admission webhook"]
         .iter()
         .any(|it| finding.message.contains(it));
@@ -318,15 +331,14 @@ fn judge(trial: &Trial, recipe: &Recipe) -> Judgement {
     let seen = finding.differences.iter().map(|it| format!("{} {}", it.path, it.actual));
     let seen =
         errors::pattern(&Vec::from_iter(seen).join(" "), namespace(trial)).unwrap_or_default();
-    Judgement::Failed(match &recipe.forbidden {
+    let origin = trial.fault.as_ref().and_then(|fault| fault.origin.as_ref());
+    Judgement::Failed(match origin.and_then(|origin| recipe.added_check(origin)) {
         _ if trial.crashed => Signature(Symptom::Crash, "a crash".to_owned()),
-        Some(pattern) if finding.check.starts_with(recipe::NO_NEW_ERROR) => {
-            Signature(Symptom::ErrorLogged, pattern.clone())
+        Some(AddedCheck::NoNewError(pattern)) => {
+            Signature(Symptom::ErrorLogged, pattern.to_owned())
         }
-        _ if finding.check.starts_with(recipe::END_STATE) => {
-            Signature(Symptom::EndState, finding.check.clone())
-        }
-        _ => Signature(
+        Some(AddedCheck::EndState(..)) => Signature(Symptom::EndState, finding.check.clone()),
+        None => Signature(
             Symptom::Check,
             format!("{}:{}: {} {seen}", finding.file.display(), finding.line, finding.check),
         ),

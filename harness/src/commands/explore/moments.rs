@@ -4,23 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::engine::trial_runner::is_noise;
+use super::trial_runner::is_noise;
 use crate::proxy::{Call, Exchange};
 
 /// Stands for the row's namespace.
 pub(super) const OWN: &str = "\u{0}";
-/// How many like messages are told apart by their order alone.
+/// The most messages with the same key that are told apart by their order alone.
 const IN_ORDER: usize = 3;
 
 /// A write of the system's, or an event that it gets.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct MessageKey {
-    /// With no name where that is generated.
+    /// The request. Its name is empty if the server generates it.
     pub call: Call,
     pub event: Option<String>,
 }
 
-/// One message of a role: the first of which `fact` holds, or else the one after `skip` others.
+/// One message among those with the same key: the first for which `fact` holds, or else the one
+/// after `skip` others.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Moment {
     pub role: MessageKey,
@@ -34,11 +35,12 @@ pub(super) struct Moment {
 struct Message {
     role: MessageKey,
     facts: BTreeSet<String>,
-    /// Whether it was carried out.
+    /// Whether the server carried the request out.
     took: bool,
 }
 
-/// `runs` holds the traffic and the namespace of each. The moments are in the order of the first.
+/// Returns the moments that all runs have, in the order of the first run. `runs` holds the traffic
+/// and the namespace of each.
 pub(super) fn common(runs: &[(&[Exchange], &str)]) -> Vec<Moment> {
     let runs: Vec<Vec<Message>> =
         runs.iter().map(|(traffic, own)| messages(traffic, own)).collect();
@@ -66,7 +68,7 @@ pub(super) fn common(runs: &[(&[Exchange], &str)]) -> Vec<Moment> {
             _ if is_first => (None, 0),
             Some(fact) => (Some(fact), 0),
             None if same_number && skip < IN_ORDER => (None, skip),
-            // A repeat, which can differ in nothing from the one before.
+            // This repeats the message before it, and nothing tells the two apart.
             None => continue,
         };
         let follows_write = first[..place].iter().any(|earlier| earlier.role.event.is_none());

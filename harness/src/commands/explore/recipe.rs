@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::plans::TrialPlan;
-use crate::engine::trial_runner::Shelf;
+use super::trial_runner::Shelf;
+use crate::engine::fault::Origin;
 use crate::expr::template::literal;
 use crate::format::row::Row;
 use crate::format::suite::SUITE_FILE;
@@ -15,9 +16,23 @@ use crate::support::error::{Doing, Error, InputError};
 use crate::yaml;
 use crate::yaml::{Content, Node};
 
-/// How the names of the checks that we add begin.
-pub(super) const END_STATE: &str = "end state";
-pub(super) const NO_NEW_ERROR: &str = "no-new-error";
+/// A check that a recipe has beyond those of its case.
+#[derive(Clone, Copy)]
+pub(super) enum AddedCheck<'a> {
+    /// The system ends with as many objects in this place as it does undisturbed.
+    EndState(&'a Shelf, usize),
+    /// The log never matches this pattern.
+    NoNewError(&'a str),
+}
+
+impl AddedCheck<'_> {
+    fn name(self) -> String {
+        match self {
+            Self::EndState(shelf, count) => format!("end state has {count} of {}", shelf.kind),
+            Self::NoNewError(_) => "no-new-error".to_owned(),
+        }
+    }
+}
 
 /// The fields of a step or an invariant that may name a file.
 const WITH_PATHS: [&str; 11] = [
@@ -31,11 +46,12 @@ pub(super) struct Recipe<'a> {
     pub plan: Option<&'a TrialPlan>,
     /// How long the system must be quiet.
     pub rest: String,
-    /// What undisturbed runs end with, by namespaces in which `$NAMESPACE` is the row's.
+    /// How many objects undisturbed runs end with in each place. `$NAMESPACE` stands for the row's
+    /// namespace.
     pub census: &'a BTreeMap<Shelf, usize>,
     /// A pattern that the log must not match.
     pub forbidden: Option<String>,
-    /// With a number, only that many of the case's steps, and no census.
+    /// If this is set, only that many of the case's steps run, and the end state is not checked.
     pub steps: Option<usize>,
 }
 
@@ -44,7 +60,15 @@ impl Recipe<'_> {
         self.case.variant(self.case.id.clone(), self.file(None)?)
     }
 
-    /// `from` is the way from the directory that it is written to, back to the case's.
+    /// Returns the added check that a fault comes from. Those have the row's own position, and no
+    /// `use` around them.
+    pub fn added_check(&self, origin: &Origin) -> Option<AddedCheck<'_>> {
+        let counts = self.census.iter().map(|(shelf, count)| AddedCheck::EndState(shelf, *count));
+        let mut added = counts.chain(self.forbidden.as_deref().map(AddedCheck::NoNewError));
+        added.find(|check| origin.at == self.case.at && origin.names == [check.name()])
+    }
+
+    /// Builds the case file. `from` leads from the directory that it is written to, back to the case's.
     fn file(&self, from: Option<&Path>) -> Result<Node, InputError> {
         let at = &self.case.at;
         let new = |value: Value| Node::from_json(value, at);
@@ -63,14 +87,14 @@ impl Recipe<'_> {
                 let namespace = shelf.namespace.replace("$NAMESPACE", "${{ namespace }}");
                 pattern["metadata"] = json!({"namespace": namespace});
             }
-            let name = format!("{END_STATE} has {count} of {}", shelf.kind);
-            let test = format!("object.metadata.name != {:?}", Shelf::STANDARD);
+            let name = AddedCheck::EndState(shelf, *count).name();
+            let test = format!("object.metadata.name != {}", json!(Shelf::STANDARD));
             steps
                 .push(new(json!({"name": name, "expect": pattern, "where": test, "count": count})));
         }
         let mut invariants: Vec<Node> = own("invariants")?.collect();
         invariants.extend(self.forbidden.iter().map(|pattern| {
-            new(json!({"name": NO_NEW_ERROR, "never": {"log": {"matches": pattern}}}))
+            new(json!({"name": AddedCheck::NoNewError(pattern).name(), "never": {"log": {"matches": pattern}}}))
         }));
 
         let list = |items| Node { at: at.clone(), content: Content::List(items) };
@@ -111,7 +135,7 @@ fn way(from: &Path, to: &Path) -> PathBuf {
     up.chain(to.components().skip(shared)).collect()
 }
 
-/// A step or an invariant whose paths start with `from`.
+/// Returns the step or invariant with `from` put before each of its paths.
 fn moved(step: &Node, from: Option<&Path>) -> Node {
     let mut step = step.clone();
     if let (Content::Map(entries), Some(from)) = (&mut step.content, from) {
@@ -124,7 +148,8 @@ fn moved(step: &Node, from: Option<&Path>) -> Node {
 fn move_paths(node: &mut Node, from: &Path) {
     match &mut node.content {
         Content::List(items) => items.iter_mut().for_each(|item| move_paths(item, from)),
-        // One whole template may as well give an object.
+        // A value that is one whole template may give an object and not a path, so it is left
+        // alone.
         Content::Scalar(Value::String(path))
             if !(path.starts_with("${{") && path.ends_with("}}")) =>
         {

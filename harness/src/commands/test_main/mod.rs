@@ -10,6 +10,7 @@ use std::sync::mpsc;
 
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
+use super::run::{Command, Invocation};
 use crate::cluster::Capability;
 use crate::engine::RunOptions;
 use crate::format::row::Row;
@@ -70,7 +71,7 @@ fn run(mut selection: Selection) -> Result<ExitCode, Error> {
             senders.get(&case.id).inspect(|sender| _ = sender.send(case.clone()));
         };
         let hidden = Progress::hidden();
-        let report = runtime.block_on(plan.run(
+        let report = runtime.block_on(Invocation { plan, command: Command::CargoTest }.run(
             &options,
             &hidden,
             observer,

@@ -31,7 +31,6 @@ pub(super) fn read(selection: &mut Selection) -> Result<(RunOptions, ReportFiles
         return Err(refuse("it takes only flags; give a test's name to cargo"));
     }
     options.timelines = files.html.is_some();
-    options.under_cargo = true;
     selection.allows_idle_filters = true;
 
     if std::env::var_os("NEXTEST_RUN_ID").is_some() {

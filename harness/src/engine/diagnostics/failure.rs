@@ -15,7 +15,7 @@ const EVENTS: usize = 5;
 const WRITES: usize = 5;
 const LOG_LINES: usize = 8;
 
-/// Adds what can be had quickly. The verdict stands without it.
+/// Adds the events and log lines that can be read quickly. The verdict does not depend on them.
 pub(crate) async fn gather(context: &Context, finding: &mut Finding) {
     let (events, logs) = tokio::join!(
         tokio::time::timeout(QUICKLY, events(context)),
@@ -32,8 +32,9 @@ pub(crate) async fn gather(context: &Context, finding: &mut Finding) {
     let _ = tokio::time::timeout(QUICKLY, learning).await;
 }
 
-/// A command or the system can print a Secret that no step has touched, and that is gone by the
-/// time of the verdict. Call it before the case's first step.
+/// Starts to learn the values of Secrets, and must be called before the case's first step. A
+/// command or the system can print a Secret that no step has touched and that is gone by the time
+/// of the verdict.
 pub(crate) async fn watch_secrets(context: &Context) {
     let environment = &context.environment;
     let start = async |namespace| {

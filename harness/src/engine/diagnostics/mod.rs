@@ -1,4 +1,4 @@
-//! The full account of a case that is over: its timeline, and the files of its evidence.
+//! Collects the diagnostics of a case that is over: its timeline, and the files of its evidence.
 
 pub(crate) mod failure;
 pub(crate) mod timeline;
@@ -16,13 +16,14 @@ use crate::format::system::LogLine;
 use crate::report::files::EVIDENCE;
 use crate::report::{CaseReport, Lane, Moment};
 
-/// How many moments of each lane are kept: of a case that passed, and of any other.
+/// The most moments that each lane keeps, for a case that passed and for any other.
 const MOMENTS: (usize, usize) = (50, 300);
 /// How many cases on one system leave a folder. Each costs a list of every kind.
 const FOLDERS: usize = 20;
 const LOG_LINES: usize = 10_000;
 
-/// Adds what can be had quickly. The verdict stands without it.
+/// Adds the timeline and the evidence, as far as they can be read quickly. The verdict does not
+/// depend on them.
 pub(super) async fn give(context: &Context, report: &mut CaseReport) {
     let troubled = report.finding.is_some();
     let wants_folder = troubled
@@ -81,14 +82,14 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
     }
 }
 
-/// All that is in the namespace, and the last state of what else the case watched.
+/// Returns every object in the namespace, and the last state of the others that the case watched.
 async fn objects(context: &Context) -> Vec<Object> {
     let environment = &context.environment;
     let watched = context.records().flat_map(|record| record.entries());
     let mut found: Vec<Object> =
         watched.filter_map(|entry| entry.change.object().map(|it| Object::clone(it))).collect();
     found.retain(|object| context.concerns(object));
-    // A namespace that we were lent holds others' objects.
+    // A namespace from `--namespace` holds other people's objects too.
     if environment.options.namespace.is_none() {
         for resource in environment.namespaced_resources().await.unwrap_or_default() {
             let listing = environment

@@ -11,8 +11,8 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub fn of(plan: &Plan, certifies: bool) -> Self {
-        if !certifies && plan.shard.is_none() {
+    pub fn of(plan: &Plan, is_wanted: bool) -> Self {
+        if !is_wanted && plan.shard.is_none() {
             return Self::default();
         }
         let systems = plan.sharded_systems.iter();
@@ -22,7 +22,8 @@ impl Files {
         }
     }
 
-    /// Call it when the run is over, so that what the run has written is known.
+    /// Writes the files into the report. It must be called after the run, so that files which the
+    /// run wrote are left out.
     pub fn state(&self, report: &mut Report) {
         for (suite, inventory) in report.suites.iter_mut().zip(&self.suites) {
             suite.contents = Some(inventory.after_run());

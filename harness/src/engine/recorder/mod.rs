@@ -1,8 +1,9 @@
 //! Collects a run's verdicts and problems into its report.
 
 mod files;
+#[cfg(test)]
+mod tests;
 
-use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -12,15 +13,22 @@ use tokio_util::sync::CancellationToken;
 
 use super::RunOptions;
 use crate::format::row::Row;
-use crate::plan::{Plan, Selection};
-use crate::report::certificate::Certificate;
-use crate::report::exploration::Exploration;
-use crate::report::{CaseReport, ClusterReport, Problem, ProblemKind, Report, Verdict};
-use crate::support::exec::shell_line;
+use crate::plan::Plan;
+use crate::report::{CaseReport, Problem, ProblemKind, Report, Verdict};
 use crate::support::progress::Progress;
 use crate::support::sync::locked;
 
-pub(super) struct Recorder {
+/// How the command takes part in the report.
+pub(crate) struct Reporting {
+    /// Gets each verdict as it is reached.
+    pub observer: Box<dyn Fn(&CaseReport) + Send + Sync>,
+    /// Gives the command line that runs a row again.
+    pub rerun: Box<dyn Fn(&Row) -> String + Send + Sync>,
+    /// Whether the report names each file of its suites, as that of a shard always does.
+    pub lists_files: bool,
+}
+
+pub(crate) struct Recorder {
     pub interrupt: CancellationToken,
     report: Mutex<Report>,
     files: files::Files,
@@ -29,8 +37,7 @@ pub(super) struct Recorder {
     /// Whether a failure is being kept for inspection.
     keeping: AtomicBool,
     progress: Progress,
-    observer: Box<dyn Fn(&CaseReport) + Send + Sync>,
-    selection: Selection,
+    reporting: Reporting,
     options: RunOptions,
 }
 
@@ -39,7 +46,7 @@ impl Recorder {
         plan: &Plan,
         options: &RunOptions,
         progress: &Progress,
-        observer: Box<dyn Fn(&CaseReport) + Send + Sync>,
+        reporting: Reporting,
     ) -> Self {
         Self {
             interrupt: CancellationToken::new(),
@@ -49,16 +56,14 @@ impl Recorder {
                 notes: plan.notes.clone(),
                 suites: plan.digests.clone(),
                 shard: plan.shard.clone(),
-                certificate: options.commission.as_ref().map(|it| it.blank.clone()),
                 ..Report::begin()
             }),
             started: Instant::now(),
-            files: files::Files::of(plan, options.commission.is_some()),
+            files: files::Files::of(plan, reporting.lists_files),
             total: plan.cases().count().saturating_mul(options.repeat.get()),
             keeping: AtomicBool::new(false),
             progress: progress.clone(),
-            observer,
-            selection: plan.selection.clone(),
+            reporting,
             options: options.clone(),
         }
     }
@@ -67,16 +72,9 @@ impl Recorder {
         locked(&self.report).run.clone()
     }
 
-    pub fn set_cluster(&self, cluster: ClusterReport) {
-        locked(&self.report).cluster = Some(cluster);
-    }
-
-    pub fn attest(&self, change: impl FnOnce(&mut Certificate)) {
-        locked(&self.report).certificate.as_mut().map(change);
-    }
-
-    pub fn set_exploration(&self, exploration: Exploration) {
-        locked(&self.report).exploration = Some(exploration);
+    /// Changes the report so far.
+    pub fn edit(&self, change: impl FnOnce(&mut Report)) {
+        change(&mut locked(&self.report));
     }
 
     pub fn problem(&self, problem: Problem) {
@@ -108,70 +106,12 @@ impl Recorder {
 
     pub fn finished(&self, case: &Row, mut report: CaseReport) {
         if let Some(finding) = report.finding.as_mut().filter(|it| it.rerun.is_empty()) {
-            finding.rerun = self.rerun(case);
+            finding.rerun = (self.reporting.rerun)(case);
         }
         report.hide_secrets();
         let brief = self.options.without_system.then(|| report.in_control_run());
-        self.progress.above(|| (self.observer)(brief.as_ref().unwrap_or(&report)));
+        self.progress.above(|| (self.reporting.observer)(brief.as_ref().unwrap_or(&report)));
         locked(&self.report).cases.push(report);
-    }
-
-    fn rerun(&self, case: &Row) -> String {
-        let here = std::env::current_dir().unwrap_or_default();
-        let file: &Path = case.at.file.strip_prefix(here).unwrap_or(&case.at.file);
-        let built_in = self
-            .selection
-            .built_in_suites
-            .as_ref()
-            .is_some_and(|dir| case.suite.dir.starts_with(dir));
-        let target = if built_in { case.suite.name.clone() } else { file.display().to_string() };
-        self.command(target, Some(case.id.clone()), case)
-    }
-
-    /// Runs `target`, or its row `id`, as `case` was run.
-    pub fn command(&self, target: String, id: Option<String>, case: &Row) -> String {
-        let cluster = &self.options.cluster;
-        let allow = self.options.commission.iter().flat_map(|it| &it.terms.allow);
-        let provider = cluster
-            .provider
-            .and_then(|it| clap::ValueEnum::to_possible_value(&it))
-            .map(|it| it.get_name().to_owned());
-        let flags = [
-            ("--filter", id),
-            ("--system", self.selection.system.clone()),
-            ("--defect", case.suite.system.as_ref().and_then(|system| system.defect.clone())),
-            ("--provider", provider),
-            ("--kubeconfig", cluster.kubeconfig.as_ref().map(|path| path.display().to_string())),
-            ("--context", cluster.context.clone()),
-            ("--cluster", cluster.cluster.clone()),
-            ("--namespace", self.options.namespace.clone()),
-            ("--kubernetes", cluster.local.kubernetes.clone()),
-        ];
-        let flags = (flags.into_iter())
-            .chain(
-                cluster
-                    .local
-                    .api_server_flags
-                    .iter()
-                    .map(|it| ("--api-server-flag", Some(crate::support::secrets::scrub(it)))),
-            )
-            .chain(allow.map(|consent| ("--allow", Some(consent.word().to_owned()))));
-        let flags =
-            flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
-        let flags = flags.chain(self.options.without_system.then(|| "--without-system".to_owned()));
-        if self.options.under_cargo {
-            // The id goes to libtest, in place of `--filter`.
-            let flags = shell_line(flags.skip(2));
-            let variable = format!(
-                "{}={} ",
-                crate::commands::test_main::settings::VARIABLE,
-                shell_line([&flags])
-            );
-            let command = shell_line(["cargo", "test", "--", "--exact", &case.id]);
-            return if flags.is_empty() { command } else { variable + &command };
-        }
-        let command = if self.options.commission.is_some() { "certify" } else { "run" };
-        shell_line(["seaworthy".to_owned(), command.to_owned(), target].into_iter().chain(flags))
     }
 
     /// The report, in the plan's order, with an entry for each row that never ran.
@@ -199,7 +139,7 @@ impl Recorder {
                     .push(ran.swap_remove(&(case.id.clone(), repetition)).unwrap_or_else(unrun));
             }
         }
-        // The findings of `explore`.
+        // A command may have reported rows that the plan does not have.
         report.cases.extend(ran.into_values());
         self.files.state(&mut report);
         report.hide_secrets();

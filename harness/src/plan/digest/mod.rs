@@ -29,13 +29,13 @@ const LARGEST_TEXT: u64 = 16 << 20;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Sources {
     dir: PathBuf,
-    /// Files, and directories of them.
+    /// The files that we read, and directories whose files we all read.
     read: BTreeSet<PathBuf>,
     /// The words of a system's commands.
     words: Vec<String>,
     /// Where commands start.
     working_dirs: BTreeSet<PathBuf>,
-    /// Whether all that lies there counts, as it does for a certificate.
+    /// Whether every file in the working directories counts, as it does for a certificate.
     pub whole_directories: bool,
     /// The system that a suite runs on. Its files may lie among the suite's.
     system: Option<Arc<SystemSpec>>,
@@ -72,7 +72,7 @@ impl Sources {
         Self { dir, read, working_dirs, system, ..Self::default() }
     }
 
-    /// The files as they are now, but for those of the system.
+    /// Reads the files as they are now, leaving out those that belong to the system.
     pub fn take(&self) -> Inventory {
         let mut of_system = BTreeMap::new();
         if let Some(system) = &self.system {
@@ -90,7 +90,7 @@ impl Sources {
         self.inventory(found, left_out)
     }
 
-    /// The files as they are now, but for those that a stored report has left out.
+    /// Reads the files as they are now, leaving out those that a stored report has left out.
     pub fn take_like(&self, stored: &Contents) -> Inventory {
         let (found, left_out) = self.walk(&stored.unchecked);
         self.inventory(found, left_out)
@@ -113,7 +113,8 @@ impl Sources {
 }
 
 impl Inventory {
-    /// The contents without the files that have been written since, as commands write theirs.
+    /// Returns the contents without the files that have changed since, such as the output of
+    /// commands.
     pub fn after_run(&self) -> Contents {
         let mut contents = self.contents.clone();
         let (now, _) = self.sources.walk(&contents.unchecked);

@@ -14,9 +14,9 @@ const PATH_FIELDS: [&str; 11] = [
 /// A possible path, in which `*` stands for any text.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum Name {
-    /// Of a file that a step reads.
+    /// The path of a file that a step reads.
     Read(String),
-    /// Of a file, a directory or several files that a command may read.
+    /// The path of a file, a directory or several files that a command may read.
     Argument(String),
     /// Any other text, which a template may pass on as the path of a file.
     Text(String),

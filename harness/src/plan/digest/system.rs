@@ -11,12 +11,14 @@ use super::walk::name_of;
 use crate::format::system::SystemSpec;
 use crate::support::error::Position;
 
-/// The programs and settings here belong to the machine, and shards may run on different ones.
+/// What lies in these directories belongs to the machine and is left out, since shards may run on
+/// different machines.
 const MACHINES_OWN: [&str; 9] =
     ["/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib", "/etc", "/proc", "/sys"];
 
 impl Sources {
-    /// It goes by the serialized form, so that no field of a system can be forgotten here.
+    /// Finds the sources of a system. It reads the serialized form, so that no field can be
+    /// forgotten here.
     pub fn of_system(system: &SystemSpec) -> Self {
         let mut sources = Self { dir: system.dir().to_owned(), ..Self::default() };
         let Ok(Value::Object(fields)) = serde_json::to_value(system) else { return sources };
@@ -38,7 +40,8 @@ impl Sources {
         !self.fields.is_empty() && !MACHINES_OWN.iter().any(|dir| path.starts_with(dir))
     }
 
-    /// Notes what a field names, and takes from it what depends on where the files lie.
+    /// Notes the files that a field names, and removes from it whatever depends on where they are
+    /// checked out.
     fn take_in(&mut self, value: &mut Value, field: &str) {
         match value {
             Value::Object(_)

@@ -11,7 +11,7 @@ use crate::format::suite::SUITE_FILE;
 const MOST_FILES: usize = 10_000;
 const LEFT_BY_TOOLS: [&str; 6] = [".git", ".hg", ".svn", ".jj", ".DS_Store", "__pycache__"];
 
-/// In order. `None` if there are too many.
+/// Returns the files below `dir` in order, or `None` if there are too many.
 pub(super) fn files(dir: &Path) -> Option<Vec<PathBuf>> {
     let entries = WalkDir::new(dir).follow_links(true).sort_by_file_name().into_iter();
     let entries = entries.filter_entry(|entry| entry.depth() == 0 || belongs(entry)).flatten();

@@ -27,7 +27,8 @@ pub(crate) enum Reach {
 #[derive(Debug)]
 pub(super) struct Found {
     pub reach: Reach,
-    /// Each real file with its time of change. Two have one name only through links.
+    /// Each real file, with the time of its last change. There are several only where links give
+    /// them one name.
     pub paths: BTreeMap<PathBuf, Option<SystemTime>>,
 }
 

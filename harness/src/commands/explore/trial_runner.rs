@@ -5,36 +5,34 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::cleanup::CreatedObjects;
-use super::fault::Fault;
-use super::schedule::Runner;
-use super::{Place, Run, death, row};
 use crate::api::{Request, Resource};
+use crate::engine::fault::Fault;
+use crate::engine::{Access, Connected, CreatedObjects, Runner};
 use crate::format::row::Row;
 use crate::format::system::RestartUntil;
 use crate::plan::Planned;
 use crate::proxy::{Call, Exchange, Scope, Session, Verb};
-use crate::report::exploration::Exploration;
 use crate::report::{CaseReport, Verdict};
 use crate::supervisor::cluster_lease::Turn;
 use crate::supervisor::system_handle::SystemHandle;
-use crate::support::error::{Doing, Error};
+use crate::support::error::{Doing, Error, InputError};
 
 const RESTART: Duration = Duration::from_secs(180);
 /// How long a new process gets to open its first watch.
 const START: Duration = Duration::from_secs(10);
-/// Between two counts that must agree. The cluster's own controllers do not show in the traffic.
+/// The pause between two counts that must agree. It is needed because the cluster's own controllers
+/// do not show in the traffic.
 const RECOUNT: Duration = Duration::from_millis(500);
 
-pub(crate) struct TrialRunner<'a> {
-    run: &'a Run<'a>,
-    place: &'a Place<'a>,
+pub(super) struct TrialRunner<'a> {
+    connected: &'a Connected<'a>,
     planned: &'a Planned,
     bench: Option<Bench>,
     /// Whether the system is known to do without watches.
     watchless: bool,
 }
 
+/// A deployed system, with the objects of its suite's setup.
 struct Bench {
     runner: Runner,
     setup: Option<Arc<CreatedObjects>>,
@@ -42,17 +40,19 @@ struct Bench {
     _turn: Option<Turn>,
 }
 
-/// Where the system has created objects. With no namespace, the kind has none.
+/// A kind and a namespace in which the system has created objects. A cluster-wide kind has an empty namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Shelf {
+pub(super) struct Shelf {
     pub api_version: String,
     pub kind: String,
     pub namespace: String,
 }
 
 /// One run of a case.
-pub(crate) struct Trial {
+pub(super) struct Trial {
     pub report: CaseReport,
+    /// The fault that decided its verdict, unless it passed.
+    pub fault: Option<Fault>,
     pub traffic: Vec<Exchange>,
     pub log: Vec<String>,
     /// Whether a rule of the case caught anything.
@@ -64,43 +64,31 @@ pub(crate) struct Trial {
     pub census: BTreeMap<Shelf, usize>,
 }
 
-/// Traffic that no case is about.
-pub(crate) fn is_noise(call: &Call) -> bool {
+/// Whether a request is housekeeping, such as leader election, which no case is about.
+pub(super) fn is_noise(call: &Call) -> bool {
     matches!(&*call.resource, "leases" | "events")
         || matches!(&*call.group, "authentication.k8s.io" | "authorization.k8s.io")
 }
 
 impl<'a> TrialRunner<'a> {
-    pub(super) fn new(run: &'a Run<'a>, place: &'a Place<'a>, planned: &'a Planned) -> Self {
-        Self { run, place, planned, bench: None, watchless: false }
+    pub(super) fn new(connected: &'a Connected<'a>, planned: &'a Planned) -> Self {
+        Self { connected, planned, bench: None, watchless: false }
     }
 
     pub fn processes(&self) -> Vec<String> {
-        let system = self.bench.as_ref().and_then(|bench| bench.runner.environment.system.as_ref());
+        let system = self.bench.as_ref().and_then(|bench| bench.runner.system());
         system.map(|system| system.processes().to_vec()).unwrap_or_default()
     }
 
-    pub fn record(&self, case: &Row, report: CaseReport) {
-        self.run.recorder.finished(case, report);
-    }
-
-    pub fn tally(&self, exploration: &Exploration) {
-        self.run.recorder.set_exploration(exploration.clone());
-    }
-
-    /// The command that runs a file as `case` was run.
-    pub fn command(&self, file: &std::path::Path, case: &Row) -> String {
-        self.run.recorder.command(file.display().to_string(), None, case)
-    }
-
-    /// `None` if the run is interrupted. `rest` is how long a started system must be quiet first.
+    /// Runs a case once, after the restarted system has been quiet for `rest`. With `count`, it then
+    /// counts the objects that the system has made. Gives `None` if the run is interrupted.
     pub async fn trial(
         &mut self,
         case: Row,
         rest: Duration,
         count: bool,
     ) -> Result<Option<Trial>, Error> {
-        let interrupt = &self.run.recorder.interrupt;
+        let interrupt = &self.connected.session.recorder.interrupt;
         let Some(session) =
             interrupt.run_until_cancelled(self.prepare(rest)).await.transpose()?.flatten()
         else {
@@ -121,12 +109,14 @@ impl<'a> TrialRunner<'a> {
                 }
             }
         };
-        let outcome = row::observe(&runner.environment, &case, &created_objects, stop).await;
+        let outcome = runner.observe(&case, &created_objects, stop).await;
         broken.map_or(Ok(()), Err)?;
         // The case may have found the death first.
         crashed |= runner.environment.death.borrow().is_some() && system.death().await?.is_some();
+        let bad_input = outcome.bad_input().map(InputError::new);
         let mut trial = Trial {
             report: outcome.report,
+            fault: outcome.fault,
             traffic: Vec::new(),
             log: Vec::new(),
             struck: false,
@@ -153,13 +143,13 @@ impl<'a> TrialRunner<'a> {
             trial.census = census(runner, &trial.traffic).await?;
         }
         self.tidy(&case, &created_objects, &session, start, crashed).await?;
-        match outcome.bad_input {
-            Some(message) => Err(crate::support::error::InputError::new(message).into()),
+        match bad_input {
+            Some(error) => Err(error.into()),
             None => Ok((!interrupt.is_cancelled()).then_some(trial)),
         }
     }
 
-    /// A system that has just started and has come to rest, with a record of its traffic.
+    /// Restarts the system, waits until it is quiet, and gives the record of its traffic.
     async fn prepare(&mut self, rest: Duration) -> Result<Option<Session>, Error> {
         if self.bench.is_none() {
             self.set_up().await?;
@@ -172,7 +162,7 @@ impl<'a> TrialRunner<'a> {
             )
         })?;
         let session = Session::open(socket, Scope { namespace: None, detail: true }).await?;
-        // Also the first time, so that its start is seen and every run begins alike.
+        // A system that was just deployed is restarted too, so that every run begins alike.
         restart(system).await?;
         if !self.watchless {
             let watches =
@@ -185,7 +175,9 @@ impl<'a> TrialRunner<'a> {
 
     async fn set_up(&mut self) -> Result<(), Error> {
         let system = self.planned.suite.system.as_deref();
-        let Some(runner) = self.run.runner(self.place, system).await? else { return Ok(()) };
+        let Some(runner) = self.connected.deploy(system, Access::default()).await? else {
+            return Ok(());
+        };
         let Some(_turn) = runner.turn(runner.environment.cluster.shared, true).await else {
             return Ok(());
         };
@@ -194,11 +186,7 @@ impl<'a> TrialRunner<'a> {
         let Bench { runner, .. } =
             self.bench.insert(Bench { runner, setup: created_objects, _turn });
         let Some((setup, created_objects)) = setup else { return Ok(()) };
-        match row::run(&runner.environment, setup, &created_objects, runner.stopped())
-            .await
-            .report
-            .finding
-        {
+        match runner.run_row(setup, &created_objects).await.report.finding {
             Some(finding) => {
                 Err(Error::Setup(format!("the suite's setup broke: {}", finding.message)))
             }
@@ -250,7 +238,7 @@ impl<'a> TrialRunner<'a> {
 
     pub(super) async fn finish(&mut self) {
         if let Some(bench) = &self.bench {
-            death::look_last(&bench.runner).await;
+            bench.runner.check_system_lives().await;
         }
         self.close().await;
     }
@@ -260,16 +248,13 @@ impl<'a> TrialRunner<'a> {
         if let Some((case, created_objects)) = self.planned.setup.as_ref().zip(setup) {
             runner.clear(case, &created_objects).await;
         }
-        self.run.dismiss(runner).await;
+        self.connected.release(runner).await;
     }
 }
 
 fn system_of(runner: &Runner) -> Result<&SystemHandle, Error> {
-    let lacking = || {
-        crate::support::error::InputError::new("explore needs a system; name one with --system")
-            .into()
-    };
-    runner.environment.system.as_deref().ok_or_else(lacking)
+    let lacking = || InputError::new("explore needs a system; name one with --system").into();
+    runner.system().ok_or_else(lacking)
 }
 
 async fn restart(system: &SystemHandle) -> Result<(), Error> {

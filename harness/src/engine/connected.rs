@@ -1,0 +1,218 @@
+//! A session on its cluster: it deploys each system in turn and runs that system's suites.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::environment::Environment;
+use super::leftovers::Baseline;
+use super::write_guard::WriteGuard;
+use super::{Runner, Session, death, late_kinds};
+use crate::format::row::Row;
+use crate::format::system::SystemSpec;
+use crate::plan::Planned;
+use crate::report::{CaseReport, ClusterReport, Kept, Verdict};
+use crate::supervisor::cluster_lease::ClusterLease;
+use crate::supervisor::system_handle::SystemHandle;
+use crate::support::error::{Doing, Error, suggest};
+use crate::system::request::ObserveOnly;
+
+/// A session that has reached its cluster.
+pub(crate) struct Connected<'a> {
+    pub session: &'a Session<'a>,
+    pub cluster: &'a Arc<ClusterLease>,
+    server_version: String,
+    /// The `PATH` of the rows' commands.
+    path: OsString,
+    baseline: Arc<Baseline>,
+}
+
+/// The suites that run on one system, each with its rows that are not skipped.
+pub(crate) struct Group<'a> {
+    pub system: Option<&'a SystemSpec>,
+    pub suites: Vec<(&'a Planned, Vec<Arc<Row>>)>,
+}
+
+impl Group<'_> {
+    fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.suites.iter().flat_map(|(_, rows)| rows).map(Arc::as_ref)
+    }
+}
+
+/// Limits what a run does to a system. By default it installs the system and may change anything.
+#[derive(Default)]
+pub(crate) struct Access {
+    /// Set if the system is installed already.
+    pub observe_only: Option<ObserveOnly>,
+    /// Set if rows may change only their own objects.
+    pub write_guard: Option<Arc<WriteGuard>>,
+}
+
+impl<'a> Connected<'a> {
+    pub(super) async fn new(
+        session: &'a Session<'a>,
+        cluster: &'a Arc<ClusterLease>,
+        path: OsString,
+    ) -> Result<Self, Error> {
+        let (info, client) = (cluster.info(), cluster.api().client());
+        let server_version =
+            client.apiserver_version().await.doing("reach the cluster")?.git_version;
+        let kept = info.kept_as.clone().filter(|_| session.options.cluster.keep);
+        let reported = ClusterReport {
+            provider: info.provider,
+            server_version: server_version.clone(),
+            kept: kept.map(|name| Kept { name, kubeconfig: info.kubeconfig.clone() }),
+        };
+        session.recorder.edit(|report| report.cluster = Some(reported));
+        Ok(Self { session, cluster, server_version, path, baseline: Arc::default() })
+    }
+
+    /// Reports the rows that cannot run here as skipped, and groups the others by their system.
+    /// `refusals` has the command's own reason to skip a row, by its id.
+    pub fn groups(&self, refusals: &HashMap<String, String>) -> Vec<Group<'a>> {
+        let Session { plan, options, recorder, .. } = self.session;
+        let mut groups = IndexMap::new();
+        for planned in &plan.suites {
+            let mut rows = Vec::new();
+            for row in &planned.cases {
+                let reasons = [
+                    row.skip_reason(&self.cluster.info().capabilities, options.namespace.is_some()),
+                    row.too_new_for(&self.server_version),
+                    refusals.get(&row.id).cloned(),
+                ];
+                match reasons.into_iter().flatten().reduce(|a, b| format!("{a}; it also {b}")) {
+                    None => rows.push(row.clone()),
+                    Some(reason) => (1..=options.repeat.get()).for_each(|it| {
+                        recorder
+                            .finished(row, CaseReport::unrun(row, it, Verdict::Skipped, &reason))
+                    }),
+                }
+            }
+            if !rows.is_empty() {
+                let system = planned.suite.system.as_deref();
+                let group = groups.entry(system.map(|system| &system.file));
+                group.or_insert(Group { system, suites: Vec::new() }).suites.push((planned, rows));
+            }
+        }
+        groups.into_values().collect()
+    }
+
+    /// Runs each group on the runner that `deploy` gives for its system. There is one system at a
+    /// time, so that none can change another's verdicts, and one that breaks does not stop the rest.
+    pub async fn run_groups(
+        &self,
+        groups: &[Group<'_>],
+        deploy: impl AsyncFn(Option<&SystemSpec>) -> Result<Option<Runner>, Error>,
+    ) {
+        let recorder = &self.session.recorder;
+        for (index, group) in groups.iter().enumerate().take_while(|_| !recorder.is_over()) {
+            let ran = match deploy(group.system).await {
+                Ok(Some(runner)) => self.run_group(runner, group, &groups[index + 1..]).await,
+                stopped => stopped.map(drop),
+            };
+            if let Err(error) = ran {
+                recorder.problem(error.into());
+            }
+        }
+    }
+
+    /// Brings a system up and proves it ready. Gives `None` if the run is interrupted first.
+    pub async fn deploy(
+        &self,
+        spec: Option<&SystemSpec>,
+        access: Access,
+    ) -> Result<Option<Runner>, Error> {
+        let (cluster, Session { options, progress, recorder, .. }) = (self.cluster, self.session);
+        let mut system = None;
+        if options.without_system && spec.is_none() {
+            if !cluster.info().traits().is_ours {
+                return Err(crate::system::control::refusal("the suite names no system").into());
+            }
+            progress.say("the suite names no system, so there is nothing to leave out");
+        }
+        if let Some(spec) = spec {
+            let deploying =
+                cluster.deploy(spec, access.observe_only, options.without_system, progress);
+            let Some(deployed) = self.session.unless_interrupted(deploying).await? else {
+                return Ok(None);
+            };
+            system = Some(Arc::new(deployed));
+        }
+        cluster.api().forget_resources().await;
+        let (run, path) = (recorder.run_id(), self.path.clone());
+        let mut environment =
+            Environment::new(cluster, system, access.write_guard, options, &run, path);
+        environment.baseline = self.baseline.clone();
+        Ok(Some(Runner {
+            cluster: cluster.clone(),
+            environment: Arc::new(environment),
+            recorder: recorder.clone(),
+        }))
+    }
+
+    /// Releases the runner's system.
+    pub async fn release(&self, runner: Runner) {
+        let system = runner.environment.system.clone();
+        drop(runner);
+        if let Some(system) = system.and_then(Arc::into_inner) {
+            self.session.note_cleanup(system.release().await);
+        }
+    }
+
+    async fn run_group(
+        &self,
+        runner: Runner,
+        group: &Group<'_>,
+        later: &[Group<'_>],
+    ) -> Result<(), Error> {
+        let Session { options, progress, .. } = self.session;
+        let suites = async {
+            if let Some(system) = runner.system().filter(|_| !options.without_system) {
+                check_process_names(system, group)?;
+            }
+            for (index, (planned, rows)) in group.suites.iter().enumerate() {
+                tokio::select! {
+                    () = late_kinds::wait(&runner.environment, planned, rows, progress) => {}
+                    _ = runner.stopped() => {}
+                }
+                let rest = group.suites[index + 1..].iter().flat_map(|(_, rows)| rows);
+                let later = rest.map(Arc::as_ref).chain(later.iter().flat_map(Group::rows));
+                runner.suite_before(planned, rows, later.collect()).await;
+            }
+            Ok(())
+        };
+        let ran = tokio::select! {
+            biased;
+            never = death::watch(&runner) => match never {},
+            ran = suites => ran,
+        };
+        runner.check_system_lives().await;
+        self.release(runner).await;
+        ran
+    }
+}
+
+/// Refuses a process that the system lacks. It would log nothing, and so satisfy `never`.
+fn check_process_names(system: &SystemHandle, group: &Group) -> Result<(), Error> {
+    let known = system.processes();
+    for (at, process) in group.rows().flat_map(|row| &row.settings.system_uses) {
+        match process {
+            _ if known.is_empty() => {
+                return Err(at.error("the system has no process or workload").into());
+            }
+            Some(name) if !known.contains(name) => {
+                let hint = suggest(name, known.iter().map(String::as_str));
+                return Err(at
+                    .error(format_args!(
+                        "the system has no process `{name}`, only {}{hint}",
+                        known.join(", ")
+                    ))
+                    .into());
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
