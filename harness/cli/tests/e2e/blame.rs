@@ -52,6 +52,7 @@ fn a_lack_of_rights_is_not_the_systems_fault_whatever_the_name() {
     cluster.kubectl("create namespace no-rights");
     cluster.kubectl("-n no-rights create role r --verb=get,list,watch --resource=configmaps");
     cluster.kubectl("-n no-rights create rolebinding r --role=r --user=reader");
+    cluster.await_right("reader", "-n no-rights watch configmaps");
     let mut config = cluster.config();
     config["users"][0]["user"]["as"] = "reader".into();
     let case = "rows: [{name: inconclusive}, {name: inconclusive-webhook}]

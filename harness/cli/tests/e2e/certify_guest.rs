@@ -7,8 +7,7 @@ use serde_json::json;
 
 use crate::audit::Audited;
 use crate::engine::project;
-use crate::sandbox::eventually;
-use crate::support::{Outcome, Project, kubectl};
+use crate::support::{Outcome, Project, eventually, kubectl};
 
 static HOST: LazyLock<Audited> = LazyLock::new(Audited::up);
 
@@ -17,20 +16,13 @@ const WIDE: &str = "steps:
   - create: &it {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: wide}, value: 1}
   - expect: *it";
 
-/// RBAC takes effect a moment after it is written.
-fn await_right(user: &str, right: &str) {
-    let line = format!("auth can-i --quiet --as {user} {right}");
-    let ask = kubectl(&HOST.cluster.kubeconfig, &line.split(' ').collect::<Vec<_>>());
-    assert!(eventually(|| ask.run().is_ok()), "{user} may not {right}");
-}
-
 /// A user who may edit the namespace of the same name, and do nothing else.
 fn editor(project: Project, name: &str) -> Project {
     HOST.cluster.kubectl(&format!("create namespace {name}"));
     HOST.cluster
         .kubectl(&format!("-n {name} create rolebinding e --clusterrole=edit --user={name}"));
-    await_right(name, &format!("-n {name} create configmaps"));
-    await_right(name, &format!("-n {name} watch configmaps"));
+    HOST.cluster.await_right(name, &format!("-n {name} create configmaps"));
+    HOST.cluster.await_right(name, &format!("-n {name} watch configmaps"));
     HOST.sign_in(project, name)
 }
 
@@ -63,7 +55,7 @@ fn the_roles_of_the_plan_are_enough() {
     HOST.cluster.apply(&plan.stdout);
     HOST.cluster
         .kubectl("create clusterrolebinding p --clusterrole=seaworthy-certify --user=planner");
-    await_right("planner", "create namespaces");
+    HOST.cluster.await_right("planner", "create namespaces");
     certify(&project, &[]).certifies("conformant");
 }
 
@@ -95,6 +87,10 @@ fn the_clusters_own_policy_is_not_the_systems_fault() {
   - expect: *it";
     let project = editor(project(pod), "strict");
     HOST.cluster.kubectl("label namespace strict pod-security.kubernetes.io/enforce=restricted");
+    // The API server reads a namespace's labels from a cache.
+    let try_pod = ["run", "probe", "--image=i", "--namespace=strict", "--dry-run=server"];
+    let try_pod = kubectl(&HOST.cluster.kubeconfig, &try_pod).stderr_to_stdout().unchecked();
+    assert!(eventually(|| try_pod.read().unwrap().contains("violates PodSecurity")));
     certify(&project, &["--namespace=strict"]).certifies("incomplete").says("Pod Security");
 }
 
@@ -135,7 +131,7 @@ fn a_plugins_certificate_is_renewed() {
         .to_string()
     };
     HOST.cluster.kubectl("-n renewed create rolebinding l --clusterrole=edit --user=later");
-    await_right("later", "-n renewed create configmaps");
+    HOST.cluster.await_right("later", "-n renewed create configmaps");
     let mut config = HOST.cluster.config();
     config["users"][0]["user"] = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1",
         "command": "./sign-in", "interactiveMode": "Never"}});

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use crate::audit::Audited;
 use crate::engine::project;
-use crate::sandbox::{Background, GATED, Sandbox, eventually};
-use crate::support::{BIN, Kept, Outcome, Project, kubectl};
+use crate::sandbox::{Background, GATED, Sandbox};
+use crate::support::{BIN, Kept, Outcome, Project, eventually, kubectl};
 
 static HOST: LazyLock<Audited> = LazyLock::new(Audited::up);
 
@@ -143,6 +143,7 @@ fn a_server_that_answers_429_fails_no_case() {
    resourceRules: [{verbs: ['*'], apiGroups: ['*'], resources: ['*'], namespaces: ['*']}]}]}}";
     HOST.cluster
         .kubectl("create clusterrolebinding t --clusterrole=cluster-admin --user=throttled");
+    HOST.cluster.await_right("throttled", "create configmaps");
     let burst = "  - {each: 40, create: {CM, metadata: {name: 'm${{ item }}'}}}
   - {expect: {CM, metadata: {name: m39}}}";
     let project = HOST.sign_in(project(&format!("{INTERRUPTED}{burst}")), "throttled");

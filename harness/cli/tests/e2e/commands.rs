@@ -4,8 +4,8 @@ use std::fs;
 
 use rustix::process::{Pid, Signal, test_kill_process};
 
-use crate::sandbox::{Background, eventually};
-use crate::support::{Project, shared};
+use crate::sandbox::Background;
+use crate::support::{Project, eventually, shared};
 
 /// `sh daemon.sh NAME` writes its id to the file NAME, and stays.
 const DAEMON: &str = r#"echo $$ >"$1.new"; mv "$1.new" "$1"; exec sleep 600"#;

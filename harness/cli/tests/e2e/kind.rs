@@ -7,8 +7,8 @@ use rustix::process::{Signal, kill_process};
 
 use crate::pods::{deployment, host};
 use crate::released::link_fake_kind;
-use crate::sandbox::{Sandbox, eventually};
-use crate::support::{Outcome, Project};
+use crate::sandbox::Sandbox;
+use crate::support::{Outcome, Project, eventually};
 
 pub struct StandIns(pub Sandbox);
 

@@ -192,7 +192,7 @@ exec sleep 600";
 
 #[test]
 fn with_skip_delete_a_later_test_finds_what_an_earlier_one_made() {
-    let suite = "testDirs: [e2e]\nparallel: 1\ntimeout: 1\nnamespace: kuttl-kept\nskipDelete: true";
+    let suite = "testDirs: [e2e]\nparallel: 1\nnamespace: kuttl-kept\nskipDelete: true";
     let project = Project::new()
         .file("kuttl-test.yaml", own("TestSuite", suite))
         .file("e2e/1-make/00-map.yaml", map("m", ""))

@@ -11,7 +11,8 @@ use crate::support::{Kept, Outcome, Project, kubectl};
 static CLUSTER: LazyLock<Kept> = LazyLock::new(|| {
     let cluster = Kept::up();
     cluster.apply(include_str!("laws/crds.yaml"));
-    cluster.kubectl("wait --for=condition=Established crd/queues.laws.test crd/blobs.laws.test");
+    cluster.await_crd("queues.laws.test");
+    cluster.await_crd("blobs.laws.test");
     cluster
 });
 

@@ -40,21 +40,26 @@ steps:
   - expect: {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: "${{ nodes[0] }}", namespace: kube-node-lease}}
 "#;
 
-/// Each pod after the first is made later, so once it runs the simulator has seen the first.
-const HANDS_OFF: &str = r#"
+/// The simulator leaves alone a pod whose status the case has written, one that is on no node, and
+/// one that has ended. The last pod is made after these, so once it runs the simulator has seen them.
+const LEFT_ALONE: &str = r#"
 nodes: 1
 steps:
   - create:
       - {apiVersion: v1, kind: Pod, metadata: {name: written}, spec: {containers: [{name: c, image: i}]}}
+      - {apiVersion: v1, kind: Pod, metadata: {name: unbound}, spec: {schedulerName: none, containers: [{name: c, image: i}]}}
       - apiVersion: v1
         kind: Pod
-        metadata: {name: host, annotations: {seaworthy.dev/host-process: manager}}
-        spec: {nodeName: "${{ nodes[0] }}", containers: [{name: c, image: i}]}
+        metadata: {name: ended, annotations: {seaworthy.dev/pod-outcome: succeeded}}
+        spec: {containers: [{name: c, image: i}]}
+  - expect: {apiVersion: v1, kind: Pod, metadata: {name: ended}, status: {phase: Succeeded}}
+    stays: true
+  - patch: {apiVersion: v1, kind: Pod, metadata: {name: ended, annotations: {seaworthy.dev/pod-outcome: running}}}
   - expect: {apiVersion: v1, kind: Pod, metadata: {name: written}, status: {phase: Running}}
   - patch: {apiVersion: v1, kind: Pod, metadata: {name: written}, status: {conditions: [{type: Ready, status: "False"}]}}
   - expect: {apiVersion: v1, kind: Pod, metadata: {name: written}, status: {conditions: [{type: Ready, status: "False"}]}}
     stays: true
-  - expect: {apiVersion: v1, kind: Pod, metadata: {name: host}, status: {phase: Pending}}
+  - expect: {apiVersion: v1, kind: Pod, metadata: {name: unbound}, status: {phase: Pending}}
     stays: true
   - create: {apiVersion: v1, kind: Pod, metadata: {name: witness}, spec: {containers: [{name: c, image: i}]}}
   - expect: {apiVersion: v1, kind: Pod, metadata: {name: witness}, status: {phase: Running}}
@@ -100,7 +105,7 @@ fn simulated_nodes_act_as_a_kubelet_would() {
     let outcome = Project::new()
         .file("nodes/outcomes.case.yaml", OUTCOMES)
         .file("nodes/own-nodes.case.yaml", OWN_NODES)
-        .file("nodes/hands-off.case.yaml", HANDS_OFF)
+        .file("nodes/left-alone.case.yaml", LEFT_ALONE)
         .file("nodes/gate.case.yaml", GATE)
         .file("nodes/deleted-job-pod.case.yaml", JOB)
         .run_shared(&["nodes"]);

@@ -6,8 +6,8 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::processes::cluster;
-use crate::sandbox::{Background, eventually};
-use crate::support::{Outcome, Project, kubectl_path};
+use crate::sandbox::Background;
+use crate::support::{Outcome, Project, eventually, kubectl_path};
 
 /// Runs each line that comes down the pipe `orders`, without waiting for it.
 const PUPPET: &str = r#"

@@ -4,11 +4,10 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::support::{Outcome, Project};
+use crate::support::{Outcome, Project, eventually};
 
 /// A case that makes the file `started`, and passes once there is a file `go`.
 pub const GATED: &str = "
@@ -131,16 +130,4 @@ impl Drop for Background {
         _ = self.child.kill();
         _ = self.child.wait();
     }
-}
-
-/// Whether `holds` came true in time.
-pub fn eventually(mut holds: impl FnMut() -> bool) -> bool {
-    let deadline = Instant::now() + Duration::from_secs(240);
-    while Instant::now() < deadline {
-        if holds() {
-            return true;
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    false
 }

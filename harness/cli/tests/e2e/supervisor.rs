@@ -6,8 +6,8 @@ use std::process::Command;
 
 use rustix::process::{Signal, kill_process};
 
-use crate::sandbox::{Background, GATED, Sandbox, eventually};
-use crate::support::{BIN, Outcome, Project};
+use crate::sandbox::{Background, GATED, Sandbox};
+use crate::support::{BIN, Outcome, Project, eventually};
 
 /// Its process has a child, which must go too.
 const SYSTEM: &str = "

@@ -4,6 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -177,6 +178,24 @@ impl Kept {
         apply.stdin_bytes(manifest).stdout_null().run().unwrap();
     }
 
+    /// Waits until a user has a right, as in `create pods`. RBAC lags a moment behind its objects.
+    #[track_caller]
+    pub fn await_right(&self, user: &str, right: &str) {
+        let line = format!("auth can-i --quiet --as {user} {right}");
+        let ask = kubectl(&self.kubeconfig, &line.split(' ').collect::<Vec<_>>());
+        assert!(eventually(|| ask.run().is_ok()), "{user} may not {right}");
+    }
+
+    /// Waits until discovery lists the resource of a new CRD, given as `PLURAL.GROUP`.
+    #[track_caller]
+    pub fn await_crd(&self, name: &str) {
+        // `kubectl wait` fails on a CRD that has no conditions yet.
+        let group = format!("--api-group={}", name.split_once('.').unwrap().1);
+        let list = kubectl(&self.kubeconfig, &["api-resources", "--output=name", &group]);
+        let is_listed = |names: String| names.lines().any(|line| line == name);
+        assert!(eventually(|| list.read().is_ok_and(is_listed)), "{name} is not served");
+    }
+
     /// Its kubeconfig, to be edited.
     pub fn config(&self) -> Value {
         serde_json::from_slice(&std::fs::read(&self.kubeconfig).unwrap()).unwrap()
@@ -233,4 +252,16 @@ pub fn kubectl_path() -> &'static Path {
 pub fn kubectl(kubeconfig: &Path, args: &[&str]) -> duct::Expression {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("kubectl");
     duct::cmd(kubectl_path(), args).env("KUBECONFIG", kubeconfig).env("KUBECACHEDIR", cache)
+}
+
+/// Polls `holds`, and returns whether it came true within four minutes.
+pub fn eventually(mut holds: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + Duration::from_secs(240);
+    while Instant::now() < deadline {
+        if holds() {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    false
 }

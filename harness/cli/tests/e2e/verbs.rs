@@ -221,7 +221,7 @@ steps:
 
 #[test]
 fn logs_count_from_the_start_of_the_case_and_restart_restarts() {
-    let system = "name: talker\nprocesses: [{name: talk, command: [sh, -c, 'echo started $$; echo >>starts; exec sleep 3000']}]";
+    let system = "name: talker\nprocesses: [{name: talk, command: [sh, -c, 'echo >>starts; echo started $$; touch s/up; exec sleep 3000']}]";
     let run = project(
         r#"
 rows:
@@ -234,7 +234,9 @@ steps:
   - {logs: "${{ row.wanted }}", timeout: "${{ row.restart ? '30s' : '200ms' }}"}
 "#,
     );
-    let run = run.file("system.yaml", system);
+    // The process has no probe, so the setup waits until its first start has been logged.
+    let suite = "setup: [run: 'until [ -e up ]; do sleep 0.02; done']";
+    let run = run.file("system.yaml", system).file("s/suite.yaml", suite);
     run.run(&["s", "--system", "system.yaml"]).exits(1).verdicts_as_named();
     assert_eq!(std::fs::read_to_string(run.path("starts")).unwrap().lines().count(), 3);
 }

@@ -18,10 +18,13 @@ pub static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
 /// runs out. A test that holds this lock must not wait for a thread that needs it.
 static CONFIGURATION: RwLock<()> = RwLock::new(());
 
-/// Applies an object to `CLUSTER`.
+/// Applies an object to `CLUSTER`. For a CRD, it returns once the kind is served.
 pub fn apply(object: Value) {
     let _changing = CONFIGURATION.write();
     CLUSTER.apply(&object.to_string());
+    if object["kind"] == "CustomResourceDefinition" {
+        CLUSTER.await_crd(object["metadata"]["name"].as_str().unwrap());
+    }
 }
 
 /// Runs `wait-webhooks` with a kubeconfig that leads to `CLUSTER`.

@@ -77,6 +77,7 @@ fn without_the_counters_an_accepted_probe_is_no_proof() {
         "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "meterless"},
         "subjects": [{"kind": "User", "name": "meterless"}]}),
     );
+    CLUSTER.await_right("meterless", "create configmaps");
     let hooks = ["allow", "deny"]
         .map(|path| hook(&format!("meterless-{path}"), server.at(path), json!({})));
     apply(configuration("Validating", "meterless", &hooks));

@@ -73,6 +73,7 @@ fn report_1_crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
     let apply = |object| crate::webhook_support::apply(&cluster, object);
     let wait = |args: &[&str]| wait_on_own_cluster(&cluster.kubeconfig, args);
     apply(crd("alone.io", json!({"type": "object"}), None));
+    cluster.await_crd("widgets.alone.io");
     let absent =
         hook("absent", server.at("allow"), json!({"rules": rule("CREATE", "absent.io", "things")}));
     wait(&["--timeout=4s"]).exits(3).never_says("webhooks ready");
@@ -237,9 +238,6 @@ fn a_probe_has_the_name_that_its_crd_demands() {
         let rules = json!({"rules": rule("CREATE", &format!("{group}.io"), "widgets")});
         hooks.push(hook(group, server.at("allow"), rules));
     }
-    let established =
-        "wait --for=condition=Established crd/widgets.single.io crd/widgets.prefixed.io";
-    CLUSTER.kubectl(established);
     apply(configuration("Validating", "names", &hooks));
     wait(&CLUSTER.kubeconfig, &["--only=names"]).exits(0);
     assert!(server.calls("allow").iter().any(|call| call["name"] == "only"));
