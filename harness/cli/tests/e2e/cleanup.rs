@@ -152,3 +152,12 @@ steps:
         Project::new().file("c.case.yaml", case).file("claim.txt", format!("---\n{claim}"));
     project.run(&["c.case.yaml"]).exits(0);
 }
+
+#[test]
+fn a_row_that_keep_has_stopped_is_named() {
+    let project = project("steps: [{run: 'false'}]")
+        .file("s/later.case.yaml", "alone: true\nsteps: [{run: 'true'}]");
+    let cluster = crate::support::Kept::up();
+    (project.run(&["s", "--keep", "--cluster", &cluster.name]).exits(1))
+        .says("inconclusive  s/later: not run: --keep stops at the first failure, which was s/c");
+}

@@ -15,26 +15,6 @@ fn run_each<'a>(cases: impl IntoIterator<Item = &'a str>) -> Outcome {
 }
 
 #[test]
-fn what_is_wrong_under_any_schema_is_refused_before_a_boot() {
-    for (check, cause) in [
-        ("{CM, metadata: {name: 'web-*'}}", "no wildcards"),
-        ("{CM, metadata: {name: }}", "`name` has no value"),
-        ("{CM, metadata: {name: '{{ row.name }}'}}", "${{"),
-        ("{CM, metadata: {namespace: $NAMESPACE}}", "${{ namespace }}"),
-        ("{CM, metadata: {namespace: Kube_System}}", "no namespace can have"),
-        ("{CM, metadata: {labels: {app: -web}}}", "no label can have"),
-        ("{CM, metadata: {annotations: {'a=b': c}}}", "KEY: VALUE"),
-        ("{CM, data: {k: '${ namespace }'}}", "${{"),
-        ("{log: \"panic\\n\"}", "line by line"),
-        ("{log: {matches: 'a\\nb'}}", "line by line"),
-    ] {
-        let outcome =
-            project(&format!("invariants:\n  - never: {check}")).seaworthy(&["check", "s"]);
-        outcome.exits(2).says("c.case.yaml:2").says(cause);
-    }
-}
-
-#[test]
 fn what_the_servers_schema_rules_out_is_refused() {
     let table = [
         ("invariants: [never: {POD, status: {phase: failed}}]", "did you mean `Failed`"),

@@ -23,10 +23,7 @@ impl StandIns {
     }
 
     pub fn seaworthy(&self, line: &str) -> Outcome {
-        let bin = self.0.0.path("bin");
-        let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
-        let mut command = self.0.command(&line.split(' ').collect::<Vec<_>>());
-        Outcome::of(command.env("PATH", path).env("SEAWORTHY_BINARIES", bin))
+        self.0.with_own_programs(line)
     }
 
     pub fn set(&self, name: &str, text: &str) {
@@ -41,26 +38,6 @@ impl StandIns {
     fn has_cluster(&self) -> bool {
         self.0.0.path("bin/cluster").exists()
     }
-}
-
-#[test]
-fn without_docker_the_message_names_local() {
-    let project = Project::new();
-    let mut command = project.command(&["up", "--name", "no-docker", "--provider", "kind"]);
-    let outcome = Outcome::of(command.env("PATH", project.path("nothing")));
-    outcome.exits(3).says("kind needs Docker").says("--provider local");
-}
-
-#[test]
-fn wrong_settings_are_refused_before_anything_is_created() {
-    let kind = StandIns::new(Project::new().file("kind.yaml", "kind: Cluster\nnode: []\n"));
-    let up = |flags| kind.seaworthy(&format!("up --name k {flags}"));
-    up("--provider kind --kind-config kind.yaml").exits(2).says("kind.yaml:2: unknown field");
-    up("--provider kind --node-image localhost/none").exits(2).says("Docker has no node image");
-    up("--provider kind --feature-gates Fast").exits(2).says("NAME=true");
-    up("--workers 1").exits(2).says("for the provider `kind`");
-    assert!(!kind.has_cluster());
-    kind.0.assert_empty();
 }
 
 #[test]

@@ -1,22 +1,11 @@
 //! KUTTL's directories, with KUTTL's meaning.
 
+use crate::kuttl_files::{map, own, step};
 use crate::support::{Outcome, Project, kubectl, shared};
-
-fn own(kind: &str, rest: &str) -> String {
-    format!("apiVersion: kuttl.dev/v1beta1\nkind: {kind}\n{rest}\n")
-}
-
-fn step(rest: &str) -> String {
-    own("TestStep", rest)
-}
 
 /// Objects that must match at the first look, or a second later.
 fn quickly(rest: &str) -> String {
     format!("{}---\n{rest}", own("TestAssert", "timeout: 1"))
-}
-
-fn map(name: &str, rest: &str) -> String {
-    format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n{rest}\n")
 }
 
 fn pod(rest: &str) -> String {
@@ -199,33 +188,4 @@ fn with_skip_delete_a_later_test_finds_what_an_earlier_one_made() {
         .file("e2e/2-find/00-assert.yaml", map("m", ""));
     // As in KUTTL, a directory is run under the TestSuite of the working directory.
     assert_eq!(project.run_shared(&["e2e"]).exits(0).with_verdict("passed").len(), 2);
-}
-
-#[test]
-fn what_is_not_supported_is_refused_by_name() {
-    let in_test = [
-        ("00-a.gotmpl.yaml", map("m", ""), "00-a.gotmpl.yaml: Go templates"),
-        ("00-a.yaml", step("kubeconfig: other"), "00-a.yaml:3: `kubeconfig` is not supported"),
-        ("00-a.yaml", step("apply: ['https://example.com/a']"), "00-a.yaml:3: a URL is not"),
-        ("00-a.yaml", step("assert: [lost.yaml]"), "00-a.yaml:3: there is no"),
-        ("00-a.yaml", step("commands: [{command: a, script: b}]"), "either `command` or `script`"),
-        ("00-a.yaml", own("TestAssert", ""), "00-a.yaml:1: a TestAssert has no meaning here"),
-        ("00-assert.yaml", own("TestAssert", "assertAll: [{celExpr: x}]"), "unknown variable `x`"),
-        ("00-assert.yaml", own("TestAssert", "timeout: -1"), "`timeout` is negative"),
-    ];
-    for (name, content, message) in in_test {
-        let project = Project::new()
-            .file(&format!("e2e/bad/{name}"), content)
-            .file("e2e/good/00-map.yaml", map("m", ""));
-        project.seaworthy(&["check", "e2e"]).exits(2).says(message);
-        project.seaworthy(&["list", "e2e", "--filter", "good"]).exits(0).says("e2e/good");
-    }
-    for (suite, message) in [
-        ("testDirs: [e2e]\nstartKIND: true\nkindConfig: k.yaml", ":5: `kindConfig` is not"),
-        ("testDirs: ['https://example.com/t.tgz']", ":3: a URL is not supported"),
-        ("timeout: 5", "no `testDirs`"),
-    ] {
-        let project = Project::new().file("suite.yml", own("TestSuite", suite));
-        project.seaworthy(&["check", "suite.yml"]).exits(2).says(message);
-    }
 }

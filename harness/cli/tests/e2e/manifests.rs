@@ -1,6 +1,6 @@
-//! A case and a system read a manifest in the same way.
+//! A case and a system read a manifest in the same way, which is how kubectl reads it.
 
-use crate::engine::project;
+use crate::engine::{crd, project};
 use crate::support::Project;
 
 const SAVED: &str =
@@ -65,24 +65,36 @@ steps:
 }
 
 #[test]
-fn no_part_of_a_check_is_dropped() {
-    for (step, cause) in [
-        ("absent: [{CM, data: {}}, none.yaml]", "this part of `absent` has no object"),
-        (
-            "expect: [{CM, data: {}}, {kind: List, items: []}]",
-            "this part of `expect` has no object",
-        ),
-        ("create: none.yaml", "`create` has no object"),
-        ("seen: [{CM, data: {}}, '${{ said.stdout }}']", "must be known before the first step"),
-        ("expect: twice.yaml", "`kind` is here a second time"),
-        ("create: ''", "the path is empty"),
-        ("create: overlay", "has a kustomization"),
-        ("create: {CM, metadata: {name: a, annotations: {b: no}}}", "`b` must be text"),
-    ] {
-        let cases = project(&format!("steps:\n  - {{run: 'true', as: said}}\n  - {step}"))
-            .file("s/none.yaml", "{apiVersion: v1, kind: List, items: []}")
-            .file("s/twice.yaml", "{apiVersion: v1, kind: Pod, kind: Node}")
-            .file("s/overlay/kustomization.yaml", "resources: []");
-        cases.seaworthy(&["check", "s"]).exits(2).says(cause);
-    }
+fn a_manifest_means_what_it_means_to_kubectl() {
+    let manifest = r#"
+apiVersion: yaml.test/v1
+kind: Thing
+metadata: {generateName: t-}
+spec:
+  numbers: [0644, 0o17, 0x1F, 0b101, -0b11, 089, 1_000, 1.0, 1e3, .5, +12, -0, 1.5e-3, 0.1_0, 9007199254740993]
+  words: [yes, No, ON, off, y, N, ~, null, Null, "yes", tRUE, 1.2.3, 12:30, 2001-12-14, 2001-12-14T21:59:43Z, 0x, 1e, +, ., .e1, 1m, inf, nan, -inf]
+  tagged: [!!str 12, !!int "12", !!float 1, !!binary aGk=]
+  keys: {on: a, 1: b, 0644: c, 1.5: d}
+  twice: {k: first, k: last}
+  base: &base {a: 1, b: 2}
+  more: &more {a: 3, c: 4}
+  merged: {<<: [*base, *more], b: 5}
+  merged-late: {b: 5, <<: *base}
+  folded: >
+    two
+    lines
+"#;
+    let cases = project(
+        "steps:
+  - {create: thing.yaml, as: ours}
+  - run: kubectl -n $NAMESPACE create -f thing.yaml
+  - expect: {apiVersion: yaml.test/v1, kind: Thing, spec: '${{ ours.spec }}'}
+    where: size(objects) == 2 && object.spec == ours.spec
+    all: true
+    timeout: 100ms",
+    );
+    let cases = cases
+        .file("s/thing.yaml", manifest)
+        .file("s/suite.yaml", format!("setup:\n  - create: {}", crd("yaml.test")));
+    cases.run_shared(&["s"]).exits(0);
 }

@@ -40,6 +40,15 @@ impl Sandbox {
         Outcome::of(&mut self.command(args))
     }
 
+    /// Runs the command with the programs in `bin/` in place of the real ones. Spaces separate
+    /// the arguments in `line`.
+    pub fn with_own_programs(&self, line: &str) -> Outcome {
+        let bin = self.0.path("bin");
+        let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+        let mut command = self.command(&line.split(' ').collect::<Vec<_>>());
+        Outcome::of(command.env("PATH", path).env("SEAWORTHY_BINARIES", bin))
+    }
+
     /// The id of the one supervisor.
     pub fn supervisor(&self) -> Pid {
         let states =

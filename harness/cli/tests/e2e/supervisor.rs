@@ -145,12 +145,6 @@ fn keep_leaves_the_cluster_and_the_system_until_down() {
 }
 
 #[test]
-fn a_name_cannot_lead_out_of_the_state_directory() {
-    let sandbox = sandbox();
-    sandbox.seaworthy(&["down", "--name", "../.."]).exits(2).says("cannot name a cluster");
-}
-
-#[test]
 fn the_tests_of_one_nextest_run_share_a_cluster_that_goes_afterwards() {
     let case = "steps: [{run: 'echo $KUBECONFIG >> used'}]";
     let sandbox = Sandbox::new(project().file("note.case.yaml", case));

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use serde_json::{Value, json};
 
-use crate::support::{Kept, Outcome, Project, kubectl};
+use crate::support::{Kept, Outcome, kubectl};
 use crate::webhook_cluster::{CLUSTER, IN_VAIN, apply, stands, wait, wait_on_own_cluster};
 use crate::webhook_server::Server;
 use crate::webhook_support::{configuration, crd, hook, rule};
@@ -207,18 +207,6 @@ fn scratch_objects_reach_rules_that_need_one_and_are_removed() {
         stands(&outcome, name, "ready");
         no_scratch_stays(&outcome, &server, name);
     }
-}
-
-#[test]
-fn bad_arguments_and_probes_are_refused_at_once() {
-    let project = Project::new()
-        .file("broken", "clusters: 3")
-        .file("system.yaml", "name: a\nwebhooks:\n  probes:\n    a.test.io: {kind: Pod}");
-    project.seaworthy(&["wait-webhooks"]).exits(2).says("no kubeconfig at");
-    project.seaworthy(&["wait-webhooks", "--kubeconfig=broken"]).exits(2).says("kubeconfig");
-    project.seaworthy(&["wait-webhooks", "--timeout=soon"]).exits(2);
-    let outcome = project.seaworthy(&["wait-webhooks", "--system=system.yaml"]);
-    outcome.exits(2).says("system.yaml:").says("`apiVersion` and `kind`");
 }
 
 #[test]

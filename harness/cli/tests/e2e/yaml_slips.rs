@@ -1,28 +1,6 @@
 //! YAML that loses part of what was typed is refused, or named beside the verdict.
 
-use crate::engine::project;
 use crate::support::{Outcome, Project};
-
-#[test]
-fn a_slip_or_an_empty_command_is_refused_with_its_line() {
-    for (step, cause) in [
-        (
-            "expect: {CM, data: {}}\n    where: !has(object.data) && true",
-            "3: YAML takes an unquoted `!`",
-        ),
-        ("run: ! grep -q error log", "2: YAML takes an unquoted `!`"),
-        ("expect: {CM, metadata: {labels: {app:web}}}", "2: a key inside `{ }` has no value"),
-        ("run:", "2: the command is empty"),
-        ("run: ''", "2: the command is empty"),
-        ("run: \"# to do\\n \"", "2: the command is empty"),
-        ("run: ['']", "2: the command is empty"),
-        ("run: [/bin/bash, -ec, ' ']", "2: the command is empty"),
-        ("run: ${{ '' }}", "2: the command is empty"),
-    ] {
-        let outcome = project(&format!("steps:\n  - {step}\n")).seaworthy(&["check", "s"]);
-        outcome.exits(2).says(&format!("c.case.yaml:{cause}"));
-    }
-}
 
 /// The remarks on a case, each up to its text.
 #[track_caller]
@@ -54,10 +32,4 @@ fn words_arrive_as_typed_and_a_doubt_stands_beside_the_verdicts_that_rest_on_it(
     assert_eq!(remarked(&outcome, "s/row/a"), ["s/row.case.yaml:2"]);
     assert_eq!(remarked(&outcome, "s/uses"), ["s/inner.steps.yaml:1"]);
     assert_eq!(remarked(&outcome, "k/t"), ["k/t/00-step.yaml:4"]);
-}
-
-#[test]
-fn check_shows_the_remarks_that_a_run_would() {
-    let outcome = project("steps:\n  - run: echo issue #12").seaworthy(&["check", "s"]);
-    outcome.exits(0).says("remark: s/c.case.yaml:2: YAML ends this value");
 }

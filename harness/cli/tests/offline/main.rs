@@ -1,5 +1,10 @@
 //! Tests of the `seaworthy` command that start no cluster.
 
+#[expect(dead_code, reason = "it also serves the target `e2e`")]
+#[path = "../e2e/engine.rs"]
+mod engine;
+#[path = "../e2e/kuttl_files.rs"]
+mod kuttl_files;
 #[path = "../e2e/released.rs"]
 mod released;
 #[expect(dead_code, reason = "it also serves the target `e2e`")]
@@ -9,6 +14,13 @@ mod sandbox;
 #[path = "../e2e/support.rs"]
 mod support;
 
+mod arguments;
+mod file_names;
+mod input;
+mod kuttl;
+mod limits;
 mod released_files;
 mod released_reports;
+mod selection;
+mod setup;
 mod snapshots;

@@ -1,9 +1,23 @@
-//! No row is left out in silence.
+//! Filters and shards choose rows, and leave none out in silence.
 
 use crate::engine::project;
-use crate::support::Kept;
 
 const TABLE: &str = "rows: [{name: first}, {name: second}]\nsteps: [{run: 'true'}]";
+
+#[test]
+fn filters_and_shards_choose_rows() {
+    let cases = project("rows: [{name: a}, {name: a-2}, {name: b}]\nsteps: [{run: 'true'}]");
+    let list = |args: &[&str]| {
+        cases.seaworthy(&[&["list", "s"], args].concat()).exits(0).stdout.replace('\n', " ")
+    };
+    assert_eq!(list(&["--filter", "s/c/a"]), "s/c/a ");
+    assert_eq!(list(&["--filter", "*/a*"]), "s/c/a s/c/a-2 ");
+    assert_eq!(list(&["--filter=-2", "--filter", "c/b"]), "s/c/a-2 s/c/b ");
+    assert_eq!(
+        [list(&["--shard", "1/2"]), list(&["--shard", "2/2"])],
+        ["s/c/a s/c/b ", "s/c/a-2 "]
+    );
+}
 
 #[test]
 fn each_filter_that_selects_nothing_is_refused_with_a_hint() {
@@ -20,13 +34,4 @@ fn each_filter_that_selects_nothing_is_refused_with_a_hint() {
     // The filter's row may be in another shard.
     let empty = project.seaworthy(&["run", "s", "--filter=first", "--shard=2/2"]);
     empty.exits(3).says("--shard 2/2 holds none of the 1 row(s)");
-}
-
-#[test]
-fn a_row_that_keep_has_stopped_is_named() {
-    let project = project("steps: [{run: 'false'}]")
-        .file("s/later.case.yaml", "alone: true\nsteps: [{run: 'true'}]");
-    let cluster = Kept::up();
-    (project.run(&["s", "--keep", "--cluster", &cluster.name]).exits(1))
-        .says("inconclusive  s/later: not run: --keep stops at the first failure, which was s/c");
 }

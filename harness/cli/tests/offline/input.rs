@@ -1,7 +1,7 @@
-//! Bad input is refused before anything boots, and users' YAML means what it means to kubectl.
+//! Bad input is refused before anything boots, with its file, its line and the cause.
 
-use crate::engine::{crd, project};
-use crate::support::{Outcome, Project, shared};
+use crate::engine::project;
+use crate::support::{Outcome, Project};
 
 /// With no program to boot, any run that gets as far as a cluster exits 3.
 fn refused(cases: &Project, args: &[&str]) -> Outcome {
@@ -118,51 +118,71 @@ fn files_as_editors_save_them_list_the_same() {
 }
 
 #[test]
-fn filters_and_shards_choose_rows() {
-    let cases = project("rows: [{name: a}, {name: a-2}, {name: b}]\nsteps: [{run: 'true'}]");
-    let list = |args: &[&str]| {
-        cases.seaworthy(&[&["list", "s"], args].concat()).exits(0).stdout.replace('\n', " ")
-    };
-    assert_eq!(list(&["--filter", "s/c/a"]), "s/c/a ");
-    assert_eq!(list(&["--filter", "*/a*"]), "s/c/a s/c/a-2 ");
-    assert_eq!(list(&["--filter=-2", "--filter", "c/b"]), "s/c/a-2 s/c/b ");
-    assert_eq!(
-        [list(&["--shard", "1/2"]), list(&["--shard", "2/2"])],
-        ["s/c/a s/c/b ", "s/c/a-2 "]
-    );
+fn what_is_wrong_under_any_schema_is_refused_before_a_boot() {
+    for (check, cause) in [
+        ("{CM, metadata: {name: 'web-*'}}", "no wildcards"),
+        ("{CM, metadata: {name: }}", "`name` has no value"),
+        ("{CM, metadata: {name: '{{ row.name }}'}}", "${{"),
+        ("{CM, metadata: {namespace: $NAMESPACE}}", "${{ namespace }}"),
+        ("{CM, metadata: {namespace: Kube_System}}", "no namespace can have"),
+        ("{CM, metadata: {labels: {app: -web}}}", "no label can have"),
+        ("{CM, metadata: {annotations: {'a=b': c}}}", "KEY: VALUE"),
+        ("{CM, data: {k: '${ namespace }'}}", "${{"),
+        ("{log: \"panic\\n\"}", "line by line"),
+        ("{log: {matches: 'a\\nb'}}", "line by line"),
+    ] {
+        let outcome =
+            project(&format!("invariants:\n  - never: {check}")).seaworthy(&["check", "s"]);
+        outcome.exits(2).says("c.case.yaml:2").says(cause);
+    }
 }
 
 #[test]
-fn a_manifest_means_what_it_means_to_kubectl() {
-    let manifest = r#"
-apiVersion: yaml.test/v1
-kind: Thing
-metadata: {generateName: t-}
-spec:
-  numbers: [0644, 0o17, 0x1F, 0b101, -0b11, 089, 1_000, 1.0, 1e3, .5, +12, -0, 1.5e-3, 0.1_0, 9007199254740993]
-  words: [yes, No, ON, off, y, N, ~, null, Null, "yes", tRUE, 1.2.3, 12:30, 2001-12-14, 2001-12-14T21:59:43Z, 0x, 1e, +, ., .e1, 1m, inf, nan, -inf]
-  tagged: [!!str 12, !!int "12", !!float 1, !!binary aGk=]
-  keys: {on: a, 1: b, 0644: c, 1.5: d}
-  twice: {k: first, k: last}
-  base: &base {a: 1, b: 2}
-  more: &more {a: 3, c: 4}
-  merged: {<<: [*base, *more], b: 5}
-  merged-late: {b: 5, <<: *base}
-  folded: >
-    two
-    lines
-"#;
-    let cases = project(
-        "steps:
-  - {create: thing.yaml, as: ours}
-  - run: kubectl -n $NAMESPACE create -f thing.yaml
-  - expect: {apiVersion: yaml.test/v1, kind: Thing, spec: '${{ ours.spec }}'}
-    where: size(objects) == 2 && object.spec == ours.spec
-    all: true
-    timeout: 100ms",
-    );
-    let cases = cases
-        .file("s/thing.yaml", manifest)
-        .file("s/suite.yaml", format!("setup:\n  - create: {}", crd("yaml.test")));
-    cases.run(&["s", "--cluster", &shared().name]).exits(0);
+fn no_part_of_a_check_is_dropped() {
+    for (step, cause) in [
+        ("absent: [{CM, data: {}}, none.yaml]", "this part of `absent` has no object"),
+        (
+            "expect: [{CM, data: {}}, {kind: List, items: []}]",
+            "this part of `expect` has no object",
+        ),
+        ("create: none.yaml", "`create` has no object"),
+        ("seen: [{CM, data: {}}, '${{ said.stdout }}']", "must be known before the first step"),
+        ("expect: twice.yaml", "`kind` is here a second time"),
+        ("create: ''", "the path is empty"),
+        ("create: overlay", "has a kustomization"),
+        ("create: {CM, metadata: {name: a, annotations: {b: no}}}", "`b` must be text"),
+    ] {
+        let cases = project(&format!("steps:\n  - {{run: 'true', as: said}}\n  - {step}"))
+            .file("s/none.yaml", "{apiVersion: v1, kind: List, items: []}")
+            .file("s/twice.yaml", "{apiVersion: v1, kind: Pod, kind: Node}")
+            .file("s/overlay/kustomization.yaml", "resources: []");
+        cases.seaworthy(&["check", "s"]).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn a_slip_or_an_empty_command_is_refused_with_its_line() {
+    for (step, cause) in [
+        (
+            "expect: {CM, data: {}}\n    where: !has(object.data) && true",
+            "3: YAML takes an unquoted `!`",
+        ),
+        ("run: ! grep -q error log", "2: YAML takes an unquoted `!`"),
+        ("expect: {CM, metadata: {labels: {app:web}}}", "2: a key inside `{ }` has no value"),
+        ("run:", "2: the command is empty"),
+        ("run: ''", "2: the command is empty"),
+        ("run: \"# to do\\n \"", "2: the command is empty"),
+        ("run: ['']", "2: the command is empty"),
+        ("run: [/bin/bash, -ec, ' ']", "2: the command is empty"),
+        ("run: ${{ '' }}", "2: the command is empty"),
+    ] {
+        let outcome = project(&format!("steps:\n  - {step}\n")).seaworthy(&["check", "s"]);
+        outcome.exits(2).says(&format!("c.case.yaml:{cause}"));
+    }
+}
+
+#[test]
+fn check_shows_the_remarks_that_a_run_would() {
+    let outcome = project("steps:\n  - run: echo issue #12").seaworthy(&["check", "s"]);
+    outcome.exits(0).says("remark: s/c.case.yaml:2: YAML ends this value");
 }

@@ -1,0 +1,33 @@
+//! The parts of KUTTL that are refused.
+
+use crate::kuttl_files::{map, own, step};
+use crate::support::Project;
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    let in_test = [
+        ("00-a.gotmpl.yaml", map("m", ""), "00-a.gotmpl.yaml: Go templates"),
+        ("00-a.yaml", step("kubeconfig: other"), "00-a.yaml:3: `kubeconfig` is not supported"),
+        ("00-a.yaml", step("apply: ['https://example.com/a']"), "00-a.yaml:3: a URL is not"),
+        ("00-a.yaml", step("assert: [lost.yaml]"), "00-a.yaml:3: there is no"),
+        ("00-a.yaml", step("commands: [{command: a, script: b}]"), "either `command` or `script`"),
+        ("00-a.yaml", own("TestAssert", ""), "00-a.yaml:1: a TestAssert has no meaning here"),
+        ("00-assert.yaml", own("TestAssert", "assertAll: [{celExpr: x}]"), "unknown variable `x`"),
+        ("00-assert.yaml", own("TestAssert", "timeout: -1"), "`timeout` is negative"),
+    ];
+    for (name, content, message) in in_test {
+        let project = Project::new()
+            .file(&format!("e2e/bad/{name}"), content)
+            .file("e2e/good/00-map.yaml", map("m", ""));
+        project.seaworthy(&["check", "e2e"]).exits(2).says(message);
+        project.seaworthy(&["list", "e2e", "--filter", "good"]).exits(0).says("e2e/good");
+    }
+    for (suite, message) in [
+        ("testDirs: [e2e]\nstartKIND: true\nkindConfig: k.yaml", ":5: `kindConfig` is not"),
+        ("testDirs: ['https://example.com/t.tgz']", ":3: a URL is not supported"),
+        ("timeout: 5", "no `testDirs`"),
+    ] {
+        let project = Project::new().file("suite.yml", own("TestSuite", suite));
+        project.seaworthy(&["check", "suite.yml"]).exits(2).says(message);
+    }
+}

@@ -1,0 +1,91 @@
+//! `init`, `schema`, `doctor`, `fetch` and `completions`.
+
+use std::collections::BTreeSet;
+use std::net::TcpListener;
+
+use serde_json::Value;
+
+use crate::support::{Outcome, Project};
+
+#[test]
+fn init_overwrites_nothing() {
+    let project = Project::new().file("e2e/suite.yaml", "mine");
+    project.seaworthy(&["init"]).exits(2).says("e2e/suite.yaml");
+    assert_eq!(std::fs::read_dir(project.path("e2e")).unwrap().count(), 1);
+    assert_eq!(std::fs::read(project.path("e2e/suite.yaml")).unwrap(), b"mine");
+}
+
+/// A loader lists its fields when it meets one that is like none of them.
+#[test]
+fn the_schemas_have_the_fields_that_the_loaders_take() {
+    const CASE: &str = "steps: [run: 'true']";
+    for (format, pointer, file, text) in [
+        ("case", "", "a.case.yaml", "qqqqqqqq: 1"),
+        ("case", "/definitions/Step", "a.case.yaml", "steps: [qqqqqqqq: 1]"),
+        ("case", "/definitions/Step", "a.case.yaml", "steps: [{create: a, qqqqqqqq: 1}]"),
+        ("case", "/definitions/Step", "a.case.yaml", "steps: [{expect: a, qqqqqqqq: 1}]"),
+        (
+            "case",
+            "/definitions/Invariant",
+            "a.case.yaml",
+            &format!("{CASE}\ninvariants: [qqqqqqqq: 1]"),
+        ),
+        ("suite", "", "suite.yaml", "qqqqqqqq: 1"),
+        ("system", "", "system.yaml", "qqqqqqqq: 1"),
+        ("system", "/definitions/Process", "system.yaml", "name: s\nprocesses: [qqqqqqqq: 1]"),
+    ] {
+        let project = Project::new()
+            .file("a.case.yaml", CASE)
+            .file("suite.yaml", "system: system.yaml")
+            .file("system.yaml", "name: s")
+            .file(file, text);
+        let refusal =
+            project.seaworthy(&["check", "."]).exits(2).says("expected one of").to_string();
+        let listed = refusal.split("expected one of").nth(1).unwrap().lines().next().unwrap();
+        let taken: BTreeSet<_> =
+            listed.split(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+        let schema: Value =
+            serde_json::from_str(&project.seaworthy(&["schema", format]).stdout).unwrap();
+        let described = schema.pointer(pointer).unwrap()["properties"].as_object().unwrap();
+        let missing: Vec<_> =
+            taken.iter().filter(|field| !described.contains_key(**field)).collect();
+        assert!(taken.len() > 4 && missing.is_empty(), "{format}{pointer} lacks {missing:?}");
+    }
+}
+
+/// The command on a machine that has no programs, and whose mirror hangs up.
+fn on_bare_machine(project: &Project, args: &[&str]) -> Outcome {
+    let mirror = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", mirror.local_addr().unwrap());
+    std::thread::spawn(move || mirror.incoming().for_each(drop));
+    let mut command = project.command(args);
+    command
+        .env_clear()
+        .env("SEAWORTHY_CACHE", project.path("cache"))
+        .env("SEAWORTHY_MIRROR", address)
+        .env("PATH", project.path("bin"));
+    Outcome::of(&mut command)
+}
+
+#[test]
+fn doctor_tells_what_can_be_downloaded_from_what_cannot_be_had() {
+    on_bare_machine(&Project::new(), &["doctor"]).exits(0).says("seaworthy fetch");
+    let cache_is_a_file = Project::new().file("cache", "");
+    on_bare_machine(&cache_is_a_file, &["doctor"]).exits(3).says("SEAWORTHY_CACHE");
+}
+
+#[test]
+fn fetch_refuses_an_unknown_version_and_explains_a_failed_download() {
+    on_bare_machine(&Project::new(), &["fetch", "--kubernetes", "1.12"])
+        .exits(2)
+        .says("choose from 1.34");
+    on_bare_machine(&Project::new(), &["fetch"])
+        .exits(3)
+        .says("cannot download")
+        .says("SEAWORTHY_MIRROR");
+}
+
+#[test]
+fn completions_know_the_commands() {
+    Project::new().seaworthy(&["completions", "bash"]).exits(0).says("--kubeconfig");
+}
