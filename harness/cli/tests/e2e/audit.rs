@@ -24,7 +24,7 @@ impl Audited {
         Self { cluster, files }
     }
 
-    /// A certificate and its key for `user`, in PEM.
+    /// Issues a client certificate for `user`, and returns it and its key in PEM.
     pub fn certificate(&self, user: &str) -> (String, String) {
         let read = |name| std::fs::read_to_string(self.cluster.kubeconfig.with_file_name(name));
         let key = rcgen::KeyPair::from_pem(&read("ca.key").unwrap()).unwrap();
@@ -36,7 +36,7 @@ impl Audited {
         (params.signed_by(&key, &issuer).unwrap().pem(), key.serialize_pem())
     }
 
-    /// `project` with the file `kubeconfig`, which signs in as `user`.
+    /// Gives `project` the file `kubeconfig`, which signs in as `user`.
     pub fn sign_in(&self, project: Project, user: &str) -> Project {
         let ((certificate, key), mut config) = (self.certificate(user), self.cluster.config());
         config["users"][0]["user"] = json!({"client-certificate": "crt", "client-key": "key"});

@@ -46,13 +46,13 @@ fn nothing_short_of_every_core_case_is_conformant() {
 }
 
 #[test]
-fn a_claim_makes_its_cases_due_and_a_known_failure_excuses_nothing() {
+fn a_claimed_feature_makes_its_cases_required_and_a_known_failure_excuses_nothing() {
     let project = Project::new()
         .file("s/suite.yaml", "features: {core: {base: b}, extended: {more: m, untested: u}}")
         .file("s/a.case.yaml", format!("needs: [feature/base]\n{PASSES}"))
         .file("s/b.case.yaml", format!("needs: [feature/more]\n{FAILS}"))
-        .file("modest.yaml", "name: x")
-        .file("vain.yaml", "{name: x, features: [untested]}")
+        .file("no-claim.yaml", "name: x")
+        .file("untested.yaml", "{name: x, features: [untested]}")
         .file(
             "known.yaml",
             "{name: x, features: [more], knownFailures: {s/b: {at: it, reason: r}}}",
@@ -62,8 +62,8 @@ fn a_claim_makes_its_cases_due_and_a_known_failure_excuses_nothing() {
         let args = ["s", "--kubeconfig", kubeconfig, "--namespace=default", "--system", system];
         project.reported("certify", &args)
     };
-    on("modest.yaml").certifies("conformant").says("more: not claimed");
-    on("vain.yaml").certifies("incomplete").says("untested (claimed): incomplete");
+    on("no-claim.yaml").certifies("conformant").says("more: not claimed");
+    on("untested.yaml").certifies("incomplete").says("untested (claimed): incomplete");
     on("known.yaml").certifies("not-conformant").says("base (core): conformant");
 }
 

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::sync::LazyLock;
 
 use crate::audit::Audited;
-use crate::engine::project;
+use crate::cases::project;
 use crate::sandbox::{Background, GATED, Sandbox};
 use crate::support::{BIN, Kept, Outcome, Project, eventually, kubectl};
 
@@ -28,9 +28,9 @@ struct Replica {
 }
 
 impl Replica {
-    /// `project` gets the file `kubeconfig`, which leads to it.
+    /// Starts the server, and gives `project` the file `kubeconfig` that leads to it.
     fn start(project: Project, flags: &[&str]) -> Self {
-        // An address of its own, so that nobody takes the port while it is down.
+        // It has an address of its own, so that nothing takes its port while it is down.
         let [a, b, ..] =
             std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0).to_le_bytes();
         let host = format!("127.77.{a}.{}", b | 1);
@@ -44,11 +44,11 @@ impl Replica {
         config["clusters"][0]["cluster"]["tls-server-name"] = "localhost".into();
         let project = project.file("kubeconfig", config.to_string());
         let mut replica = Self { line, project, server: None };
-        replica.revive();
+        replica.restart();
         replica
     }
 
-    fn revive(&mut self) {
+    fn restart(&mut self) {
         let server = duct::cmd(&self.line[0], &self.line[1..]).stderr_null().unchecked();
         self.server = Some(server.dir(HOST.cluster.kubeconfig.parent().unwrap()).start().unwrap());
         let ready = kubectl(&self.project.path("kubeconfig"), &["get", "--raw=/readyz"]);
@@ -86,7 +86,7 @@ fn finish(project: &Project, run: Background) -> Outcome {
     Outcome { report, ..outcome }
 }
 
-fn come_and_go(cluster: &Kept, namespace: &str) {
+fn create_and_delete(cluster: &Kept, namespace: &str) {
     cluster.kubectl(&format!("-n {namespace} create configmap brief"));
     cluster.kubectl(&format!("-n {namespace} delete configmap brief"));
 }
@@ -96,8 +96,8 @@ fn what_happens_while_the_api_server_restarts_is_not_passed_over() {
     let mut replica = Replica::start(project(INTERRUPTED), &[]);
     let run = begin(&replica.project, &["run"], "restart");
     replica.kill();
-    come_and_go(&HOST.cluster, "restart");
-    replica.revive();
+    create_and_delete(&HOST.cluster, "restart");
+    replica.restart();
     let outcome = finish(&replica.project, run);
     assert_eq!(outcome.exits(3).with_verdict("inconclusive"), ["s/c"]);
 }
@@ -109,8 +109,8 @@ fn what_etcd_has_compacted_away_is_not_passed_over() {
     let mut replica = Replica::start(project(INTERRUPTED), &flags);
     let run = begin(&replica.project, &["run"], "compacted");
     replica.kill();
-    come_and_go(&HOST.cluster, "compacted");
-    replica.revive();
+    create_and_delete(&HOST.cluster, "compacted");
+    replica.restart();
     let outcome = finish(&replica.project, run);
     assert!(outcome.with_verdict("passed").is_empty() && outcome.code != 0, "{outcome}");
 }
@@ -133,12 +133,12 @@ fn a_lost_connection_is_incomplete_and_clean_removes_that_run_alone() {
 
 #[test]
 fn a_server_that_answers_429_fails_no_case() {
-    let jail = "
-{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, metadata: {name: jail},
+    let rejecting = "
+{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, metadata: {name: rejecting},
  spec: {type: Limited, limited: {nominalConcurrencyShares: 0, borrowingLimitPercent: 0, limitResponse: {type: Reject}}}}
 ---
-{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: FlowSchema, metadata: {name: jail},
- spec: {matchingPrecedence: 100, priorityLevelConfiguration: {name: jail}, rules: [{
+{apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: FlowSchema, metadata: {name: rejecting},
+ spec: {matchingPrecedence: 100, priorityLevelConfiguration: {name: rejecting}, rules: [{
    subjects: [{kind: User, user: {name: throttled}}],
    resourceRules: [{verbs: ['*'], apiGroups: ['*'], resources: ['*'], namespaces: ['*']}]}]}}";
     HOST.cluster
@@ -148,8 +148,8 @@ fn a_server_that_answers_429_fails_no_case() {
   - {expect: {CM, metadata: {name: m39}}}";
     let project = HOST.sign_in(project(&format!("{INTERRUPTED}{burst}")), "throttled");
     let run = begin(&project, &["run"], "throttled");
-    HOST.cluster.apply(&format!("---{jail}"));
-    let flow = || HOST.cluster.kubectl("get flowschema jail -o jsonpath={.status.conditions}");
+    HOST.cluster.apply(&format!("---{rejecting}"));
+    let flow = || HOST.cluster.kubectl("get flowschema rejecting -o jsonpath={.status.conditions}");
     assert!(eventually(|| flow().contains("Found")));
     std::fs::write(project.path("s/go"), "").unwrap();
     let refused = || {
@@ -157,7 +157,7 @@ fn a_server_that_answers_429_fails_no_case() {
         answered.iter().any(|it| it["responseStatus"]["code"] == 429)
     };
     assert!(eventually(refused));
-    HOST.cluster.kubectl("delete flowschema jail");
+    HOST.cluster.kubectl("delete flowschema rejecting");
     finish(&project, run).exits(0);
 }
 

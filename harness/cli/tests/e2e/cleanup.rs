@@ -3,11 +3,11 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::{Project, kubectl, shared};
 
 #[tokio::test]
-async fn reports_9_and_12_blocked_cleanup_is_named_and_is_no_clean_run() {
+async fn an_object_that_blocks_cleanup_is_named_and_the_run_is_not_clean() {
     let held = "{CM, metadata: {name: held, finalizers: [example.com/hold]}}";
     let run = project(&format!("steps: [{{create: {held}}}, {{expect: {held}}}]")).run_shared(&[
         "s",
@@ -41,7 +41,7 @@ fn an_object_that_a_command_left_blocks_cleanup_too() {
 }
 
 #[test]
-fn report_8_the_operator_outlives_the_objects_of_a_failed_case() {
+fn the_operator_outlives_the_objects_of_a_failed_case() {
     let operator = r#"kubectl get configmaps -A -l held --watch --no-headers -o custom-columns=:.metadata.namespace,:.metadata.name,:.metadata.deletionTimestamp |
 while read -r namespace name deleted; do
   [ "$deleted" = '<none>' ] || grep -qx "$name" released || { echo "$name" >>released; kubectl -n "$namespace" patch configmap "$name" -p '{"metadata":{"finalizers":null}}'; }
@@ -82,7 +82,7 @@ async fn ctrl_c_cleans_up_and_still_reports() {
 }
 
 #[test]
-fn report_14_a_broken_setup_is_undone_and_no_case_passes() {
+fn a_broken_setup_is_undone_and_no_case_passes() {
     let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: half-set-up}}";
     let cases = project("steps: [{run: 'true'}]")
         .file("s/suite.yaml", format!("setup:\n  - create: {role}\n  - run: kill -ABRT $$"));
@@ -100,7 +100,7 @@ fn report_14_a_broken_setup_is_undone_and_no_case_passes() {
 }
 
 #[test]
-fn report_10_two_runs_of_500_cases_share_no_namespace() {
+fn two_runs_of_500_cases_share_no_namespace() {
     let cluster = crate::support::Kept::up();
     let run = || {
         let cases = project(

@@ -7,14 +7,14 @@ use rustix::process::{Pid, Signal, test_kill_process};
 use crate::sandbox::Background;
 use crate::support::{Project, eventually, shared};
 
-/// `sh daemon.sh NAME` writes its id to the file NAME, and stays.
+/// `sh daemon.sh NAME` writes its process id to the file NAME, and keeps running.
 const DAEMON: &str = r#"echo $$ >"$1.new"; mv "$1.new" "$1"; exec sleep 600"#;
 
 fn project() -> Project {
     Project::new().file("s/daemon.sh", DAEMON)
 }
 
-/// A zombie counts as there.
+/// Whether the process whose id is in the file `name` exists, if only as a zombie.
 fn is_there(project: &Project, name: &str) -> bool {
     let id = fs::read_to_string(project.path(name)).unwrap().trim().parse().unwrap();
     test_kill_process(Pid::from_raw(id).unwrap()).is_ok()

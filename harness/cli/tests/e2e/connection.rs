@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::{Outcome, Project, shared};
 
-/// A proxy that takes every `CONNECT` to the shared cluster. Gives its `HOST:PORT`.
+/// Starts a proxy that leads every `CONNECT` to the shared cluster, and returns its `HOST:PORT`.
 fn proxy() -> String {
     let server = shared().config()["clusters"][0]["cluster"]["server"].clone();
     let server = server.as_str().unwrap().trim_start_matches("https://").to_owned();
@@ -29,9 +29,9 @@ fn proxy() -> String {
 
 #[test]
 fn the_cluster_is_reached_as_kubectl_reaches_it() {
-    let unheard = tokio::net::TcpSocket::new_v4().unwrap();
-    unheard.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let (dead, alive) = (unheard.local_addr().unwrap().to_string(), proxy());
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (dead, alive) = (closed.local_addr().unwrap().to_string(), proxy());
     let mut far = shared().config();
     far["clusters"][0]["cluster"]["server"] = "https://cluster.invalid".into();
     far["clusters"][0]["cluster"]["tls-server-name"] = "127.0.0.1".into();

@@ -1,6 +1,6 @@
 //! What the report of `run --without-system` says, and that it is never taken for another.
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::Project;
 
 fn rows() -> Project {

@@ -13,7 +13,7 @@ fn explore(project: &Project, example: &str, args: &[&str]) -> Outcome {
     project.reported("explore", &[&[path.to_str().unwrap(), "--out=found"], args].concat())
 }
 
-/// The one finding, which each of `plans` must give.
+/// Asserts that all of `plans` give the same one finding, and returns it.
 #[track_caller]
 fn finds(project: &Project, example: &str, flags: &[&str], plans: &[&str], symptom: &str) -> Value {
     let only = plans.iter().flat_map(|plan| ["--only", plan]);
@@ -57,7 +57,7 @@ fn a_crash_is_found() {
 
 #[test]
 fn a_pause_in_place_of_a_wait_is_found_and_our_own_delay_fails_no_step() {
-    // The system retries and so never rests. Each hold then lasts as long as the case's timeout.
+    // The system retries and so is never quiet. Each hold then lasts as long as the case's timeout.
     let flags = ["--defect=podtemplate-sleep", "--quiet=1500ms"];
     let plans = ["hold `create podtemplates", "lag from `ADDED of podtemplates"];
     finds(&Project::new(), LIST, &flags, &plans, "error-logged");

@@ -1,4 +1,5 @@
-//! No file that is meant as a case, a suite, a system or a test of Chainsaw is passed over in silence.
+//! A file that seems meant as a case, a system or a test of Chainsaw gets a remark if it is not
+//! run.
 
 use crate::support::Project;
 

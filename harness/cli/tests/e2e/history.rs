@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::Project;
 
-/// Random writes to three ConfigMaps, one invariant, and the verdict that it must get.
+/// Makes a case of random writes to three ConfigMaps under one invariant, with its right verdict.
 fn case(random: &mut fastrand::Rng) -> (Value, &'static str) {
     let kind = json!({"apiVersion": "v1", "kind": "ConfigMap"});
     let map = |metadata: Value, data: Value| {

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use crate::support::{Kept, Outcome, Project};
 
-/// Reached by its kubeconfig, so that it counts as somebody else's. Each test uses names of its own.
+/// It is reached by its kubeconfig, so that it counts as an existing cluster. Each test uses names
+/// of its own.
 static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
 
 const SYSTEM: &str = "name: s\ninstall:\n  - manifests: all.yaml\n";
@@ -176,7 +177,7 @@ metadata: {name: hook, annotations: {helm.sh/hook: pre-delete}}
 }
 
 #[test]
-fn report_21_a_deployment_that_may_lose_its_only_pod_is_not_ready_without_it() {
+fn a_deployment_that_may_lose_its_only_pod_is_not_ready_without_it() {
     let project = expecting_config_map("never", "system")
         .file("system.yaml", SYSTEM)
         .file("all.yaml", deployment("podless", "pending"));

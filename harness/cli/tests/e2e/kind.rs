@@ -1,18 +1,19 @@
-//! Our side of the kind provider. Scripts answer for `kind` and `docker`, so that faults can be
-//! staged; the API server behind them is real. None of this shows that a node boots.
+//! Our side of the kind provider. Scripts replace `kind` and `docker`, so that faults can be
+//! injected; the API server behind them is real. None of this shows that a node boots.
 
 use std::fs;
 
 use rustix::process::{Signal, kill_process};
 
-use crate::pods::{deployment, host};
+use crate::clusters::host;
+use crate::pods::deployment;
 use crate::released::link_fake_kind;
 use crate::sandbox::Sandbox;
 use crate::support::{Outcome, Project, eventually};
 
-pub struct StandIns(pub Sandbox);
+pub struct FakeKind(pub Sandbox);
 
-impl StandIns {
+impl FakeKind {
     pub fn new(project: Project) -> Self {
         let project = (project.file("bin/kubeconfig", fs::read(&host().kubeconfig).unwrap()))
             .file("bin/image-name", "hub.example/library/app:1")
@@ -47,7 +48,7 @@ fn an_image_counts_as_loaded_only_once_the_node_has_all_of_it() {
         {run: 'echo ${{ pod.metadata.uid }} > uid'}]";
     let system = "{name: app, install: [{manifests: app.yaml}], images: ['app:1']}";
     let project = Project::new().file("c.case.yaml", case).file("system.yaml", system);
-    let kind = StandIns::new(project.file("app.yaml", deployment("loaded")));
+    let kind = FakeKind::new(project.file("app.yaml", deployment("loaded")));
     let run = || kind.seaworthy("run c.case.yaml --system system.yaml --cluster k --keep");
     let pod = || fs::read_to_string(kind.0.0.path("uid")).unwrap();
     kind.seaworthy("up --name k --provider kind").exits(0);
@@ -77,7 +78,7 @@ fn an_image_counts_as_loaded_only_once_the_node_has_all_of_it() {
 
 #[test]
 fn clean_deletes_the_cluster_of_a_killed_supervisor_and_no_other() {
-    let kind = StandIns::new(Project::new());
+    let kind = FakeKind::new(Project::new());
     kind.seaworthy("up --name k --provider kind").exits(0);
     kind.seaworthy("clean").exits(0).says("clusters removed: 0");
     assert!(kind.has_cluster());
@@ -94,7 +95,7 @@ fn clean_deletes_the_cluster_of_a_killed_supervisor_and_no_other() {
 fn a_case_that_needs_a_device_that_the_node_lacks_is_skipped() {
     let case = |needs| format!("needs: [{needs}]\nsteps: [{{run: 'true'}}]");
     let project = Project::new().file("s/device.case.yaml", case("fuse-device"));
-    let kind = StandIns::new(project.file("s/kubelet.case.yaml", case("kubelet")));
+    let kind = FakeKind::new(project.file("s/kubelet.case.yaml", case("kubelet")));
     let outcome = kind.seaworthy("run s --provider kind --json report.json");
     let report = serde_json::from_slice(&fs::read(kind.0.0.path("report.json")).unwrap()).unwrap();
     let outcome = Outcome { report, ..outcome };

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use crate::kind::StandIns;
+use crate::kind::FakeKind;
 use crate::sandbox::Sandbox;
 use crate::support::Project;
 
-/// Assembles it if need be, so that no test makes kind pull its own.
+/// Returns the node image's name. It is assembled if need be, so that kind never pulls its own.
 fn node_image() -> &'static str {
     static NAME: LazyLock<String> =
         LazyLock::new(|| Project::new().seaworthy(&["node-image"]).exits(0).stdout.trim().into());
@@ -83,7 +83,7 @@ fn the_assembled_image_refuses_workers() {
     outcome.exits(2).says("makes clusters of one node");
 }
 
-/// The node is a stand-in, so this ends where `kind load` would begin.
+/// kind is faked here, so the test covers everything up to `kind load`.
 #[test]
 #[ignore = "needs Docker"]
 fn the_reference_image_is_built_on_demand_and_an_archive_of_it_is_taken() {
@@ -92,7 +92,7 @@ fn the_reference_image_is_built_on_demand_and_an_archive_of_it_is_taken() {
         .file("named.yaml", format!("{{name: s, images: ['{image}']}}"))
         .file("saved.yaml", "{name: s, images: [saved.tar]}")
         .file("absent.yaml", "{name: s, images: [localhost/absent]}");
-    let kind = StandIns::new(project);
+    let kind = FakeKind::new(project);
     let docker = duct::cmd!("sh", "-c", "command -v docker").read().unwrap();
     std::os::unix::fs::symlink(docker, kind.0.0.path("bin/real-docker")).unwrap();
     kind.set("image-name", image);

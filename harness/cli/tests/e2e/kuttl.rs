@@ -1,9 +1,9 @@
-//! KUTTL's directories, with KUTTL's meaning.
+//! KUTTL's test directories run as they do under KUTTL.
 
 use crate::kuttl_files::{map, own, step};
 use crate::support::{Outcome, Project, kubectl, shared};
 
-/// Objects that must match at the first look, or a second later.
+/// An assert file whose objects must match within a second.
 fn quickly(rest: &str) -> String {
     format!("{}---\n{rest}", own("TestAssert", "timeout: 1"))
 }
@@ -118,7 +118,7 @@ collectors: [{command: 'expr 1200 + 34'}]",
     let mut project = Project::new()
         .file("e2e/fail-step/00-run.yaml", step("commands: [{script: exit 3}]"))
         .file("e2e/fail-step/01-run.yaml", step("commands: [{script: touch reached}]"))
-        // Each holds at some time, but never both.
+        // The command and the object each match at some time, but never at the same time.
         .file("e2e/fail-not-at-once/00-map.yaml", map("m", ""))
         .file("e2e/fail-not-at-once/00-assert.yaml", assert(
             "timeout: 2\ncommands: [{script: 'test ! -e once && touch once && kubectl -n $NAMESPACE create configmap late'}]\n---",

@@ -1,6 +1,6 @@
 //! A case and a system read a manifest in the same way, which is how kubectl reads it.
 
-use crate::engine::{crd, project};
+use crate::cases::{crd, project};
 use crate::support::Project;
 
 const SAVED: &str =
@@ -8,7 +8,8 @@ const SAVED: &str =
   creationTimestamp: '2020-01-01T00:00:00Z',
   managedFields: [{manager: m, operation: Update, time: '2020-01-01T00:00:00Z'}]";
 
-/// Each holds ConfigMaps that are named after it, with these endings.
+/// A file's name, the endings of its ConfigMaps' names, and its text. `@` stands for the file's
+/// stem.
 const FORMS: [(&str, &str, &str); 8] = [
     (
         "documents.yaml",

@@ -1,6 +1,6 @@
 //! `metrics` over replicas, resets and values that are no numbers.
 
-use crate::processes::cluster;
+use crate::clusters::exclusive;
 use crate::support::{Outcome, Project, kubectl_path};
 
 /// The fields of a process that serves the files of the directory `s/NAME`.
@@ -50,13 +50,14 @@ fn a_reset_or_a_nan_satisfies_nothing_that_it_could_hide() {
         );
         project = project.file(&format!("s/{name}.case.yaml"), case);
     }
-    let outcome = project.run(&["s", "--system", "system.yaml", "--cluster", &cluster().name]);
+    let outcome = project.run(&["s", "--system", "system.yaml", "--cluster", &exclusive().name]);
     verdicts_are_as_named(&outcome, 6);
     outcome.says("a counter was reset").says("its value is NaN");
 }
 
 /// No container runs here. So two host processes of a kept system serve the metrics, and the two
-/// simulated pods of the system under test take the addresses at which the API server reaches those.
+/// simulated pods of the system under test take the addresses at which the API server reaches
+/// those.
 #[test]
 fn replicas_are_summed_and_each_must_answer() {
     let servers = format!(
@@ -103,7 +104,7 @@ setup:
             case("echo errors_total 21 >../two/metrics", "increase == 0"),
         )
         .file("s/d/inconclusive-silent.case.yaml", case("rm ../one/metrics", "increase <= 0"));
-    let cluster = cluster();
+    let cluster = exclusive();
     project
         .run(&["kept.case.yaml", "--system", "kept.yaml", "--cluster", &cluster.name, "--keep"])
         .exits(0);

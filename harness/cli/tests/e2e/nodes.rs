@@ -41,7 +41,8 @@ steps:
 "#;
 
 /// The simulator leaves alone a pod whose status the case has written, one that is on no node, and
-/// one that has ended. The last pod is made after these, so once it runs the simulator has seen them.
+/// one that has ended. The last pod is made after these, so once it runs the simulator has seen
+/// them.
 const LEFT_ALONE: &str = r#"
 nodes: 1
 steps:

@@ -1,9 +1,9 @@
-//! Output whose reader has gone, as with `| head -1`.
+//! Commands behave the same when nothing reads their output, as with `| head -1`.
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::{Project, shared};
 
-/// The exit code. A panic gives 101.
+/// Runs the command with its output closed, and returns the exit code. A panic gives 101.
 fn unread(project: &Project, args: &[&str]) -> Option<i32> {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

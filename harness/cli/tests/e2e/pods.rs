@@ -1,14 +1,7 @@
-//! Workloads that no host process stands in for, on a real control plane with simulated nodes.
+//! Workloads that no host process replaces, on a real control plane with simulated nodes.
 
-use std::sync::LazyLock;
-
-use crate::support::{Kept, Outcome, Project};
-
-/// A cluster that other providers are pointed at. Each test keeps to a namespace of its own.
-pub fn host() -> &'static Kept {
-    static HOST: LazyLock<Kept> = LazyLock::new(Kept::up);
-    &HOST
-}
+use crate::clusters::host;
+use crate::support::{Outcome, Project};
 
 pub fn deployment(namespace: &str) -> String {
     format!(

@@ -1,18 +1,12 @@
 //! Host processes, and how runs share the system on a kept cluster.
 
 use std::fs;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rustix::process::Signal;
 
+use crate::clusters::exclusive;
 use crate::sandbox::{Background, GATED, Sandbox};
 use crate::support::{Kept, Outcome, Project, shared};
-
-/// A cluster holds one system at a time, and these tests look at which.
-pub fn cluster() -> MutexGuard<'static, Kept> {
-    static CLUSTER: LazyLock<Mutex<Kept>> = LazyLock::new(|| Mutex::new(Kept::up()));
-    CLUSTER.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn run(project: &Project, cluster: &Kept, case: &str, more: &[&str]) -> Outcome {
     project.run(&[&[case, "--system", "system.yaml", "--cluster", &cluster.name], more].concat())
@@ -24,7 +18,7 @@ fn background(project: &Project, cluster: &Kept, case: &str) -> Background {
     Background::start(command, project.path(&format!("{case}.out")))
 }
 
-/// In the namespace `default`, whose removal need not be waited for.
+/// These objects are in the namespace `default`, so that no test waits for a namespace's removal.
 const MANIFESTS: &str = r#"
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: operator}}
 ---
@@ -110,7 +104,7 @@ steps:
   - run: rm its-env; kubectl -n default rollout restart deployment operator; until [ -e its-env ]; do sleep 0.05; done
 "#;
     let project = replacing(script).file("c.case.yaml", case);
-    run(&project, &cluster(), "c.case.yaml", &[]).exits(0);
+    run(&project, &exclusive(), "c.case.yaml", &[]).exits(0);
 }
 
 #[test]
@@ -123,7 +117,7 @@ printf 'giving up on %s' "$(cat "$SEAWORTHY_ROOT/etc/keys/key")"; exit 7
     let patch = r#"{"stringData": {"key": "rotated-value"}}"#;
     let case = "{timeout: 5m, steps: [{run: kubectl -n default patch secret keys --patch-file patch; sleep 1000}]}";
     let project = replacing(script).file("patch", patch).file("c.case.yaml", case);
-    let outcome = run(&project, &cluster(), "c.case.yaml", &[]);
+    let outcome = run(&project, &exclusive(), "c.case.yaml", &[]);
     outcome.exits(1).says("exit status: 7").says("giving up on").never_says("rotated-value");
 }
 
@@ -134,26 +128,26 @@ fn only_its_probe_makes_a_process_ready() {
         .file("manifests.yaml", format!("{MANIFESTS}{probe}"))
         .file("gated.case.yaml", GATED)
         .file("go", "");
-    let outcome = run(&project, &cluster(), "gated.case.yaml", &["--deploy-timeout", "3s"]);
+    let outcome = run(&project, &exclusive(), "gated.case.yaml", &["--deploy-timeout", "3s"]);
     outcome.exits(3).says("process `operator` is not ready");
     assert!(!project.path("started").exists());
 }
 
 #[test]
-fn a_strangers_port_is_not_taken_for_the_process() {
-    let stranger = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = stranger.local_addr().unwrap().port();
+fn another_programs_port_is_not_taken_for_the_process() {
+    let other_program = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = other_program.local_addr().unwrap().port();
     let system = format!(
         "{{name: s, processes: [{{name: p, command: [sleep, '1000'], readiness: {{port: {port}}}}}]}}"
     );
     let project =
         Project::new().file("system.yaml", system).file("gated.case.yaml", GATED).file("go", "");
-    run(&project, &cluster(), "gated.case.yaml", &[])
+    run(&project, &exclusive(), "gated.case.yaml", &[])
         .exits(3)
         .says("another program already listens");
 }
 
-/// Notes each of its starts in the file `starts`.
+/// A project whose process appends `version` to the file `starts` each time that it starts.
 fn counted(version: &str) -> Project {
     let system = "{name: counted, install: [{manifests: m.yaml}], processes: [{name: p, command: [sh, p.sh]}]}";
     (Project::new().file("system.yaml", system))
@@ -172,7 +166,7 @@ fn counted(version: &str) -> Project {
 
 #[test]
 fn the_same_system_is_joined_and_another_waits_its_turn() {
-    let (cluster, first, other) = (cluster(), counted("first"), counted("other"));
+    let (cluster, first, other) = (exclusive(), counted("first"), counted("other"));
     let mut holder = background(&first, &cluster, "gated.case.yaml");
     holder.until(|_| first.path("started").exists());
     run(&first, &cluster, "nothing.case.yaml", &[]).exits(0).never_says("deploying");
@@ -187,7 +181,7 @@ fn the_same_system_is_joined_and_another_waits_its_turn() {
 
 #[test]
 fn a_kept_system_is_replaced_when_its_program_or_objects_change() {
-    let (cluster, project) = (cluster(), counted("old"));
+    let (cluster, project) = (exclusive(), counted("old"));
     run(&project, &cluster, "quick.case.yaml", &["--keep"]).exits(0);
     run(&project, &cluster, "nothing.case.yaml", &[]).exits(0).never_says("deploying");
 

@@ -43,20 +43,21 @@ steps:
     assert_eq!(project.run_shared(&["s"]).exits(0).with_verdict("passed").len(), 2);
 }
 
-/// The step and the command must meet in one cluster.
-const BOTH_WAYS: &str = "
+/// This passes only if the command and the step reach the same cluster.
+const KUBECTL_AND_STEP: &str = "
 steps:
   - run: kubectl -n $NAMESPACE create configmap from-kubectl && test $(kubectl config get-contexts -o name) = chosen
   - expect: {apiVersion: v1, kind: ConfigMap, metadata: {name: from-kubectl}}
 ";
 
-/// A run in a pod, with a current context as well. Both lead to a port that must hear nothing.
-struct Surrounded {
+/// Runs the command as if in a pod, and with a current context. Both lead to a port of the test's
+/// own, which must receive no connection.
+struct WithAmbientCluster {
     sandbox: Sandbox,
     ambient: TcpListener,
 }
 
-impl Surrounded {
+impl WithAmbientCluster {
     fn new() -> Self {
         let ambient = TcpListener::bind("127.0.0.1:0").unwrap();
         ambient.set_nonblocking(true).unwrap();
@@ -80,7 +81,7 @@ impl Surrounded {
             .to_string()
         };
         let plugin = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./sign-in", "interactiveMode": "Never"}});
-        let project = (Project::new().file("cases/both.case.yaml", BOTH_WAYS))
+        let project = (Project::new().file("cases/both.case.yaml", KUBECTL_AND_STEP))
             .file("kube/token", token.as_str().unwrap())
             .file("kube/sign-in", format!("#!/bin/sh\necho '{credential}'\n"))
             .file("kube/ambient", config("ambient", json!({"tokenFile": "token"})))
@@ -112,18 +113,18 @@ impl Surrounded {
 
 #[test]
 fn steps_reach_the_chosen_context_and_no_other() {
-    Surrounded::new().run(&["--context", "chosen"]).exits(0);
+    WithAmbientCluster::new().run(&["--context", "chosen"]).exits(0);
 }
 
 #[test]
 fn a_credential_plugin_beside_the_kubeconfig_signs_in() {
-    Surrounded::new().run(&["--kubeconfig", "kube/plugin"]).exits(0);
+    WithAmbientCluster::new().run(&["--kubeconfig", "kube/plugin"]).exits(0);
 }
 
 #[test]
 fn a_bad_kubeconfig_never_falls_back_to_the_ambient_cluster() {
-    let surrounded = Surrounded::new();
-    let run = |args: &[&str]| surrounded.run(args);
+    let ambient = WithAmbientCluster::new();
+    let run = |args: &[&str]| ambient.run(args);
     run(&["--kubeconfig", "kube/broken"]).exits(2).says("kube/broken").never_says("hunter2");
     run(&["--kubeconfig", "kube/missing"]).exits(2).says("kube/missing");
     run(&["--kubeconfig", "kube/empty"]).exits(2).says("no context is current");
@@ -145,7 +146,8 @@ fn simulated_nodes_are_no_kubelet_through_a_kubeconfig_either() {
     project.run(&args).exits(0);
 }
 
-/// Its API server finds a Service by its Endpoints, where that of 1.34 reads EndpointSlices.
+/// The API server of 1.30 finds a Service by its Endpoints, where that of 1.34 reads
+/// EndpointSlices.
 #[test]
 fn the_oldest_kubernetes_reaches_a_host_processs_webhooks() {
     let outcome = Project::new().run(&["webhook-readiness", "--kubernetes=1.30"]);

@@ -1,35 +1,36 @@
-//! Rules and counts, on a system that is kubectl doing as each case tells it.
+//! The proxy's rules and counts, on a system that runs the kubectl commands that each case sends
+//! it.
 
 use std::fs;
 
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::processes::cluster;
+use crate::clusters::exclusive;
 use crate::sandbox::Background;
 use crate::support::{Outcome, Project, eventually, kubectl_path};
 
-/// Runs each line that comes down the pipe `orders`, without waiting for it.
-const PUPPET: &str = r#"
-cp "$KUBECONFIG" its-kubeconfig; echo started; exec 3<>orders
+/// Runs each line that comes down the pipe `commands`, without waiting for it.
+const REMOTE_SHELL: &str = r#"
+cp "$KUBECONFIG" its-kubeconfig; echo started; exec 3<>commands
 k() { ./kubectl --cache-dir cache --namespace "$namespace" "$@"; }
 while read -r namespace order <&3; do eval "$order" & done
 "#;
 
-/// The suite `s` and its system. In a case, `order: LINE` has the system run that line, in which
+/// The suite `s` and its system. In a case, `send: LINE` has the system run that line, in which
 /// `k` is kubectl, and `SYSTEM` is a kubectl with the system's kubeconfig that a step can wait for.
-pub fn puppet(cases: &[(&str, &str)]) -> Project {
-    let system = "{name: puppet, processes: [{name: puppet, command: [sh, puppet.sh]}]}";
-    let order = r#"[{run: [sh, -c, 'echo "$NAMESPACE $0" > orders', "${{ args.line }}"]}]"#;
-    let suite = "{system: system.yaml, timeout: 2m, setup: [{run: echo > orders}]}";
+pub fn remote_shell(cases: &[(&str, &str)]) -> Project {
+    let system = "{name: shell, processes: [{name: shell, command: [sh, shell.sh]}]}";
+    let send = r#"[{run: [sh, -c, 'echo "$NAMESPACE $0" > commands', "${{ args.line }}"]}]"#;
+    let suite = "{system: system.yaml, timeout: 2m, setup: [{run: echo > commands}]}";
     let project = (Project::new().file("s/system.yaml", system).file("s/suite.yaml", suite))
-        .file("s/puppet.sh", PUPPET)
-        .file("s/order.steps.yaml", order);
+        .file("s/shell.sh", REMOTE_SHELL)
+        .file("s/send.steps.yaml", send);
     std::os::unix::fs::symlink(kubectl_path(), project.path("s/kubectl")).unwrap();
-    duct::cmd!("mkfifo", project.path("s/orders")).run().unwrap();
+    duct::cmd!("mkfifo", project.path("s/commands")).run().unwrap();
     cases.iter().fold(project, |project, (name, text)| {
         let text = text
-            .replace("- order: ", "- use: order.steps.yaml\n    with:\n      line: ")
+            .replace("- send: ", "- use: send.steps.yaml\n    with:\n      line: ")
             .replace("SYSTEM", "kubectl --kubeconfig its-kubeconfig --namespace $NAMESPACE")
             .replace("CM,", "apiVersion: v1, kind: ConfigMap,");
         project.file(&format!("s/{name}.case.yaml"), text)
@@ -37,11 +38,11 @@ pub fn puppet(cases: &[(&str, &str)]) -> Project {
 }
 
 pub fn run(project: &Project, args: &[&str]) -> Outcome {
-    project.run(&[&["s", "--cluster", &cluster().name], args].concat())
+    project.run(&[&["s", "--cluster", &exclusive().name], args].concat())
 }
 
 /// The texts of a case's marked requests, without the namespace.
-fn struck(case: &Value) -> Vec<String> {
+fn marked_requests(case: &Value) -> Vec<String> {
     let namespace = format!("{}/", case["namespace"].as_str().unwrap());
     (case["timeline"].as_array().unwrap().iter())
         .filter(|moment| moment["lane"] == "request" && moment["marked"] == true)
@@ -56,7 +57,7 @@ rows: [{name: request, stored: 0}, {name: reply, stored: 1}]
 steps:
   - hold: {verb: create, resource: configmaps, name: a, at: "${{ row.name }}"}
     as: first
-  - order: k create configmap a && k create configmap b
+  - send: k create configmap a && k create configmap b
   - request: {caught: first}
   - expect: {CM, metadata: {name: a}}
     count: ${{ row.stored }}
@@ -66,8 +67,8 @@ steps:
   - expect: [{CM, metadata: {name: a}}, {CM, metadata: {name: b}}]
   - request: {verb: create, resource: configmaps, code: 201, count: 2}
 "#;
-    let outcome = run(&puppet(&[("c", case)]), &["--html", "page.html"]);
-    let mut texts: Vec<_> = outcome.exits(0).cases().iter().flat_map(struck).collect();
+    let outcome = run(&remote_shell(&[("c", case)]), &["--html", "page.html"]);
+    let mut texts: Vec<_> = outcome.exits(0).cases().iter().flat_map(marked_requests).collect();
     texts.sort();
     assert_eq!(
         texts,
@@ -90,7 +91,7 @@ fn held_events_keep_their_order_and_are_lost_with_410() {
     let case = r#"
 rows: [{name: released}, {name: expired}]
 steps:
-  - order: k get configmaps --watch --output jsonpath='{.metadata.name}{.code} ' > $namespace; echo end >> $namespace
+  - send: k get configmaps --watch --output jsonpath='{.metadata.name}{.code} ' > $namespace; echo end >> $namespace
   - request: {verb: watch, resource: configmaps, code: 200}
   - hold: {resource: configmaps, name: second, at: events}
     as: late
@@ -110,7 +111,7 @@ steps:
   - request: {resource: configmaps, at: events, count: '${{ row.name == "released" ? 2 : 0 }}'}
     where: object.metadata.name in ["second", "third"]
 "#;
-    run(&puppet(&[("c", case)]), &[]).exits(0);
+    run(&remote_shell(&[("c", case)]), &[]).exits(0);
 }
 
 #[test]
@@ -134,8 +135,9 @@ steps:
   - run: SYSTEM create configmap a
   - request: {verb: create, resource: configmaps, count: 3}
 "#;
-    let outcome = run(&puppet(&[("c", case), ("throttled", throttled)]), &["--html", "page.html"]);
-    let mut texts: Vec<_> = outcome.exits(0).cases().iter().flat_map(struck).collect();
+    let outcome =
+        run(&remote_shell(&[("c", case), ("throttled", throttled)]), &["--html", "page.html"]);
+    let mut texts: Vec<_> = outcome.exits(0).cases().iter().flat_map(marked_requests).collect();
     texts.sort();
     let ends =
         ["answered by the server, then failed with 504", "failed with 429", "failed with 429"];
@@ -144,7 +146,7 @@ steps:
 }
 
 #[test]
-fn a_rule_strikes_only_what_all_its_fields_select() {
+fn a_rule_applies_only_to_what_all_its_fields_select() {
     let case = r#"
 steps:
   - create: [{apiVersion: v1, kind: ResourceQuota, metadata: {name: a}}, {apiVersion: v1, kind: ResourceQuota, metadata: {name: b}}]
@@ -160,7 +162,7 @@ steps:
       ! patch a 1 --subresource=status
   - request: {resource: resourcequotas, subresource: "*", code: 500, count: 1}
 "#;
-    run(&puppet(&[("c", case)]), &[]).exits(0);
+    run(&remote_shell(&[("c", case)]), &[]).exits(0);
 }
 
 #[test]
@@ -170,16 +172,16 @@ rows: [{name: request, stored: 0}, {name: reply, stored: 1}]
 steps:
   - kill: {verb: create, resource: configmaps, name: b, at: "${{ row.name }}"}
     as: crash
-  - order: k create configmap a; k create configmap b; k create configmap c
+  - send: k create configmap a; k create configmap b; k create configmap c
   - request: {caught: crash}
   - logs: started
-  - order: k create configmap d
+  - send: k create configmap d
   - expect: [{CM, metadata: {name: a}}, {CM, metadata: {name: d}}]
   - expect: {CM, metadata: {name: b}}
     count: ${{ row.stored }}
   - absent: {CM, metadata: {name: c}}
 "#;
-    run(&puppet(&[("c", case)]), &[]).exits(0);
+    run(&remote_shell(&[("c", case)]), &[]).exits(0);
 }
 
 #[test]
@@ -210,7 +212,7 @@ fn counts_and_idle_rules_never_pass_by_default() {
     let release = "steps: [{hold: {resource: pods}, as: h}, {release: h, timeout: 9ms}, {run: id}]";
     cases.push(("inconclusive-idle-release".into(), release.into()));
     let cases: Vec<_> = cases.iter().map(|(name, case)| (name.as_str(), case.as_str())).collect();
-    run(&puppet(&cases), &[])
+    run(&remote_shell(&cases), &[])
         .verdicts_as_named()
         .says("expected exactly 1 create of configmaps")
         .says("the rule caught nothing: there was no request for pods")
@@ -220,7 +222,7 @@ fn counts_and_idle_rules_never_pass_by_default() {
 #[test]
 fn a_system_that_bypasses_the_proxy_sends_no_provable_zero() {
     let case = "steps: [{request: {verb: delete, resource: pods, count: 0}}]";
-    run(&puppet(&[("c", case)]), &[]).exits(3).says("never used the proxy");
+    run(&remote_shell(&[("c", case)]), &[]).exits(3).says("never used the proxy");
 }
 
 #[test]
@@ -235,7 +237,7 @@ steps:
 steps:
   - run: until [ -e armed ]; do sleep 0.05; done; SYSTEM create configmap a; made=$?; touch spared; exit $made
 "#;
-    let project = puppet(&[("strict", strict), ("beside", beside)]);
+    let project = remote_shell(&[("strict", strict), ("beside", beside)]);
     run(&project, &["--jobs", "2"]).exits(0);
 
     let project =
@@ -249,11 +251,11 @@ fn what_is_held_goes_on_however_the_case_ends() {
 steps:
   - hold: {verb: list, resource: secrets}
     as: read
-  - order: k get secrets && touch answered
+  - send: k get secrets && touch answered
   - request: {caught: read}
   - run: test ! -e answered && touch held && . ./ending
 "#;
-    let (cluster, project) = (cluster(), puppet(&[("c", case)]));
+    let (cluster, project) = (exclusive(), remote_shell(&[("c", case)]));
     for (ending, signal) in [
         ("true", None),
         ("false", None),
@@ -278,11 +280,11 @@ fn a_hold_until_quiet_ends_by_itself_and_its_time_is_not_the_systems() {
     let case = "
 steps:
   - hold: {verb: create, resource: configmaps, untilQuiet: 6s}
-  - order: k create configmap a
+  - send: k create configmap a
   - request: {verb: create, resource: configmaps}
   - {expect: {CM, metadata: {name: a}}, timeout: 3s}
   - request: {quiet: 100ms}
 ";
-    let outcome = run(&puppet(&[("c", case)]), &["--html", "page.html"]);
-    assert!(struck(&outcome.exits(0).cases()[0])[0].contains("held"), "{outcome}");
+    let outcome = run(&remote_shell(&[("c", case)]), &["--html", "page.html"]);
+    assert!(marked_requests(&outcome.exits(0).cases()[0])[0].contains("held"), "{outcome}");
 }

@@ -8,43 +8,44 @@ use hyper_util::rt::TokioIo;
 use kube::client::Body;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::processes::cluster;
-use crate::proxy::{puppet, run};
+use crate::clusters::exclusive;
+use crate::proxy::{remote_shell, run};
 use crate::sandbox::Background;
 use crate::support::{Kept, client};
 
 #[test]
 fn a_request_has_its_senders_rights_and_no_more() {
     let system = "
-name: puppet
+name: shell
 install: [{manifests: m.yaml}]
-processes: [{name: puppet, command: [sh, puppet.sh], replaces: default/puppet}]";
+processes: [{name: shell, command: [sh, shell.sh], replaces: default/shell}]";
     let manifests = "
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: puppet}}
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: shell}}
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: puppet}
+metadata: {name: shell}
 spec:
-  selector: {matchLabels: {app: puppet}}
+  selector: {matchLabels: {app: shell}}
   template:
-    metadata: {labels: {app: puppet}}
-    spec: {serviceAccountName: puppet, containers: [{name: main, image: none}]}";
+    metadata: {labels: {app: shell}}
+    spec: {serviceAccountName: shell, containers: [{name: main, image: none}]}";
     let case = r#"
 alone: true
 steps:
-  - run: SYSTEM auth whoami | grep system:serviceaccount:default:puppet
+  - run: SYSTEM auth whoami | grep system:serviceaccount:default:shell
   - request: {verb: create, resource: selfsubjectreviews, code: 201}
   - run: "! SYSTEM get secrets"
   - request: {verb: list, resource: secrets, code: 403, count: 1}
   - run: "! SYSTEM --token wrong get --raw /api/v1/namespaces/$NAMESPACE/secrets"
   - request: {verb: list, resource: secrets, code: 401, count: 1}
 "#;
-    let project = puppet(&[("c", case)]).file("s/system.yaml", system).file("s/m.yaml", manifests);
+    let project =
+        remote_shell(&[("c", case)]).file("s/system.yaml", system).file("s/m.yaml", manifests);
     run(&project, &[]).exits(0);
 }
 
-/// The program that this cluster runs, wherever it was found.
+/// Returns the path of the kube-scheduler that this cluster runs.
 fn scheduler(cluster: &Kept) -> PathBuf {
     let directory = cluster.kubeconfig.parent().unwrap().canonicalize().unwrap();
     (fs::read_dir("/proc").unwrap().flatten())
@@ -64,7 +65,7 @@ clientConnection: {kubeconfig: $KUBECONFIG, contentType: application/vnd.kuberne
 leaderElection: {leaderElect: false}
 profiles: [{schedulerName: second}]
 END
-exec ./scheduler --config config.yaml --secure-port 0 --vmodule reflector=4 3<>orders
+exec ./scheduler --config config.yaml --secure-port 0 --vmodule reflector=4 3<>commands
 "#;
     let pod = r#"
 apiVersion: v1
@@ -87,8 +88,8 @@ steps:
   - logs: {matches: Watch closed.*error 410 injected by seaworthy}
   - expect: {apiVersion: v1, kind: Pod, metadata: {name: late}, spec: {nodeName: "${{ nodes[0] }}"}}
 "#;
-    let project = puppet(&[("c", case)]).file("s/puppet.sh", script).file("s/pod.yaml", pod);
-    std::os::unix::fs::symlink(scheduler(&cluster()), project.path("s/scheduler")).unwrap();
+    let project = remote_shell(&[("c", case)]).file("s/shell.sh", script).file("s/pod.yaml", pod);
+    std::os::unix::fs::symlink(scheduler(&exclusive()), project.path("s/scheduler")).unwrap();
     run(&project, &[]).exits(0);
 }
 
@@ -101,7 +102,7 @@ steps:
   - run: printf $NAMESPACE > new; mv new namespace; until [ -e go ]; do sleep 0.05; done
   - request: {verb: watch, resource: configmaps, code: 101, count: 1}
 "#;
-    let (cluster, project) = (cluster(), puppet(&[("c", case)]));
+    let (cluster, project) = (exclusive(), remote_shell(&[("c", case)]));
     let command = project.command(&["run", "s", "--cluster", &cluster.name]);
     let mut run = Background::start(command, project.path("output"));
     run.until(|_| project.path("s/namespace").exists());

@@ -54,12 +54,12 @@ pub fn restore_kept(project: &Project, name: &str, files: &[(&str, &str)]) -> Pa
     dir
 }
 
-/// Puts the scripts that answer for `kind` and `docker` into `bin/`.
+/// Puts the scripts that replace `kind` and `docker` into `bin/`.
 pub fn link_fake_kind(project: &Project) {
     fs::create_dir_all(project.path("bin")).unwrap();
     // They are linked because a script that was just written can be busy in another thread's child.
     for name in ["kind", "docker"] {
-        let script = tests_dir().join("e2e/stand-ins").join(name);
+        let script = tests_dir().join("e2e/fake-kind").join(name);
         symlink(script, project.path("bin").join(name)).unwrap();
     }
 }

@@ -1,6 +1,7 @@
 //! Runs of the first release's suites, and its view of a kept cluster.
 //!
-//! To accept a change of the failure screen, run its test with `UPDATE_EXPECT=1` and review the diff.
+//! To accept a change of the failure screen, run its test with `UPDATE_EXPECT=1` and review the
+//! diff.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -9,7 +10,7 @@ use std::os::unix::net::UnixStream;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::processes::cluster;
+use crate::clusters::exclusive;
 use crate::released::{assert_snapshot, read, released, restore_kept};
 use crate::sandbox::Sandbox;
 use crate::support::{Outcome, Project, kubectl_path};
@@ -29,7 +30,7 @@ fn normalized(text: &str) -> String {
     })
 }
 
-/// Each row's id and verdict, where it failed, and the steps of its timeline.
+/// Returns each row's id and verdict, where it failed, and the steps of its timeline.
 fn essentials(report: &Value) -> Value {
     let of_case = |case: &Value| {
         let moments = case["timeline"].as_array().into_iter().flatten();
@@ -45,7 +46,7 @@ fn essentials(report: &Value) -> Value {
 fn the_failure_screen_matches_its_snapshot_and_the_report_agrees_with_the_releases() {
     let project = released();
     let flags = ["verdicts", "--jobs=1", "--evidence=evidence", "--html=r.html", "--cluster"];
-    let outcome = project.run(&[&flags[..], &[&cluster().name]].concat());
+    let outcome = project.run(&[&flags[..], &[&exclusive().name]].concat());
     assert_snapshot("output/failures.txt", &normalized(&outcome.exits(1).stdout));
     let stored = read(&project, "plain.json");
     assert_eq!(outcome.report["suites"], stored["suites"]);
@@ -55,7 +56,7 @@ fn the_failure_screen_matches_its_snapshot_and_the_report_agrees_with_the_releas
 #[test]
 fn a_suite_with_every_released_verb_and_field_passes() {
     let (project, kubectl) = (released(), kubectl_path());
-    let cluster = cluster();
+    let cluster = exclusive();
     let args = ["run", "every", "--defect=unused", "--cluster", &cluster.name];
     (Outcome::of(project.command(&args).env("KUBECTL", kubectl)).exits(0))
         .says("ok: 13 passed, 0 failed, 3 skipped, 1 known-failure");
@@ -63,11 +64,12 @@ fn a_suite_with_every_released_verb_and_field_passes() {
 
 #[test]
 fn what_the_released_init_wrote_passes() {
-    let outcome = released().run(&["init/e2e", "init/gadgets", "--cluster", &cluster().name]);
+    let outcome = released().run(&["init/e2e", "init/gadgets", "--cluster", &exclusive().name]);
     assert_eq!(outcome.exits(0).with_verdict("passed").len(), 3);
 }
 
-/// Each line of the supervisor's protocol, and the answer that the release expects.
+/// Sends each request on one connection, and asserts that it gets the answer that the release
+/// expects.
 #[track_caller]
 fn assert_answers(socket: &std::path::Path, exchanges: &[(Value, Value)]) {
     let mut connection = BufReader::new(UnixStream::connect(socket).unwrap());

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::{Outcome, Project};
 
 const FILES: &[&str] =

@@ -18,7 +18,7 @@ steps:
 
 pub struct Sandbox(pub Project);
 
-/// A command in a process group of its own, as a shell would start it. Killed when dropped.
+/// A command in a process group of its own, as a shell would start it. Dropping this kills it.
 pub struct Background {
     child: Child,
     output: PathBuf,
@@ -62,7 +62,8 @@ impl Sandbox {
         fs::read_dir(self.0.path("tmp")).unwrap().map(|entry| entry.unwrap().path()).collect()
     }
 
-    /// The living processes that started in here, or have our variables, with their command lines.
+    /// Lists the processes that run in this directory or have its `TMPDIR`, with their command
+    /// lines.
     pub fn processes(&self) -> Vec<(Pid, String)> {
         let root = self.0.path("");
         let mark = format!("TMPDIR={}", self.0.path("tmp").display());

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::{Outcome, Project, shared};
 
 /// Each value is put together as the row runs, so that no command or file holds it whole.

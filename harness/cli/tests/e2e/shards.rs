@@ -1,4 +1,4 @@
-//! Splitting a run, joining its reports, and the Job that does both.
+//! Splitting a run into shards, merging their reports, and the Job that runs shards.
 
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ use rustix::process::{Signal, kill_process};
 use crate::sandbox::{Background, GATED, Sandbox};
 use crate::support::{BIN, Outcome, Project, eventually};
 
-/// Its process has a child, which must go too.
+/// The process has a child, which must be ended with it.
 const SYSTEM: &str = "
 name: idle
 processes:
@@ -148,7 +148,7 @@ fn keep_leaves_the_cluster_and_the_system_until_down() {
 fn the_tests_of_one_nextest_run_share_a_cluster_that_goes_afterwards() {
     let case = "steps: [{run: 'echo $KUBECONFIG >> used'}]";
     let sandbox = Sandbox::new(project().file("note.case.yaml", case));
-    // The shell plays nextest: two tests at once, and a third when no lease is left.
+    // The shell imitates nextest: two tests at once, and a third when no lease is left.
     let script = r#"b=$0; set -- run note.case.yaml --system system.yaml
         "$b" "$@" & "$b" "$@" && wait $! && "$b" "$@" && true"#;
     let mut nextest = Command::new("sh");

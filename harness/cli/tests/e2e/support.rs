@@ -13,7 +13,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_seaworthy");
 /// A scratch directory in which the command runs.
 pub struct Project(tempfile::TempDir);
 
-/// What the command left.
+/// The exit code and the output of a command.
 pub struct Outcome {
     pub code: i32,
     pub stdout: String,
@@ -37,7 +37,7 @@ impl Project {
         self
     }
 
-    /// The command, with no cluster of the developer's in reach.
+    /// Prepares the command so that it cannot reach any cluster of the developer's.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BIN);
         command.args(args).current_dir(self.0.path()).env("KUBECONFIG", self.path("no-kubeconfig"));
@@ -133,7 +133,7 @@ impl std::fmt::Display for Outcome {
 pub struct Kept {
     pub name: String,
     pub kubeconfig: PathBuf,
-    janitor: Child,
+    remover: Child,
 }
 
 impl Kept {
@@ -141,14 +141,14 @@ impl Kept {
         Self::with(&[])
     }
 
-    /// With more flags for its API server.
+    /// Starts a cluster whose API server gets these extra flags.
     pub fn with(flags: &[String]) -> Self {
         let project = Project::new();
         let unique =
             project.0.path().file_name().unwrap().to_string_lossy().to_lowercase().replace('.', "");
         let name = format!("test-{unique}");
-        // A static is never dropped, so a shell waits for our end of its input to close.
-        let janitor = (Command::new("sh").args([
+        // A static is never dropped, so a shell takes the cluster down when its input closes.
+        let remover = (Command::new("sh").args([
             "-c",
             r#"read -r _; exec "$0" down --name "$1""#,
             BIN,
@@ -163,10 +163,10 @@ impl Kept {
         let mut up = project.command(&["up", "--name", &name]);
         up.args(flags.iter().map(|flag| format!("--api-server-flag={flag}")));
         let kubeconfig = Outcome::of(&mut up).exits(0).stdout.trim().into();
-        Self { name, kubeconfig, janitor }
+        Self { name, kubeconfig, remover }
     }
 
-    /// What kubectl prints, given words that hold no spaces.
+    /// Runs kubectl and returns its output. Spaces separate the arguments in `line`.
     #[track_caller]
     pub fn kubectl(&self, line: &str) -> String {
         kubectl(&self.kubeconfig, &line.split(' ').collect::<Vec<_>>()).read().unwrap()
@@ -196,7 +196,7 @@ impl Kept {
         assert!(eventually(|| list.read().is_ok_and(is_listed)), "{name} is not served");
     }
 
-    /// Its kubeconfig, to be edited.
+    /// Returns its kubeconfig as JSON, for a test to edit.
     pub fn config(&self) -> Value {
         serde_json::from_slice(&std::fs::read(&self.kubeconfig).unwrap()).unwrap()
     }
@@ -211,7 +211,7 @@ impl Kept {
         line.split_terminator('\0').map(str::to_owned).collect()
     }
 
-    /// A client for the runtime of the calling test.
+    /// Makes a client, which is tied to the runtime of the calling test.
     pub async fn client(&self) -> kube::Client {
         client(&self.kubeconfig).await
     }
@@ -219,11 +219,12 @@ impl Kept {
 
 impl Drop for Kept {
     fn drop(&mut self) {
-        self.janitor.wait().unwrap();
+        self.remover.wait().unwrap();
     }
 }
 
-/// The cluster for tests that change nothing outside their own namespaces and names, and deploy no system.
+/// The cluster for tests that change nothing outside their own namespaces and names, and deploy no
+/// system.
 pub fn shared() -> &'static Kept {
     static SHARED: LazyLock<Kept> = LazyLock::new(Kept::up);
     &SHARED
@@ -238,7 +239,7 @@ pub async fn client(kubeconfig: &Path) -> kube::Client {
         .unwrap()
 }
 
-/// The kubectl that `run` steps get.
+/// Returns the path of the kubectl that `run` steps get.
 pub fn kubectl_path() -> &'static Path {
     static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
         let project =

@@ -1,6 +1,6 @@
 //! Each verb passes when it should and fails when it should.
 
-use crate::engine::{case, crd, project};
+use crate::cases::{case, crd, project};
 use crate::support::{Project, shared};
 
 #[test]
@@ -70,7 +70,7 @@ steps:
 }
 
 #[test]
-fn report_4_lists_match_by_key_or_in_order() {
+fn lists_match_by_key_or_in_order() {
     let thing = "apiVersion: lists.test/v1, kind: Thing";
     let run = project(&format!(
         r#"
@@ -96,7 +96,7 @@ const DEPLOYMENT: &str = "apiVersion: apps/v1, kind: Deployment, metadata: {name
 const TEMPLATE: &str = "selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i, resources: {limits: {cpu: '1.5'}}}]}}";
 
 #[test]
-fn report_5_zero_and_absent_can_be_asserted_but_no_typo() {
+fn a_zero_or_absent_field_can_be_asserted_and_a_misspelt_one_is_refused() {
     let run = |check: &str| {
         case(&format!(
             "steps:\n  - create: {{{DEPLOYMENT}, spec: {{replicas: 0, {TEMPLATE}}}}}\n  - expect: {{{DEPLOYMENT}, status: {{observedGeneration: 1}}}}\n{check}"
@@ -122,9 +122,9 @@ fn report_5_zero_and_absent_can_be_asserted_but_no_typo() {
 }
 
 #[test]
-fn report_6_only_the_named_denial_is_a_denial() {
+fn only_a_denial_by_the_named_policy_satisfies_rejected() {
     let admission = "apiVersion: admissionregistration.k8s.io/v1";
-    let own = "objectSelector: {matchLabels: {report: six}}";
+    let own = "objectSelector: {matchLabels: {denial: strict}}";
     let rule =
         "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}";
     let policy = |name: &str, action: &str, expression: &str| {
@@ -135,39 +135,39 @@ fn report_6_only_the_named_denial_is_a_denial() {
     };
     let setup = format!(
         "setup:
-  - create: {{{admission}, kind: ValidatingWebhookConfiguration, metadata: {{name: six}}, webhooks: [{{name: down.six.test, sideEffects: None, admissionReviewVersions: [v1],
-      objectSelector: {{matchLabels: {{report: six-outage}}}}, rules: [{rule}], clientConfig: {{service: {{name: none, namespace: default}}}}}}]}}
-{}{}{}  - create: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: bad, labels: {{report: six}}}}}}
+  - create: {{{admission}, kind: ValidatingWebhookConfiguration, metadata: {{name: strict}}, webhooks: [{{name: down.strict.test, sideEffects: None, admissionReviewVersions: [v1],
+      objectSelector: {{matchLabels: {{denial: strict-outage}}}}, rules: [{rule}], clientConfig: {{service: {{name: none, namespace: default}}}}}}]}}
+{}{}{}  - create: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: bad, labels: {{denial: strict}}}}}}
     dryRun: true
-    rejected: {{by: six}}
+    rejected: {{by: strict}}
     until: rejected",
-        policy("six-warns", "Warn", "object.metadata.name != 'odd'"),
-        policy("six-broken", "Deny", "object.metadata.name != 'broken' || object.data.none == 'x'"),
-        policy("six", "Deny", "object.metadata.name != 'bad'"),
+        policy("strict-warns", "Warn", "object.metadata.name != 'odd'"),
+        policy("strict-broken", "Deny", "object.metadata.name != 'broken' || object.data.none == 'x'"),
+        policy("strict", "Deny", "object.metadata.name != 'bad'"),
     );
     let run = project(
         r#"
 rows:
-  - {name: passed, object: bad, label: six, by: six, text: not so}
-  - {name: failed-other-text, object: bad, label: six, by: six, text: other}
-  - {name: failed-other-policy, object: bad, label: six, by: seven, text: not so}
-  - {name: failed-accepted, object: good, label: six, by: six, text: ""}
-  - {name: failed-schema, object: NOT_A_NAME, label: six, by: six, text: ""}
-  - {name: failed-outage, object: good, label: six-outage, by: down.six.test, text: ""}
-  - {name: failed-policy-error, object: broken, label: six, by: six-broken, text: ""}
+  - {name: passed, object: bad, label: strict, by: strict, text: not so}
+  - {name: failed-other-text, object: bad, label: strict, by: strict, text: other}
+  - {name: failed-other-policy, object: bad, label: strict, by: another, text: not so}
+  - {name: failed-accepted, object: good, label: strict, by: strict, text: ""}
+  - {name: failed-schema, object: NOT_A_NAME, label: strict, by: strict, text: ""}
+  - {name: failed-outage, object: good, label: strict-outage, by: down.strict.test, text: ""}
+  - {name: failed-policy-error, object: broken, label: strict, by: strict-broken, text: ""}
 steps:
-  - create: {CM, metadata: {name: "${{ row.object }}", labels: {report: "${{ row.label }}"}}}
+  - create: {CM, metadata: {name: "${{ row.object }}", labels: {denial: "${{ row.label }}"}}}
     rejected: {by: "${{ row.by }}", message: "${{ row.text }}"}
 "#,
     );
     let warned = "rows: [{name: passed, object: odd}, {name: failed, object: even}]
-steps: [{create: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${{ row.object }}', labels: {report: six}}}, warning: not so}]";
+steps: [{create: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${{ row.object }}', labels: {denial: strict}}}, warning: not so}]";
     let run = run.file("s/suite.yaml", setup).file("s/warned.case.yaml", warned).run_shared(&["s"]);
     run.exits(1).verdicts_as_named().says("failed calling webhook").says("resulted in error");
 }
 
 #[test]
-fn report_7_the_namespace_fills_manifests_and_patterns() {
+fn the_namespace_fills_manifests_and_patterns() {
     let binding = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: '${{ namespace }}'}, subjects: [{kind: ServiceAccount, name: default, namespace: '${{ namespace }}'}], roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}}";
     let yaml = format!("steps:\n  - create: {binding}\n  - expect: {binding}");
     case(&yaml).exits(0);
@@ -194,7 +194,7 @@ steps:
 }
 
 #[test]
-fn report_22_a_failed_job_ends_the_wait() {
+fn a_failed_job_ends_the_wait_for_its_completion() {
     let job = "apiVersion: batch/v1, kind: Job, metadata: {name: j}";
     case(&format!(
         "pods: failed

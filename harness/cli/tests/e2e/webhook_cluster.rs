@@ -8,10 +8,11 @@ use serde_json::Value;
 use crate::sandbox::Background;
 use crate::support::{Kept, Outcome, Project, kubectl_path};
 
-/// For a wait that must run out. Every probe has to come back within it, on a busy machine too.
-pub const IN_VAIN: &str = "--timeout=12s";
+/// The timeout of a wait that must run out. Every probe has to return within it, on a busy machine
+/// too.
+pub const MUST_EXPIRE: &str = "--timeout=12s";
 
-/// Tests keep apart by `--only`, and by webhooks that select nothing but their own label.
+/// Tests stay independent through `--only`, and through webhooks that select only their own label.
 pub static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
 
 /// Any change of `CLUSTER`'s configuration starts each proof anew, so none is made while a wait
@@ -31,7 +32,8 @@ pub fn apply(object: Value) {
 pub fn wait(kubeconfig: &Path, args: &[&str]) -> Outcome {
     // With `--scratch` the command may add a copy of a webhook, which changes the configuration.
     let _changing = args.contains(&"--scratch").then(|| CONFIGURATION.write());
-    let _steady = (args.contains(&IN_VAIN) && _changing.is_none()).then(|| CONFIGURATION.read());
+    let _steady =
+        (args.contains(&MUST_EXPIRE) && _changing.is_none()).then(|| CONFIGURATION.read());
     wait_on_own_cluster(kubeconfig, args)
 }
 
@@ -56,11 +58,11 @@ pub fn wait_and_then_apply(args: &[&str], object: Value) -> Outcome {
     waiting.finish()
 }
 
-/// Asserts what is said of the webhook whose name starts so.
+/// Asserts that the output's line for the webhook `name` starts with `state`.
 #[track_caller]
-pub fn stands(outcome: &Outcome, name: &str, standing: &str) {
+pub fn assert_state(outcome: &Outcome, name: &str, state: &str) {
     let text = outcome.to_string();
     let line = text.lines().find(|line| line.contains(&format!(" {name}.")));
     let said = line.and_then(|line| line.split_once(": ")).map_or("", |(_, said)| said);
-    assert!(said.starts_with(standing), "{name} should be {standing:?} in\n{outcome}");
+    assert!(said.starts_with(state), "{name} should be {state:?} in\n{outcome}");
 }

@@ -1,4 +1,4 @@
-//! A real webhook server whose behaviour the path chooses.
+//! A real webhook server, whose behaviour depends on the request's path.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};

@@ -5,12 +5,14 @@ use std::sync::atomic::Ordering;
 use serde_json::{Value, json};
 
 use crate::support::{Kept, Outcome, kubectl};
-use crate::webhook_cluster::{CLUSTER, IN_VAIN, apply, stands, wait, wait_on_own_cluster};
+use crate::webhook_cluster::{
+    CLUSTER, MUST_EXPIRE, apply, assert_state, wait, wait_on_own_cluster,
+};
 use crate::webhook_server::Server;
 use crate::webhook_support::{configuration, crd, hook, rule};
 
 #[track_caller]
-fn no_scratch_stays(outcome: &Outcome, server: &Server, path: &str) {
+fn assert_scratch_is_removed(outcome: &Outcome, server: &Server, path: &str) {
     let calls = server.calls(path);
     let namespace = calls[0]["namespace"].as_str().unwrap();
     assert!(namespace.starts_with("seaworthy-probe-"), "{namespace}\n{outcome}");
@@ -20,7 +22,7 @@ fn no_scratch_stays(outcome: &Outcome, server: &Server, path: &str) {
 }
 
 #[test]
-fn report_2_a_timeout_names_each_webhook_and_its_stage() {
+fn a_timeout_names_each_webhook_and_why_it_is_not_ready() {
     let (server, misnamed) = (Server::start(), Server::named("elsewhere.invalid"));
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -56,19 +58,19 @@ fn report_2_a_timeout_names_each_webhook_and_its_stage() {
     apply(crd("stages.io", json!({"type": "object"}), Some(refused)));
 
     let outcome =
-        wait(&CLUSTER.kubeconfig, &["--only=stages", "--only=widgets.stages.io", IN_VAIN]);
+        wait(&CLUSTER.kubeconfig, &["--only=stages", "--only=widgets.stages.io", MUST_EXPIRE]);
     outcome.exits(1).says("x509: certificate signed by unknown authority").never_says("healthy");
     for (name, _, _, stage) in table {
-        stands(&outcome, name, stage);
+        assert_state(&outcome, name, stage);
     }
-    stands(&outcome, "behind", "not reached: mutating webhook refused.test.io");
-    stands(&outcome, "widgets", "refused");
+    assert_state(&outcome, "behind", "not reached: mutating webhook refused.test.io");
+    assert_state(&outcome, "widgets", "refused");
     // Its conversions would hold up the deletion of other tests' namespaces.
     apply(crd("stages.io", json!({"type": "object"}), Some(server.at("convert"))));
 }
 
 #[test]
-fn report_1_crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
+fn crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
     let (cluster, server) = (Kept::up(), Server::start());
     let apply = |object| crate::webhook_support::apply(&cluster, object);
     let wait = |args: &[&str]| wait_on_own_cluster(&cluster.kubeconfig, args);
@@ -84,17 +86,17 @@ fn report_1_crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
     let fields = json!({"failurePolicy": "Ignore", "rules": rule("CREATE", "alone.io", "widgets")});
     apply(configuration("Validating", "ignored", &[hook("ignored", server.at("allow"), fields)]));
     std::thread::scope(|scope| {
-        let copied = scope.spawn(|| wait(&[IN_VAIN, "--scratch"]));
-        stands(wait(&[IN_VAIN]).exits(1), "ignored", "failed open");
-        stands(copied.join().unwrap().exits(1), "ignored", "hung up");
+        let copied = scope.spawn(|| wait(&[MUST_EXPIRE, "--scratch"]));
+        assert_state(wait(&[MUST_EXPIRE]).exits(1), "ignored", "failed open");
+        assert_state(copied.join().unwrap().exits(1), "ignored", "hung up");
     });
     let left = ["get", "validatingwebhookconfigurations", "-o=jsonpath={..metadata.name}"];
     assert_eq!(kubectl(&cluster.kubeconfig, &left).read().unwrap(), "ignored");
 
     server.down.store(false, Ordering::SeqCst);
     let outcome = wait(&[]);
-    stands(outcome.exits(0), "ignored", "ready");
-    stands(&outcome, "absent", "passed over");
+    assert_state(outcome.exits(0), "ignored", "ready");
+    assert_state(&outcome, "absent", "passed over");
     assert!(!server.calls("allow").is_empty());
 }
 
@@ -167,10 +169,10 @@ fn probes_meet_rules_selectors_conditions_and_schemas_and_store_nothing() {
     apply(configuration("Validating", "shapes", &hooks));
 
     let outcome = wait(&CLUSTER.kubeconfig, &["--only=shapes", "--only=widgets.shapes.io"]);
-    stands(outcome.exits(0), "widgets", "ready");
+    assert_state(outcome.exits(0), "widgets", "ready");
     assert!(!server.calls("convert").is_empty());
     for (name, _) in table {
-        stands(&outcome, name, "ready");
+        assert_state(&outcome, name, "ready");
         let calls = server.calls(name);
         assert!(!calls.is_empty() && calls.iter().all(|call| call["dryRun"] == true), "{name}");
     }
@@ -204,8 +206,8 @@ fn scratch_objects_reach_rules_that_need_one_and_are_removed() {
     let outcome = wait(&CLUSTER.kubeconfig, &["--only=scratch", "--scratch"]);
     outcome.exits(0);
     for (name, _) in table {
-        stands(&outcome, name, "ready");
-        no_scratch_stays(&outcome, &server, name);
+        assert_state(&outcome, name, "ready");
+        assert_scratch_is_removed(&outcome, &server, name);
     }
 }
 

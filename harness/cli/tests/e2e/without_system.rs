@@ -1,7 +1,7 @@
 //! `run --without-system`, and kinds that only the system brings.
 
+use crate::clusters::exclusive;
 use crate::pods::deployment;
-use crate::processes::cluster;
 use crate::sandbox::Background;
 use crate::support::{Project, kubectl_path, shared};
 
@@ -18,7 +18,8 @@ spec:
     - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}
 ";
 
-/// It continues the CRD. With any of its webhooks installed, no Dial could be created.
+/// This text continues `CRD`. If any of its webhooks or policies were installed, no Dial could be
+/// created.
 const REST: &str = "
   conversion:
     strategy: Webhook
@@ -65,7 +66,7 @@ steps:
       test -z $(kubectl -n default get jobs,validatingadmissionpolicies --field-selector metadata.name=control -o name)
       if kill -0 $(cat id); then exit 1; fi
 ";
-    // Each waits for the other, so neither may be alone.
+    // Each row waits for the other, so they pass only if they run at the same time.
     let quiet = "
 rows: [{name: a, other: b}, {name: b, other: a}]
 invariants: [{never: {log: panic}}]
@@ -87,7 +88,7 @@ steps: [{run: 'touch ${{ row.name }}; until [ -e ${{ row.other }} ]; do sleep 0.
     let project = needy.iter().fold(project, |project, (name, step)| {
         project.file(&format!("s/{name}.case.yaml"), format!("steps: [{{{step}}}]"))
     });
-    let cluster = cluster();
+    let cluster = exclusive();
     let run = |args: &[&str]| project.run(&[args, &["--cluster", &cluster.name]].concat());
     run(&["kept.case.yaml", "--system", "kept.yaml", "--keep"]).exits(0);
 
@@ -139,7 +140,7 @@ fn a_kind_that_the_system_defines_after_its_start_is_awaited() {
         .file("p.sh", script)
         .file("system.yaml", "{name: s, processes: [{name: p, command: [sh, p.sh]}]}")
         .file("c.case.yaml", format!("steps: [{{create: {dial}}}, {{expect: {dial}}}]"));
-    let cluster = cluster();
+    let cluster = exclusive();
     let args = ["run", "c.case.yaml", "--system", "system.yaml", "--cluster", &cluster.name];
     Background::start(project.command(&args), project.path("output")).finish().exits(0);
 }

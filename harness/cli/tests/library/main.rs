@@ -44,7 +44,7 @@ fn main() -> ExitCode {
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-/// `program`, in the place and with the variables of `like`.
+/// Prepares `program` with the directory and the variables of `like`.
 fn start(program: impl AsRef<std::ffi::OsStr>, like: &Command, flags: &str) -> Command {
     let mut command = Command::new(program);
     command.current_dir(like.get_current_dir().unwrap());
@@ -62,7 +62,7 @@ fn cargo_test(project: &Project, flags: &str, args: &[&str]) -> Outcome {
     Outcome::of(start(std::env::current_exe().unwrap(), &project.command(&[]), flags).args(args))
 }
 
-/// `file:line` of the subject's line that holds `text`.
+/// Returns `file:line` for the line of `subject.rs` that holds `text`.
 fn line_of(text: &str) -> String {
     let index = include_str!("subject.rs").lines().position(|line| line.contains(text)).unwrap();
     format!("subject.rs:{}", index + 1)
@@ -161,6 +161,7 @@ fn under_nextest_a_cluster_is_shared_and_a_skip_is_no_pass() {
     let used = std::fs::read_to_string(sandbox.0.path("s/used")).unwrap();
     assert_eq!(used, format!("{}\n", used.lines().next().unwrap()).repeat(3));
 
-    // This is how a skip ends that could not be told from the files.
+    // A row that turns out to be skipped only when it runs must fail, since nextest would show a
+    // pass.
     nextest(&["--run-ignored=only"]).exits(100).says("0 passed, 1 failed").says("needs kubelet");
 }

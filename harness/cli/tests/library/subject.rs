@@ -17,7 +17,7 @@ pub fn main() -> ExitCode {
     let tests = [
         Test::new("passes/typed", typed),
         Test::new("passes/at-once", at_once),
-        Test::new("passes/seen", come_and_gone).watching("v1", "ConfigMap"),
+        Test::new("passes/seen", created_and_deleted).watching("v1", "ConfigMap"),
         Test::new("passes/cluster-wide", cluster_wide).alone(),
         Test::new("fails/differs", differs),
         Test::new("fails/stale", stale).timeout(BRIEF),
@@ -26,7 +26,7 @@ pub fn main() -> ExitCode {
         Test::new("fails/panics", panics).alone(),
         Test::new("fails/errs", errs),
         Test::new("refused/unawaited", unawaited),
-        Test::new("refused/seen", come_and_gone),
+        Test::new("refused/seen", created_and_deleted),
         Test::new("refused/cluster-wide", cluster_wide),
         Test::new("refused/hold", |case: Case| async move {
             case.hold(json!({"resource": "pods"})).await;
@@ -48,7 +48,7 @@ fn class(name: &str) -> PriorityClass {
     PriorityClass { metadata: named(name), value: 1, ..Default::default() }
 }
 
-async fn write_behind_its_back(case: &Case, text: &str) {
+async fn write_without_a_step(case: &Case, text: &str) {
     let apply = kube::api::PatchParams::apply("test").force();
     let maps = Api::<ConfigMap>::default_namespaced(case.client());
     maps.patch("m", &apply, &kube::api::Patch::Apply(map(text))).await.unwrap();
@@ -72,7 +72,7 @@ async fn at_once(case: Case) {
     tokio::join!(case.expect(&map("late")).into_future(), case.apply(&map("late")).into_future());
 }
 
-async fn come_and_gone(case: Case) {
+async fn created_and_deleted(case: Case) {
     case.create(&map("brief")).await;
     case.delete(&map("brief")).await;
     assert_eq!(case.seen(&map("brief")).count(1).await.len(), 1);
@@ -90,25 +90,25 @@ async fn differs(case: Case) {
 
 async fn stale(case: Case) {
     case.expect(&case.create(&map("old")).await).await;
-    write_behind_its_back(&case, "new").await;
+    write_without_a_step(&case, "new").await;
     case.expect(&map("old")).await;
 }
 
 async fn stays(case: Case) {
     case.create(&map("old")).await;
     case.expect(&map("old")).stays().await;
-    write_behind_its_back(&case, "new").await;
-    write_behind_its_back(&case, "old").await;
+    write_without_a_step(&case, "new").await;
+    write_without_a_step(&case, "old").await;
 }
 
 async fn unseen_write(case: Case) {
-    write_behind_its_back(&case, "forbidden").await;
-    write_behind_its_back(&case, "allowed").await;
+    write_without_a_step(&case, "forbidden").await;
+    write_without_a_step(&case, "allowed").await;
 }
 
 async fn panics(case: Case) {
     case.create(&class("left-by-a-panic")).await;
-    write_behind_its_back(&case, "left by a panic").await;
+    write_without_a_step(&case, "left by a panic").await;
     assert_eq!(case.namespace(), "another", "on purpose");
 }
 

@@ -1,6 +1,6 @@
 //! A file that is nearly a case or a suite, or is a test of Chainsaw, is refused by name.
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::Project;
 
 const CASE: &str = "steps: [run: 'true']";

@@ -1,9 +1,10 @@
 //! Bad input is refused before anything boots, with its file, its line and the cause.
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::{Outcome, Project};
 
-/// With no program to boot, any run that gets as far as a cluster exits 3.
+/// Asserts that `run` refuses its input. It has no programs, so it would exit 3 if it tried to
+/// boot.
 fn refused(cases: &Project, args: &[&str]) -> Outcome {
     let mut command = cases.command(&[&["run", "--json", "report.json"], args].concat());
     let outcome = Outcome::of(
@@ -20,7 +21,7 @@ fn refused(cases: &Project, args: &[&str]) -> Outcome {
 }
 
 #[test]
-fn report_3_and_other_faults_name_file_line_and_cause() {
+fn each_fault_in_a_case_is_refused_with_its_file_line_and_cause() {
     let ok = "  - run: 'true'\n";
     let faults = [
         (
@@ -77,10 +78,10 @@ fn report_3_and_other_faults_name_file_line_and_cause() {
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    let laughs = (1..30).fold("a0: &a0 [x, x]\n".to_owned(), |yaml, n| {
+    let nested_aliases = (1..30).fold("a0: &a0 [x, x]\n".to_owned(), |yaml, n| {
         format!("{yaml}a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)
     });
-    refused(&project(&laughs), &["s"]).says("aliases stand for more than the limit");
+    refused(&project(&nested_aliases), &["s"]).says("aliases stand for more than the limit");
     refused(&project(&format!("steps: {}{}", "[".repeat(200), "]".repeat(200))), &["s"])
         .says("nested deeper than the limit");
     refused(
@@ -161,7 +162,7 @@ fn no_part_of_a_check_is_dropped() {
 }
 
 #[test]
-fn a_slip_or_an_empty_command_is_refused_with_its_line() {
+fn yaml_that_loses_text_or_an_empty_command_is_refused_with_its_line() {
     for (step, cause) in [
         (
             "expect: {CM, data: {}}\n    where: !has(object.data) && true",

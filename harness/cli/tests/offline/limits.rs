@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::{BIN, Outcome};
 
 const STEPS: &str = "the steps of this run hold more than the limit of";

@@ -1,8 +1,8 @@
 //! Tests of the `seaworthy` command that start no cluster.
 
 #[expect(dead_code, reason = "it also serves the target `e2e`")]
-#[path = "../e2e/engine.rs"]
-mod engine;
+#[path = "../e2e/cases.rs"]
+mod cases;
 #[path = "../e2e/kuttl_files.rs"]
 mod kuttl_files;
 #[path = "../e2e/released.rs"]

@@ -1,6 +1,6 @@
 //! Filters and shards choose rows, and leave none out in silence.
 
-use crate::engine::project;
+use crate::cases::project;
 
 const TABLE: &str = "rows: [{name: first}, {name: second}]\nsteps: [{run: 'true'}]";
 

@@ -15,7 +15,7 @@ fn init_overwrites_nothing() {
     assert_eq!(std::fs::read(project.path("e2e/suite.yaml")).unwrap(), b"mine");
 }
 
-/// A loader lists its fields when it meets one that is like none of them.
+/// A loader lists the fields that it takes when it meets one that resembles none of them.
 #[test]
 fn the_schemas_have_the_fields_that_the_loaders_take() {
     const CASE: &str = "steps: [run: 'true']";
@@ -53,8 +53,8 @@ fn the_schemas_have_the_fields_that_the_loaders_take() {
     }
 }
 
-/// The command on a machine that has no programs, and whose mirror hangs up.
-fn on_bare_machine(project: &Project, args: &[&str]) -> Outcome {
+/// Runs the command as on a machine that has no programs, and whose mirror closes every connection.
+fn without_programs(project: &Project, args: &[&str]) -> Outcome {
     let mirror = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", mirror.local_addr().unwrap());
     std::thread::spawn(move || mirror.incoming().for_each(drop));
@@ -69,17 +69,17 @@ fn on_bare_machine(project: &Project, args: &[&str]) -> Outcome {
 
 #[test]
 fn doctor_tells_what_can_be_downloaded_from_what_cannot_be_had() {
-    on_bare_machine(&Project::new(), &["doctor"]).exits(0).says("seaworthy fetch");
+    without_programs(&Project::new(), &["doctor"]).exits(0).says("seaworthy fetch");
     let cache_is_a_file = Project::new().file("cache", "");
-    on_bare_machine(&cache_is_a_file, &["doctor"]).exits(3).says("SEAWORTHY_CACHE");
+    without_programs(&cache_is_a_file, &["doctor"]).exits(3).says("SEAWORTHY_CACHE");
 }
 
 #[test]
 fn fetch_refuses_an_unknown_version_and_explains_a_failed_download() {
-    on_bare_machine(&Project::new(), &["fetch", "--kubernetes", "1.12"])
+    without_programs(&Project::new(), &["fetch", "--kubernetes", "1.12"])
         .exits(2)
         .says("choose from 1.34");
-    on_bare_machine(&Project::new(), &["fetch"])
+    without_programs(&Project::new(), &["fetch"])
         .exits(3)
         .says("cannot download")
         .says("SEAWORTHY_MIRROR");

@@ -1,11 +1,11 @@
-//! A system that dies at the last moment, and one that leaves programs behind.
+//! A process of the system that exits as a run ends, and one that leaves child processes behind.
 
-use crate::processes::cluster;
+use crate::clusters::exclusive;
 use crate::support::{Outcome, Project};
 
-/// Once the pipe `cue` gives a line or ends, it computes for a moment and exits. It never sleeps
-/// in between.
-const DIES_ON_CUE: &str = r#"
+/// A process that waits for a line or the end of the pipe `cue`, computes for a moment and exits.
+/// It never sleeps after the cue, so the harness can tell that it is still busy.
+const EXITS_WHEN_TOLD: &str = r#"
 mkfifo s/cue; read _ <s/cue
 i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done
 echo "panic: boom"; exit 3
@@ -14,20 +14,20 @@ echo "panic: boom"; exit 3
 fn run(project: Project, script: &str) -> Outcome {
     let system = "{name: s, processes: [{name: p, command: [sh, p.sh]}]}";
     let project = project.file("system.yaml", system).file("p.sh", script);
-    project.run(&["s", "--system", "system.yaml", "--cluster", &cluster().name])
+    project.run(&["s", "--system", "system.yaml", "--cluster", &exclusive().name])
 }
 
 #[test]
 fn a_case_whose_system_dies_in_its_last_step_has_not_passed() {
     let case = "steps: [{run: 'until [ -p cue ]; do sleep 0.02; done; echo >cue'}]";
-    let outcome = run(Project::new().file("s/c.case.yaml", case), DIES_ON_CUE);
+    let outcome = run(Project::new().file("s/c.case.yaml", case), EXITS_WHEN_TOLD);
     assert_eq!(outcome.with_verdict("failed"), ["s/c"], "{outcome}");
     outcome.exits(1).says("exit status: 3").says("panic: boom");
 }
 
 #[test]
 fn a_death_just_before_the_release_spoils_the_run() {
-    // What a suite's command leaves running ends after the last case, and that is the cue.
+    // The suite's command holds the pipe open until the harness ends it, after the last case.
     let suite = "
 apiVersion: kuttl.dev/v1beta1
 kind: TestSuite
@@ -37,7 +37,7 @@ commands: [{script: 'until [ -p cue ]; do sleep 0.02; done; exec 3>cue; sleep 60
     let step = "{apiVersion: kuttl.dev/v1beta1, kind: TestStep, commands: [{command: 'true'}]}";
     let project =
         Project::new().file("s/kuttl-test.yaml", suite).file("s/tests/t/00-step.yaml", step);
-    let outcome = run(project, DIES_ON_CUE);
+    let outcome = run(project, EXITS_WHEN_TOLD);
     assert_eq!(outcome.with_verdict("passed").len(), 1, "{outcome}");
     outcome.exits(3).says("exit status: 3");
 }

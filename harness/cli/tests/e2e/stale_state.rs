@@ -1,7 +1,7 @@
 //! No check passes on state that is older than its step, stale, unwritten or another row's.
 
-use crate::engine::{case, crd, project};
-use crate::processes::cluster;
+use crate::cases::{case, crd, project};
+use crate::clusters::exclusive;
 use crate::support::{Project, kubectl_path};
 
 #[test]
@@ -45,7 +45,7 @@ done"#;
         let case = case.replace("CM,", "apiVersion: v1, kind: ConfigMap,");
         project = project.file(&format!("s/failed-{name}.case.yaml"), case);
     }
-    let outcome = project.run(&["s", "--system=system.yaml", "--cluster", &cluster().name]);
+    let outcome = project.run(&["s", "--system=system.yaml", "--cluster", &exclusive().name]);
     for case in outcome.verdicts_as_named().cases() {
         assert_eq!(case["finding"]["line"], 4, "{case:#}");
     }
@@ -53,7 +53,7 @@ done"#;
 
 #[test]
 fn no_row_passes_on_what_another_has_left() {
-    // Nothing but the removal of its namespace would delete this one.
+    // A command creates this object, so only the removal of its namespace deletes it.
     let first =
         "alone: true\nsteps: [run: 'kubectl -n $NAMESPACE create serviceaccount left-over']";
     let account =
@@ -77,7 +77,7 @@ fn no_row_passes_on_what_another_has_left() {
 }
 
 #[test]
-fn a_workload_that_no_controller_has_counted_meets_no_zero() {
+fn an_unwritten_status_does_not_match_a_count_of_zero() {
     case(
         "pods: pending
 rows: [{name: failed-pattern, cel: false}, {name: failed-cel, cel: true}]

@@ -1,4 +1,4 @@
-//! What looks like an answer from a webhook, and is none.
+//! Situations that look like an answer from a webhook, and must not be taken as proof of one.
 
 use std::time::Duration;
 
@@ -7,7 +7,9 @@ use kube::api::{Api, PostParams};
 use serde_json::json;
 
 use crate::support::Project;
-use crate::webhook_cluster::{CLUSTER, IN_VAIN, apply, stands, wait, wait_and_then_apply};
+use crate::webhook_cluster::{
+    CLUSTER, MUST_EXPIRE, apply, assert_state, wait, wait_and_then_apply,
+};
 use crate::webhook_server::Server;
 use crate::webhook_support::{configuration, crd, hook, rule};
 
@@ -37,12 +39,12 @@ fn what_cannot_be_proved_is_not_ready_until_it_has_a_probe_or_an_excuse() {
         &[hook("namesake", server.at("allow"), json!({}))],
     ));
 
-    let outcome = wait(&CLUSTER.kubeconfig, &["--only=doubts", IN_VAIN]);
+    let outcome = wait(&CLUSTER.kubeconfig, &["--only=doubts", MUST_EXPIRE]);
     outcome.exits(3).says("4 of 5 webhooks not ready").says("no password");
-    stands(&outcome, "shielded", "unproved");
-    stands(&outcome, "real-only", "unproved: its matchConditions exclude");
-    stands(&outcome, "objectless", "unproved: there is no object");
-    stands(&outcome, "namesake", "unproved");
+    assert_state(&outcome, "shielded", "unproved");
+    assert_state(&outcome, "real-only", "unproved: its matchConditions exclude");
+    assert_state(&outcome, "objectless", "unproved: there is no object");
+    assert_state(&outcome, "namesake", "unproved");
 
     let system = "name: doubts
 webhooks:
@@ -57,7 +59,7 @@ webhooks:
     outcome.exits(0).says("3 webhooks ready, 2 excused");
     assert!(!server.calls("shielded").is_empty());
     let outcome = wait(&CLUSTER.kubeconfig, &["--only=namesake", "--scratch"]);
-    stands(outcome.exits(0), "namesake", "ready: it answered through a copy");
+    assert_state(outcome.exits(0), "namesake", "ready: it answered through a copy");
 }
 
 #[test]
@@ -85,20 +87,21 @@ fn without_the_counters_an_accepted_probe_is_no_proof() {
     config.auth_infos[0].auth_info.as_mut().unwrap().impersonate = Some("meterless".into());
     let project = Project::new().file("config", serde_json::to_string(&config).unwrap());
 
-    let outcome = wait(&project.path("config"), &["--only=meterless", IN_VAIN]);
+    let outcome = wait(&project.path("config"), &["--only=meterless", MUST_EXPIRE]);
     outcome.exits(3).says("1 of 2 webhooks not ready").says("cannot read /metrics");
-    stands(&outcome, "meterless-allow", "unproved");
+    assert_state(&outcome, "meterless-allow", "unproved");
 }
 
 #[test]
 fn a_conversion_that_the_server_counts_but_never_sent_is_no_proof() {
     let server = Server::start();
-    // No probe is valid, so none is converted. The server's test of its own codec is counted.
+    // No probe is valid, so none is converted. When the CRD arrives, the API server tests its own
+    // codec and counts that as a conversion.
     let mut widgets = crd("counted.io", json!({"type": "object"}), Some(server.at("missing")));
     widgets["spec"]["versions"][1]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] =
         json!([{"rule": "self.metadata.name.size() == 7"}]);
-    let outcome = wait_and_then_apply(&["--only=widgets.counted.io", IN_VAIN], widgets);
-    stands(outcome.exits(3), "widgets", "unproved");
+    let outcome = wait_and_then_apply(&["--only=widgets.counted.io", MUST_EXPIRE], widgets);
+    assert_state(outcome.exits(3), "widgets", "unproved");
 }
 
 #[tokio::test]
@@ -114,12 +117,12 @@ async fn answers_to_others_do_not_outweigh_a_probe_that_hangs() {
     let map = json!({"metadata": {"name": "other", "labels": {"stuck": "yes"}}});
     let map = serde_json::from_value(map).unwrap();
     let waiting =
-        tokio::task::spawn_blocking(|| wait(&CLUSTER.kubeconfig, &["--only=traffic", IN_VAIN]));
+        tokio::task::spawn_blocking(|| wait(&CLUSTER.kubeconfig, &["--only=traffic", MUST_EXPIRE]));
     let mut turns = tokio::time::interval(Duration::from_millis(100));
     while !waiting.is_finished() {
         turns.tick().await;
         maps.create(&PostParams { dry_run: true, ..Default::default() }, &map).await.unwrap();
     }
-    stands(waiting.await.unwrap().exits(1), "stuck", "hang");
+    assert_state(waiting.await.unwrap().exits(1), "stuck", "hang");
     assert!(!server.calls("hang-probes").is_empty());
 }

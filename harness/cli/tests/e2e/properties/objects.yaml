@@ -80,7 +80,7 @@
 - {apiVersion: storage.k8s.io/v1, kind: CSIDriver, spec: {attachRequired~: false, volumeLifecycleModes~: []}}
 - {apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {holderIdentity~: "", leaseTransitions~: 0, renewTime: "2030-01-01T02:00:00.000000+02:00"}}
 - {apiVersion: node.k8s.io/v1, kind: RuntimeClass, handler: h, overhead~: {podFixed: {cpu: 0.25}}}
-- apiVersion: laws.test/v1
+- apiVersion: properties.test/v1
   kind: Queue
   spec:
     strategy~: Strict
@@ -100,4 +100,4 @@
     values~: {deep: {list: [1, two, {three: false}], none: null}}
     anything~: [1.5, text]
     template~: {apiVersion: v1, kind: Pod, metadata: {name: p, creationTimestamp~: null, labels~: {}}, spec: {hostPID: false}}
-- {apiVersion: laws.test/v1, kind: Blob, spec: {limits~: {cpu: 0.5}, env~: [{name: A, value: ""}], zero~: 0, list~: [], map~: {}}, status~: {phase: Done}}
+- {apiVersion: properties.test/v1, kind: Blob, spec: {limits~: {cpu: 0.5}, env~: [{name: A, value: ""}], zero~: 0, list~: [], map~: {}}, status~: {phase: Done}}

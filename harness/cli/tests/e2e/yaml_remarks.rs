@@ -1,8 +1,8 @@
-//! YAML that loses part of what was typed is refused, or named beside the verdict.
+//! Where YAML may have lost part of what was typed, the row gets a remark.
 
 use crate::support::{Outcome, Project};
 
-/// The remarks on a case, each up to its text.
+/// Returns the file and line of each remark on a case.
 #[track_caller]
 fn remarked<'a>(outcome: &'a Outcome, id: &str) -> Vec<&'a str> {
     let case = outcome.cases().iter().find(|case| case["id"] == id).unwrap();
@@ -11,7 +11,7 @@ fn remarked<'a>(outcome: &'a Outcome, id: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn words_arrive_as_typed_and_a_doubt_stands_beside_the_verdicts_that_rest_on_it() {
+fn arguments_arrive_as_typed_and_each_remark_goes_to_the_rows_that_it_concerns() {
     let words = r#"steps:
   - run: [sh, -c, 'test "$*" = "0755 1.10 no 1e3 ~ 7"', sh, 0755, 1.10, no, 1e3, ~, '${{ 3 + 4 }}']"#;
     let kuttl = "apiVersion: kuttl.dev/v1beta1\nkind: TestStep\ncommands:\n  - script: ! true\n";

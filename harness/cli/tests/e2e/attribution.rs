@@ -1,7 +1,7 @@
-//! A verdict goes to whoever has earned it.
+//! A row fails only for a fault of the system, and not for a missing right or for another row.
 
-use crate::engine::{case, project};
-use crate::processes::cluster;
+use crate::cases::{case, project};
+use crate::clusters::exclusive;
 use crate::support::{Project, shared};
 
 #[test]
@@ -15,7 +15,7 @@ steps:
     timeout: \"${{ item == 'other' ? '1s' : '1ms' }}\"";
     let system = "{name: s, knownFailures: {s/c/*: {at: excused, reason: old}}}";
     let project = project(case).file("system.yaml", system);
-    project.run(&["s", "--system=system.yaml", "--cluster", &cluster().name]).verdicts_as_named();
+    project.run(&["s", "--system=system.yaml", "--cluster", &exclusive().name]).verdicts_as_named();
 }
 
 #[test]

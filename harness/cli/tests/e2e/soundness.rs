@@ -1,6 +1,6 @@
-//! The rules that keep a verdict honest.
+//! The rules that prevent a false pass.
 
-use crate::engine::{case, crd, project};
+use crate::cases::{case, crd, project};
 use crate::support::Project;
 
 #[test]
@@ -64,7 +64,7 @@ steps:
 }
 
 #[test]
-fn report_21_a_stale_status_satisfies_nothing_but_is_still_seen() {
+fn a_stale_status_satisfies_nothing_but_is_still_seen() {
     let thing = "apiVersion: stale.test/v1, kind: Thing, metadata: {name: t}";
     let ready = "status: {conditions: [{type: Ready, status: 'True'}]}";
     let run = project(&format!(

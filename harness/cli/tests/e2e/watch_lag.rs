@@ -16,7 +16,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::{Outcome, Project, shared};
 
 type Error = Box<dyn std::error::Error + Send + Sync>;

@@ -1,5 +1,5 @@
-//! Negative checks of the built-in suites, each with one slip, while the forbidden thing happens.
-//! None may pass unremarked.
+//! Each negative check of the built-in suites is given one typo, and the forbidden thing is made to
+//! happen. The check must then fail, be refused, or pass with a remark.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use fastrand::Rng;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::processes::cluster;
+use crate::clusters::exclusive;
 use crate::support::Project;
 
 const POD: &str = "apiVersion: v1, kind: Pod";
@@ -16,7 +16,7 @@ const JOB: &str = "apiVersion: batch/v1, kind: Job";
 const SUSPENDED: &str = "spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}";
 
 /// A file of a built-in suite, and the steps that break its first negative check.
-fn breaches() -> Vec<(&'static str, String)> {
+fn violations() -> Vec<(&'static str, String)> {
     let manual =
         "metadata: {generateName: p-, namespace: eraser-system, labels: {eraser.sh/type: manual}}";
     let create = |object: String| format!("[create: {{{object}}}]");
@@ -64,8 +64,9 @@ fn negative_check(value: &Value) -> Option<Value> {
     ["invariants", "steps"].iter().find_map(|key| negative_check(fields.get(*key)?))
 }
 
-/// The text with one slip in one word, twice for each word, and with each template misspelt.
-fn slipped(random: &mut Rng, text: &str) -> Vec<String> {
+/// Returns variants of the text with one typo each: two for every word, and four in a template's
+/// braces.
+fn with_typos(random: &mut Rng, text: &str) -> Vec<String> {
     let mut all = Vec::new();
     for found in Regex::new("[A-Za-z]{3,}").unwrap().find_iter(text) {
         let (word, at) = (found.as_str(), random.usize(1..found.len() - 1));
@@ -73,19 +74,19 @@ fn slipped(random: &mut Rng, text: &str) -> Vec<String> {
         let first = &word[..1];
         let other_case =
             if first == first.to_lowercase() { first.to_uppercase() } else { first.to_lowercase() };
-        let mut slips = vec![
+        let mut typos = vec![
             format!("{start}{}", &end[1..]),
             format!("{start}{}{end}", &end[..1]),
             format!("{start}{}{}{}", &end[1..2], &end[..1], &end[2..]),
             format!("{other_case}{}", &word[1..]),
             format!("{word}s"),
         ];
-        slips.retain(|slip| slip != word);
-        random.shuffle(&mut slips);
+        typos.retain(|typo| typo != word);
+        random.shuffle(&mut typos);
         all.extend(
-            slips[..2]
+            typos[..2]
                 .iter()
-                .map(|slip| [&text[..found.start()], slip, &text[found.end()..]].concat()),
+                .map(|typo| [&text[..found.start()], typo, &text[found.end()..]].concat()),
         );
     }
     let template = Regex::new(r"\$\{\{ (.*?) \}\}").unwrap();
@@ -97,7 +98,7 @@ fn slipped(random: &mut Rng, text: &str) -> Vec<String> {
 }
 
 #[test]
-fn no_slip_in_a_negative_check_passes_unremarked() {
+fn no_typo_in_a_negative_check_passes_without_a_remark() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let crds = root.join("fixtures/systems/dispatcher/crds.yaml");
     let system = json!({"name": "s", "install": [{"manifests": [crds, "namespace.yaml"]}],
@@ -109,7 +110,7 @@ fn no_slip_in_a_negative_check_passes_unremarked() {
         )
         .file("s/suite.yaml", "values: {namespace: eraser-system}");
     let (mut random, mut refused) = (Rng::with_seed(13), 0);
-    for (number, (file, steps)) in breaches().into_iter().enumerate() {
+    for (number, (file, steps)) in violations().into_iter().enumerate() {
         let text = std::fs::read_to_string(root.join("suites/suites").join(file)).unwrap();
         let check = negative_check(&serde_yaml::from_str(&text).unwrap()).unwrap();
         let steps: Vec<Value> = serde_yaml::from_str(&steps).unwrap();
@@ -126,16 +127,16 @@ fn no_slip_in_a_negative_check_passes_unremarked() {
         };
         let sound = check.to_string();
         project = project.file(&format!("s/failed-{number}.case.yaml"), case(&sound, &steps));
-        for (variant, slip) in slipped(&mut random, &sound).iter().enumerate() {
-            let name = format!("s/slip-{number}-{variant}.case.yaml");
-            project = project.file(&name, case(slip, &steps));
+        for (variant, typo) in with_typos(&mut random, &sound).iter().enumerate() {
+            let name = format!("s/typo-{number}-{variant}.case.yaml");
+            project = project.file(&name, case(typo, &steps));
             if project.seaworthy(&["check", &name]).code == 2 {
                 std::fs::remove_file(project.path(&name)).unwrap();
                 refused += 1;
             }
         }
     }
-    let outcome = project.run(&["s", "--system", "system.yaml", "--cluster", &cluster().name]);
+    let outcome = project.run(&["s", "--system", "system.yaml", "--cluster", &exclusive().name]);
     let mut unremarked = Vec::new();
     for case in outcome.cases() {
         let id = case["id"].as_str().unwrap();

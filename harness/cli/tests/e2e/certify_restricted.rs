@@ -1,4 +1,5 @@
-//! Certifying on another's cluster. The API server's audit log shows what was really asked of it.
+//! Certifying with few rights on an existing cluster. The API server's audit log shows which
+//! requests were really sent.
 
 use std::os::unix::fs::PermissionsExt;
 use std::sync::LazyLock;
@@ -6,7 +7,7 @@ use std::sync::LazyLock;
 use serde_json::json;
 
 use crate::audit::Audited;
-use crate::engine::project;
+use crate::cases::project;
 use crate::support::{Outcome, Project, eventually, kubectl};
 
 static HOST: LazyLock<Audited> = LazyLock::new(Audited::up);
@@ -111,7 +112,8 @@ fn requests_keep_to_the_rate_and_none_is_sent_while_an_expectation_waits() {
         });
         times.map(|time| time.unwrap().as_duration().as_secs_f64()).collect()
     };
-    // Load can only stretch this, but for a late first arrival.
+    // At 10 a second, 60 requests take 6 s. A busy machine makes that longer, and the margin allows
+    // for a first request that arrives late.
     let creates = seconds("create");
     assert!(creates.len() == 60 && creates[59] - creates[0] > 4.0, "{creates:?}");
     assert!(requests.len() - 60 <= 8, "{requests:#?}");

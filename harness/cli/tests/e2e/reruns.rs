@@ -7,8 +7,8 @@ use rustix::process::Signal;
 use crate::sandbox::{Background, Sandbox};
 use crate::support::Project;
 
-/// Notes each attempt's namespace, and fails until there have been enough.
-const UNSTEADY: &str = "
+/// Appends each attempt's namespace to a file, and fails in the first `row.failures` attempts.
+const FAILS_AT_FIRST: &str = "
 rows: [{name: steady, failures: 0}, {name: flaky, failures: 2}, {name: broken, failures: 3}]
 steps:
   - create: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: 'retried-${{ row.name }}'}, value: 1}
@@ -20,7 +20,7 @@ steps:
 
 #[test]
 fn a_row_that_passes_on_a_retry_is_flaky_and_keeps_its_first_failure() {
-    let project = Project::new().file("s/c.case.yaml", UNSTEADY);
+    let project = Project::new().file("s/c.case.yaml", FAILS_AT_FIRST);
     let outcome =
         project.run_shared(&["s", "--retries", "2", "--junit", "r.xml", "--markdown", "r.md"]);
     (outcome.exits(1).says("FLAKY         s/c/flaky").says("2 passed (1 flaky), 1 failed"))

@@ -1,9 +1,9 @@
 # The shapes that controller-gen gives to real operators' CRDs.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: queues.laws.test}
+metadata: {name: queues.properties.test}
 spec:
-  group: laws.test
+  group: properties.test
   scope: Namespaced
   names: {kind: Queue, plural: queues}
   versions:
@@ -62,9 +62,9 @@ spec:
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: blobs.laws.test}
+metadata: {name: blobs.properties.test}
 spec:
-  group: laws.test
+  group: properties.test
   scope: Cluster
   names: {kind: Blob, plural: blobs}
   versions:

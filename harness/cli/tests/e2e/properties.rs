@@ -1,4 +1,4 @@
-//! Laws that hold for any check, tried on seeded variants of many kinds.
+//! Properties that hold for any check, tried on seeded variants of objects of many kinds.
 
 use std::sync::LazyLock;
 
@@ -10,13 +10,14 @@ use crate::support::{Kept, Outcome, Project, kubectl};
 /// No other test's webhook may change what is created here.
 static CLUSTER: LazyLock<Kept> = LazyLock::new(|| {
     let cluster = Kept::up();
-    cluster.apply(include_str!("laws/crds.yaml"));
-    cluster.await_crd("queues.laws.test");
-    cluster.await_crd("blobs.laws.test");
+    cluster.apply(include_str!("properties/crds.yaml"));
+    cluster.await_crd("queues.properties.test");
+    cluster.await_crd("blobs.properties.test");
     cluster
 });
 
-/// Each manifest under a name of its own, with each optional field at the given odds.
+/// Returns every manifest under `name`. A field that ends in `~` is kept with the probability
+/// `odds`.
 fn manifests(random: &mut Rng, name: &str, odds: f32) -> Vec<Value> {
     fn vary(random: &mut Rng, value: &Value, odds: f32) -> Value {
         match value {
@@ -30,7 +31,8 @@ fn manifests(random: &mut Rng, name: &str, odds: f32) -> Vec<Value> {
             scalar => scalar.clone(),
         }
     }
-    let mut all: Vec<Value> = serde_yaml::from_str(include_str!("laws/objects.yaml")).unwrap();
+    let mut all: Vec<Value> =
+        serde_yaml::from_str(include_str!("properties/objects.yaml")).unwrap();
     for manifest in &mut all {
         manifest["metadata"] = json!({"name": name, "creationTimestamp~": null, "annotations~": {},
             "labels~": {"law": ""}, "finalizers~": [], "generateName~": ""});
@@ -56,7 +58,7 @@ fn what_was_created_matches_its_own_manifest() {
     for (round, odds) in [0.0, 1.0, 0.5, 0.5].into_iter().enumerate() {
         for manifest in manifests(&mut random, &format!("made-{round}"), odds) {
             let kind = manifest["kind"].as_str().unwrap();
-            // An apply refuses some blanks that a create takes.
+            // An apply refuses some empty values that a create accepts.
             let write = json!({if round == 0 { "apply" } else { "create" }: manifest});
             let (finds, forbids) = (random.choice(["expect", "seen"]).unwrap(), random.bool());
             let mut add = |verdict: &str, invariants: Value, steps: Value| {
@@ -79,7 +81,7 @@ fn what_was_created_matches_its_own_manifest() {
     outcome.exits(1).verdicts_as_named().never_says("expected the server to accept");
 }
 
-/// A place in an object, as a pattern and as CEL.
+/// One scalar of an object, addressed both by a pattern and by a path in CEL.
 struct Leaf {
     pattern: Value,
     /// Where the value stands in the pattern.
@@ -87,7 +89,8 @@ struct Leaf {
     path: String,
 }
 
-/// A random scalar of `value`. A list keeps its length, so that it matches keyed or not.
+/// Picks a random scalar of `value`. A list in the pattern keeps its length, so that it matches
+/// whether or not Kubernetes keys it.
 fn leaf(random: &mut Rng, value: &Value) -> Option<Leaf> {
     match value {
         Value::Null => None,

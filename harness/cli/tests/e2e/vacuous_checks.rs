@@ -1,6 +1,6 @@
 //! A check that nothing could contradict is refused, and one that may be meant gets a remark.
 
-use crate::engine::{case, project};
+use crate::cases::{case, project};
 use crate::support::{Outcome, Project};
 
 const POD: &str = "apiVersion: v1, kind: Pod";
@@ -184,7 +184,7 @@ fn a_request_that_nothing_could_match_is_refused_or_remarked() {
             format!("steps: [{steps}, {{request: {{resource: configmaps, count: 0, {fields}}}]");
         project = project.file(&format!("s/{index}.case.yaml"), case);
     }
-    let cluster = crate::processes::cluster();
+    let cluster = crate::clusters::exclusive();
     let outcome =
         project.run(&["s", "--system=system.yaml", "--jobs=1", "--cluster", &cluster.name]);
     assert_eq!(outcome.exits(2).with_verdict("passed"), ["s/4", "s/5"], "{outcome}");
