@@ -2,9 +2,10 @@
 # Installs the checkers that CI uses. Seaworthy fetches the Kubernetes programs by itself.
 set -euo pipefail
 
+# Each is a program that the checks or the tests start, and the Debian package that has it.
 missing=()
-for program in shellcheck chromium; do
-  command -v "$program" >/dev/null || missing+=("$program")
+for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux; do
+  command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 if ((${#missing[@]})); then
   root=()
@@ -13,8 +14,12 @@ if ((${#missing[@]})); then
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
 fi
 
+if ! cargo fmt --version >/dev/null 2>&1 || ! cargo clippy --version >/dev/null 2>&1; then
+  rustup component add rustfmt clippy
+fi
+
 # These go into the directory $1, whose bin/ the caller puts on PATH.
-if [[ ! -x $1/bin/cargo-deny ]]; then
+if [[ ! -x $1/bin/actionlint || ! -x $1/bin/cargo-deny || ! -x $1/bin/cargo-nextest ]]; then
   if ! command -v micromamba >/dev/null; then
     echo 'micromamba is needed to install actionlint, cargo-deny and cargo-nextest from conda-forge' >&2
     exit 1

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs all three tiers of tests. The first two are what plain `cargo test` runs.
+set -euo pipefail
+
+cargo test --locked --no-run
+# On a new machine the downloads would otherwise count against the first tests' timeouts.
+"${CARGO_TARGET_DIR:-target}/debug/seaworthy" fetch --kubernetes 1.34 --kubernetes 1.30
+
+status=0
+cargo test --locked --no-fail-fast || status=$?
+# In the target `suites`, an ignored test is a row that this provider skips, so it is left out.
+cargo test --locked --no-fail-fast --lib --test offline --test e2e --test library \
+  -- --ignored --skip kind_docker:: || status=$?
+exit "$status"
