@@ -72,7 +72,7 @@ fn a_kind_with_no_watch_can_be_expected_but_not_held() {
     .file("s/failed-absent.case.yaml", format!("steps: [{{absent: {etcd}, timeout: 1ms}}]"))
     .file("s/failed-never.case.yaml", format!("invariants: [never: {etcd}]"))
     .file("s/inconclusive-never.case.yaml", format!("invariants: [never: {none}]"))
-    .run(&["s"])
+    .run_shared(&["s"])
     .verdicts_as_named()
     .says("offers no watch of ComponentStatus");
 }

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 
 use crate::cases::project;
+use crate::clusters::exclusive;
 use crate::support::{Project, kubectl, shared};
 
 #[tokio::test]
@@ -59,7 +60,15 @@ done"#;
         "system.yaml",
         "name: operator\nprocesses: [{name: operator, command: [sh, operator.sh]}]",
     );
-    let run = cases.run(&["s", "--system", "system.yaml", "--cleanup-timeout", "5m"]);
+    let run = cases.run(&[
+        "s",
+        "--system",
+        "system.yaml",
+        "--cleanup-timeout",
+        "5m",
+        "--cluster",
+        &exclusive().name,
+    ]);
     assert_eq!(run.exits(1).report["problems"], serde_json::json!([]));
     assert_eq!(std::fs::read_to_string(cases.path("released")).unwrap(), "newer\nolder\n");
 }
@@ -157,7 +166,6 @@ steps:
 fn a_row_that_keep_has_stopped_is_named() {
     let project = project("steps: [{run: 'false'}]")
         .file("s/later.case.yaml", "alone: true\nsteps: [{run: 'true'}]");
-    let cluster = crate::support::Kept::up();
-    (project.run(&["s", "--keep", "--cluster", &cluster.name]).exits(1))
+    (project.run_shared(&["s", "--keep"]).exits(1))
         .says("inconclusive  s/later: not run: --keep stops at the first failure, which was s/c");
 }

@@ -1,22 +1,17 @@
 //! Installing a system, waiting for its workloads, and removing it.
 
-use std::sync::LazyLock;
-
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Api;
 use serde_json::json;
 
-use crate::support::{Kept, Outcome, Project};
-
-/// It is reached by its kubeconfig, so that it counts as an existing cluster. Each test uses names
-/// of its own.
-static CLUSTER: LazyLock<Kept> = LazyLock::new(Kept::up);
+use crate::clusters::host;
+use crate::support::{Outcome, Project};
 
 const SYSTEM: &str = "name: s\ninstall:\n  - manifests: all.yaml\n";
 
 fn run(project: &Project, args: &[&str]) -> Outcome {
-    let kubeconfig = CLUSTER.kubeconfig.to_str().unwrap();
+    let kubeconfig = host().kubeconfig.to_str().unwrap();
     project.run(
         &[&["a.case.yaml", "--system", "system.yaml", "--kubeconfig", kubeconfig], args].concat(),
     )
@@ -70,7 +65,7 @@ spec:
 }
 
 async fn config_maps() -> Api<ConfigMap> {
-    Api::namespaced(CLUSTER.client().await, "default")
+    Api::namespaced(host().client().await, "default")
 }
 
 #[tokio::test]
@@ -89,7 +84,7 @@ steps:
         Project::new().file("a.case.yaml", case).file("system.yaml", SYSTEM).file("all.yaml", all);
     run(&project, &[]).exits(0);
     assert!(config_maps().await.get_opt("order").await.unwrap().is_none());
-    let crds = Api::<CustomResourceDefinition>::all(CLUSTER.client().await);
+    let crds = Api::<CustomResourceDefinition>::all(host().client().await);
     assert!(crds.get_opt("widgets.order.test").await.unwrap().is_none());
 }
 

@@ -1,6 +1,7 @@
 //! A case and a system read a manifest in the same way, which is how kubectl reads it.
 
 use crate::cases::{crd, project};
+use crate::clusters::exclusive;
 use crate::support::Project;
 
 const SAVED: &str =
@@ -61,7 +62,7 @@ steps:
     );
     let outcome = (files.file("s/c.case.yaml", case))
         .file("s/system.yaml", format!("name: forms\ninstall: [manifests: [{paths}]]"))
-        .run(&["s", "--system", "s"]);
+        .run(&["s", "--system", "s", "--cluster", &exclusive().name]);
     assert_eq!(outcome.exits(0).never_says("remark").with_verdict("passed").len(), FORMS.len());
 }
 

@@ -44,6 +44,8 @@ fn in_browser(project: &Project, page: &str, script: &str) -> Value {
         "--no-sandbox",
         "--disable-gpu",
         "--disable-background-networking",
+        "--disable-component-update",
+        "--no-first-run",
         "--host-resolver-rules=MAP * ~NOTFOUND",
         "--dump-dom",
     ];

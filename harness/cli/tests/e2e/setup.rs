@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::clusters::exclusive;
 use crate::support::Project;
 
 const CRD: &str = "
@@ -34,7 +35,7 @@ fn what_init_writes_passes_with_and_without_crds() {
     let project = Project::new().file("my crds/gadget.yaml", CRD);
     project.seaworthy(&["init"]).exits(0).says("seaworthy run e2e");
     project.seaworthy(&["init", "tests/gadgets", "--crds", "my crds"]).exits(0);
-    let outcome = project.run(&["e2e", "tests/gadgets"]);
+    let outcome = project.run(&["e2e", "tests/gadgets", "--cluster", &exclusive().name]);
     let passed = ["e2e/example/one", "e2e/example/three", "gadgets/gadgets.init.test"];
     assert_eq!(outcome.exits(0).with_verdict("passed"), passed);
 }

@@ -1,6 +1,7 @@
 //! A check that nothing could contradict is refused, and one that may be meant gets a remark.
 
 use crate::cases::{case, project};
+use crate::clusters::exclusive;
 use crate::support::{Outcome, Project};
 
 const POD: &str = "apiVersion: v1, kind: Pod";
@@ -157,8 +158,12 @@ fn a_log_is_searched_without_its_colours_and_a_near_line_is_remarked() {
   - {name: passed-other, text: panic}
 invariants: [never: {log: '${{ row.text }}'}]
 steps: [restart: p, logs: reach]";
-    let outcome =
-        project(case).file("system.yaml", system.to_string()).run(&["s", "--system=system.yaml"]);
+    let outcome = project(case).file("system.yaml", system.to_string()).run(&[
+        "s",
+        "--system=system.yaml",
+        "--cluster",
+        &exclusive().name,
+    ]);
     let reports = outcome.exits(1).verdicts_as_named().cases();
     let remarked = reports.iter().map(|it| it["remarks"].to_string().contains("but p logged"));
     assert_eq!(Vec::from_iter(remarked), [false, true, true, true, false], "{outcome}");
@@ -184,7 +189,7 @@ fn a_request_that_nothing_could_match_is_refused_or_remarked() {
             format!("steps: [{steps}, {{request: {{resource: configmaps, count: 0, {fields}}}]");
         project = project.file(&format!("s/{index}.case.yaml"), case);
     }
-    let cluster = crate::clusters::exclusive();
+    let cluster = exclusive();
     let outcome =
         project.run(&["s", "--system=system.yaml", "--jobs=1", "--cluster", &cluster.name]);
     assert_eq!(outcome.exits(2).with_verdict("passed"), ["s/4", "s/5"], "{outcome}");

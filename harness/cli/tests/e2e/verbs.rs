@@ -1,6 +1,7 @@
 //! Each verb passes when it should and fails when it should.
 
 use crate::cases::{case, crd, project};
+use crate::clusters::exclusive;
 use crate::support::{Project, shared};
 
 #[test]
@@ -237,7 +238,9 @@ steps:
     // The process has no probe, so the setup waits until its first start has been logged.
     let suite = "setup: [run: 'until [ -e up ]; do sleep 0.02; done']";
     let run = run.file("system.yaml", system).file("s/suite.yaml", suite);
-    run.run(&["s", "--system", "system.yaml"]).exits(1).verdicts_as_named();
+    run.run(&["s", "--system", "system.yaml", "--cluster", &exclusive().name])
+        .exits(1)
+        .verdicts_as_named();
     assert_eq!(std::fs::read_to_string(run.path("starts")).unwrap().lines().count(), 3);
 }
 
@@ -257,7 +260,13 @@ steps:
   - {run: "false", if: row.other}
 "#,
     );
-    let run = run.file("system.yaml", system).run(&["s", "--system", "system.yaml"]);
+    let run = run.file("system.yaml", system).run(&[
+        "s",
+        "--system",
+        "system.yaml",
+        "--cluster",
+        &exclusive().name,
+    ]);
     run.exits(1).verdicts_as_named().says("fixed in 2.1").says("but it passes");
 }
 
