@@ -41,7 +41,6 @@ pub(crate) enum AdmissionError<'a> {
 
 /// Searches free text, such as a log line or a failure's message, for an error of an admission
 /// webhook. A user's text can cause a match, so a match must never make a check pass.
-#[cfg_attr(not(test), expect(dead_code, reason = "exploration has its own copy of this search"))]
 pub(crate) fn mentions_webhook(text: &str) -> bool {
     text.contains(FAILED_CALL) || text.contains(WEBHOOK)
 }

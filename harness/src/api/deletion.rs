@@ -73,15 +73,15 @@ impl std::fmt::Display for ObjectRef {
 pub(crate) struct DeletionWait {
     started: Instant,
     limit: Duration,
-    pace: Backoff,
+    backoff: Backoff,
     has_extra_round: bool,
 }
 
 impl DeletionWait {
     /// The time `limit` starts now. The pauses between rounds grow to about `longest_pause`.
     pub fn new(limit: Duration, longest_pause: Duration) -> Self {
-        let pace = Backoff::up_to(longest_pause);
-        Self { started: Instant::now(), limit, pace, has_extra_round: false }
+        let backoff = Backoff::up_to(longest_pause);
+        Self { started: Instant::now(), limit, backoff, has_extra_round: false }
     }
 
     /// Allows one more round after the limit, for a check that cannot see the outcome of its own
@@ -113,7 +113,7 @@ impl DeletionWait {
                 return Ok(remaining);
             }
             objects = remaining.into_iter().map(|(object, _)| object).collect();
-            self.pace.pause().await;
+            self.backoff.pause().await;
         }
     }
 

@@ -35,7 +35,7 @@ async fn send(
     server: Server,
 ) -> Result<Response<Body>, kube::Error> {
     let (head, body) = request.into_parts();
-    let (start, mut pace) = (Instant::now(), Backoff::up_to(Duration::from_secs(1)));
+    let (start, mut backoff) = (Instant::now(), Backoff::up_to(Duration::from_secs(1)));
     while let Some(copy) = body.try_clone() {
         let response = client.send(Request::from_parts(head.clone(), copy)).await?;
         let delay = match asked_delay(&response) {
@@ -48,7 +48,7 @@ async fn send(
         }
         drop(response);
         tracing::trace!(method = %head.method, ?delay, "turned away with 429");
-        tokio::join!(tokio::time::sleep(delay), pace.pause());
+        tokio::join!(tokio::time::sleep(delay), backoff.pause());
     }
     // A body that is a stream can be sent only once.
     client.send(Request::from_parts(head, body)).await

@@ -29,7 +29,7 @@ pub async fn doctor(kubernetes: Option<&str>) -> Result<Checkup, Error> {
     let mut findings = vec![
         essential(
             "control plane",
-            programs(binaries::survey(None, kubernetes)?, &["--version"]).await,
+            programs(binaries::availability(None, kubernetes)?, &["--version"]).await,
         ),
         essential("loopback", loopback()),
         essential("temporary files", temporary_files()),
@@ -40,7 +40,8 @@ pub async fn doctor(kubernetes: Option<&str>) -> Result<Checkup, Error> {
         ("kustomize", Tool::Kustomize, &["version"]),
         ("kind", Tool::Kind, &["version"]),
     ] {
-        findings.push(optional(need, programs(binaries::survey(Some(tool), None)?, args).await));
+        findings
+            .push(optional(need, programs(binaries::availability(Some(tool), None)?, args).await));
     }
     let docker = Command::new("docker", ["--version"]).run().await;
     findings.push(optional(

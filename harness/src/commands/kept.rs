@@ -31,9 +31,9 @@ pub async fn up(
     // The next command may be anybody's, and a pod is refused until this account exists.
     let account = ApiRequest::get("/api/v1/namespaces/default/serviceaccounts/default");
     let controllers = async {
-        let mut pace = Backoff::up_to(Duration::from_millis(50));
+        let mut backoff = Backoff::up_to(Duration::from_millis(50));
         while cluster.info().traits().is_ours && cluster.api().send(&account).await.is_err() {
-            pace.pause().await;
+            backoff.pause().await;
         }
     };
     let started = tokio::select! {

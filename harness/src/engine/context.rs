@@ -24,7 +24,7 @@ use super::steps::{Counters, Traffic};
 use crate::api::{ApiError, Collection, Object, Resource};
 use crate::expr::Scope;
 use crate::format::pattern::Pattern;
-use crate::format::requirements::{Requirements, Target, Watched};
+use crate::format::requirements::{Reached, Requirements, Watched};
 use crate::format::row::Row;
 use crate::history::{Record, Revision};
 use crate::supervisor::system_handle::SystemHandle;
@@ -34,11 +34,11 @@ use crate::support::sync::locked;
 use crate::system::LogCursor;
 
 /// A check that goes on beside the steps until the case ends.
-pub(super) type Vigil = BoxFuture<'static, Result<(), Fault>>;
+pub(super) type RunningMonitor = BoxFuture<'static, Result<(), Fault>>;
 
 pub(crate) struct Context {
     pub environment: Arc<Environment>,
-    pub case: Arc<Row>,
+    pub row: Arc<Row>,
     pub namespace: String,
     pub created_objects: Arc<CreatedObjects>,
     pub timeline: Timeline,
@@ -60,7 +60,7 @@ pub(crate) struct Context {
     pub remarks: Remarks,
     /// Cancelled when the steps are over, so that monitors come to their verdicts.
     pub ending: CancellationToken,
-    pub vigils: mpsc::UnboundedSender<Vigil>,
+    pub monitors: mpsc::UnboundedSender<RunningMonitor>,
     adds_kinds: bool,
     sources: Mutex<BTreeMap<Collection, Arc<Watch>>>,
 }
@@ -117,17 +117,18 @@ impl Floor {
 impl Context {
     pub(super) fn new(
         environment: &Arc<Environment>,
-        case: &Arc<Row>,
+        row: &Arc<Row>,
         created_objects: &Arc<CreatedObjects>,
-        survey: &Requirements,
+        requirements: &Requirements,
         log_start: LogCursor,
         leftovers: Leftovers,
-        vigils: mpsc::UnboundedSender<Vigil>,
+        monitors: mpsc::UnboundedSender<RunningMonitor>,
     ) -> Self {
-        let sources = survey.watched.iter().map(|(source, it)| (source.clone(), Watch::new(it)));
+        let sources =
+            requirements.watched.iter().map(|(source, it)| (source.clone(), Watch::new(it)));
         Self {
             environment: environment.clone(),
-            case: case.clone(),
+            row: row.clone(),
             namespace: created_objects.namespace.clone(),
             created_objects: created_objects.clone(),
             timeline: Timeline::start(),
@@ -142,16 +143,19 @@ impl Context {
             rewrites: Rewrites::default(),
             remarks: Remarks::default(),
             ending: CancellationToken::new(),
-            vigils,
-            adds_kinds: survey.adds_kinds,
+            monitors,
+            adds_kinds: requirements.adds_kinds,
             sources: Mutex::new(sources.collect()),
         }
     }
 
     /// Adds the watches of steps that were not known at the start. It fails with the first one that
     /// would have had to run from the case's start.
-    pub(super) fn watch_also<'a>(&self, survey: &'a Requirements) -> Result<(), &'a Collection> {
-        for (source, watched) in &survey.watched {
+    pub(super) fn watch_also<'a>(
+        &self,
+        requirements: &'a Requirements,
+    ) -> Result<(), &'a Collection> {
+        for (source, watched) in &requirements.watched {
             if watched.from_start && !self.covering(source).is_some_and(|watch| watch.from_start) {
                 return Err(source);
             }
@@ -205,13 +209,13 @@ impl Context {
         at: &Position,
         deadline: Instant,
     ) -> Result<Arc<Resource>, Fault> {
-        let mut pace = Backoff::up_to(Duration::from_millis(100));
+        let mut backoff = Backoff::up_to(Duration::from_millis(100));
         loop {
             match self.environment.api.resource(&source.api_version, &source.kind).await {
                 Err(ApiError::UnknownKind { .. })
                     if self.adds_kinds && Instant::now() < deadline =>
                 {
-                    pace.pause().await
+                    backoff.pause().await
                 }
                 found => {
                     return found.map_err(|error| control::of_api(&self.environment, error, at));
@@ -275,14 +279,14 @@ impl Context {
 
     /// Whether an object that a record shows may be this case's, and not that of a row beside it.
     pub fn concerns(&self, object: &Object) -> bool {
-        let is_meant = |target: &Target| match target {
-            Target::Named(name) => name == object.name(),
-            Target::NamedLater | Target::Selected => true,
+        let is_meant = |target: &Reached| match target {
+            Reached::Named(name) => name == object.name(),
+            Reached::NamedLater | Reached::Selected => true,
         };
-        self.case.settings.alone
+        self.row.settings.alone
             || belongs_to(object, &self.namespace)
             || self
-                .case
+                .row
                 .settings
                 .reaches
                 .iter()

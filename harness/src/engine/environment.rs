@@ -97,7 +97,7 @@ impl Environment {
     /// API that publishes none.
     pub async fn schemas(&self, resource: &Resource) -> Result<Option<Arc<Schemas>>, ApiError> {
         let cache = self.schemas.lock().await;
-        let (started, mut pace) = (Instant::now(), Backoff::up_to(Duration::from_millis(250)));
+        let (started, mut backoff) = (Instant::now(), Backoff::up_to(Duration::from_millis(250)));
         loop {
             if let Some(schemas) = cache.describing(&self.api, resource).await? {
                 return Ok(Some(schemas));
@@ -111,7 +111,7 @@ impl Environment {
                     resource.kind
                 )));
             }
-            pace.pause().await;
+            backoff.pause().await;
         }
     }
 

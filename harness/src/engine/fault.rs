@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use crate::api::ApiError;
+use crate::api::admission::{AdmissionError, mentions_webhook};
 use crate::format::system::KnownFailure;
 use crate::report::Mismatch;
 use crate::support::error::{Error, InputError, Position};
@@ -17,9 +18,18 @@ pub(crate) enum Blame {
     Case,
 }
 
+/// What caused a fault, as far as any caller acts on it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FaultKind {
+    /// An admission webhook refused a write, or could not be called.
+    WebhookError,
+    Other,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Fault {
     pub blame: Blame,
+    pub kind: FaultKind,
     pub message: String,
     pub differences: Vec<Mismatch>,
     pub origin: Option<Origin>,
@@ -40,6 +50,7 @@ impl Fault {
     fn new(blame: Blame, message: impl Display) -> Self {
         Self {
             blame,
+            kind: FaultKind::Other,
             message: message.to_string(),
             differences: Vec::new(),
             origin: None,
@@ -58,6 +69,27 @@ impl Fault {
     /// The fault of a check that had nothing to judge.
     pub fn vacuous(cause: impl Display) -> Self {
         Self::inconclusive(format_args!("{cause}, so nothing was checked")).only_after_all_steps()
+    }
+
+    /// Takes the kind from the error with which the API server answered a write.
+    pub fn caused_by(self, error: &ApiError) -> Self {
+        let ApiError::Refused(status) = error else { return self };
+        let kind = match AdmissionError::parse(&status.message) {
+            Some(
+                AdmissionError::WebhookDenied { .. }
+                | AdmissionError::CallFailed { .. }
+                | AdmissionError::WebhookBroken { .. },
+            ) => FaultKind::WebhookError,
+            _ => FaultKind::Other,
+        };
+        Self { kind, ..self }
+    }
+
+    /// Takes the kind from what another program has printed, which is all that we know of its
+    /// requests.
+    pub fn shown_by(self, output: &str) -> Self {
+        let kind = if mentions_webhook(output) { FaultKind::WebhookError } else { self.kind };
+        Self { kind, ..self }
     }
 
     pub fn only_after_all_steps(self) -> Self {
@@ -105,8 +137,33 @@ impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         match error {
             Error::Input(error) => error.into(),
-            Error::Unanswered(message) => Self::failed(message),
+            Error::Unanswered(message) => Self::failed(&message).shown_by(&message),
             Error::Setup(message) => Self::inconclusive(message),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+
+    use super::*;
+
+    #[test]
+    fn only_the_servers_answer_makes_a_webhook_error() {
+        let denial = r#"admission webhook "w" denied the request: no"#;
+        for (answer, kind) in [
+            (denial, FaultKind::WebhookError),
+            (
+                r#"Internal error occurred: failed calling webhook "w": EOF"#,
+                FaultKind::WebhookError,
+            ),
+            (r#"Pod "a" is invalid: Invalid value: "admission webhook""#, FaultKind::Other),
+            (r#"pods "a" is forbidden: exceeded quota: q"#, FaultKind::Other),
+        ] {
+            let error = ApiError::Refused(Status::failure(answer, "").into());
+            // A case may quote any words in what it expects.
+            assert_eq!(Fault::failed(denial).caused_by(&error).kind, kind, "{answer}");
         }
     }
 }

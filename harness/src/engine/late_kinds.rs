@@ -48,14 +48,14 @@ pub(super) async fn wait(
         // A case that may add kinds waits for them by itself.
         let Some(case) = cases.into_iter().find(|case| !adds_kinds(case)) else { continue };
         progress.stage(format_args!("waiting for the system to define {kind} in {api_version}"));
-        let mut pace = Backoff::up_to(Duration::from_millis(100));
+        let mut backoff = Backoff::up_to(Duration::from_millis(100));
         while started.elapsed() < case.settings.timeout && is_missing().await {
-            pace.pause().await;
+            backoff.pause().await;
         }
         environment.forget_kinds().await;
     }
 }
 
 fn adds_kinds(case: &Row) -> bool {
-    case.survey().is_ok_and(|survey| survey.adds_kinds)
+    case.requirements().is_ok_and(|requirements| requirements.adds_kinds)
 }

@@ -12,7 +12,7 @@ use super::judge::Leftovers;
 use super::namespace::CASE_ANNOTATION;
 use crate::api::marks::RUN_LABEL;
 use crate::api::{ApiError, Collection, Object, Request};
-use crate::format::requirements::{Reach, Target};
+use crate::format::requirements::{Reach, Reached};
 use crate::format::row::Row;
 use crate::support::sync::locked;
 
@@ -108,7 +108,7 @@ pub(super) async fn find(
     let mut leftovers = Leftovers::default();
     let crosses_namespaces = |it: &Reach| {
         it.source.namespace.is_none()
-            || (it.source.kind == "Namespace" && it.target == Target::Selected)
+            || (it.source.kind == "Namespace" && it.target == Reached::Selected)
     };
     let may_cross = case.settings.reaches.iter().any(crosses_namespaces)
         || (case.is_rust() && case.settings.alone);

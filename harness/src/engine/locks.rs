@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
 use super::environment::Environment;
-use crate::format::requirements::{Reach, Target};
+use crate::format::requirements::{Reach, Reached};
 use crate::format::row::Row;
 
 /// The locks on the objects that lie outside any row's namespace.
@@ -61,14 +61,14 @@ impl Names {
             };
             match &reach.target {
                 _ if namespaced && reach.in_own_namespace => {}
-                Target::Named(name) if !namespaced || namespace.is_some() => {
+                Reached::Named(name) if !namespaced || namespace.is_some() => {
                     want("", "", false);
                     want(&namespace.unwrap_or_default(), name, reach.writes);
                 }
                 // The name may turn out to be any, so the row locks the whole kind.
-                Target::NamedLater => want("", "", true),
+                Reached::NamedLater => want("", "", true),
                 // Such a selector could match objects that other rows create.
-                Target::Named(_) | Target::Selected => alone = true,
+                Reached::Named(_) | Reached::Selected => alone = true,
             }
         }
         Locks {

@@ -11,9 +11,9 @@ use super::judge::{Reading, Tense};
 use super::steps::{judge_for, span};
 use super::tracker::Tracker;
 use crate::format::invariant::Rule;
+use crate::format::pattern::Goal;
 use crate::format::pattern::Pattern;
-use crate::format::step::Goal;
-use crate::format::system_steps::LogQuery;
+use crate::format::verbs::logs::LogQuery;
 use crate::history::{Advance, Revision, View};
 use crate::support::error::Position;
 
@@ -27,7 +27,7 @@ pub(super) fn gap(view: &View) -> Fault {
 /// Waits until the record is whole up to now.
 pub(super) async fn catch_up(context: &Context, view: &View) -> Result<(), Fault> {
     // A short step timeout says how quick the system must be, not the server.
-    let limit = context.case.settings.timeout.max(Duration::from_secs(30));
+    let limit = context.row.settings.timeout.max(Duration::from_secs(30));
     let kind = &view.record.resource().kind;
     if view.record.is_polled() {
         return Err(Fault::inconclusive(format_args!(
@@ -250,7 +250,8 @@ async fn never_logs(context: &Context, query: &LogQuery, at: &Position) -> Resul
             return Err(Fault::failed(format_args!(
                 "expected no log line with {query}, but {} logged:\n  {}",
                 line.process, line.text
-            )));
+            ))
+            .shown_by(&line.text));
         }
         near = near.or_else(|| lines.into_iter().find(&is_near));
         if last {

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use super::context::Context;
 use super::judge::Judge;
 use crate::api::{ApiError, Object, Request, Selector};
-use crate::format::step::Goal;
+use crate::format::pattern::Goal;
 use crate::history::{Record, selecting};
 use crate::support::error::{Position, suggest};
 use crate::support::secrets::scrub;

@@ -11,13 +11,13 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::cleanup::CreatedObjects;
-use super::context::{Context, Frame, Vigil};
+use super::context::{Context, Frame, RunningMonitor};
 use super::diagnostics::failure;
 use super::environment::Environment;
 use super::fault::{Blame, Fault, Origin};
 use super::steps::{Counters, Traffic};
 use super::verdict::Faults;
-use super::{death, diagnostics, leftovers, monitor, namespace, remarks, script, steps};
+use super::{death, diagnostics, leftovers, monitor, namespace, remarks, rust_test, steps};
 use crate::cluster::Capability;
 use crate::format::foreign::ForeignTest;
 use crate::format::invariant::Invariant;
@@ -160,8 +160,8 @@ impl Attempt {
         &mut self,
         context: &Arc<Context>,
         mut frame: Frame,
-        mut monitors: FuturesUnordered<Vigil>,
-        mut added: mpsc::UnboundedReceiver<Vigil>,
+        mut monitors: FuturesUnordered<RunningMonitor>,
+        mut added: mpsc::UnboundedReceiver<RunningMonitor>,
     ) -> Result<bool, Fault> {
         let mut steps = run_body(context, &mut frame).boxed();
         let stepped = loop {
@@ -187,7 +187,7 @@ impl Attempt {
 }
 
 /// Starts the monitor of an invariant.
-fn keep(context: &Arc<Context>, invariant: Invariant) -> Vigil {
+fn keep(context: &Arc<Context>, invariant: Invariant) -> RunningMonitor {
     context.checked.store(true, Ordering::Relaxed);
     let Invariant { at, verb, name, rule, .. } = invariant;
     let origin = Origin { at: at.clone(), verb, names: name.into_iter().collect() };
@@ -197,15 +197,15 @@ fn keep(context: &Arc<Context>, invariant: Invariant) -> Vigil {
 }
 
 async fn run_body(context: &Arc<Context>, frame: &mut Frame) -> Result<(), Fault> {
-    match &context.case.body {
+    match &context.row.body {
         Body::Steps => {
-            for step in context.case.list("steps")? {
+            for step in context.row.list("steps")? {
                 context.reached.fetch_add(1, Ordering::Relaxed);
                 steps::run_all(context, std::slice::from_ref(step), frame).await?;
             }
             Ok(())
         }
-        Body::Rust(test) => script::run(context, test, frame).await,
+        Body::Rust(test) => rust_test::run(context, test, frame).await,
         Body::Foreign { test: ForeignTest::Kuttl(test), .. } => {
             steps::kuttl::run(context, test, frame).await
         }

@@ -74,7 +74,7 @@ impl Follower {
     }
 
     async fn follow(self: Arc<Self>) {
-        let mut pace = Backoff::up_to(Duration::from_secs(2));
+        let mut backoff = Backoff::up_to(Duration::from_secs(2));
         loop {
             match self.watch(WATCH_SECONDS).await.map_err(|error| error.code()) {
                 // The right to watch Secrets is used where we have it, and is never demanded.
@@ -82,7 +82,7 @@ impl Follower {
                 Err(Some(410)) => self.list().await.into_iter().for_each(|it| self.reached(it)),
                 _ => {}
             }
-            pace.pause().await;
+            backoff.pause().await;
         }
     }
 

@@ -59,7 +59,7 @@ impl Tracker {
     /// The failure of a goal that is not met. `link` joins what was expected to what was found.
     pub fn failure(&self, link: impl Display) -> Fault {
         let (summary, differences) = self.selection.explain();
-        Fault::failed(format_args!("{}{link} {summary}", self.selection.judge.demand()))
+        Fault::failed(format_args!("{}{link} {summary}", self.selection.judge.expectation()))
             .with(differences)
     }
 }

@@ -16,15 +16,9 @@ pub(crate) mod step;
 pub(crate) mod strays;
 pub(crate) mod suite;
 pub(crate) mod system;
-#[cfg(test)]
-mod tests;
 pub(crate) mod verbs;
 
-pub(crate) use verbs::logs as system_steps;
-pub(crate) use verbs::write;
-
 /// Whether the value of this key of a step or an invariant may be a path, or a list with paths.
-#[cfg_attr(not(test), expect(dead_code, reason = "`explore` has a list of its own"))]
 pub(crate) fn may_name_file(key: &str) -> bool {
     let of_steps = verbs::VERBS.iter().flat_map(|verb| verb.fields.keys().chain([&verb.argument]));
     let of_invariants = invariant::VERBS.iter().map(|(verb, _)| verb);

@@ -15,9 +15,6 @@ use crate::expr::{Expression, Scope, is_built_in};
 use crate::support::error::{InputError, Position};
 use crate::yaml::{Budget, Node, Period, Size};
 
-pub(crate) use super::pattern::Goal;
-pub(crate) use WrittenStep as Step;
-
 const MAX_EACH: usize = 10_000;
 /// Each step counts this much more towards the limits, for what a plan keeps of it.
 const OVERHEAD: Size = Size { values: 10, bytes: 0 };

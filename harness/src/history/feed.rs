@@ -200,13 +200,13 @@ impl Shared {
         self: Arc<Self>,
         first: futures::stream::BoxStream<'static, Result<(Revision, Event), ApiError>>,
     ) {
-        let mut pace = Backoff::up_to(Duration::from_millis(500));
+        let mut backoff = Backoff::up_to(Duration::from_millis(500));
         let mut events = Ok(first);
         loop {
             let ended = async {
                 let mut events = events?;
                 while let Some((revision, event)) = events.try_next().await? {
-                    pace.reset();
+                    backoff.reset();
                     let object = Arc::new(event.object);
                     let change = match event.r#type {
                         EventType::Deleted => Some(Change::Gone(object)),
@@ -227,7 +227,7 @@ impl Shared {
                     self.publish(revision, Some(Change::Gap));
                 }
             }
-            pace.pause().await;
+            backoff.pause().await;
             events = self.watch(WATCH_SECONDS).await.map(StreamExt::boxed);
         }
     }

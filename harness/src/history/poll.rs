@@ -22,9 +22,9 @@ pub(super) struct Polled(Mutex<Objects>);
 
 impl Polled {
     pub async fn follow(feed: Arc<Shared>) {
-        let mut pace = Backoff::up_to(Duration::from_millis(500));
+        let mut backoff = Backoff::up_to(Duration::from_millis(500));
         while let Some(polled) = &feed.polled {
-            pace.pause().await;
+            backoff.pause().await;
             // A check lists once more before its verdict, and reports the error then.
             if let Err(error) = polled.poll(&feed).await {
                 tracing::debug!(kind = feed.resource.kind, %error, "a list failed");

@@ -9,6 +9,8 @@ mod loader;
 mod selection;
 mod shard;
 mod systems;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

@@ -60,7 +60,7 @@ impl Client {
 /// reported as stale.
 pub(crate) async fn find(dir: &StateDir, create: bool) -> Result<Found, Error> {
     let opening = format!("use {}", dir.path().display());
-    let mut pace = Backoff::up_to(Duration::from_millis(50));
+    let mut backoff = Backoff::up_to(Duration::from_millis(50));
     loop {
         if create {
             dir.create().doing(&opening)?;
@@ -81,7 +81,7 @@ pub(crate) async fn find(dir: &StateDir, create: bool) -> Result<Found, Error> {
                 ));
             }
             // Another run is just starting or removing it.
-            _ => pace.pause().await,
+            _ => backoff.pause().await,
         }
     }
 }

@@ -90,7 +90,7 @@ async fn supervise(listener: UnixListener, dir: StateDir, state: State) -> Resul
     shut_down_on_signals(&leases)?;
 
     let accept = async {
-        let mut pace = Backoff::up_to(Duration::from_secs(1));
+        let mut backoff = Backoff::up_to(Duration::from_secs(1));
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
@@ -99,7 +99,7 @@ async fn supervise(listener: UnixListener, dir: StateDir, state: State) -> Resul
                 }
                 // We have probably run out of file descriptors, and clients that disconnect will
                 // free some.
-                Err(_) => pace.pause().await,
+                Err(_) => backoff.pause().await,
             }
         }
     };
@@ -177,9 +177,9 @@ async fn tear_down(
 
 /// Holds a lease for as long as `runner` lives.
 async fn hold_while_alive(runner: Pid, _lease: Lease) {
-    let mut pace = Backoff::up_to(Duration::from_millis(100));
+    let mut backoff = Backoff::up_to(Duration::from_millis(100));
     while test_kill_process(runner).is_ok() {
-        pace.pause().await;
+        backoff.pause().await;
     }
 }
 

@@ -7,3 +7,12 @@ pub(crate) fn texts(pieces: &[&str], count: usize) -> impl Iterator<Item = Strin
         move || (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
     std::iter::repeat_with(text).take(count)
 }
+
+/// Returns random text made of the pieces of YAML and of templates.
+pub(crate) fn templates(count: usize) -> impl Iterator<Item = String> {
+    const PIECES: &[&str] = &[
+        "${{", "}}", "$", "{", "}", "[", "]", ": ", "- ", "\n", "  ", "'", "\"", "\\", "&a ", "*a",
+        "<<", "? ", ",", "!!int ", "0x", "1", "e", ".", "é", "row", "|", "#", "---", "(", ")",
+    ];
+    texts(PIECES, count)
+}

@@ -1,9 +1,9 @@
 //! Strips a system of all its active parts, for a control run.
 
 use super::install;
-use super::install::Manifest;
 use crate::api::{Api, ApiError, Object};
 use crate::cluster::Traits;
+use crate::format::system::Manifest;
 use crate::format::system::SystemSpec;
 use crate::support::error::{Doing, Error, InputError};
 

@@ -269,13 +269,13 @@ impl Deployment {
         from: LogCursor,
         wait: bool,
     ) -> Result<(Vec<LogLine>, LogCursor), Error> {
-        let mut pace = Backoff::up_to(Duration::from_millis(250));
+        let mut backoff = Backoff::up_to(Duration::from_millis(250));
         loop {
             try_join_all(self.pods().iter().map(Pods::read_logs)).await?;
             tokio::select! {
                 biased;
                 read = self.log.read(from, wait) => return read,
-                () = pace.pause(), if !self.pods().is_empty() => {}
+                () = backoff.pause(), if !self.pods().is_empty() => {}
             }
         }
     }

@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::host::{Launch, hand_over};
-use super::install::Manifest;
 use super::ready::Workload;
 use super::{control, install};
 use crate::api::{Api, Object};
 use crate::cluster::kind::Image;
 use crate::cluster::{ClusterOptions, Traits};
+use crate::format::system::Manifest;
 use crate::format::system::process::Process;
 use crate::format::system::{DEFECT, SystemSpec};
 use crate::support::error::{Doing, Error, InputError, Position};

@@ -45,13 +45,13 @@ impl Prover<'_> {
     /// Returns when the webhook is proved or passed over. Until then its status says why it is not.
     pub(super) async fn prove(&self, hook: &Hook) {
         self.scratch.discard(&self.copy_name(hook)).await;
-        let mut pace = Backoff::up_to(Duration::from_millis(400));
+        let mut backoff = Backoff::up_to(Duration::from_millis(400));
         let supplied = self.supplied(hook);
         let targets = loop {
             match target::targets(self.api, self.inventory, hook, supplied).await {
                 Ok(targets) => break targets,
                 Err(status) if self.statuses.update(hook, &status) => return,
-                Err(_) => pace.pause().await,
+                Err(_) => backoff.pause().await,
             }
         };
         let mut stuck_since = Instant::now();
@@ -74,7 +74,7 @@ impl Prover<'_> {
                 stuck_since = Instant::now();
                 self.pause(hook).await;
             } else {
-                pace.pause().await;
+                backoff.pause().await;
             }
         }
     }

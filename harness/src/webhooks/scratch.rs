@@ -142,12 +142,12 @@ impl Scratch {
             self.unlabel(selected).await?;
         }
         // The server reads a namespace's labels from a cache, which may lag behind.
-        let mut pace = Backoff::up_to(LONGEST_PAUSE);
+        let mut backoff = Backoff::up_to(LONGEST_PAUSE);
         for _ in 0..10 {
             if self.delete(entry).await.is_ok() {
                 return Ok(());
             }
-            pace.pause().await;
+            backoff.pause().await;
         }
         self.delete(entry).await
     }

@@ -15,7 +15,10 @@ pub(crate) enum Availability {
 }
 
 /// Looks for a tool, or for the control plane if `tool` is `None`. Nothing is downloaded.
-pub(crate) fn survey(tool: Option<Tool>, kubernetes: Option<&str>) -> Result<Availability, Error> {
+pub(crate) fn availability(
+    tool: Option<Tool>,
+    kubernetes: Option<&str>,
+) -> Result<Availability, Error> {
     let packages = match tool {
         Some(tool) => vec![tool.package()],
         None => vec![pins::ETCD, version(kubernetes)?.server()],

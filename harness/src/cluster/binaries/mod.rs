@@ -16,7 +16,7 @@ use futures::future::try_join_all;
 use crate::support::error::{Error, InputError};
 use crate::support::progress::Progress;
 pub use ahead::fetch;
-pub(crate) use ahead::{Availability, survey};
+pub(crate) use ahead::{Availability, availability};
 use cache::Cache;
 use pins::{KubernetesVersion, Package};
 

@@ -216,10 +216,10 @@ impl Server {
     {
         let mut last = "no answer".to_owned();
         let checks = async {
-            let mut pace = Backoff::up_to(Duration::from_millis(20));
+            let mut backoff = Backoff::up_to(Duration::from_millis(20));
             while let Err(error) = check().await {
                 last = error.to_string();
-                pace.pause().await;
+                backoff.pause().await;
             }
         };
         let passed = tokio::select! {

@@ -113,7 +113,7 @@ impl Preflight {
                 if case.unclaimed().is_some() {
                     continue;
                 }
-                let requirements = case.survey()?;
+                let requirements = case.requirements()?;
                 for used in requirements.accesses.iter().filter(|_| foreign) {
                     setting.kinds.discover(api, &used.source).await;
                 }

@@ -109,7 +109,7 @@ fn weigh(
     if let Some(reason) = case.skip_reason(&[Capability::Kubelet].into(), lent) {
         return Ok((Permissions::default(), Some(reason)));
     }
-    let permissions = setting.permissions(&case.survey()?);
+    let permissions = setting.permissions(&case.requirements()?);
     let skip = refusal(case, &permissions, terms, true);
     Ok((permissions, skip))
 }

@@ -61,7 +61,7 @@ fn asking(step: &str, namespace: Option<&str>) -> (Example, Permissions) {
     let objects = vec![Object(serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap",
         "metadata": {"name": "settings", "namespace": "system"}}))];
     let setting = Setting { kinds: kinds::Kinds::defined_by(&objects), objects, namespace };
-    let permissions = setting.permissions(&example.row().survey().unwrap());
+    let permissions = setting.permissions(&example.row().requirements().unwrap());
     (example, permissions)
 }
 

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::rerun::Rerun;
 use super::run::{Command, Invocation};
+use crate::engine::fault::FaultKind;
 use crate::engine::{Connected, Recorder, RunOptions};
 use crate::format::row::Row;
 use crate::plan::Plan;
@@ -23,7 +24,7 @@ use crate::support::progress::Progress;
 use crate::yaml::Period;
 use plans::TrialPlan;
 use recipe::{AddedCheck, Recipe};
-use trial_runner::{Shelf, Trial, TrialRunner};
+use trial_runner::{KindInNamespace, Trial, TrialRunner};
 
 const UNDISTURBED_RUNS: usize = 3;
 const REPLAYS: usize = 2;
@@ -50,10 +51,10 @@ pub struct Search {
 }
 
 /// What the undisturbed runs of a case have in common.
-struct Learnt<'a> {
+struct Baseline<'a> {
     case: &'a Row,
     plans: Vec<TrialPlan>,
-    census: BTreeMap<Shelf, usize>,
+    counts: BTreeMap<KindInNamespace, usize>,
     logs: Vec<Vec<String>>,
 }
 
@@ -106,7 +107,7 @@ impl Search {
                 return Err(case.at.error(format_args!("explore takes case files, not {tool}'s")));
             }
             let fault = match &case.suite.system {
-                _ if case.survey()?.disturbs => {
+                _ if case.requirements()?.disturbs => {
                     "explore takes a plain case, and this has a `hold`, `fail` or `kill`"
                 }
                 Some(system) if !system.processes.is_empty() => continue,
@@ -143,13 +144,13 @@ impl Search {
 
 impl Explorer<'_> {
     async fn all(&mut self, cases: &[Arc<Row>], progress: &Progress) -> Result<(), Stop> {
-        let (started, mut learnt) = (Instant::now(), Vec::new());
+        let (started, mut baselines) = (Instant::now(), Vec::new());
         for case in cases {
             progress.stage(format_args!("learning {}", case.id));
-            learnt.extend(self.learn(case).await?);
+            baselines.extend(self.learn(case).await?);
         }
         let mut plans: Vec<_> =
-            learnt.iter().flat_map(|it| it.plans.iter().map(move |plan| (it, plan))).collect();
+            baselines.iter().flat_map(|it| it.plans.iter().map(move |plan| (it, plan))).collect();
         let only = &self.search.only;
         plans.retain(|(_, plan)| {
             only.is_empty() || only.iter().any(|it| plan.to_string().contains(it))
@@ -158,31 +159,36 @@ impl Explorer<'_> {
         plans.sort_by_key(|(_, plan)| plan.rank());
         self.tally.left = plans.len();
         let mut times = Vec::new();
-        for ((learnt, plan), number) in plans.iter().zip(1..) {
+        for ((baseline, plan), number) in plans.iter().zip(1..) {
             if started.elapsed() >= self.search.budget {
                 break;
             }
             progress.stage(format_args!("plan {number}/{}: {plan}", plans.len()));
             let began = Instant::now();
-            let recipe = Recipe { plan: Some(plan), ..self.recipe(learnt.case, &learnt.census) };
+            let recipe =
+                Recipe { plan: Some(plan), ..self.recipe(baseline.case, &baseline.counts) };
             let trial = self.run(&recipe).await?;
             times.push(began.elapsed());
             times.sort_unstable();
             self.tally.seconds_a_plan = times[times.len() / 2].as_secs_f64();
             self.tally.left -= 1;
-            self.follow_up(recipe, plan, trial, &learnt.logs).await?;
+            self.follow_up(recipe, plan, trial, &baseline.logs).await?;
         }
         match self.tally.tried {
-            0 if learnt.len() == cases.len() => {
+            0 if baselines.len() == cases.len() => {
                 Err(Error::Setup("no plan was tried, so nothing is known".into()).into())
             }
             _ => Ok(()),
         }
     }
 
-    fn recipe<'a>(&self, case: &'a Row, census: &'a BTreeMap<Shelf, usize>) -> Recipe<'a> {
+    fn recipe<'a>(
+        &self,
+        case: &'a Row,
+        counts: &'a BTreeMap<KindInNamespace, usize>,
+    ) -> Recipe<'a> {
         let rest = humantime::format_duration(self.search.quiet).to_string();
-        Recipe { case, plan: None, rest, census, forbidden: None, steps: None }
+        Recipe { case, plan: None, rest, counts, forbidden: None, steps: None }
     }
 
     async fn run(&mut self, recipe: &Recipe<'_>) -> Result<Trial, Stop> {
@@ -191,10 +197,10 @@ impl Explorer<'_> {
     }
 
     /// Runs a case undisturbed to learn its plans. Gives `None` if it does not pass even so.
-    async fn learn<'a>(&mut self, case: &'a Row) -> Result<Option<Learnt<'a>>, Stop> {
-        let (mut runs, no_census) = (Vec::new(), BTreeMap::new());
+    async fn learn<'a>(&mut self, case: &'a Row) -> Result<Option<Baseline<'a>>, Stop> {
+        let (mut runs, no_counts) = (Vec::new(), BTreeMap::new());
         for _ in 0..UNDISTURBED_RUNS {
-            let trial = self.run(&self.recipe(case, &no_census)).await?;
+            let trial = self.run(&self.recipe(case, &no_counts)).await?;
             if trial.report.verdict != Verdict::Passed {
                 let reason =
                     Some("it does not pass undisturbed, so it was not explored".to_owned());
@@ -206,19 +212,19 @@ impl Explorer<'_> {
         self.recorder.finished(case, runs[0].report.clone());
         let traffic: Vec<_> = runs.iter().map(|run| (&*run.traffic, namespace(run))).collect();
         let plans = plans::all(&moments::common(&traffic), &self.trials.processes());
-        let censuses = runs.iter().map(|run| {
-            let general = |(shelf, count): (&Shelf, &usize)| {
-                let namespace = shelf.namespace.replace(namespace(run), "$NAMESPACE");
-                (Shelf { namespace, ..shelf.clone() }, *count)
+        let counts = runs.iter().map(|run| {
+            let general = |(place, count): (&KindInNamespace, &usize)| {
+                let namespace = place.namespace.replace(namespace(run), "$NAMESPACE");
+                (KindInNamespace { namespace, ..place.clone() }, *count)
             };
-            BTreeMap::from_iter(run.census.iter().map(general))
+            BTreeMap::from_iter(run.counts.iter().map(general))
         });
-        let census = censuses.reduce(|mut common, other| {
-            common.retain(|shelf, count| other.get(shelf) == Some(count));
+        let counts = counts.reduce(|mut common, other| {
+            common.retain(|place, count| other.get(place) == Some(count));
             common
         });
         let logs = runs.into_iter().map(|run| run.log).collect();
-        Ok(Some(Learnt { case, plans, census: census.unwrap_or_default(), logs }))
+        Ok(Some(Baseline { case, plans, counts: counts.unwrap_or_default(), logs }))
     }
 
     async fn follow_up(
@@ -316,15 +322,13 @@ fn namespace(trial: &Trial) -> &str {
 
 fn judge(trial: &Trial, recipe: &Recipe) -> Judgement {
     let finding = match (trial.report.verdict, &trial.report.finding) {
-        _ if !trial.struck => return Judgement::NotTried,
+        _ if !trial.rule_fired => return Judgement::NotTried,
         (Verdict::Passed | Verdict::KnownFailure, _) => return Judgement::Held,
         (Verdict::Failed, Some(finding)) => finding,
         _ => return Judgement::NotTried,
     };
     // A webhook that is down, or whose own write has failed, is right to refuse the case's write.
-    let by_webhook = ["failed calling webhook", "admission webhook"]
-        .iter()
-        .any(|it| finding.message.contains(it));
+    let by_webhook = trial.fault.as_ref().is_some_and(|it| it.kind == FaultKind::WebhookError);
     if by_webhook && !trial.crashed && !recipe.plan.is_some_and(TrialPlan::only_delays) {
         return Judgement::NotTried;
     }

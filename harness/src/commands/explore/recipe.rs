@@ -6,9 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::plans::TrialPlan;
-use super::trial_runner::Shelf;
+use super::trial_runner::KindInNamespace;
 use crate::engine::fault::Origin;
 use crate::expr::template::literal;
+use crate::format::may_name_file;
 use crate::format::row::Row;
 use crate::format::suite::SUITE_FILE;
 use crate::report::files::write_whole;
@@ -20,7 +21,7 @@ use crate::yaml::{Content, Node};
 #[derive(Clone, Copy)]
 pub(super) enum AddedCheck<'a> {
     /// The system ends with as many objects in this place as it does undisturbed.
-    EndState(&'a Shelf, usize),
+    EndState(&'a KindInNamespace, usize),
     /// The log never matches this pattern.
     NoNewError(&'a str),
 }
@@ -28,17 +29,11 @@ pub(super) enum AddedCheck<'a> {
 impl AddedCheck<'_> {
     fn name(self) -> String {
         match self {
-            Self::EndState(shelf, count) => format!("end state has {count} of {}", shelf.kind),
+            Self::EndState(place, count) => format!("end state has {count} of {}", place.kind),
             Self::NoNewError(_) => "no-new-error".to_owned(),
         }
     }
 }
-
-/// The fields of a step or an invariant that may name a file.
-const WITH_PATHS: [&str; 11] = [
-    "apply", "create", "patch", "delete", "expect", "absent", "seen", "use", "never", "always",
-    "order",
-];
 
 #[derive(Clone)]
 pub(super) struct Recipe<'a> {
@@ -48,7 +43,7 @@ pub(super) struct Recipe<'a> {
     pub rest: String,
     /// How many objects undisturbed runs end with in each place. `$NAMESPACE` stands for the row's
     /// namespace.
-    pub census: &'a BTreeMap<Shelf, usize>,
+    pub counts: &'a BTreeMap<KindInNamespace, usize>,
     /// A pattern that the log must not match.
     pub forbidden: Option<String>,
     /// If this is set, only that many of the case's steps run, and the end state is not checked.
@@ -63,7 +58,7 @@ impl Recipe<'_> {
     /// Returns the added check that a fault comes from. Those have the row's own position, and no
     /// `use` around them.
     pub fn added_check(&self, origin: &Origin) -> Option<AddedCheck<'_>> {
-        let counts = self.census.iter().map(|(shelf, count)| AddedCheck::EndState(shelf, *count));
+        let counts = self.counts.iter().map(|(place, count)| AddedCheck::EndState(place, *count));
         let mut added = counts.chain(self.forbidden.as_deref().map(AddedCheck::NoNewError));
         added.find(|check| origin.at == self.case.at && origin.names == [check.name()])
     }
@@ -81,14 +76,14 @@ impl Recipe<'_> {
         steps.extend(self.plan.map(|plan| new(plan.step(&self.rest))));
         steps.extend(own("steps")?.take(self.steps.unwrap_or(usize::MAX)));
         steps.push(quiet());
-        for (shelf, count) in self.census.iter().filter(|_| self.steps.is_none()) {
-            let mut pattern = json!({"apiVersion": shelf.api_version, "kind": shelf.kind});
-            if !shelf.namespace.is_empty() {
-                let namespace = shelf.namespace.replace("$NAMESPACE", "${{ namespace }}");
+        for (place, count) in self.counts.iter().filter(|_| self.steps.is_none()) {
+            let mut pattern = json!({"apiVersion": place.api_version, "kind": place.kind});
+            if !place.namespace.is_empty() {
+                let namespace = place.namespace.replace("$NAMESPACE", "${{ namespace }}");
                 pattern["metadata"] = json!({"namespace": namespace});
             }
-            let name = AddedCheck::EndState(shelf, *count).name();
-            let test = format!("object.metadata.name != {}", json!(Shelf::STANDARD));
+            let name = AddedCheck::EndState(place, *count).name();
+            let test = format!("object.metadata.name != {}", json!(KindInNamespace::STANDARD));
             steps
                 .push(new(json!({"name": name, "expect": pattern, "where": test, "count": count})));
         }
@@ -139,7 +134,7 @@ fn way(from: &Path, to: &Path) -> PathBuf {
 fn moved(step: &Node, from: Option<&Path>) -> Node {
     let mut step = step.clone();
     if let (Content::Map(entries), Some(from)) = (&mut step.content, from) {
-        let named = entries.iter_mut().filter(|entry| WITH_PATHS.contains(&&*entry.key));
+        let named = entries.iter_mut().filter(|entry| may_name_file(&entry.key));
         named.for_each(|entry| move_paths(&mut entry.value, from));
     }
     step

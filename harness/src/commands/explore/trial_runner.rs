@@ -27,13 +27,13 @@ const RECOUNT: Duration = Duration::from_millis(500);
 pub(super) struct TrialRunner<'a> {
     connected: &'a Connected<'a>,
     planned: &'a Planned,
-    bench: Option<Bench>,
+    deployed: Option<Deployed>,
     /// Whether the system is known to do without watches.
     watchless: bool,
 }
 
 /// A deployed system, with the objects of its suite's setup.
-struct Bench {
+struct Deployed {
     runner: Runner,
     setup: Option<Arc<CreatedObjects>>,
     /// On a shared cluster, no other process runs a case meanwhile.
@@ -42,7 +42,7 @@ struct Bench {
 
 /// A kind and a namespace in which the system has created objects. A cluster-wide kind has an empty namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Shelf {
+pub(super) struct KindInNamespace {
     pub api_version: String,
     pub kind: String,
     pub namespace: String,
@@ -56,12 +56,12 @@ pub(super) struct Trial {
     pub traffic: Vec<Exchange>,
     pub log: Vec<String>,
     /// Whether a rule of the case caught anything.
-    pub struck: bool,
+    pub rule_fired: bool,
     /// How many of its steps began.
     pub reached: usize,
     pub crashed: bool,
     /// How many objects there were in the end, if that was asked for.
-    pub census: BTreeMap<Shelf, usize>,
+    pub counts: BTreeMap<KindInNamespace, usize>,
 }
 
 /// Whether a request is housekeeping, such as leader election, which no case is about.
@@ -72,11 +72,11 @@ pub(super) fn is_noise(call: &Call) -> bool {
 
 impl<'a> TrialRunner<'a> {
     pub(super) fn new(connected: &'a Connected<'a>, planned: &'a Planned) -> Self {
-        Self { connected, planned, bench: None, watchless: false }
+        Self { connected, planned, deployed: None, watchless: false }
     }
 
     pub fn processes(&self) -> Vec<String> {
-        let system = self.bench.as_ref().and_then(|bench| bench.runner.system());
+        let system = self.deployed.as_ref().and_then(|deployed| deployed.runner.system());
         system.map(|system| system.processes().to_vec()).unwrap_or_default()
     }
 
@@ -94,7 +94,7 @@ impl<'a> TrialRunner<'a> {
         else {
             return Ok(None);
         };
-        let Some(Bench { runner, .. }) = &self.bench else { return Ok(None) };
+        let Some(Deployed { runner, .. }) = &self.deployed else { return Ok(None) };
         let (case, start) = (Arc::new(case), session.read(|record| record.traffic.len()));
         let (created_objects, system) = (runner.created_objects(&case), system_of(runner)?);
         let (mut crashed, mut broken) = (false, None);
@@ -119,14 +119,14 @@ impl<'a> TrialRunner<'a> {
             fault: outcome.fault,
             traffic: Vec::new(),
             log: Vec::new(),
-            struck: false,
+            rule_fired: false,
             reached: 0,
             crashed,
-            census: BTreeMap::new(),
+            counts: BTreeMap::new(),
         };
         if let Some(context) = outcome.context {
             let traffic = context.traffic.get();
-            trial.struck =
+            trial.rule_fired =
                 traffic.is_some_and(|it| it.session.read(|it| it.catches().next().is_some()));
             trial.reached = context.reached.load(Ordering::Relaxed);
             trial.log = system
@@ -140,9 +140,9 @@ impl<'a> TrialRunner<'a> {
         session.sync().await?;
         trial.traffic = session.read(|record| record.traffic[start..].to_vec());
         if count && trial.report.verdict == Verdict::Passed {
-            trial.census = census(runner, &trial.traffic).await?;
+            trial.counts = count_objects(runner, &trial.traffic).await?;
         }
-        self.tidy(&case, &created_objects, &session, start, crashed).await?;
+        self.clean_up(&case, &created_objects, &session, start, crashed).await?;
         match bad_input {
             Some(error) => Err(error.into()),
             None => Ok((!interrupt.is_cancelled()).then_some(trial)),
@@ -151,11 +151,11 @@ impl<'a> TrialRunner<'a> {
 
     /// Restarts the system, waits until it is quiet, and gives the record of its traffic.
     async fn prepare(&mut self, rest: Duration) -> Result<Option<Session>, Error> {
-        if self.bench.is_none() {
+        if self.deployed.is_none() {
             self.set_up().await?;
         }
-        let Some(bench) = &self.bench else { return Ok(None) };
-        let system = system_of(&bench.runner)?;
+        let Some(deployed) = &self.deployed else { return Ok(None) };
+        let system = system_of(&deployed.runner)?;
         let socket = system.proxy().ok_or_else(|| {
             Error::Setup(
                 "explore needs a system whose host processes pass through the proxy".into(),
@@ -183,8 +183,8 @@ impl<'a> TrialRunner<'a> {
         };
         let setup = self.planned.setup.as_ref().map(|setup| (setup, runner.created_objects(setup)));
         let created_objects = setup.as_ref().map(|(_, created_objects)| created_objects.clone());
-        let Bench { runner, .. } =
-            self.bench.insert(Bench { runner, setup: created_objects, _turn });
+        let Deployed { runner, .. } =
+            self.deployed.insert(Deployed { runner, setup: created_objects, _turn });
         let Some((setup, created_objects)) = setup else { return Ok(()) };
         match runner.run_row(setup, &created_objects).await.report.finding {
             Some(finding) => {
@@ -195,7 +195,7 @@ impl<'a> TrialRunner<'a> {
     }
 
     /// Takes away what the case made, and then what the system made meanwhile.
-    async fn tidy(
+    async fn clean_up(
         &mut self,
         case: &Row,
         created_objects: &CreatedObjects,
@@ -211,7 +211,7 @@ impl<'a> TrialRunner<'a> {
             self.close().await;
             self.set_up().await?;
         }
-        let Some(Bench { runner, .. }) = &self.bench else { return Ok(()) };
+        let Some(Deployed { runner, .. }) = &self.deployed else { return Ok(()) };
         created_objects.needs_sweep();
         runner.clear(case, created_objects).await;
         if !crashed {
@@ -230,21 +230,21 @@ impl<'a> TrialRunner<'a> {
                 .inspect(|object| rest.add(&resource, object));
         }
         runner.clear(case, &rest).await;
-        match runner.recorder.is_spoilt() {
+        match runner.recorder.has_problems() {
             true => Err(Error::Setup("later plans would not start from the same state".into())),
             false => Ok(()),
         }
     }
 
     pub(super) async fn finish(&mut self) {
-        if let Some(bench) = &self.bench {
-            bench.runner.check_system_lives().await;
+        if let Some(deployed) = &self.deployed {
+            deployed.runner.check_system_lives().await;
         }
         self.close().await;
     }
 
     async fn close(&mut self) {
-        let Some(Bench { runner, setup, .. }) = self.bench.take() else { return };
+        let Some(Deployed { runner, setup, .. }) = self.deployed.take() else { return };
         if let Some((case, created_objects)) = self.planned.setup.as_ref().zip(setup) {
             runner.clear(case, &created_objects).await;
         }
@@ -280,7 +280,10 @@ async fn resource_of(runner: &Runner, call: &Call) -> Result<Option<Arc<Resource
 }
 
 /// Counts the objects wherever the system has made some, once the counts stand still.
-async fn census(runner: &Runner, traffic: &[Exchange]) -> Result<BTreeMap<Shelf, usize>, Error> {
+async fn count_objects(
+    runner: &Runner,
+    traffic: &[Exchange],
+) -> Result<BTreeMap<KindInNamespace, usize>, Error> {
     let places = created(traffic).into_iter().map(|call| Call { name: String::new(), ..call });
     let (places, mut before) = (BTreeSet::from_iter(places), None);
     for _ in 0..10 {
@@ -290,10 +293,10 @@ async fn census(runner: &Runner, traffic: &[Exchange]) -> Result<BTreeMap<Shelf,
             let list = Request::get(resource.path(Some(&call.namespace), None));
             let mut objects =
                 runner.environment.api.list(&resource, list).await.doing("count objects")?.objects;
-            objects.retain(|object| object.name() != Shelf::STANDARD);
+            objects.retain(|object| object.name() != KindInNamespace::STANDARD);
             let Resource { api_version, kind, .. } = Resource::clone(&resource);
             counts.insert(
-                Shelf { api_version, kind, namespace: call.namespace.clone() },
+                KindInNamespace { api_version, kind, namespace: call.namespace.clone() },
                 objects.len(),
             );
         }
@@ -305,7 +308,7 @@ async fn census(runner: &Runner, traffic: &[Exchange]) -> Result<BTreeMap<Shelf,
     Ok(BTreeMap::new())
 }
 
-impl Shelf {
+impl KindInNamespace {
     /// Kubernetes puts this into each namespace, in its own time.
     pub const STANDARD: &str = "kube-root-ca.crt";
 }

@@ -9,8 +9,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use super::schema::Format;
-
+use super::schema::Format;
 use crate::format::system;
 use crate::format::system::Manifest;
 use crate::support::error::{Doing, Error, InputError, Position};

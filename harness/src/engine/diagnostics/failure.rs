@@ -87,7 +87,7 @@ async fn logs(context: &Context) -> Option<Vec<String>> {
         context.environment.system.as_ref()?.log(context.log_start, false).await.ok()?;
     let own = lines
         .iter()
-        .filter(|line| context.case.settings.alone || line.text.contains(&context.namespace));
+        .filter(|line| context.row.settings.alone || line.text.contains(&context.namespace));
     Some(last(own.map(|line| format!("{}: {}", line.process, line.text)).collect(), LOG_LINES))
 }
 

@@ -47,7 +47,7 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
     let (revisions, mut left_out) = timeline::revisions(context, limit);
     let own = lines
         .iter()
-        .filter(|line| context.case.settings.alone || line.text.contains(&context.namespace));
+        .filter(|line| context.row.settings.alone || line.text.contains(&context.namespace));
     let logged = own.map(|line| {
         Moment::new(Lane::Log, &line.process, context.timeline.at(line.time), &line.text)
     });

@@ -6,7 +6,7 @@ use super::freshness::Freshness;
 use super::{Judge, Selection};
 use crate::api::Object;
 use crate::expr::{Expression, Scope};
-use crate::format::step::Goal;
+use crate::format::pattern::Goal;
 use crate::report::Mismatch;
 use crate::support::secrets::{HIDDEN, holds_values, mentions_last_applied};
 
@@ -14,7 +14,7 @@ use crate::support::secrets::{HIDDEN, holds_values, mentions_last_applied};
 const SHOWN: (usize, usize) = (3, 5);
 
 impl Selection {
-    /// Explains why the goal is not met. The text completes the sentence that [`Judge::demand`]
+    /// Explains why the goal is not met. The text completes the sentence that [`Judge::expectation`]
     /// begins, and the mismatches give the details.
     pub fn explain(&self) -> (String, Vec<Mismatch>) {
         let (judge, scope) = (&self.judge, self.scope());

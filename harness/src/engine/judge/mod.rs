@@ -13,8 +13,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::Object;
+use crate::format::pattern::Goal;
 use crate::format::pattern::Pattern;
-use crate::format::step::Goal;
 use crate::matching::{Difference, Mention, Schemas, Shape, differences};
 use crate::support::error::InputError;
 pub(crate) use explain::untrue;
@@ -145,7 +145,7 @@ impl Judge {
     }
 
     /// What the goal asks, as the start of a sentence.
-    pub fn demand(&self) -> String {
+    pub fn expectation(&self) -> String {
         let selector = &self.pattern.selector;
         match self.goal {
             Goal::Some => format!("expected a matching {selector}"),

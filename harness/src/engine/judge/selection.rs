@@ -9,7 +9,7 @@ use super::Judge;
 use super::freshness::Freshness;
 use crate::api::Object;
 use crate::expr::Incremental;
-use crate::format::step::Goal;
+use crate::format::pattern::Goal;
 use crate::report::Mismatch;
 
 /// Namespace and name.

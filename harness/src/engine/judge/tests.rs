@@ -8,9 +8,9 @@ use super::{Judge, Leftovers, Reading, Selection, Setting, Tense};
 use crate::api::Object;
 use crate::expr::Scope;
 use crate::format::files::Files;
+use crate::format::pattern::Goal;
 use crate::format::pattern::Pattern;
 use crate::format::reader::Reader;
-use crate::format::step::Goal;
 use crate::matching::differences;
 use crate::matching::tests::{SCHEMAS, api_version, assert_says, node, yaml};
 

@@ -91,7 +91,7 @@ impl Recorder {
     }
 
     /// Whether anything has gone wrong outside the cases.
-    pub fn is_spoilt(&self) -> bool {
+    pub fn has_problems(&self) -> bool {
         !locked(&self.report).problems.is_empty()
     }
 

@@ -86,7 +86,7 @@ async fn hold_all(
             frame.floor = None;
         }
         // The receiver lives as long as any step does.
-        Span::Stays => holds.for_each(|hold| drop(context.vigils.send(hold))),
+        Span::Stays => holds.for_each(|hold| drop(context.monitors.send(hold))),
         Span::Once | Span::Ever => {}
     }
     Ok(())

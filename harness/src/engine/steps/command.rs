@@ -25,7 +25,7 @@ pub(super) async fn run(
 ) -> Result<Value, Fault> {
     context.remarks.add(&origin.at, ignored_negation(words));
     // If nothing reads the output, only the status counts, and the command may print any amount.
-    if keep.is_none() && !context.case.is_rust() {
+    if keep.is_none() && !context.row.is_rust() {
         return execute(context, words, frame, QUOTED_OUTPUT).await.map(|_| Value::Null);
     }
     match execute(context, words, frame, KEPT_OUTPUT).await? {
@@ -44,7 +44,7 @@ async fn execute(
     frame: &mut Frame,
     limit: usize,
 ) -> Result<Output, Fault> {
-    let (command, shown) = (prepare(context, words, &context.case.directory()), shown(words));
+    let (command, shown) = (prepare(context, words, &context.row.directory()), shown(words));
     context.created_objects.needs_sweep();
     frame.floor = None;
     let ended = tokio::time::timeout(frame.timeout, command.contained(limit)).await;
@@ -55,7 +55,8 @@ async fn execute(
     drop(leftovers);
     if !output.status.success() {
         let (status, printed) = (output.status, output.quote());
-        return Err(Fault::failed(format_args!("`{shown}` ended with {status}\n{printed}")));
+        return Err(Fault::failed(format_args!("`{shown}` ended with {status}\n{printed}"))
+            .shown_by(&printed));
     }
     context.open_records(false).await?;
     Ok(output)

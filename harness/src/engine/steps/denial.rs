@@ -5,7 +5,7 @@ use kube::core::Status;
 use crate::api::ApiError;
 use crate::api::admission::AdmissionError;
 use crate::engine::fault::Fault;
-use crate::format::write::Rejection;
+use crate::format::verbs::write::Rejection;
 
 impl Rejection {
     /// Whether `status` is the denial that the case expects. The HTTP code cannot tell, since each
@@ -36,6 +36,7 @@ pub(super) fn refusal(what: &str, error: &ApiError) -> Fault {
         true => Fault::inconclusive(format_args!("cannot {what}: {error}")),
         false => Fault::failed(format_args!(
             "expected the server to accept `{what}`, but it said: {error}"
-        )),
+        ))
+        .caused_by(error),
     }
 }

@@ -40,7 +40,7 @@ pub(super) fn run_all<'a>(
 ) -> BoxFuture<'a, Result<(), Fault>> {
     async move {
         for node in steps {
-            let step = WrittenStep::read(node, &context.case.suite.files)?;
+            let step = WrittenStep::read(node, &context.row.suite.files)?;
             let origin =
                 Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
             let result =
@@ -89,7 +89,7 @@ async fn run_branches(
     step: &WrittenStep<'_>,
     branches: &mut [Frame],
 ) -> Result<Vec<Option<Value>>, Fault> {
-    let known = context.case.known_failures();
+    let known = context.row.known_failures();
     let running = branches.iter_mut().map(|branch| {
         run_once(context, step, branch).map(|ended| match ended {
             Err(fault) if fault.excuse(&known).is_none() => Err(fault),

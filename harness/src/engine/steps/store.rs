@@ -42,7 +42,7 @@ fn needs_marks(context: &Context, resource: &Resource, object: &Value) -> bool {
     let is_at_home = resource.namespaced
         && object["metadata"]["namespace"] == context.namespace
         && environment.options.namespace.is_none()
-        && context.case.settings.shared_namespace.is_none();
+        && context.row.settings.shared_namespace.is_none();
     // The write guard adds its own label. A kind that cannot be deleted, such as a TokenReview, is
     // never stored, and must have no metadata.
     !is_at_home

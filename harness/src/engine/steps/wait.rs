@@ -84,7 +84,7 @@ pub(super) async fn until_met(
             if pattern.selector.name.is_some() && goal != Goal::None {
                 let ended = tracker.selection.objects().find_map(|it| ended_otherwise(it, pattern));
                 if let Some(ended) = ended {
-                    let fault = Fault::failed(format_args!("{}, but {ended}", judge.demand()));
+                    let fault = Fault::failed(format_args!("{}, but {ended}", judge.expectation()));
                     return Err(fault.with(tracker.selection.explain().1));
                 }
             }

@@ -1,6 +1,8 @@
 //! Fills the `${{ }}` templates in the keys and values of parsed YAML.
 
 mod filled;
+#[cfg(test)]
+mod tests;
 
 use std::sync::LazyLock;
 

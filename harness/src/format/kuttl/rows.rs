@@ -51,7 +51,7 @@ impl Tests {
     fn attach(&self, mut row: Row, test: Test) -> Result<Row, InputError> {
         let (rules, is_empty) = (test.rules.clone(), test.steps.is_empty());
         row.body = Body::Foreign { path: test.dir.clone(), test: ForeignTest::Kuttl(test) };
-        let requirements = row.survey()?;
+        let requirements = row.requirements()?;
         // With no TestSuite and no system, nothing asks for pods that only seem to run.
         let bare = self.config.file.is_none() && row.suite.system.is_none();
         let settings = &mut row.settings;

@@ -8,8 +8,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use access::{Access, Act};
-pub(crate) use reach::Reached as Target;
-pub(crate) use reach::{PLACEHOLDER_NAMESPACE, Reach};
+pub(crate) use reach::{PLACEHOLDER_NAMESPACE, Reach, Reached};
 
 use super::files::Files;
 use super::invariant::Invariant;

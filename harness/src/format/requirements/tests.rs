@@ -17,7 +17,7 @@ fn row(steps: &str) -> Result<Row, String> {
 }
 
 fn requirements(steps: &str) -> Requirements {
-    row(steps).unwrap().survey().unwrap()
+    row(steps).unwrap().requirements().unwrap()
 }
 
 fn reaches(steps: &str) -> Vec<Reach> {

@@ -121,7 +121,7 @@ impl Row {
         let file = Node::map([(CaseFields::STEPS.name().to_owned(), steps)], &at);
         let blank = Self::blank(format!("{}/setup", suite.name), suite, &at.file);
         let mut setup = Self { at, is_setup: true, file: Arc::new(file), ..blank };
-        let requirements = setup.survey()?;
+        let requirements = setup.requirements()?;
         setup.settings.take_commands(requirements);
         Ok(Some(setup))
     }
@@ -138,7 +138,7 @@ impl Row {
             }
             return Ok(self);
         }
-        let requirements = self.survey()?;
+        let requirements = self.requirements()?;
         if !requirements.checks {
             return Err(self.at.error(format_args!(
                 "{} checks nothing; add a step such as `expect`, or an invariant",
@@ -156,7 +156,7 @@ impl Row {
     }
 
     /// Works out what the row needs, before it has a namespace.
-    pub fn survey(&self) -> Result<Requirements, InputError> {
+    pub fn requirements(&self) -> Result<Requirements, InputError> {
         Requirements::of(self, &self.scope(PLACEHOLDER_NAMESPACE)?)
     }
 

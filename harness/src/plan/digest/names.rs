@@ -5,11 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-/// The fields of a step or an invariant whose text is the path of a file that we read.
-const PATH_FIELDS: [&str; 11] = [
-    "apply", "create", "patch", "delete", "expect", "absent", "seen", "use", "never", "always",
-    "order",
-];
+use crate::format::may_name_file;
 
 /// A possible path, in which `*` stands for any text.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -42,7 +38,7 @@ impl Names {
                 self.add_script(script);
                 self.has_commands = true;
             }
-            Value::String(path) if PATH_FIELDS.contains(&field) => {
+            Value::String(path) if may_name_file(field) => {
                 match starred(path) {
                     // The template is as likely to give an object, so it stands for no other file.
                     any if any == "*" => self

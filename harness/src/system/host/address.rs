@@ -81,7 +81,7 @@ fn known_ports(process: &Process, container: &Container) -> BTreeSet<u16> {
 }
 
 async fn claim_when_free(address: SocketAddrV4, reporter: &Reporter) -> Result<Claim, Error> {
-    let mut pace = Backoff::up_to(Duration::from_millis(200));
+    let mut backoff = Backoff::up_to(Duration::from_millis(200));
     loop {
         match Claim::exactly(address) {
             Err(error) if error.kind() == ErrorKind::AddrInUse => reporter.waiting(format!(
@@ -90,7 +90,7 @@ async fn claim_when_free(address: SocketAddrV4, reporter: &Reporter) -> Result<C
             )),
             claimed => return claimed.doing(format_args!("claim {address}")),
         }
-        pace.pause().await;
+        backoff.pause().await;
     }
 }
 

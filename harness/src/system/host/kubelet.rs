@@ -348,12 +348,12 @@ impl Kubelet {
     }
 
     async fn until_it_passes(&self, check: Option<&Check>) {
-        let mut pace = Backoff::up_to(Duration::from_millis(25));
+        let mut backoff = Backoff::up_to(Duration::from_millis(25));
         while let Some(check) = check
             && let Err(error) = check.run().await
         {
             self.reporter.waiting(format_args!("its probe fails: {error}"));
-            pace.pause().await;
+            backoff.pause().await;
         }
     }
 
@@ -372,7 +372,7 @@ impl Kubelet {
             kube::Api::<Endpoints>::namespaced(stand_in.api.client().clone(), namespace);
         let mut endpoints = snapshots(endpoints, watcher::Config::default());
         let (first, mut shown) = (health.borrow().start, None);
-        let mut pace = Backoff::up_to(Duration::from_millis(500));
+        let mut backoff = Backoff::up_to(Duration::from_millis(500));
         loop {
             let now = *health.borrow_and_update();
             let written = match shown == Some(now) {
@@ -387,14 +387,14 @@ impl Kubelet {
             } else {
                 shown = Some(now);
                 self.shown(now);
-                pace.reset();
+                backoff.reset();
             }
             let dropped = (&mut endpoints).any(|all| ready(stand_in.was_dropped(&all, &services)));
             tokio::select! {
                 _ = health.changed() => {}
                 _ = dropped, if stand_in.ip.is_some() => {}
                 Some(changed) = changes.next() => services = changed,
-                () = pace.pause(), if written.is_err() => {}
+                () = backoff.pause(), if written.is_err() => {}
             }
         }
     }

@@ -69,7 +69,7 @@ async fn await_one(api: &Api, manifest: &Manifest, foreign: Foreign) -> Result<(
     let path = resource.path(None, Some(object.name()));
     let deadline = Instant::now() + CONTROLLER_TIMEOUT;
     // Discovery cannot be watched.
-    let mut pace = Backoff::up_to(Duration::from_millis(200));
+    let mut backoff = Backoff::up_to(Duration::from_millis(200));
     loop {
         let reply = api.send(&Request::get(&path)).await;
         let definition: Definition = reply.and_then(|reply| reply.json()).doing(&waiting)?;
@@ -98,7 +98,7 @@ async fn await_one(api: &Api, manifest: &Manifest, foreign: Foreign) -> Result<(
                 object.name()
             )));
         }
-        pace.pause().await;
+        backoff.pause().await;
     }
 }
 

@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-pub(crate) use crate::format::system::Manifest;
+use crate::format::system::Manifest;
 pub(crate) use render::render;
 pub(crate) use uninstall::uninstall;
 
@@ -272,7 +272,7 @@ impl Installer<'_> {
             .with("fieldValidation", "Strict")
             .accept(METADATA_ONLY);
         let deadline = Instant::now() + CONTROLLER_TIMEOUT;
-        let mut pace = Backoff::up_to(Duration::from_millis(200));
+        let mut backoff = Backoff::up_to(Duration::from_millis(200));
         loop {
             match self.api.send(&request).await {
                 // A Pod is refused until a controller has given its namespace this account.
@@ -280,7 +280,7 @@ impl Installer<'_> {
                     if status.message.ends_with(r#"serviceaccount "default" not found"#)
                         && Instant::now() < deadline =>
                 {
-                    pace.pause().await
+                    backoff.pause().await
                 }
                 reply => return reply?.json(),
             }

@@ -169,7 +169,7 @@ impl Pods {
         let replace = async {
             let old = self.stop().await?;
             let wanted = old.iter().filter(|pod| is_live(pod)).count();
-            let mut pace = Backoff::up_to(Duration::from_millis(50));
+            let mut backoff = Backoff::up_to(Duration::from_millis(50));
             loop {
                 let now = self.source.list().await?;
                 let ready = now.iter().filter(|pod| is_live(pod) && is_ready(pod)).count();
@@ -179,7 +179,7 @@ impl Pods {
                         None if ready < wanted => format!("{ready} of its {wanted} pods are Ready"),
                         None => return Ok(()),
                     };
-                pace.pause().await;
+                backoff.pause().await;
             }
         };
         let replaced = tokio::time::timeout_at(deadline, replace).await;

@@ -10,7 +10,7 @@ fn explain(judge: &Arc<Judge>, all: &[&str]) -> String {
     let found = found
         .iter()
         .map(|it| format!(" | {}: {}: {} / {}", it.object, it.path, it.expected, it.actual));
-    format!("{}, {summary}{}", judge.demand(), found.collect::<String>())
+    format!("{}, {summary}{}", judge.expectation(), found.collect::<String>())
 }
 
 /// Each row holds a goal, a check, the selected objects and the explanation that they must give.

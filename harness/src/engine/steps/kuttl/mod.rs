@@ -32,7 +32,7 @@ pub(crate) async fn run(
     frame: &mut Frame,
 ) -> Result<(), Fault> {
     super::run_all(context, &test.own_setup, frame).await?;
-    let namespace = if context.case.is_setup { "default" } else { &context.namespace };
+    let namespace = if context.row.is_setup { "default" } else { &context.namespace };
     let scope = Scope::default().with("namespace", &namespace.into());
     for step in &test.steps {
         Running { context, test, step, namespace, scope: &scope }.run().await?;

@@ -28,12 +28,12 @@ impl Running<'_> {
         let deadline = Instant::now() + self.test.rules.timeout;
         let resource = context.resource(&selector.source, &object.at, deadline).await?;
         let what = format!("apply {selector}");
-        let mut pace = Backoff::up_to(Duration::from_millis(100));
+        let mut backoff = Backoff::up_to(Duration::from_millis(100));
         let stored = loop {
             let sent = timeout_at(deadline, self.store(&resource, object)).await;
             match sent.unwrap_or_else(|elapsed| Err(ApiError::unreachable(elapsed))) {
                 // Someone else has created it meanwhile.
-                Err(error) if error.code() == Some(409) => pace.pause().await,
+                Err(error) if error.code() == Some(409) => backoff.pause().await,
                 stored => break stored.map_err(|error| refusal(&what, &error))?,
             }
         };
@@ -44,7 +44,7 @@ impl Running<'_> {
         {
             context.environment.forget_kinds().await;
             // KUTTL awaits only the suite's CRDs. A test may assert that one is not accepted.
-            let served = crd.spec.versions.iter().filter(|it| it.served && context.case.is_setup);
+            let served = crd.spec.versions.iter().filter(|it| it.served && context.row.is_setup);
             for version in served {
                 let api_version = format!("{}/{}", crd.spec.group, version.name);
                 let kind = crd.spec.names.kind.clone();

@@ -55,7 +55,7 @@ pub(crate) async fn set_rule(
         };
         judged.await.map_err(|fault| fault.at_origin(&origin))
     };
-    _ = context.vigils.send(monitor.boxed());
+    _ = context.monitors.send(monitor.boxed());
     traffic.remember(set, keep);
     Ok(Value::Null)
 }

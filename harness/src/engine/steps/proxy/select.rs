@@ -66,7 +66,7 @@ pub(super) fn must_be_alone(
     at: &Position,
     because: &str,
 ) -> Result<(), InputError> {
-    match context.case.settings.alone {
+    match context.row.settings.alone {
         true => Ok(()),
         false => Err(at.error(format_args!("{because}, so this case must say `alone: true`"))),
     }

@@ -56,8 +56,8 @@ impl Traffic {
     pub async fn start(context: &Context, requirements: &Requirements) -> Result<(), Fault> {
         if let Some(socket) = context.environment.system.as_ref().and_then(|system| system.proxy())
         {
-            let namespace = (!context.case.settings.alone).then(|| context.namespace.clone());
-            let detail = requirements.uses_proxy || context.case.is_rust();
+            let namespace = (!context.row.settings.alone).then(|| context.namespace.clone());
+            let detail = requirements.uses_proxy || context.row.is_rust();
             let session = Session::open(socket, Scope { namespace, detail });
             _ = context.traffic.set(Self {
                 session: session.await?,

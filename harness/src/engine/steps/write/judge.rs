@@ -115,10 +115,14 @@ impl ObjectWrite<'_> {
                     .filter(|it| !it.is_empty())
                     .map(|it| format!(" with {it:?}"))
                     .unwrap_or_default();
-                return Err(Fault::failed(format_args!(
+                let fault = Fault::failed(format_args!(
                     "expected {} to deny `{what}`{words}, but {instead}",
                     rejection.by
-                )));
+                ));
+                return Err(match answer {
+                    Err(error) => fault.caused_by(error),
+                    Ok(_) => fault,
+                });
             }
         };
         self.judge_accepted(accepted, existing, frame)

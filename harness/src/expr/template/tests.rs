@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::expr::Scope;
 use crate::expr::template::fill;
 use crate::support::error::Position;
+use crate::support::noise;
 use crate::yaml;
 use crate::yaml::{Node, Repeats};
 
@@ -54,17 +55,9 @@ fn the_deepest_expression_fits_a_small_stack() {
     assert!(filled(nested(24), json!({})).unwrap_err().contains("nested deeper"));
 }
 
-fn noise(count: usize) -> impl Iterator<Item = String> {
-    const PIECES: &[&str] = &[
-        "${{", "}}", "$", "{", "}", "[", "]", ": ", "- ", "\n", "  ", "'", "\"", "\\", "&a ", "*a",
-        "<<", "? ", ",", "!!int ", "0x", "1", "e", ".", "é", "row", "|", "#", "---", "(", ")",
-    ];
-    crate::support::noise::texts(PIECES, count)
-}
-
 #[test]
 fn any_text_that_a_template_gives_stays_text() {
-    for text in noise(2000) {
+    for text in noise::templates(2000) {
         assert_eq!(
             filled(json!(["${{ row }}", "<${{ row }}>"]), json!(text)),
             Ok(json!([text, format!("<{text}>")]))
@@ -75,7 +68,7 @@ fn any_text_that_a_template_gives_stays_text() {
 #[test]
 fn noise_gives_a_value_or_an_error_with_a_line() {
     let mut outcomes = [0; 2];
-    for text in noise(20_000) {
+    for text in noise::templates(20_000) {
         let read = yaml::parse(&text, "t".as_ref(), Repeats::Refuse);
         let result = read.and_then(|documents| {
             documents.iter().try_for_each(|node| fill(node, &Scope::default()).map(drop))
@@ -90,27 +83,4 @@ fn noise_gives_a_value_or_an_error_with_a_line() {
         outcomes[usize::from(result.is_ok())] += 1;
     }
     assert!(outcomes.iter().all(|count| *count > 1000), "{outcomes:?}");
-}
-
-#[test]
-fn a_case_with_lines_lost_moved_or_garbled_loads_or_names_its_file() {
-    let lines: Vec<_> = include_str!("../commands/init/example.case.yaml").lines().collect();
-    let (dir, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(4));
-    let file = dir.path().join("c.case.yaml");
-    let mut outcomes = [0; 2];
-    for garble in noise(1500) {
-        let mut lines: Vec<_> = lines.iter().map(|&line| line.to_owned()).collect();
-        let (a, b) = (random.usize(..lines.len()), random.usize(..lines.len()));
-        match random.u8(..3) {
-            0 => drop(lines.remove(a)),
-            1 => lines.swap(a, b),
-            _ => lines[a] = format!("{}: {garble}", lines[a].split(':').next().unwrap()),
-        }
-        std::fs::write(&file, lines.join("\n")).unwrap();
-        let error =
-            crate::plan::Plan::load(&crate::plan::Selection::of(file.to_str().unwrap())).err();
-        assert!(error.iter().all(|it| it.at.is_some()), "{error:?}\n{lines:#?}");
-        outcomes[usize::from(error.is_none())] += 1;
-    }
-    assert!(outcomes.iter().all(|count| *count > 100), "{outcomes:?}");
 }

@@ -16,7 +16,7 @@ use super::steps;
 use crate::cluster::kubeconfig;
 use crate::format::requirements::{Reach, Requirements};
 use crate::format::rust::{Call, Caller, Case, Test};
-use crate::format::step::Step;
+use crate::format::step::WrittenStep;
 use crate::support::error::{Doing, InputError, Position};
 use crate::yaml::Node;
 
@@ -34,7 +34,7 @@ pub(super) async fn run(context: &Arc<Context>, test: &Test, frame: &Frame) -> R
     let case = case(context, caller.clone()).await?;
     // The function gets a task of its own, so that it holds up no invariant if it blocks.
     let mut body = AbortOnDropHandle::new(tokio::spawn(call(test.clone(), case)));
-    let (mut survey, mut running) = (Requirements::default(), FuturesUnordered::new());
+    let (mut requirements, mut running) = (Requirements::default(), FuturesUnordered::new());
     loop {
         tokio::select! {
             biased;
@@ -42,15 +42,15 @@ pub(super) async fn run(context: &Arc<Context>, test: &Test, frame: &Frame) -> R
             Some(Call { at, step, reply }) = calls.recv() => {
                 let step = step.map_err(|error| at.error(format_args!("this is no JSON: {error}")));
                 let node = step.map(|step| Node::from_json(step, &at));
-                let surveyed = node.and_then(|node| Ok((add(context, &mut survey, &node, frame)?, node)));
+                let required = node.and_then(|node| Ok((add(context, &mut requirements, &node, frame)?, node)));
                 // Nothing is awaited in this arm: a running step may hold a lock, and is not polled here.
                 running.push(async move {
                     let admitted = async {
-                        let (reach, node) = surveyed?;
+                        let (reach, node) = required?;
                         admit(context, reach, &node).await.map(|()| node)
                     };
                     let node = admitted.await.map_err(|it| Fault::from(it).at_origin(&origin(&at, "step")))?;
-                    let step = Step::read(&node, &context.case.suite.files)?;
+                    let step = WrittenStep::read(&node, &context.row.suite.files)?;
                     // The function may have done anything since its last step, so there is no floor.
                     let result = steps::run_step(context, &step, &mut frame.clone()).await;
                     let replied = result.and_then(|result| {
@@ -117,18 +117,18 @@ fn message(payload: &(dyn Any + Send)) -> &str {
 /// the test has not declared.
 fn add(
     context: &Context,
-    survey: &mut Requirements,
+    requirements: &mut Requirements,
     node: &Node,
     frame: &Frame,
 ) -> Result<(bool, Vec<Reach>), InputError> {
-    survey.add(node, &frame.scope, &context.case.suite.files)?;
-    context.watch_also(survey).map_err(|source| {
+    requirements.add(node, &frame.scope, &context.row.suite.files)?;
+    context.watch_also(requirements).map_err(|source| {
         node.at.error(format_args!(
             "`seen` needs the history of the test's namespace from its start; add `.watching({:?}, {:?})` to the test",
             source.api_version, source.kind
         ))
     })?;
-    Ok((survey.alone, Vec::from_iter(std::mem::take(&mut survey.reaches))))
+    Ok((requirements.alone, Vec::from_iter(std::mem::take(&mut requirements.reaches))))
 }
 
 async fn admit(
@@ -137,7 +137,7 @@ async fn admit(
     node: &Node,
 ) -> Result<(), InputError> {
     let locks = Names::default().of_reaches(&context.environment, &reaches).await;
-    if (alone || locks.is_any()) && !context.case.settings.alone {
+    if (alone || locks.is_any()) && !context.row.settings.alone {
         return Err(node.at.error(
             "this step reaches beyond the test's namespace, so the test must be `.alone()`",
         ));
