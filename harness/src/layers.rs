@@ -1,6 +1,7 @@
 //! Tests that each module imports only those before it, and by their real paths.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -24,6 +25,9 @@ const LAYERS: [&str; 16] = [
     "commands",
 ];
 
+static PATH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)\b(?:crate::|((?:super::)+))(\w+|\{|\*)").unwrap());
+
 /// The paths in a file's code that break the rule. `file` is relative to `src`.
 fn violations(file: &Path, text: &str) -> Vec<String> {
     let layer = file.iter().next().and_then(|name| name.to_str()).unwrap_or_default();
@@ -32,13 +36,12 @@ fn violations(file: &Path, text: &str) -> Vec<String> {
     };
     // This many `super` lead from the file's module to the root of the crate.
     let depth = file.iter().count() - usize::from(file.ends_with("mod.rs"));
-    let path = Regex::new(r"\b(?:crate::|((?:super::)+))(\w+|\{|\*)").unwrap();
     let (mut found, mut is_nested) = (Vec::new(), false);
     for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
         if line.starts_with(|first: char| !first.is_whitespace()) {
             is_nested = line.contains("mod ") && line.ends_with('{');
         }
-        for captures in path.captures_iter(line) {
+        for captures in PATH.captures_iter(line) {
             let ups = captures.get(1).map(|it| it.len() / "super::".len());
             let is_from_root = ups.is_none_or(|ups| ups >= depth + usize::from(is_nested));
             if is_from_root && !LAYERS[..=rank].contains(&&captures[2]) {

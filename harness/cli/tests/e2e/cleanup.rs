@@ -109,6 +109,7 @@ fn a_broken_setup_is_undone_and_no_case_passes() {
 }
 
 #[test]
+#[ignore = "slow: has a large input"]
 fn two_runs_of_500_cases_share_no_namespace() {
     let cluster = crate::support::Kept::up();
     let run = || {

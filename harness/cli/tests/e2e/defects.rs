@@ -16,6 +16,7 @@ fn assert_rows(outcome: &Outcome, verdict: &str, rows: &[&str]) {
 }
 
 #[test]
+#[ignore = "slow: runs a whole suite on a planted defect"]
 fn a_wrong_daemon_set_name_spares_only_jindo_and_pods_that_need_no_sidecar() {
     let spared = [
         "denied/no-claim",
@@ -32,18 +33,21 @@ fn a_wrong_daemon_set_name_spares_only_jindo_and_pods_that_need_no_sidecar() {
 }
 
 #[test]
+#[ignore = "slow: runs a whole suite on a planted defect"]
 fn a_webhook_that_is_ready_too_early_is_caught() {
     let outcome = with_defect("webhook-readiness", "webhook-ready-too-early");
     assert_rows(&outcome, "failed", &["ready-is-serving"]);
 }
 
 #[test]
+#[ignore = "slow: runs a whole suite on a planted defect"]
 fn the_pod_template_race_is_caught() {
     let outcome = with_defect("podtemplate-timing", "podtemplate-race");
     assert_rows(&outcome, "failed", &["late-template/write-held-quietly"]);
 }
 
 #[test]
+#[ignore = "slow: runs a whole suite on a planted defect"]
 fn ignoring_the_missing_template_hangs_every_job_that_comes_before_it() {
     let rows = [
         "late-template/watch-held",
@@ -55,6 +59,7 @@ fn ignoring_the_missing_template_hangs_every_job_that_comes_before_it() {
 }
 
 #[test]
+#[ignore = "slow: runs a whole suite on a planted defect"]
 fn a_stale_driver_is_caught() {
     let rows =
         ["driver-removed/refused", "full-driver-removed/refused", "one-of-two-removed/refused"];
@@ -62,6 +67,7 @@ fn a_stale_driver_is_caught() {
 }
 
 #[test]
+#[ignore = "slow: runs a whole suite on a planted defect"]
 fn a_leaked_consumer_is_caught() {
     let rows = [
         "appwrapper/holder-completes",

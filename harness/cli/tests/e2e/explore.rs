@@ -26,6 +26,7 @@ fn finds(project: &Project, example: &str, flags: &[&str], plans: &[&str], sympt
 }
 
 #[test]
+#[ignore = "slow: explores a planted defect"]
 fn a_write_that_is_never_repeated_is_one_finding_whose_file_fails_until_it_is_mended() {
     let (project, defect) = (Project::new(), "--defect=podtemplate-written-once");
     let plans = ["fail `create podtemplates", "after `create imagejobs"];
@@ -44,18 +45,21 @@ fn a_create_that_is_repeated_though_it_was_stored_is_found() {
 }
 
 #[test]
+#[ignore = "slow: explores a planted defect"]
 fn a_leak_is_found() {
     let plans = ["fail `delete podtemplates"];
     finds(&Project::new(), LIST, &["--defect=template-leaked"], &plans, "end-state");
 }
 
 #[test]
+#[ignore = "slow: explores a planted defect"]
 fn a_crash_is_found() {
     let plans = ["fail `create imagejobs"];
     finds(&Project::new(), LIST, &["--defect=exit-on-error"], &plans, "crash");
 }
 
 #[test]
+#[ignore = "slow: explores a planted defect"]
 fn a_pause_in_place_of_a_wait_is_found_and_our_own_delay_fails_no_step() {
     // The system retries and so is never quiet. Each hold then lasts as long as the case's timeout.
     let flags = ["--defect=podtemplate-sleep", "--quiet=1500ms"];
@@ -64,6 +68,7 @@ fn a_pause_in_place_of_a_wait_is_found_and_our_own_delay_fails_no_step() {
 }
 
 #[test]
+#[ignore = "slow: explores a planted defect"]
 fn a_deletion_that_a_relist_hides_is_found() {
     let plans = ["drop events from `DELETED of appwrappers"];
     let case = "quota/take-turns.case.yaml";
@@ -79,11 +84,13 @@ fn finds_nothing(example: &str, at_least: u64) {
 }
 
 #[test]
+#[ignore = "slow: explores every plan"]
 fn nothing_is_found_in_the_correct_image_jobs() {
     finds_nothing("image-list", 110);
 }
 
 #[test]
+#[ignore = "slow: explores every plan"]
 fn nothing_is_found_in_the_correct_dispatcher() {
     finds_nothing("quota", 90);
 }

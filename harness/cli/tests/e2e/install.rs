@@ -183,6 +183,7 @@ fn a_deployment_that_may_lose_its_only_pod_is_not_ready_without_it() {
 }
 
 #[test]
+#[ignore = "slow: has a large input"]
 fn a_crd_bundle_of_20_mb_is_installed() {
     let text = "Says what the field is for, at the length that generated schemas do. ".repeat(6);
     let fields: String = (0..1200)

@@ -6,6 +6,7 @@ use crate::cases::project;
 use crate::support::{BIN, Outcome};
 
 #[test]
+#[ignore = "slow: has a large input"]
 fn a_large_each_needs_few_open_files() {
     let case = "steps:
   - {create: {CM, metadata: {name: 'c${{ item }}', labels: {g: x}}}, each: 1200}

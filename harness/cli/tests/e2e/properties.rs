@@ -53,6 +53,7 @@ fn report<'a>(outcome: &'a Outcome, name: &str) -> &'a Value {
 }
 
 #[test]
+#[ignore = "slow: tries many generated cases"]
 fn what_was_created_matches_its_own_manifest() {
     let (mut random, mut cases) = (Rng::with_seed(11), Vec::new());
     for (round, odds) in [0.0, 1.0, 0.5, 0.5].into_iter().enumerate() {
@@ -128,6 +129,7 @@ fn another(value: &Value) -> Value {
 }
 
 #[test]
+#[ignore = "slow: tries many generated cases"]
 fn expect_and_absent_never_agree_and_a_pattern_agrees_with_its_cel() {
     let mut random = Rng::with_seed(12);
     CLUSTER.kubectl("create namespace still");

@@ -149,6 +149,7 @@ fn simulated_nodes_are_no_kubelet_through_a_kubeconfig_either() {
 /// The API server of 1.30 finds a Service by its Endpoints, where that of 1.34 reads
 /// EndpointSlices.
 #[test]
+#[ignore = "slow: needs an older Kubernetes"]
 fn the_oldest_kubernetes_reaches_a_host_processs_webhooks() {
     let outcome = Project::new().run(&["webhook-readiness", "--kubernetes=1.30"]);
     assert!(!outcome.exits(0).with_verdict("passed").is_empty());

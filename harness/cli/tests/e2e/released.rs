@@ -5,6 +5,7 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use snapbox::data::DataFormat;
 
 use crate::support::Project;
 
@@ -15,7 +16,9 @@ fn tests_dir() -> PathBuf {
 /// Compares text with a file in `tests/snapshots/`.
 #[track_caller]
 pub fn assert_snapshot(name: &str, text: &str) {
-    expect_test::expect_file![tests_dir().join("snapshots").join(name)].assert_eq(text);
+    let stored =
+        snapbox::Data::read_from(&tests_dir().join("snapshots").join(name), Some(DataFormat::Text));
+    snapbox::assert_data_eq!(text, stored.raw());
 }
 
 /// A project that holds a copy of `tests/released/`.

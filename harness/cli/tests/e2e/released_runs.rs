@@ -1,6 +1,6 @@
 //! Runs of the first release's suites, and its view of a kept cluster.
 //!
-//! To accept a change of the failure screen, run its test with `UPDATE_EXPECT=1` and review the
+//! To accept a change of the failure screen, run its test with `SNAPSHOTS=overwrite` and review the
 //! diff.
 
 use std::fs;

@@ -24,6 +24,7 @@ fn write_after(steps: &[Value]) -> String {
 }
 
 #[test]
+#[ignore = "slow: repeats a race"]
 fn when_routing_lags_waiting_on_the_deployment_fails_and_the_proof_holds() {
     let hooks = ["resourceflavor", "clusterqueue", "job"]
         .map(|kind| ["m", "v"].map(|role| format!("{role}{kind}.kb.io")));

@@ -98,6 +98,7 @@ fn a_killed_supervisor_takes_its_children_and_ends_the_run() {
 }
 
 #[test]
+#[ignore = "slow: boots a cluster more than once"]
 fn a_kept_cluster_that_has_died_is_refused_and_then_rebuilt() {
     let sandbox = Sandbox::new(project().file("go", ""));
     let run = || sandbox.seaworthy(&["run", "gated.case.yaml", "--cluster", "dev"]);

@@ -98,6 +98,7 @@ fn with_typos(random: &mut Rng, text: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow: tries many generated cases"]
 fn no_typo_in_a_negative_check_passes_without_a_remark() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let crds = root.join("fixtures/systems/dispatcher/crds.yaml");

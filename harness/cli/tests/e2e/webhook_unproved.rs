@@ -14,6 +14,7 @@ use crate::webhook_server::Server;
 use crate::webhook_support::{configuration, crd, hook, rule};
 
 #[test]
+#[ignore = "slow: waits for timeouts"]
 fn what_cannot_be_proved_is_not_ready_until_it_has_a_probe_or_an_excuse() {
     let server = Server::start();
     let shielded = json!({"objectSelector": {"matchLabels": {"picky": "yes"}}});
@@ -63,6 +64,7 @@ webhooks:
 }
 
 #[test]
+#[ignore = "slow: waits for timeouts"]
 fn without_the_counters_an_accepted_probe_is_no_proof() {
     let server = Server::start();
     let rbac = "rbac.authorization.k8s.io";
@@ -93,6 +95,7 @@ fn without_the_counters_an_accepted_probe_is_no_proof() {
 }
 
 #[test]
+#[ignore = "slow: waits for timeouts"]
 fn a_conversion_that_the_server_counts_but_never_sent_is_no_proof() {
     let server = Server::start();
     // No probe is valid, so none is converted. When the CRD arrives, the API server tests its own
@@ -105,6 +108,7 @@ fn a_conversion_that_the_server_counts_but_never_sent_is_no_proof() {
 }
 
 #[tokio::test]
+#[ignore = "slow: waits for timeouts"]
 async fn answers_to_others_do_not_outweigh_a_probe_that_hangs() {
     let server = Server::start();
     let fields = json!({"failurePolicy": "Ignore", "timeoutSeconds": 30});

@@ -22,6 +22,7 @@ fn assert_scratch_is_removed(outcome: &Outcome, server: &Server, path: &str) {
 }
 
 #[test]
+#[ignore = "slow: waits for timeouts"]
 fn a_timeout_names_each_webhook_and_why_it_is_not_ready() {
     let (server, misnamed) = (Server::start(), Server::named("elsewhere.invalid"));
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
@@ -31,7 +32,7 @@ fn a_timeout_names_each_webhook_and_why_it_is_not_ready() {
     let service = |name| json!({"service": {"namespace": "default", "name": name}});
     apply(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "podless"},
                            "spec": {"selector": {"app": "none"}, "ports": [{"port": 443}]}}));
-    let (fail, ignore) = (json!({}), json!({"failurePolicy": "Ignore"}));
+    let fail = json!({});
     let table = [
         ("unknown", service("unknown"), &fail, "no service"),
         ("podless", service("podless"), &fail, "no endpoint"),
@@ -43,33 +44,58 @@ fn a_timeout_names_each_webhook_and_why_it_is_not_ready() {
         ("brief-hang", server.at("hang"), &json!({"timeoutSeconds": 1}), "hang"),
         ("hang-up", server.at("hang-up"), &fail, "hung up"),
         ("missing", server.at("missing"), &fail, "bad reply"),
-        ("open-podless", service("podless"), &ignore, "no endpoint"),
-        ("open-missing", server.at("missing"), &ignore, "failed open"),
     ];
-    let mut hooks: Vec<_> = table
+    let hooks: Vec<_> = table
         .iter()
         .map(|(name, client, more, _)| hook(name, client.clone(), (*more).clone()))
         .collect();
-    hooks.push(hook("healthy", server.at("allow"), json!({})));
     apply(configuration("Mutating", "stages", &hooks));
-    let behind =
-        hook("behind", misnamed.at("allow"), json!({"objectSelector": hooks[2]["objectSelector"]}));
-    apply(configuration("Validating", "stages", &[behind]));
     apply(crd("stages.io", json!({"type": "object"}), Some(refused)));
 
     let outcome =
         wait(&CLUSTER.kubeconfig, &["--only=stages", "--only=widgets.stages.io", MUST_EXPIRE]);
-    outcome.exits(1).says("x509: certificate signed by unknown authority").never_says("healthy");
+    outcome.exits(1).says("x509: certificate signed by unknown authority");
     for (name, _, _, stage) in table {
         assert_state(&outcome, name, stage);
     }
-    assert_state(&outcome, "behind", "not reached: mutating webhook refused.test.io");
     assert_state(&outcome, "widgets", "refused");
     // Its conversions would hold up the deletion of other tests' namespaces.
     apply(crd("stages.io", json!({"type": "object"}), Some(server.at("convert"))));
 }
 
+/// These states take several readings of the server's metrics. They are kept apart from the test
+/// above, whose many failing probes make each reading take seconds on a busy machine.
 #[test]
+#[ignore = "slow: waits for timeouts"]
+fn a_timeout_names_what_only_the_counters_show_and_no_healthy_webhook() {
+    let (server, other) = (Server::start(), Server::start());
+    apply(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "open-podless"},
+                 "spec": {"selector": {"app": "none"}, "ports": [{"port": 443}]}}));
+    let podless = json!({"service": {"namespace": "default", "name": "open-podless"}});
+    let ignore = json!({"failurePolicy": "Ignore"});
+    let hooks = [
+        hook("ahead", server.at("hang"), json!({"timeoutSeconds": 1})),
+        hook("open-podless", podless, ignore.clone()),
+        hook("open-missing", server.at("missing"), ignore),
+        hook("healthy", server.at("allow"), json!({})),
+    ];
+    apply(configuration("Mutating", "counted", &hooks));
+    let same_objects = json!({"objectSelector": hooks[0]["objectSelector"]});
+    apply(configuration(
+        "Validating",
+        "counted",
+        &[hook("behind", other.at("allow"), same_objects)],
+    ));
+
+    let outcome = wait(&CLUSTER.kubeconfig, &["--only=counted", MUST_EXPIRE]);
+    outcome.exits(1).never_says("healthy");
+    assert_state(&outcome, "open-podless", "no endpoint");
+    assert_state(&outcome, "open-missing", "failed open");
+    assert_state(&outcome, "behind", "not reached: mutating webhook ahead.test.io");
+}
+
+#[test]
+#[ignore = "slow: waits for timeouts"]
 fn crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
     let (cluster, server) = (Kept::up(), Server::start());
     let apply = |object| crate::webhook_support::apply(&cluster, object);

@@ -21,18 +21,18 @@ fn the_schemas_have_the_fields_that_the_loaders_take() {
     const CASE: &str = "steps: [run: 'true']";
     for (format, pointer, file, text) in [
         ("case", "", "a.case.yaml", "qqqqqqqq: 1"),
-        ("case", "/definitions/Step", "a.case.yaml", "steps: [qqqqqqqq: 1]"),
-        ("case", "/definitions/Step", "a.case.yaml", "steps: [{create: a, qqqqqqqq: 1}]"),
-        ("case", "/definitions/Step", "a.case.yaml", "steps: [{expect: a, qqqqqqqq: 1}]"),
+        ("case", "/properties/steps", "a.case.yaml", "steps: [qqqqqqqq: 1]"),
+        ("case", "/properties/steps", "a.case.yaml", "steps: [{create: a, qqqqqqqq: 1}]"),
+        ("case", "/properties/steps", "a.case.yaml", "steps: [{expect: a, qqqqqqqq: 1}]"),
         (
             "case",
-            "/definitions/Invariant",
+            "/properties/invariants",
             "a.case.yaml",
             &format!("{CASE}\ninvariants: [qqqqqqqq: 1]"),
         ),
         ("suite", "", "suite.yaml", "qqqqqqqq: 1"),
         ("system", "", "system.yaml", "qqqqqqqq: 1"),
-        ("system", "/definitions/Process", "system.yaml", "name: s\nprocesses: [qqqqqqqq: 1]"),
+        ("system", "/properties/processes", "system.yaml", "name: s\nprocesses: [qqqqqqqq: 1]"),
     ] {
         let project = Project::new()
             .file("a.case.yaml", CASE)
@@ -46,9 +46,12 @@ fn the_schemas_have_the_fields_that_the_loaders_take() {
             listed.split(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty()).collect();
         let schema: Value =
             serde_json::from_str(&project.seaworthy(&["schema", format]).stdout).unwrap();
-        let described = schema.pointer(pointer).unwrap()["properties"].as_object().unwrap();
-        let missing: Vec<_> =
-            taken.iter().filter(|field| !described.contains_key(**field)).collect();
+        let map = schema.pointer(pointer).unwrap();
+        let map = map.get("items").unwrap_or(map);
+        let forms = map["anyOf"].as_array().into_iter().flatten().chain([map]);
+        let fields = forms.filter_map(|form| form["properties"].as_object()).flatten();
+        let described: BTreeSet<_> = fields.map(|(name, _)| name.as_str()).collect();
+        let missing: Vec<_> = taken.iter().filter(|field| !described.contains(**field)).collect();
         assert!(taken.len() > 4 && missing.is_empty(), "{format}{pointer} lacks {missing:?}");
     }
 }

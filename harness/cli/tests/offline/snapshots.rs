@@ -1,6 +1,6 @@
 //! What the command prints and writes, compared with the files in `tests/snapshots/`.
 //!
-//! To accept a change, run the test with `UPDATE_EXPECT=1` and review the files' diff.
+//! To accept a change, run the test with `SNAPSHOTS=overwrite` and review the files' diff.
 
 use std::fs;
 

@@ -41,7 +41,7 @@ fn an_escaped_template_is_checked_as_the_text_that_it_is() {
         ("{create: {apiVersion: v1, kind: Pod, metadata: X}}", "expected a map"),
         ("{create: {kind: List, items: [[{apiVersion: v1, kind: Pod, metadata: X}]]}}", "a map"),
         ("{run: x, each: [X], timeout: '${{ item }}'}", "no length of time"),
-        ("{run: x, with: {a: X}, timeout: '${{ args.a }}'}", "no length of time"),
+        ("{metrics: '${{ args.a }}', with: {a: X}}", "write labels apart"),
         ("{metrics: X}", "write labels apart"),
         ("{logs: {matches: X}}", "regex parse error"),
     ] {

@@ -118,14 +118,18 @@ impl Corpus {
         path.strip_prefix(self.root.path()).unwrap().display().to_string()
     }
 
-    /// Loads a suite, on the system that it names if the repository has that.
+    /// Loads a suite, on the system that it names if the repository has that. The system claims
+    /// every feature, so that no row's steps are left unread.
     fn suite(&mut self, dir: &Path) -> Result<Arc<Suite>, InputError> {
         let built_in = self.root.path().join("fixtures/systems");
         let suite = Suite::load(dir, |named| {
             let load = || {
                 let places = named.map(|(name, _)| [dir.join(name), built_in.join(name)]);
                 let path = places.into_iter().flatten().find(|path| path.exists())?;
-                Some(Arc::new(SystemSpec::load(&path).unwrap()))
+                let mut system = SystemSpec::load(&path).unwrap();
+                let features = Suite::load(dir, |_| Ok(None)).unwrap().features;
+                system.features = features.extended.into_keys().collect();
+                Some(Arc::new(system))
             };
             Ok(self.systems.entry(dir.to_owned()).or_insert_with(load).clone())
         });
