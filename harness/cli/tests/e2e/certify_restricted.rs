@@ -96,6 +96,7 @@ fn the_clusters_own_policy_is_not_the_systems_fault() {
 }
 
 #[test]
+#[ignore = "slow: waits for timeouts"]
 fn requests_keep_to_the_rate_and_none_is_sent_while_an_expectation_waits() {
     let cases = project(
         "steps:

@@ -92,6 +92,7 @@ fn create_and_delete(cluster: &Kept, namespace: &str) {
 }
 
 #[test]
+#[ignore = "slow: breaks a cluster of its own"]
 fn what_happens_while_the_api_server_restarts_is_not_passed_over() {
     let mut replica = Replica::start(project(INTERRUPTED), &[]);
     let run = begin(&replica.project, &["run"], "restart");
@@ -103,6 +104,7 @@ fn what_happens_while_the_api_server_restarts_is_not_passed_over() {
 }
 
 #[test]
+#[ignore = "slow: breaks a cluster of its own"]
 fn what_etcd_has_compacted_away_is_not_passed_over() {
     // Without its cache the server could replay what it missed, were it not for the compaction.
     let flags = ["--watch-cache=false", "--etcd-compaction-interval=200ms"];
@@ -116,6 +118,7 @@ fn what_etcd_has_compacted_away_is_not_passed_over() {
 }
 
 #[test]
+#[ignore = "slow: breaks a cluster of its own"]
 fn a_lost_connection_is_incomplete_and_clean_removes_that_run_alone() {
     let mut replica = Replica::start(project(INTERRUPTED), &[]);
     let run = begin(&replica.project, &["certify", "--allow=commands"], "lost");

@@ -3,6 +3,7 @@
 use crate::support::{Project, kubectl, shared};
 
 #[test]
+#[ignore = "slow"]
 fn only_the_named_runs_namespaces_and_nodes_go_and_finalizers_stay() {
     let left = "
 - {apiVersion: v1, kind: Namespace, metadata: {name: clean-other, labels: {seaworthy.dev/run: other}}}

@@ -126,6 +126,7 @@ fn two_runs_of_500_cases_share_no_namespace() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn keep_leaves_the_failed_state() {
     let cases = project("steps: [{create: {CM, metadata: {name: evidence}}}, {run: 'false'}]");
     let run = cases.run(&["s", "--keep"]);
@@ -142,6 +143,7 @@ fn keep_leaves_the_failed_state() {
 }
 
 #[test]
+#[ignore = "slow: boots a cluster of its own"]
 fn on_local_cleanup_does_not_wait_for_the_protection_of_volumes() {
     // The claim outlives the case, so Kubernetes would never let the volume go.
     let claim =

@@ -28,6 +28,7 @@ fn proxy() -> String {
 }
 
 #[test]
+#[ignore = "slow: takes many runs"]
 fn the_cluster_is_reached_as_kubectl_reaches_it() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();

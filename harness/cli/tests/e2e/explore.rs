@@ -96,6 +96,7 @@ fn nothing_is_found_in_the_correct_dispatcher() {
 }
 
 #[test]
+#[ignore = "slow: takes many runs"]
 fn what_cannot_be_explored_is_no_pass() {
     explore(&Project::new(), LIST, &["--only=no such plan"]).exits(3).says("no plan was tried");
     Project::new().seaworthy(&["explore", "podtemplate-timing"]).exits(2).says("a plain case");

@@ -45,6 +45,7 @@ fn case(random: &mut fastrand::Rng) -> (Value, &'static str) {
 }
 
 #[test]
+#[ignore = "slow: tries many generated cases"]
 fn invariants_agree_with_a_model_on_histories_that_run_side_by_side() {
     let (mut project, mut random) = (Project::new(), fastrand::Rng::with_seed(1));
     for number in 0..150 {

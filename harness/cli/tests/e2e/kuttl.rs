@@ -94,6 +94,7 @@ error: [more/gone.txt]",
 }
 
 #[test]
+#[ignore = "slow: runs many cases"]
 fn commands_and_expressions_are_asserted() {
     let assert = |rest: &str| own("TestAssert", rest);
     let cel = |timeout, tests| {
@@ -135,6 +136,7 @@ collectors: [{command: 'expr 1200 + 34'}]",
 }
 
 #[test]
+#[ignore = "slow: runs many cases"]
 fn a_test_suite_sets_up_once_and_keeps_its_background_command_to_the_end() {
     let crd = "apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -31,6 +31,7 @@ fn verdicts_are_as_named(outcome: &Outcome, count: usize) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_reset_or_a_nan_satisfies_nothing_that_it_could_hide() {
     let start = "a_total 5\nb_total 5\nc 0\nd NaN\ne NaN\nf_total 5\n";
     let mut project = (Project::new().file("s/p/metrics", start))
@@ -59,6 +60,7 @@ fn a_reset_or_a_nan_satisfies_nothing_that_it_could_hide() {
 /// simulated pods of the system under test take the addresses at which the API server reaches
 /// those.
 #[test]
+#[ignore = "slow"]
 fn replicas_are_summed_and_each_must_answer() {
     let servers = format!(
         "{{name: servers, install: [{{manifests: servers.yaml}}], processes: [{{{}, replaces: default/one}}, {{{}, replaces: default/two}}]}}",

@@ -42,6 +42,7 @@ processes: [{{name: manager, command: [absent], replaces: {namespace}/app}}]"
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_restart_replaces_every_pod_and_a_log_that_cannot_be_read_is_no_pass() {
     let restart = r#"
 steps:
@@ -61,6 +62,7 @@ steps:
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_container_that_exits_unasked_fails_the_case() {
     let crash = "
 timeout: 2m

@@ -67,6 +67,7 @@ processes: [{name: operator, command: [sh, operator.sh], replaces: default/opera
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_process_takes_the_place_of_its_deployment() {
     let script = r#"
 if [ -e child ] && kill -0 "$(cat child)"; then echo "the last start's child is still there"; exit 1; fi

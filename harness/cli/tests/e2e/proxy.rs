@@ -185,6 +185,7 @@ steps:
 }
 
 #[test]
+#[ignore = "slow: waits for timeouts"]
 fn counts_and_idle_rules_never_pass_by_default() {
     let counts = [
         ("passed-exact", "count: 2", "true"),
@@ -276,6 +277,7 @@ steps:
 }
 
 #[test]
+#[ignore = "slow: waits for timeouts"]
 fn a_hold_until_quiet_ends_by_itself_and_its_time_is_not_the_systems() {
     let case = "
 steps:

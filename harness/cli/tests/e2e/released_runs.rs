@@ -82,6 +82,7 @@ fn assert_answers(socket: &std::path::Path, exchanges: &[(Value, Value)]) {
 }
 
 #[test]
+#[ignore = "slow: starts and stops clusters"]
 fn a_released_cluster_is_rebuilt_in_a_form_that_the_release_can_join_and_take_down() {
     let sandbox = Sandbox::new(Project::new());
     let dir = restore_kept(&sandbox.0, "old", &[("local-state.json", "state.json")]);

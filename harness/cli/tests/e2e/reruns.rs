@@ -38,6 +38,7 @@ fn a_row_that_passes_on_a_retry_is_flaky_and_keeps_its_first_failure() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn watch_reruns_on_one_cluster_after_each_kind_of_edit_and_leaves_nothing() {
     let program = |version| format!("echo {version} > version; exec sleep 3600");
     let case = "steps: [run: 'echo $KUBECONFIG >> ../used; until test -s ../version; do sleep 0.05; done; grep -q two ../version']";
@@ -78,6 +79,7 @@ fn watch_reruns_on_one_cluster_after_each_kind_of_edit_and_leaves_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_one_job_rows_run_in_their_order() {
     let names = Vec::from_iter((0..30).map(|row| row.to_string()));
     let rows = Vec::from_iter(names.iter().map(|name| format!("{{name: '{name}'}}"))).join(",");

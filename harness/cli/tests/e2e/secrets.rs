@@ -40,6 +40,7 @@ fn run(project: &Project, cluster: &[&str]) -> (Outcome, Vec<(String, String)>) 
 }
 
 #[test]
+#[ignore = "slow: runs many cases"]
 fn no_value_shows_however_it_came_or_went() {
     let kubeconfig = shared().kubeconfig.to_str().unwrap();
     for cluster in [["--cluster", &shared().name], ["--kubeconfig", kubeconfig]] {
@@ -56,6 +57,7 @@ fn no_value_shows_however_it_came_or_went() {
 }
 
 #[test]
+#[ignore = "slow: runs many cases"]
 fn a_common_word_in_a_secret_damages_no_id_command_or_json() {
     let case = "steps:
   - create: {apiVersion: v1, kind: Secret, metadata: {name: s, annotations: {release: first}},

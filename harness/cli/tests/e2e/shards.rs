@@ -19,6 +19,7 @@ fn shard(project: Project, part: &str, file: &str) -> Project {
 }
 
 #[test]
+#[ignore = "slow: takes many runs"]
 fn merge_takes_every_shard_of_one_suite_and_nothing_less() {
     let project = shard(shard(table(), "1/2", "1.json"), "2/2", "2.json");
     let whole = project.reported("merge", &["2.json", "1.json"]);
@@ -34,6 +35,7 @@ fn merge_takes_every_shard_of_one_suite_and_nothing_less() {
 }
 
 #[test]
+#[ignore = "slow: takes many runs"]
 fn an_earlier_report_balances_by_time() {
     let mut earlier = table().run_shared(&["s"]).report;
     for case in earlier["cases"].as_array_mut().unwrap() {

@@ -150,6 +150,7 @@ fn an_unknown_kind_is_bad_input_even_for_absent() {
 }
 
 #[test]
+#[ignore = "slow: runs many cases"]
 fn a_kind_that_the_case_adds_is_watched_from_its_start() {
     let thing = "{apiVersion: late.test/v1, kind: Thing, metadata: {name: t}}";
     let run = case(&format!(
@@ -165,6 +166,7 @@ steps:
 }
 
 #[test]
+#[ignore = "slow: runs many cases"]
 fn rows_cannot_change_each_others_verdicts() {
     let role = "apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: one-for-all}";
     let same_name =

@@ -52,6 +52,7 @@ done"#;
 }
 
 #[test]
+#[ignore = "slow: boots a cluster of its own"]
 fn no_row_passes_on_what_another_has_left() {
     // A command creates this object, so only the removal of its namespace deletes it.
     let first =
@@ -93,6 +94,7 @@ steps:
 }
 
 #[test]
+#[ignore = "slow: runs many cases"]
 fn a_stale_status_is_found_wherever_it_names_a_generation() {
     let thing = "apiVersion: generations.test/v1, kind: Thing, metadata: {name: t}";
     let ready = "type: Ready, status: 'True'";

@@ -36,6 +36,7 @@ fn running(sandbox: &Sandbox) -> Background {
 }
 
 #[test]
+#[ignore = "slow: starts and stops clusters"]
 fn a_run_that_passes_has_torn_down_when_it_returns() {
     let sandbox = sandbox();
     let run = running(&sandbox);
@@ -59,6 +60,7 @@ fn a_failed_boot_quotes_the_log_and_leaves_nothing() {
 }
 
 #[test]
+#[ignore = "slow: starts and stops clusters"]
 fn ctrl_c_leaves_nothing() {
     let sandbox = sandbox();
     let run = running(&sandbox);
@@ -68,6 +70,7 @@ fn ctrl_c_leaves_nothing() {
 }
 
 #[test]
+#[ignore = "slow: starts and stops clusters"]
 fn a_killed_run_leaves_nothing() {
     let sandbox = sandbox();
     running(&sandbox).signal(Signal::KILL);
@@ -89,6 +92,7 @@ fn a_command_stopped_during_the_boot_leaves_nothing() {
 }
 
 #[test]
+#[ignore = "slow: starts and stops clusters"]
 fn a_killed_supervisor_takes_its_children_and_ends_the_run() {
     let sandbox = sandbox();
     let run = running(&sandbox);
@@ -129,6 +133,7 @@ fn a_kept_cluster_that_has_died_is_refused_and_then_rebuilt() {
 }
 
 #[test]
+#[ignore = "slow: starts and stops clusters"]
 fn keep_leaves_the_cluster_and_the_system_until_down() {
     let sandbox = Sandbox::new(project().file("go", ""));
     let args = ["run", "gated.case.yaml", "--system", "system.yaml", "--cluster", "dev", "--keep"];
@@ -146,6 +151,7 @@ fn keep_leaves_the_cluster_and_the_system_until_down() {
 }
 
 #[test]
+#[ignore = "slow: starts and stops clusters"]
 fn the_tests_of_one_nextest_run_share_a_cluster_that_goes_afterwards() {
     let case = "steps: [{run: 'echo $KUBECONFIG >> used'}]";
     let sandbox = Sandbox::new(project().file("note.case.yaml", case));

@@ -97,6 +97,7 @@ const DEPLOYMENT: &str = "apiVersion: apps/v1, kind: Deployment, metadata: {name
 const TEMPLATE: &str = "selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i, resources: {limits: {cpu: '1.5'}}}]}}";
 
 #[test]
+#[ignore = "slow: runs many cases"]
 fn a_zero_or_absent_field_can_be_asserted_and_a_misspelt_one_is_refused() {
     let run = |check: &str| {
         case(&format!(

@@ -127,6 +127,7 @@ fn crds_alone_are_not_ready_nor_is_a_dead_webhook_that_is_ignored() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn probes_meet_rules_selectors_conditions_and_schemas_and_store_nothing() {
     let server = Server::start();
     let text = |pattern| json!({"type": "string", "pattern": pattern});
@@ -238,6 +239,7 @@ fn scratch_objects_reach_rules_that_need_one_and_are_removed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_probe_has_the_name_that_its_crd_demands() {
     let server = Server::start();
     let mut hooks = Vec::new();

@@ -100,6 +100,7 @@ steps: [{run: 'touch ${{ row.name }}; until [ -e ${{ row.other }} ]; do sleep 0.
 
 /// Most rows of the built-in suites wait out a timeout. These only read the reply to a write.
 #[test]
+#[ignore = "slow: boots a cluster of its own"]
 fn a_built_in_row_that_expects_no_change_still_needs_the_webhook() {
     let rows = ["--filter", "*/flavor-defaults/*", "--filter", "*/job-defaults/*"];
     let outcome =

@@ -9,6 +9,7 @@ const STEPS: &str = "the steps of this run hold more than the limit of";
 const ONE_STEP: &str = "this holds more than the limit of 256 MiB";
 
 #[test]
+#[ignore = "slow: has a large input"]
 fn check_refuses_what_would_not_fit_in_4_gib() {
     let mebibyte = "x".repeat(1 << 20);
     let list = |count, item: &str| format!("[{}]", format!("{item},").repeat(count));

@@ -46,14 +46,17 @@ fn the_schemas_have_the_fields_that_the_loaders_take() {
             listed.split(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty()).collect();
         let schema: Value =
             serde_json::from_str(&project.seaworthy(&["schema", format]).stdout).unwrap();
-        let map = schema.pointer(pointer).unwrap();
-        let map = map.get("items").unwrap_or(map);
-        let forms = map["anyOf"].as_array().into_iter().flatten().chain([map]);
-        let fields = forms.filter_map(|form| form["properties"].as_object()).flatten();
-        let described: BTreeSet<_> = fields.map(|(name, _)| name.as_str()).collect();
+        let described = fields_of(schema.pointer(pointer).unwrap());
         let missing: Vec<_> = taken.iter().filter(|field| !described.contains(**field)).collect();
         assert!(taken.len() > 4 && missing.is_empty(), "{format}{pointer} lacks {missing:?}");
     }
+}
+
+/// Returns the fields of a map, or of the maps in a list, in every form that the schema allows.
+fn fields_of(schema: &Value) -> BTreeSet<&str> {
+    let forms = schema["anyOf"].as_array().into_iter().flatten().chain(schema.get("items"));
+    let own = schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+    own.chain(forms.flat_map(fields_of)).collect()
 }
 
 /// Runs the command as on a machine that has no programs, and whose mirror closes every connection.
