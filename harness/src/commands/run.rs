@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use futures::FutureExt;
+use futures::future::{BoxFuture, LocalBoxFuture};
+
 use super::certify::Certification;
 use super::explore::Search;
 use super::rerun::{Launcher, Rerun};
@@ -42,6 +45,17 @@ impl Invocation {
         observer: impl Fn(&CaseReport) + Send + Sync + 'static,
         interrupt: impl Future<Output = ()> + Send + 'static,
     ) -> Report {
+        self.run_boxed(options, progress, Box::new(observer), interrupt.boxed()).await
+    }
+
+    /// This is not generic and its future is boxed, so that callers do not compile the engine again.
+    fn run_boxed<'a>(
+        &'a self,
+        options: &'a RunOptions,
+        progress: &'a Progress,
+        observer: Box<dyn Fn(&CaseReport) + Send + Sync>,
+        interrupt: BoxFuture<'static, ()>,
+    ) -> LocalBoxFuture<'a, Report> {
         let launcher = match &self.command {
             Command::Run | Command::Explore(_) => Launcher::Run,
             Command::CargoTest => Launcher::CargoTest,
@@ -50,22 +64,27 @@ impl Invocation {
         let rerun =
             Rerun { launcher, selection: self.plan.selection.clone(), options: options.clone() };
         let reporting = Reporting {
-            observer: Box::new(observer),
+            observer,
             rerun: Box::new({
                 let rerun = rerun.clone();
                 move |row| rerun.of_row(row)
             }),
             lists_files: matches!(self.command, Command::Certify(_)),
         };
-        let session = Session::new(&self.plan, options, progress, reporting, interrupt);
-        match &self.command {
-            Command::Run | Command::CargoTest => session.finish(on_cluster(&session, run)).await,
-            Command::Certify(certification) => certification.run(&session).await,
-            Command::Explore(search) => {
-                let explore = async |connected: &Connected<'_>| search.run(connected, &rerun).await;
-                session.finish(on_cluster(&session, explore)).await
+        Box::pin(async move {
+            let session = Session::new(&self.plan, options, progress, reporting, interrupt);
+            match &self.command {
+                Command::Run | Command::CargoTest => {
+                    session.finish(on_cluster(&session, run)).await
+                }
+                Command::Certify(certification) => certification.run(&session).await,
+                Command::Explore(search) => {
+                    let explore =
+                        async |connected: &Connected<'_>| search.run(connected, &rerun).await;
+                    session.finish(on_cluster(&session, explore)).await
+                }
             }
-        }
+        })
     }
 }
 
