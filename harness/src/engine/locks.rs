@@ -146,6 +146,15 @@ pub(super) mod tests {
     }
 
     #[test]
+    fn a_name_that_only_the_run_can_tell_excludes_every_name_of_its_kind() {
+        let open = step("create", "Node", "name: '${{ made.stdout }}'");
+        let open = format!("run: date, as: made}}, {{{open}");
+        let locks = locks_of(&[&open, &step("expect", "Node", "name: a")]);
+        let _held = locks[0].take().now_or_never().unwrap();
+        assert!(locks[1].take().now_or_never().is_none());
+    }
+
+    #[test]
     fn a_row_that_could_select_another_rows_objects_runs_alone() {
         for (kind, metadata, alone) in [
             ("Node", "labels: {a: b}", true),
