@@ -73,8 +73,10 @@ mod signatures {
     }
 
     fn step<T>() {
-        let _: [fn(Step<T>, Duration) -> Step<T>; 2] = [Step::timeout, Step::lasting];
-        let _: [fn(Step<T>, &str) -> Step<T>; 2] = [Step::named, Step::such_that];
+        let _: fn(Step<T>, Duration) -> Step<T> = Step::timeout;
+        let _: fn(Step<T>, Duration) -> Step<T> = Step::lasting;
+        let _: fn(Step<T>, &str) -> Step<T> = Step::named;
+        let _: fn(Step<T>, &str) -> Step<T> = Step::such_that;
         let _: fn(Step<T>) -> Step<T> = Step::stays;
         let _: fn(Step<T>, usize) -> Step<Vec<T>> = Step::count;
         let _: fn(Step<T>, &str, &str) -> Step<()> = Step::rejected;
