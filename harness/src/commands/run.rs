@@ -99,9 +99,9 @@ async fn on_cluster(
             .error("this needs a system; name one in suite.yaml or with --system")
             .into());
     }
-    let Some(path) = session.fetch_tools().await? else { return Ok(()) };
+    let Some(()) = session.fetch_tools().await? else { return Ok(()) };
     let Some(cluster) = session.acquire().await? else { return Ok(()) };
-    session.on(cluster, path, work).await
+    session.on(cluster, work).await
 }
 
 async fn run(connected: &Connected<'_>) -> Result<(), Error> {

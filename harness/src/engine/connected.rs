@@ -1,13 +1,13 @@
 //! A session on its cluster: it deploys each system in turn and runs that system's suites.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::environment::Environment;
 use super::leftovers::Baseline;
+use super::tools::Tools;
 use super::write_guard::WriteGuard;
 use super::{Runner, Session, death, late_kinds};
 use crate::format::row::Row;
@@ -24,8 +24,7 @@ pub(crate) struct Connected<'a> {
     pub session: &'a Session<'a>,
     pub cluster: &'a Arc<ClusterLease>,
     server_version: String,
-    /// The `PATH` of the rows' commands.
-    path: OsString,
+    tools: Arc<Tools>,
     baseline: Arc<Baseline>,
 }
 
@@ -54,7 +53,6 @@ impl<'a> Connected<'a> {
     pub(super) async fn new(
         session: &'a Session<'a>,
         cluster: &'a Arc<ClusterLease>,
-        path: OsString,
     ) -> Result<Self, Error> {
         let (info, client) = (cluster.info(), cluster.api().client());
         let server_version =
@@ -66,7 +64,8 @@ impl<'a> Connected<'a> {
             kept: kept.map(|name| Kept { name, kubeconfig: info.kubeconfig.clone() }),
         };
         session.recorder.edit(|report| report.cluster = Some(reported));
-        Ok(Self { session, cluster, server_version, path, baseline: Arc::default() })
+        let tools = Arc::new(Tools::new(cluster.dir())?);
+        Ok(Self { session, cluster, server_version, tools, baseline: Arc::default() })
     }
 
     /// Reports the rows that cannot run here as skipped, and groups the others by their system.
@@ -141,9 +140,9 @@ impl<'a> Connected<'a> {
             system = Some(Arc::new(deployed));
         }
         cluster.api().forget_resources().await;
-        let (run, path) = (recorder.run_id(), self.path.clone());
+        let (run, tools) = (recorder.run_id(), self.tools.clone());
         let mut environment =
-            Environment::new(cluster, system, access.write_guard, options, &run, path);
+            Environment::new(cluster, system, access.write_guard, options, &run, tools);
         environment.baseline = self.baseline.clone();
         Ok(Some(Runner {
             cluster: cluster.clone(),

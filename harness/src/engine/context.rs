@@ -1,6 +1,7 @@
 //! What the steps of one running case share.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -58,6 +59,8 @@ pub(crate) struct Context {
     pub leftovers: Arc<Leftovers>,
     pub rewrites: Rewrites,
     pub remarks: Remarks,
+    /// Where the launchers of its commands note a tool that they could not start.
+    pub launcher_notes: PathBuf,
     /// Cancelled when the steps are over, so that monitors come to their verdicts.
     pub ending: CancellationToken,
     pub monitors: mpsc::UnboundedSender<RunningMonitor>,
@@ -142,6 +145,7 @@ impl Context {
             leftovers: Arc::new(leftovers),
             rewrites: Rewrites::default(),
             remarks: Remarks::default(),
+            launcher_notes: environment.tools.new_notes(),
             ending: CancellationToken::new(),
             monitors,
             adds_kinds: requirements.adds_kinds,

@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, OnceCell, Semaphore, watch};
 use super::RunOptions;
 use super::fault::Fault;
 use super::leftovers::Baseline;
+use super::tools::Tools;
 use super::write_guard::WriteGuard;
 use crate::api::{Api, ApiError, DocumentCache, Resource};
 use crate::cluster::ClusterInfo;
@@ -35,8 +36,7 @@ pub(crate) struct Environment {
     pub history: History,
     pub options: RunOptions,
     pub run: String,
-    /// The value of `PATH` for the commands that cases run.
-    pub path: std::ffi::OsString,
+    pub tools: Arc<Tools>,
     /// Holds the fault once the system has died.
     pub death: watch::Sender<Option<Fault>>,
     /// How many cases have asked for a folder for their diagnostics.
@@ -61,7 +61,7 @@ impl Environment {
         write_guard: Option<Arc<WriteGuard>>,
         options: &RunOptions,
         run: &str,
-        path: std::ffi::OsString,
+        tools: Arc<Tools>,
     ) -> Self {
         let (api, cluster) = (cluster.api(), cluster.info());
         Self {
@@ -72,7 +72,7 @@ impl Environment {
             history: History::new(api.clone(), cluster.traits()),
             options: options.clone(),
             run: run.to_owned(),
-            path,
+            tools,
             death: watch::Sender::default(),
             folders: AtomicUsize::new(0),
             secrets: OnceCell::new(),

@@ -28,6 +28,7 @@ mod schedule;
 mod secret_watch;
 mod session;
 mod steps;
+mod tools;
 mod tracker;
 mod verdict;
 pub(crate) mod write_guard;

@@ -19,6 +19,7 @@ use super::steps::{Counters, Traffic};
 use super::verdict::Faults;
 use super::{death, diagnostics, leftovers, monitor, namespace, remarks, rust_test, steps};
 use crate::cluster::Capability;
+use crate::cluster::binaries::launcher;
 use crate::format::foreign::ForeignTest;
 use crate::format::invariant::Invariant;
 use crate::format::requirements::Requirements;
@@ -68,7 +69,12 @@ pub(super) async fn run(
         ended = running => ended.map_err(panicked).flatten(),
     };
     let Attempt { faults, context } = attempt;
-    let (mut report, fault) = faults.conclude(case, ended.err());
+    let missing_tool = context.as_ref().and_then(|it| launcher::failure(&it.launcher_notes));
+    let (mut report, fault) = match missing_tool {
+        // Whatever a script did without its tool says nothing about the system.
+        Some(reason) => Faults::new(Vec::new()).conclude(case, Some(Fault::inconclusive(reason))),
+        None => faults.conclude(case, ended.err()),
+    };
     report.seconds = started.elapsed().as_secs_f64();
     report.namespace = Some(created_objects.namespace.clone());
     if let Some(context) = &context {

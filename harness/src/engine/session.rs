@@ -1,7 +1,6 @@
 //! One run of a plan, from acquiring its cluster to finishing its report.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -9,11 +8,11 @@ use futures::FutureExt;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Connected, Recorder, Reporting, RunOptions};
-use crate::cluster::binaries::{self, Tool};
+use crate::cluster::binaries;
 use crate::plan::Plan;
 use crate::report::{Problem, ProblemKind, Report};
 use crate::supervisor::cluster_lease::ClusterLease;
-use crate::support::error::{Doing, Error};
+use crate::support::error::Error;
 use crate::support::progress::Progress;
 
 /// What a command runs a plan with. A method that waits gives `None` if the run is interrupted first.
@@ -68,18 +67,17 @@ impl<'a> Session<'a> {
         self.recorder.interrupt.run_until_cancelled(work).await.transpose()
     }
 
-    /// Fetches the tools that the plan's commands need, and gives a `PATH` that ends with them.
-    pub async fn fetch_tools(&self) -> Result<Option<OsString>, Error> {
+    /// Downloads the tools that the plan's commands are likely to start, so that no step's timeout
+    /// has to cover that.
+    pub async fn fetch_tools(&self) -> Result<Option<()>, Error> {
         let setups = self.plan.suites.iter().flat_map(|planned| &planned.setup);
         let rows = self.plan.cases().chain(setups);
-        let tools: BTreeSet<Tool> = rows.flat_map(|row| &row.settings.tools).copied().collect();
+        let tools: BTreeSet<_> = rows.flat_map(|row| &row.settings.likely_tools).collect();
         self.unless_interrupted(async {
-            let mut dirs: Vec<_> =
-                std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
             for tool in tools {
-                dirs.extend(binaries::tool(tool, self.progress).await?.parent().map(Into::into));
+                binaries::tool(*tool, self.progress).await?;
             }
-            std::env::join_paths(dirs).doing("extend PATH")
+            Ok(())
         })
         .await
     }
@@ -89,15 +87,14 @@ impl<'a> Session<'a> {
         self.unless_interrupted(ClusterLease::acquire(&self.options.cluster, self.progress)).await
     }
 
-    /// Does `work` on a cluster, with `path` as its commands' `PATH`, and then releases the cluster.
+    /// Does `work` on a cluster, and then releases the cluster.
     pub async fn on(
         &self,
         cluster: ClusterLease,
-        path: OsString,
         work: impl AsyncFnOnce(&Connected<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let cluster = Arc::new(cluster);
-        let done = async { work(&Connected::new(self, &cluster, path).await?).await }.await;
+        let done = async { work(&Connected::new(self, &cluster).await?).await }.await;
         if let Some(cluster) = Arc::into_inner(cluster) {
             self.note_cleanup(cluster.release().await);
         }

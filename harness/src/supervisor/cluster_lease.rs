@@ -1,5 +1,7 @@
 //! A run's lease on the cluster that a supervisor owns.
 
+use std::path::Path;
+
 use super::client::Client;
 use super::rpc::{Connection, Request};
 use super::system_handle::SystemHandle;
@@ -43,6 +45,11 @@ impl ClusterLease {
 
     pub fn info(&self) -> &ClusterInfo {
         &self.info
+    }
+
+    /// The cluster's private directory, which is removed with it.
+    pub fn dir(&self) -> &Path {
+        self.client.supervisor.dir().path()
     }
 
     /// Waits until a case may run beside others, or `alone`. Turns are given in the order of

@@ -22,6 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::task::TaskTracker;
 
 use crate::cluster::backend::Backend;
+use crate::cluster::binaries::launcher;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::reaper;
@@ -36,14 +37,17 @@ const MARKER: &str = "--seaworthy-supervisor";
 
 static HOOKED: AtomicBool = AtomicBool::new(false);
 
-/// Becomes a supervisor or a reaper and never returns, if this process was started as one. Call it
-/// first in `main`.
+/// Becomes a supervisor, a reaper or a tool's launcher and never returns, if this process was
+/// started as one. Call it first in `main`.
 pub fn supervise_if_asked() {
     HOOKED.store(true, Ordering::Relaxed);
     let mut args = std::env::args_os().skip(1);
     let role = args.next().unwrap_or_default();
     if role == reaper::MARKER {
         std::process::exit(reaper::main().is_err().into());
+    }
+    if role == launcher::MARKER {
+        launcher::main(args);
     }
     let Some(dir) = args.next().filter(|_| role == MARKER) else { return };
     let outcome = start(StateDir::at(dir.into()));

@@ -49,6 +49,7 @@ mod soundness;
 mod stale_state;
 mod supervisor;
 mod support;
+mod tools;
 mod typos;
 mod vacuous_checks;
 mod verbs;

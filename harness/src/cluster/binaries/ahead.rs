@@ -52,7 +52,7 @@ pub async fn fetch(
         versions.push(version(None)?);
     }
     let mut packages = vec![pins::ETCD];
-    packages.extend([Tool::Kubectl, Tool::Helm, Tool::Kustomize].map(Tool::package));
+    packages.extend(Tool::FOR_COMMANDS.map(Tool::package));
     packages.extend(versions.iter().map(|version| version.server()));
     if kind {
         packages.push(Tool::Kind.package());

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod cache;
+pub(crate) mod launcher;
 mod pins;
 #[cfg(test)]
 mod tests;
@@ -86,6 +87,13 @@ pub(crate) enum Tool {
 }
 
 impl Tool {
+    /// The tools that the commands of a case can count on.
+    pub const FOR_COMMANDS: [Self; 3] = [Self::Kubectl, Self::Helm, Self::Kustomize];
+
+    pub fn name(self) -> &'static str {
+        self.package().programs[0]
+    }
+
     fn package(self) -> Package {
         match self {
             Self::Kubectl => KubernetesVersion::DEFAULT.client(),
@@ -126,6 +134,13 @@ pub(crate) async fn node(
 pub(crate) async fn tool(tool: Tool, progress: &Progress) -> Result<PathBuf, Error> {
     let [path] = Sources::from_env(None)?.get(&[tool.package()], progress).await?;
     Ok(path)
+}
+
+/// Looks for a tool, and downloads nothing.
+pub(crate) fn find(tool: Tool) -> Option<PathBuf> {
+    let (sources, package) = (Sources::from_env(None).ok()?, tool.package());
+    let cached = || sources.cache.as_ref().filter(|it| it.has(&package));
+    sources.installed(&[package]).or_else(|| Some(cached()?.programs(&[package])))?.pop()
 }
 
 /// The pinned patch release of a minor version, such as `1.34.3`.

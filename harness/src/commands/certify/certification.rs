@@ -1,7 +1,5 @@
 //! Runs a plan under the terms of `certify`, and fills in its certificate.
 
-use std::ffi::OsString;
-
 use super::preflight::Preflight;
 use super::{Consent, Terms};
 use crate::engine::{Connected, Runner, Session};
@@ -29,18 +27,16 @@ impl Certification {
     }
 
     async fn connect(&self, session: &Session<'_>) -> Result<(), Error> {
-        let path = match self.terms.allow.contains(&Consent::Commands) {
-            true => session.fetch_tools().await?,
-            // A command that may not run needs no tool.
-            false => Some(OsString::new()),
-        };
-        let Some(path) = path else { return Ok(()) };
+        // A command that may not run needs no tool.
+        if self.terms.allow.contains(&Consent::Commands) {
+            let Some(()) = session.fetch_tools().await? else { return Ok(()) };
+        }
         let Some(mut cluster) = session.acquire().await? else { return Ok(()) };
         session.progress.say(format_args!("run: {}", session.recorder.run_id()));
         if !cluster.info().traits().is_ours {
             cluster.cap(self.terms.qps);
         }
-        session.on(cluster, path, async |connected| self.certify(connected).await).await
+        session.on(cluster, async |connected| self.certify(connected).await).await
     }
 
     async fn certify(&self, connected: &Connected<'_>) -> Result<(), Error> {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::span;
+use crate::cluster::binaries::launcher;
 use crate::engine::context::{Context, Frame};
 use crate::engine::fault::{Fault, Origin};
 use crate::format::verbs::run::ignored_negation;
@@ -81,7 +82,8 @@ pub(super) fn prepare(context: &Context, words: &[String], dir: &Path) -> Comman
         .dir(dir)
         .env("KUBECONFIG", &context.environment.cluster.kubeconfig)
         .env("NAMESPACE", &context.namespace)
-        .env("PATH", &context.environment.path)
+        .env("PATH", &context.environment.tools.path)
+        .env(launcher::NOTES, &context.launcher_notes)
         // Inside a pod, these would lead a client to the cluster that hosts it.
         .env_remove("KUBERNETES_SERVICE_HOST")
         .env_remove("KUBERNETES_SERVICE_PORT")

@@ -97,7 +97,7 @@ impl Test {
             for command in commands.iter().chain(&assertion.commands).chain(&assertion.collectors) {
                 requirements.command(vec![command.text.clone()]);
                 // The scripts that a command starts count on kubectl too.
-                requirements.tools.insert(Tool::Kubectl);
+                requirements.likely_tools.insert(Tool::Kubectl);
             }
         }
         Ok(())

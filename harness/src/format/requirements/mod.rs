@@ -47,8 +47,8 @@ pub(crate) struct Requirements {
     /// The places where it needs a system, each with the process that it names there.
     pub system_uses: Vec<(Position, Option<String>)>,
     pub commands: Vec<Vec<String>>,
-    /// The programs that its commands need on `PATH`.
-    pub tools: BTreeSet<Tool>,
+    /// The tools that are worth downloading before its commands start.
+    pub likely_tools: BTreeSet<Tool>,
     /// What it does to objects. The rights that it needs follow from this and from `uses`.
     pub accesses: BTreeSet<Access>,
     pub uses: BTreeSet<SystemUse>,
@@ -188,14 +188,9 @@ impl Requirements {
 
     /// Notes a command, and the tools that it names.
     pub(super) fn command(&mut self, words: Vec<String>) {
-        // The words in a shell script are the only sign of which programs it will start.
+        // A tool that this guess misses is downloaded when the command starts it.
         for word in words.iter().flat_map(|it| it.split(|it: char| !it.is_ascii_alphabetic())) {
-            self.tools.extend(match word {
-                "kubectl" => Some(Tool::Kubectl),
-                "helm" => Some(Tool::Helm),
-                "kustomize" => Some(Tool::Kustomize),
-                _ => None,
-            });
+            self.likely_tools.extend(Tool::FOR_COMMANDS.into_iter().find(|it| it.name() == word));
         }
         self.adds_kinds = true;
         self.commands.push(words);

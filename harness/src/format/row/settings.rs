@@ -52,8 +52,8 @@ pub(crate) struct Settings {
     /// The places where it needs a system, each with the process that it names there.
     pub system_uses: Vec<(Position, Option<String>)>,
     pub runs_commands: bool,
-    /// The programs that its commands need on `PATH`.
-    pub tools: BTreeSet<Tool>,
+    /// The tools that are worth downloading before its commands start.
+    pub likely_tools: BTreeSet<Tool>,
     /// The namespace that it shares with the rest of its suite, whose setup makes it.
     pub shared_namespace: Option<String>,
     /// How many rows of its suite may run at once, whatever `--jobs` says.
@@ -101,10 +101,10 @@ impl Settings {
         Ok(settings)
     }
 
-    /// Notes whether the row runs commands, and which tools they need.
+    /// Notes whether the row runs commands, and which tools they are likely to start.
     pub(in crate::format) fn take_commands(&mut self, requirements: Requirements) {
         self.runs_commands = !requirements.commands.is_empty();
-        self.tools = requirements.tools;
+        self.likely_tools = requirements.likely_tools;
     }
 }
 

@@ -64,7 +64,7 @@ impl Running<'_> {
         let variables = [
             ("NAMESPACE", self.namespace.to_owned()),
             ("KUBECONFIG", environment.cluster.kubeconfig.display().to_string()),
-            ("PATH", format!("{}:{}", bin.display(), environment.path.display())),
+            ("PATH", format!("{}:{}", bin.display(), environment.tools.path.display())),
         ];
         let words = command.words(self.namespace, &variables)?;
         self.context.created_objects.needs_sweep();
