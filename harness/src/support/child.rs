@@ -11,9 +11,9 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use tokio::sync::watch;
 
-/// A shell script that leads a process group, and kills the group when its input ends., and kills
-/// it when its input ends. The kernel ends that input even if we are killed. Unlike a parent-death
-/// signal, this also reaches grandchildren.
+/// A shell script that leads a process group, and kills the group when its input ends. The
+/// kernel ends that input even if we are killed. Unlike a parent-death signal, this also reaches
+/// grandchildren.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read _; kill -s KILL 0";
 
 /// A process group that dies when this is dropped, or when we do.
