@@ -9,7 +9,7 @@ use super::inventory::Hook;
 use super::probe::Probe;
 use super::proof::{Evidence, HookStatus};
 use super::prover::{LIGHT_PROBES_ONLY, Prover};
-use super::sender::{OVERDUE, ProbeSender, Reply, overdue};
+use super::sender::{OVERDUE, ProbeSender, Reply};
 use super::target::ProbeTarget;
 use crate::api::Request;
 use crate::api::admission::AdmissionError;
@@ -51,14 +51,13 @@ impl<'a> Attempt<'a> {
     pub(super) async fn run(mut self) -> HookStatus {
         let mut sender = ProbeSender::new(self.prover.api, self.probe);
         loop {
-            let (reply, took) = sender.send().await;
+            let (reply, took) = self.prover.send(self.hook, &mut sender).await;
             let replied = Instant::now();
             // Reading the counters is costly, so it is done only when the reply decides nothing.
-            let next =
-                match self.judge_error(&reply).await.or_else(|| self.judge_reply(&reply, took)) {
-                    Some(next) => next,
-                    None => self.judge_counters(&reply, took, replied).await,
-                };
+            let next = match self.judge_error(&reply).await.or_else(|| self.judge_reply(&reply)) {
+                Some(next) => next,
+                None => self.judge_counters(&reply, took, replied).await,
+            };
             if let Next::Finish(status) = next {
                 return status;
             }
@@ -95,7 +94,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// Judges a recovery, an overdue reply, or any reply to the probe of a conversion webhook.
-    fn judge_reply(&mut self, reply: &Reply, took: Duration) -> Option<Next> {
+    fn judge_reply(&mut self, reply: &Reply) -> Option<Next> {
         let (prover, hook, target) = (self.prover, self.hook, self.probe.target);
         if matches!(reply, Reply::Passed) {
             if std::mem::take(&mut self.saw_outage) {
@@ -107,8 +106,6 @@ impl<'a> Attempt<'a> {
             }
         }
         if matches!(reply, Reply::Overdue) {
-            // This webhook may be what holds our probe, whatever it has answered to others.
-            prover.statuses.update(hook, &overdue(self.probe, took));
             return Some(Next::ProbeAgain);
         }
         let crd = prover.inventory.crd(hook)?;

@@ -18,7 +18,7 @@ use super::inventory::Hook;
 use super::probe::Probe;
 use super::proof::{Evidence, HookStatus};
 use super::prover::Prover;
-use super::sender::{ProbeSender, Reply, overdue};
+use super::sender::{ProbeSender, Reply};
 use super::target::Operation;
 use crate::api::admission::AdmissionError;
 
@@ -72,7 +72,7 @@ impl Prover<'_> {
         point_at(hook.spec.client_config.clone()).await.ok()?;
         let mut last_named = Instant::now();
         loop {
-            let (reply, took) = sender.send().await;
+            let (reply, _) = self.send(hook, &mut sender).await;
             match (reply.webhook_error(), &reply) {
                 (_, Reply::Passed) => return Some(HookStatus::Proved(Evidence::Copied)),
                 (Some(AdmissionError::WebhookDenied { webhook, .. }), _) if webhook == name => {
@@ -85,13 +85,12 @@ impl Prover<'_> {
                         self.statuses.update(hook, &status);
                     }
                 }
-                (_, Reply::Overdue) => drop(self.statuses.update(hook, &overdue(probe, took))),
                 // When several validating webhooks refuse a request, the error names only the
                 // quickest. That may be the original, so the copy is given some time to be named.
                 (_, Reply::Refused(error)) if last_named.elapsed() > LOAD_TIMEOUT => {
                     return Some(self.refusal(hook, probe.target, error));
                 }
-                (_, Reply::Refused(_)) => {}
+                (_, Reply::Refused(_) | Reply::Overdue) => {}
             }
             self.pause(hook).await;
         }

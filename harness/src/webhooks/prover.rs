@@ -13,7 +13,7 @@ use super::failure_cause::FailureCause;
 use super::inventory::{Hook, Inventory};
 use super::proof::{HookStatus, StatusTable};
 use super::scratch::Scratch;
-use super::sender::webhook_error;
+use super::sender::{ProbeSender, Reply, webhook_error};
 use super::target::{self, ProbeTarget};
 use crate::api::admission::AdmissionError;
 use crate::api::{Api, ApiError, DocumentCache, Request};
@@ -25,6 +25,8 @@ use crate::support::sync::locked;
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
 /// For this long, only probes that need no stored object are tried.
 pub(super) const LIGHT_PROBES_ONLY: Duration = Duration::from_secs(1);
+/// How much longer than the last reply a probe must take before a known outage is called a hang.
+const HANG_MARGIN: Duration = Duration::from_secs(3);
 
 /// Proves the webhooks of one state of the cluster's configuration.
 pub(super) struct Prover<'a> {
@@ -39,6 +41,8 @@ pub(super) struct Prover<'a> {
     pub counters: CounterCache,
     pub backend_locks: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     pub recovery: Notify,
+    /// How long the latest reply to a probe took, for each webhook.
+    pub reply_times: Mutex<HashMap<String, Duration>>,
 }
 
 impl Prover<'_> {
@@ -110,6 +114,30 @@ impl Prover<'_> {
             let remedy = if self.options.scratch { "" } else { "; --scratch lets us make one" };
             HookStatus::Unproved(format!("there is no {lack} that it selects for {target}{remedy}"))
         })
+    }
+
+    /// Sends a probe of this webhook once more. If the reply is overdue, the webhook is taken to
+    /// hang, whatever it has answered to others.
+    ///
+    /// That is a guess, since another webhook or a busy server may hold the probe. So it replaces
+    /// an outage that the server has reported only when that report no longer explains the delay.
+    pub(super) async fn send(
+        &self,
+        hook: &Hook,
+        sender: &mut ProbeSender<'_>,
+    ) -> (Reply, Duration) {
+        let (reply, took) = sender.send().await;
+        let mut reply_times = locked(&self.reply_times);
+        if matches!(reply, Reply::Overdue) {
+            let last = reply_times.get(&hook.to_string());
+            let is_usual = last.is_some_and(|last| took < *last + HANG_MARGIN);
+            if !(is_usual && self.statuses.has_outage(hook)) {
+                self.statuses.update(hook, &sender.overdue(took));
+            }
+        } else {
+            reply_times.insert(hook.to_string(), took);
+        }
+        (reply, took)
     }
 
     /// The webhooks that have the name which an error gives.

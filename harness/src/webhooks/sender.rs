@@ -84,13 +84,13 @@ impl<'a> ProbeSender<'a> {
         self.sent.clear();
         reply
     }
-}
 
-/// The status of a webhook whose probe has had no reply for `took`.
-pub(super) fn overdue(probe: &Probe<'_>, took: Duration) -> HookStatus {
-    let (target, seconds) = (probe.target, took.as_secs());
-    HookStatus::Failing(
-        FailureCause::Hang,
-        format!("a probe of {target} has had no reply for {seconds}s"),
-    )
+    /// The status of a webhook whose probe has had no reply for `took`.
+    pub(super) fn overdue(&self, took: Duration) -> HookStatus {
+        let (target, seconds) = (self.probe.target, took.as_secs());
+        HookStatus::Failing(
+            FailureCause::Hang,
+            format!("a probe of {target} has had no reply for {seconds}s"),
+        )
+    }
 }

@@ -112,6 +112,7 @@ impl Wait<'_> {
             counters: Default::default(),
             backend_locks: Default::default(),
             recovery: Default::default(),
+            reply_times: Default::default(),
         };
         futures::future::join_all(hooks.iter().map(|hook| prover.prove(hook))).await;
         if self.missing().is_some() {

@@ -15,6 +15,8 @@ pub struct Server {
     pub authority: ByteString,
     /// While this is set it hangs up on every call.
     pub down: AtomicBool,
+    /// Whether `hang-up-then-hang` has had its first call.
+    has_hung_up: AtomicBool,
     /// The path and the request of each call that it has answered.
     calls: Mutex<Vec<(String, Value)>>,
 }
@@ -37,6 +39,7 @@ impl Server {
             port: listener.local_addr().unwrap().port(),
             authority: ByteString(made.cert.pem().into()),
             down: AtomicBool::new(false),
+            has_hung_up: AtomicBool::new(false),
             calls: Mutex::default(),
         });
         let serving = server.clone();
@@ -73,7 +76,10 @@ impl Server {
         match path {
             _ if self.down.load(Ordering::SeqCst) => return None,
             "hang-probes" if request["name"] == "other" => {}
-            "hang" | "hang-probes" => return stream.read_to_end(&mut body).ok().map(drop),
+            "hang-up-then-hang" if !self.has_hung_up.swap(true, Ordering::SeqCst) => return None,
+            "hang" | "hang-probes" | "hang-up-then-hang" => {
+                return stream.read_to_end(&mut body).ok().map(drop);
+            }
             "hang-up" => return None,
             "missing" => code = 404,
             "deny" => response = json!({"allowed": false, "status": {"message": "no"}}),

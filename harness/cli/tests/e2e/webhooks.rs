@@ -43,6 +43,7 @@ fn a_timeout_names_each_webhook_and_why_it_is_not_ready() {
         ("hang", server.at("hang"), &json!({"timeoutSeconds": 30}), "hang"),
         ("brief-hang", server.at("hang"), &json!({"timeoutSeconds": 1}), "hang"),
         ("hang-up", server.at("hang-up"), &fail, "hung up"),
+        ("late-hang", server.at("hang-up-then-hang"), &json!({"timeoutSeconds": 30}), "hang"),
         ("missing", server.at("missing"), &fail, "bad reply"),
     ];
     let hooks: Vec<_> = table
@@ -74,7 +75,8 @@ fn a_timeout_names_what_only_the_counters_show_and_no_healthy_webhook() {
     let podless = json!({"service": {"namespace": "default", "name": "open-podless"}});
     let ignore = json!({"failurePolicy": "Ignore"});
     let hooks = [
-        hook("ahead", server.at("hang"), json!({"timeoutSeconds": 1})),
+        // Its timeout is long enough for the probes of `behind` to be overdue most of the time.
+        hook("ahead", server.at("hang"), json!({"timeoutSeconds": 3})),
         hook("open-podless", podless, ignore.clone()),
         hook("open-missing", server.at("missing"), ignore),
         hook("healthy", server.at("allow"), json!({})),
