@@ -1,16 +1,46 @@
-//! Wraps kube's client so that it renews its certificate, or keeps to a request rate.
+//! Builds clients that send without delay, renew their certificate, or keep to a request rate.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper_util::client::legacy;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
+use kube::client::ConfigExt;
 use tokio::sync::Mutex;
 use tokio::time::MissedTickBehavior;
 
 /// A client certificate is replaced this long before it expires.
 const MARGIN: Duration = Duration::from_secs(10);
+
+/// Returns a connector with `TCP_NODELAY` set. Without it, the first request after a TLS handshake
+/// can wait 40 ms for the server's delayed acknowledgement.
+pub(crate) fn tcp_connector() -> HttpConnector {
+    let mut connector = HttpConnector::new();
+    connector.enforce_http(false);
+    connector.set_nodelay(true);
+    connector
+}
+
+/// Builds a client on [`tcp_connector`], which kube's own builder cannot be given. It is for a
+/// cluster that we started, since it knows neither HTTP proxies nor certificates that expire.
+pub(super) fn without_delay(config: &kube::Config) -> Result<Client, kube::Error> {
+    let mut tcp = tcp_connector();
+    tcp.set_connect_timeout(config.connect_timeout);
+    let http = legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .build(config.rustls_https_connector_with_connector(tcp)?);
+    let service = tower::ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(tower::BoxError::from)
+        .service(http);
+    Ok(Client::new(service, &config.default_namespace))
+}
 
 /// Builds a client that runs its credential plugin again before the client certificate expires.
 /// kube does that by itself only for a token.
@@ -57,4 +87,17 @@ where
         async move { client.await?.send(request).await }
     };
     Client::new(tower::service_fn(send), like.default_namespace())
+}
+
+#[cfg(test)]
+mod tests {
+    use tower::ServiceExt;
+
+    #[tokio::test]
+    async fn a_connection_does_not_hold_back_small_writes() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("https://{}", listener.local_addr().unwrap());
+        let stream = super::tcp_connector().oneshot(url.parse().unwrap()).await.unwrap();
+        assert!(stream.inner().nodelay().unwrap());
+    }
 }

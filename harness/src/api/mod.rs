@@ -24,6 +24,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use cache::DocumentCache;
+pub(crate) use client::tcp_connector;
 pub(crate) use deletion::{DeletionWait, ObjectRef};
 pub(crate) use discovery::Resource;
 pub(crate) use object::Object;
@@ -185,7 +186,10 @@ impl Api {
     pub fn new(mut config: kube::Config, server: Server) -> Result<Self, kube::Error> {
         // kube would repeat any request on 503 and 504, which hides faults and can create twice.
         config.default_retry = false;
-        let direct = client::renewing(config)?;
+        let direct = match server {
+            Server::Own => client::without_delay(&config)?,
+            Server::Shared => client::renewing(config)?,
+        };
         Ok(Self { client: retrying(&direct, server), direct, server, discovered: Arc::default() })
     }
 

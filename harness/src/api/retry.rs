@@ -12,7 +12,8 @@ use crate::support::backoff::Backoff;
 /// A request is not sent again later than this after its first try. The caller then gets the 429.
 const RETRY_LIMIT: Duration = Duration::from_secs(60);
 
-/// Whether other people use an API server too, which decides how soon a request is repeated.
+/// Whether other people use an API server too, which decides how we connect to it and how soon a
+/// request is repeated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Server {
     /// Others may use the server, so every `Retry-After` is respected.

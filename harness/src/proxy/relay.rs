@@ -11,7 +11,7 @@ use hyper::{
     upgrade::OnUpgrade,
 };
 use hyper_util::{
-    client::legacy::{self, Client, connect::HttpConnector},
+    client::legacy::{self, Client},
     rt::{TokioExecutor, TokioIo},
 };
 use kube::client::ConfigExt;
@@ -21,6 +21,7 @@ use super::sessions::Sessions;
 use super::status::Refusal;
 use super::{Action, Call, Message, Point, Verb, watch};
 
+use crate::api::tcp_connector;
 use crate::support::error::{Doing, Error};
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -45,11 +46,8 @@ impl Relay {
         // A client certificate would outrank the system's token, and make it an administrator.
         let mut anonymous = upstream.clone();
         anonymous.auth_info = kube::config::AuthInfo::default();
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
         let connector = anonymous
-            .rustls_https_connector_with_connector(tcp)
+            .rustls_https_connector_with_connector(tcp_connector())
             .doing("connect the API proxy to the cluster")?;
         // The server closes idle connections after 90 s. We close them sooner, so that no write is
         // sent on one that is just closing.
