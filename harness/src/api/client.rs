@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -28,11 +29,14 @@ pub(crate) fn tcp_connector() -> HttpConnector {
 /// Builds a client on [`tcp_connector`], which kube's own builder cannot be given. It is for a
 /// cluster that we started, since it knows neither HTTP proxies nor certificates that expire.
 pub(super) fn without_delay(config: &kube::Config) -> Result<Client, kube::Error> {
-    let mut tcp = tcp_connector();
-    tcp.set_connect_timeout(config.connect_timeout);
+    let tls = config.rustls_https_connector_with_connector(tcp_connector())?;
+    let mut connector = TimeoutConnector::new(tls);
+    connector.set_connect_timeout(config.connect_timeout);
+    connector.set_read_timeout(config.read_timeout);
+    connector.set_write_timeout(config.write_timeout);
     let http = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
-        .build(config.rustls_https_connector_with_connector(tcp)?);
+        .build(connector);
     let service = tower::ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
@@ -91,6 +95,8 @@ where
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use tower::ServiceExt;
 
     #[tokio::test]
@@ -99,5 +105,17 @@ mod tests {
         let url = format!("https://{}", listener.local_addr().unwrap());
         let stream = super::tcp_connector().oneshot(url.parse().unwrap()).await.unwrap();
         assert!(stream.inner().nodelay().unwrap());
+    }
+
+    #[tokio::test]
+    async fn a_handshake_that_gets_no_answer_ends_at_the_connect_timeout() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("https://{}", listener.local_addr().unwrap());
+        let mut config = kube::Config::new(url.parse().unwrap());
+        config.root_cert = Some(Vec::new());
+        config.connect_timeout = Some(Duration::from_millis(50));
+        let client = super::without_delay(&config).unwrap();
+        let reply = tokio::time::timeout(Duration::from_secs(20), client.apiserver_version()).await;
+        assert!(reply.expect("the request hangs").is_err());
     }
 }
