@@ -4,7 +4,8 @@ set -euo pipefail
 
 # Each is a program that the checks or the tests start, and the Debian package that has it.
 missing=()
-for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux; do
+for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux \
+  busybox:busybox-static docker-registry:docker-registry; do
   command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 if ((${#missing[@]})); then

@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// From the lowest to the highest. `docs/architecture.md` says what each is for.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "support",
     "yaml",
     "matching",
     "expr",
     "api",
+    "images",
     "cluster",
     "proxy",
     "history",

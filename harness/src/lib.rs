@@ -10,6 +10,7 @@ mod engine;
 mod expr;
 mod format;
 mod history;
+mod images;
 #[cfg(test)]
 mod layers;
 mod matching;

@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use super::kind::KindCluster;
 use super::local::Local;
 use super::spec::ClusterSpec;
+use super::takeover::Takeover;
 use super::tunnel::Routes;
 use super::{Capability, Provider, kubeconfig};
 use crate::api::Api;
@@ -25,6 +26,8 @@ pub(crate) struct RunningCluster {
     pub api: Api,
     /// The routes by which the API server reaches host processes, if the provider has any.
     pub routes: Option<Routes>,
+    /// The pods on simulated nodes that really run.
+    pub takeover: Takeover,
     /// The kind cluster into which images are loaded, if the provider is kind.
     pub kind: Option<Arc<KindCluster>>,
     /// Notify this after adding kinds to the cluster, so that its garbage collector learns of them.
@@ -99,6 +102,7 @@ impl RunningCluster {
             dir: dir.to_owned(),
             api: kubeconfig::connect(&dir.join(kubeconfig::FILE), provider).await?,
             routes: None,
+            takeover: Takeover::default(),
             kind: None,
             new_kinds: Arc::default(),
         })

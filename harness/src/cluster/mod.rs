@@ -10,6 +10,7 @@ pub(crate) mod nodes;
 pub(crate) mod ports;
 mod provider;
 pub(crate) mod spec;
+pub(crate) mod takeover;
 pub(crate) mod tunnel;
 
 use std::collections::BTreeSet;

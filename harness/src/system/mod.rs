@@ -8,6 +8,7 @@ pub(crate) mod log;
 mod pods;
 pub(crate) mod ready;
 pub(crate) mod request;
+mod spread;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,8 +1,10 @@
 //! Tests of the `seaworthy` command against real control planes.
 
+mod api_services;
 mod attribution;
 mod audit;
 mod cases;
+mod cert_manager;
 mod certify;
 mod certify_files;
 mod certify_restricted;
@@ -12,11 +14,16 @@ mod cleanup;
 mod clusters;
 mod commands;
 mod connection;
+mod containers;
 mod control_reports;
 mod defects;
+mod deploy_failures;
 mod explore;
 mod file_names;
+mod helm;
 mod history;
+mod image_support;
+mod images;
 mod install;
 mod killed_run;
 mod kind;
@@ -45,6 +52,7 @@ mod sandbox;
 mod secrets;
 mod setup;
 mod shards;
+mod simulation;
 mod soundness;
 mod stale_state;
 mod supervisor;

@@ -136,6 +136,15 @@ pub(crate) async fn tool(tool: Tool, progress: &Progress) -> Result<PathBuf, Err
     Ok(path)
 }
 
+/// Finds or downloads bubblewrap. One on `PATH` is not used, since many distributions ship a
+/// version from before 0.11, which cannot mount an overlay.
+pub(crate) async fn bubblewrap(progress: &Progress) -> Result<PathBuf, Error> {
+    let mut sources = Sources::from_env(None)?;
+    sources.installed.truncate(1);
+    let [path] = sources.get(&[pins::BUBBLEWRAP], progress).await?;
+    Ok(path)
+}
+
 /// Looks for a tool, and downloads nothing.
 pub(crate) fn find(tool: Tool) -> Option<PathBuf> {
     let (sources, package) = (Sources::from_env(None).ok()?, tool.package());

@@ -90,6 +90,12 @@ pub(super) const KUSTOMIZE: Package = Package {
     programs: &["kustomize"],
 };
 
+pub(super) const BUBBLEWRAP: Package = Package {
+    file: "bubblewrap-0.11.1-h008f793_0.conda",
+    sha256: "63cba44b69dc6c5685d393b9a9354c775519f9dc5cbf3429e1c5a31350479133",
+    programs: &["bwrap"],
+};
+
 pub(super) const KIND: Package = Package {
     file: "kubernetes-kind-0.31.0-ha770c72_0.conda",
     sha256: "141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914",

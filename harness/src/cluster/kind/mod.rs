@@ -126,7 +126,10 @@ impl KindCluster {
 
     /// Runs the simulated nodes, and returns when the container of a real node stops.
     pub async fn run(&self) -> Error {
-        let _simulation = AbortOnDropHandle::new(tokio::spawn(nodes::simulate(self.api.clone())));
+        let _simulation = AbortOnDropHandle::new(tokio::spawn(nodes::simulate(
+            self.api.clone(),
+            Default::default(),
+        )));
         let stops = self.nodes.iter().map(|node| {
             Box::pin(async move {
                 match docker::wait(node).await {

@@ -16,6 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::backend::RunningCluster;
 use super::binaries::ControlPlane;
 use super::ports::Claim;
+use super::takeover::Takeover;
 use super::tunnel::Routes;
 use super::{Capability, Provider, kubeconfig, nodes};
 use crate::api::{Api, Request};
@@ -59,6 +60,7 @@ pub(crate) struct Local {
     dir: PathBuf,
     api: Api,
     new_kinds: Arc<Notify>,
+    takeover: Takeover,
     servers: Vec<Server>,
     collector: Option<Server>,
     tunnel: AbortOnDropHandle<std::io::Error>,
@@ -106,6 +108,7 @@ impl Local {
             dir: dir.to_owned(),
             api: cluster.api.clone(),
             new_kinds: cluster.new_kinds.clone(),
+            takeover: cluster.takeover.clone(),
             servers: vec![server, etcd],
             collector: None,
             tunnel,
@@ -128,7 +131,10 @@ impl Local {
         ] {
             self.servers.push(Server::start(name, program, flags, &self.dir)?);
         }
-        let _nodes = AbortOnDropHandle::new(tokio::spawn(nodes::simulate(self.api.clone())));
+        let _nodes = AbortOnDropHandle::new(tokio::spawn(nodes::simulate(
+            self.api.clone(),
+            self.takeover.clone(),
+        )));
         loop {
             // The collector looks for new kinds only every 30 s, and until then leaves their
             // dependents alone. As a process of its own it can be restarted to look at once.

@@ -20,6 +20,7 @@ use kube::api::{ObjectMeta, PatchParams, PostParams};
 use kube::runtime::controller::{Action, Controller};
 use kube::runtime::watcher;
 
+use super::takeover::Takeover;
 use crate::api::{Api, Object};
 use crate::support::error::{Doing, Error};
 
@@ -39,11 +40,11 @@ pub(crate) const RUNTIME: &str = "seaworthy://";
 const MANAGER: &str = "seaworthy-nodes";
 
 /// Acts as the kubelet of every simulated node in the cluster, until the future is dropped.
-pub(crate) async fn simulate(api: Api) {
+pub(crate) async fn simulate(api: Api, takeover: Takeover) {
     let client = api.client().clone();
     let simulated = watcher::Config::default().labels(&format!("{SIMULATED}=true"));
     let nodes = Controller::new(kube::Api::<Node>::all(client.clone()), simulated);
-    let pods = pods::run(client.clone(), nodes.store());
+    let pods = pods::run(client.clone(), nodes.store(), takeover);
     let nodes = nodes.run(heartbeat::reconcile, retry, Arc::new(client)).for_each(|_| async {});
     tokio::join!(nodes, pods);
 }

@@ -14,6 +14,7 @@ use kube::{Api, Client, ResourceExt};
 
 use super::status::State;
 use super::{POD_OUTCOME, now, patch_params, retry, status, unchanged_since};
+use crate::cluster::takeover::Takeover;
 
 /// The exit code of a program that SIGTERM ended.
 const TERMINATED: i32 = 143;
@@ -21,14 +22,15 @@ const TERMINATED: i32 = 143;
 struct Kubelet {
     client: Client,
     nodes: Store<Node>,
+    takeover: Takeover,
     addresses: AtomicU16,
 }
 
-pub(super) async fn run(client: Client, nodes: Store<Node>) {
+pub(super) async fn run(client: Client, nodes: Store<Node>, takeover: Takeover) {
     let bound = watcher::Config::default().fields("spec.nodeName!=");
     let controller = Controller::new(Api::<Pod>::all(client.clone()), bound);
     let (by_node, by_namespace) = (controller.store(), controller.store());
-    let kubelet = Kubelet { client: client.clone(), nodes, addresses: AtomicU16::new(1) };
+    let kubelet = Kubelet { client: client.clone(), nodes, takeover, addresses: AtomicU16::new(1) };
     controller
         .watches(Api::<Node>::all(client.clone()), watcher::Config::default(), move |node| {
             select(&by_node, |pod| node_name(pod) == node.name_any())
@@ -51,6 +53,9 @@ fn node_name(pod: &Pod) -> &str {
 }
 
 async fn reconcile(pod: Arc<Pod>, kubelet: Arc<Kubelet>) -> kube::Result<Action> {
+    if kubelet.takeover.takes(&pod) {
+        return Ok(Action::await_change());
+    }
     let deleted = pod.metadata.deletion_timestamp.is_some();
     match kubelet.simulates(node_name(&pod)).await? {
         // A case's nodes may go before its pods, which would then hold the namespace for a minute.

@@ -1,5 +1,7 @@
 //! What the system has logged, in one sequence that runs on across restarts.
 
+mod quote;
+
 use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
@@ -142,18 +144,6 @@ impl Log {
                 return Ok((lines, end));
             }
             grew.await;
-        }
-    }
-
-    /// Returns the last lines of one process's log, for the end of an error message.
-    pub fn quote(&self, process: &str) -> String {
-        let state = self.current();
-        let own = state.lines.kept.iter().rev().filter(|line| line.process == process);
-        let mut lines: Vec<_> = own.take(30).map(|line| line.text.as_str()).collect();
-        lines.reverse();
-        match lines[..] {
-            [] => "it logged nothing".to_owned(),
-            _ => format!("its log ends:\n{}", lines.join("\n")),
         }
     }
 

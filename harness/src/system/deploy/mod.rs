@@ -1,5 +1,7 @@
 //! One deployment of a system, inside the supervisor.
 
+mod stages;
+
 use std::fs;
 use std::future::pending;
 use std::path::PathBuf;
@@ -14,12 +16,11 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::host::{Host, HostContext};
-use super::install::{Foreign, Installed};
+use super::install::Installed;
 use super::log::Log;
 use super::pods::Pods;
-use super::ready::Workload;
-use super::request::{DeployRequest, ObserveOnly};
-use super::{LogCursor, Scrape, install, ready};
+use super::request::DeployRequest;
+use super::{LogCursor, Scrape, spread};
 use crate::api::Api;
 use crate::cluster::backend::RunningCluster;
 use crate::cluster::{Capability, kubeconfig};
@@ -29,8 +30,6 @@ use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error, InputError, suggest};
 use crate::support::progress::Progress;
 use crate::support::secrets;
-
-const REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What a run learns about the system that it has deployed or joined.
 #[derive(Serialize, Deserialize)]
@@ -43,6 +42,9 @@ pub(crate) struct Summary {
     /// `Query::Scrape`.
     #[serde(default)]
     pub is_current: bool,
+    /// The parts of the system that do not really run.
+    #[serde(default)]
+    pub simulated: Vec<String>,
 }
 
 pub(crate) struct Deployment {
@@ -54,6 +56,7 @@ pub(crate) struct Deployment {
     unproved: OnceLock<Vec<String>>,
     files: PathBuf,
     installed: Mutex<Installed>,
+    nodes: Mutex<spread::Nodes>,
     hosts: OnceLock<Vec<Host>>,
     /// The workloads whose containers really run, once they are ready.
     pods: OnceLock<Vec<Pods>>,
@@ -74,73 +77,23 @@ impl Deployment {
             files: cluster.dir.join("system"),
             cluster,
             installed: Mutex::default(),
+            nodes: Mutex::default(),
             hosts: OnceLock::new(),
             pods: OnceLock::new(),
             proxy: OnceLock::new(),
         }
     }
 
-    /// Installs the system and proves it ready. However this ends, [`Self::remove`] undoes it.
-    pub async fn bring_up(&self, progress: &Progress) -> Result<(), Error> {
-        // Kinds may have come and gone since we last looked.
-        self.cluster.api.forget_resources().await;
-        if let Some(observe_only) = self.request.options.observe_only {
-            return self.observe(observe_only, progress).await;
-        }
-        if let Some(kind) = &self.cluster.kind {
-            kind.load(&self.request.images, progress).await?;
-        }
-        self.install(false, progress).await?;
-        self.start_hosts(progress).await?;
-        let proved = async {
-            self.await_workloads(progress).await?;
-            self.prove(self.request.options.timeout, progress).await?;
-            self.install(true, progress).await?;
-
-            Ok(())
-        };
-        self.unless_it_dies(proved).await?;
-        if self.cluster.provider.traits().runs_containers {
-            _ = self.pods.set(Pods::of(&self.request, &self.cluster.api, &self.log).await?);
-        }
-        let defines_kinds = |kind| matches!(kind, "CustomResourceDefinition" | "APIService");
-        if self.request.manifests.iter().any(|manifest| defines_kinds(manifest.object.kind())) {
-            self.cluster.new_kinds.notify_one();
-        }
+    /// Begins to run the pods that have an image, as soon as they are bound to a node.
+    async fn start_kubelet(&self) -> Result<(), Error> {
         Ok(())
     }
 
-    async fn observe(&self, observe_only: ObserveOnly, progress: &Progress) -> Result<(), Error> {
-        if observe_only.look {
-            self.await_workloads(progress).await.map_err(|error| {
-                Error::Setup(format!(
-                    "{} must be installed and ready first: {error}",
-                    self.request.spec.name
-                ))
-            })?;
-        }
-        if observe_only.prove {
-            _ = self.unproved.set(self.prove(self.request.options.timeout, progress).await?);
-        }
-        if observe_only.follow {
-            _ = self.pods.set(Pods::of(&self.request, &self.api, &self.log).await?);
-        }
-        Ok(())
-    }
+    /// From now on, a container that exits is a fault.
+    fn mark_ready(&self) {}
 
-    async fn install(&self, late: bool, progress: &Progress) -> Result<(), Error> {
-        let manifests: Vec<_> =
-            self.request.manifests.iter().filter(|manifest| manifest.late == late).collect();
-        let foreign =
-            if self.cluster.provider.traits().is_ours { Foreign::Update } else { Foreign::Refuse };
-        install::install(
-            &self.cluster.api,
-            manifests,
-            foreign,
-            &mut *self.installed.lock().await,
-            progress,
-        )
-        .await
+    async fn stop_kubelet(&self) -> Result<(), Error> {
+        Ok(())
     }
 
     async fn start_hosts(&self, progress: &Progress) -> Result<(), Error> {
@@ -185,48 +138,27 @@ impl Deployment {
         Ok(Some(kubeconfig::server(proxy.url(), proxy.certificate())))
     }
 
-    async fn await_workloads(&self, progress: &Progress) -> Result<(), Error> {
-        let workloads: Vec<_> = self
-            .request
-            .manifests
-            .iter()
-            .filter_map(|manifest| Workload::of(&manifest.object))
-            .collect();
-        let hosts = tokio::time::timeout(
-            self.request.options.timeout,
-            try_join_all(self.hosts().iter().map(Host::ready)),
-        );
-        let workloads = ready::wait(&self.api, &workloads, self.request.options.timeout, progress);
-        let late = match tokio::try_join!(async { Ok(hosts.await.is_err()) }, workloads) {
-            Ok((false, ())) => return Ok(()),
-            Ok((true, ())) => format!("not ready after {:?}:", self.request.options.timeout),
-            Err(error) => error.to_string(),
-        };
-        let reasons = self.hosts().iter().filter_map(Host::why_not_ready);
-        Err(Error::Setup(std::iter::once(late).chain(reasons).collect::<Vec<_>>().join("\n")))
-    }
-
-    async fn prove(&self, timeout: Duration, progress: &Progress) -> Result<Vec<String>, Error> {
-        let objects: Vec<_> =
-            self.request.manifests.iter().map(|manifest| &manifest.object).collect();
-        crate::webhooks::prove(
-            &self.api,
-            &self.request.spec.webhooks,
-            &objects,
-            self.request.options.observe_only.is_some(),
-            timeout,
-            progress,
-        )
-        .await
-    }
-
     pub fn summary(&self) -> Summary {
         Summary {
             proxy: self.proxy.get().map(|proxy| proxy.socket().to_owned()),
             unproved: self.unproved.get().cloned().unwrap_or_default(),
             processes: self.names().map(str::to_owned).collect(),
             is_current: true,
+            simulated: self.simulated(),
         }
+    }
+
+    /// Names each part of the system that does not really run, with the reason.
+    fn simulated(&self) -> Vec<String> {
+        let request = &self.request;
+        let is_replaced = |workload: &super::ready::Workload| {
+            let mut replaced = request.launches.iter().flat_map(|it| &it.process.replaces);
+            replaced.any(|it| it.namespace == workload.namespace && it.name == workload.name)
+        };
+        (request.manifests.iter().filter_map(|it| super::ready::Workload::of(&it.object)))
+            .filter(|it| !self.cluster.provider.traits().runs_containers && !is_replaced(it))
+            .map(|workload| format!("{workload}: `images` has no image for it"))
+            .collect()
     }
 
     /// Waits until a process has died unexpectedly.
@@ -327,18 +259,6 @@ impl Deployment {
             Ok(())
         })
         .await
-    }
-
-    /// Takes the system out of the cluster. Its processes stop once no object needs them.
-    pub async fn remove(&self) -> Result<(), Error> {
-        let installed = self.installed.lock().await;
-        let uninstalled =
-            install::uninstall(&self.cluster.api, &installed, REMOVAL_TIMEOUT, self.kill()).await;
-        let withdrawn = try_join_all(self.hosts().iter().map(Host::withdraw)).await;
-        if self.files.exists() {
-            fs::remove_dir_all(&self.files).doing("remove the system's files")?;
-        }
-        uninstalled.and(withdrawn.map(drop))
     }
 
     /// Kills the host processes, and returns when they are gone.

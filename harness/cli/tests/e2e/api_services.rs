@@ -1,0 +1,1 @@
+//! APIServices are proved before a case runs.

@@ -1,0 +1,1 @@
+//! Pods that really run on `local`.

@@ -1,0 +1,1 @@
+//! What a failed deployment leaves behind.

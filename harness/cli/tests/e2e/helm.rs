@@ -1,0 +1,1 @@
+//! Charts are installed as Helm would install them.

@@ -1,0 +1,1 @@
+//! Pods run from archives, layouts and a real registry.

@@ -1,0 +1,1 @@
+//! What the simulated cluster does, and what it says about itself.
