@@ -51,7 +51,7 @@ pub async fn fetch(
     if versions.is_empty() {
         versions.push(version(None)?);
     }
-    let mut packages = vec![pins::ETCD];
+    let mut packages = vec![pins::ETCD, pins::BUBBLEWRAP];
     packages.extend(Tool::FOR_COMMANDS.map(Tool::package));
     packages.extend(versions.iter().map(|version| version.server()));
     if kind {

@@ -139,17 +139,18 @@ pub(crate) async fn tool(tool: Tool, progress: &Progress) -> Result<PathBuf, Err
 /// Finds or downloads bubblewrap. One on `PATH` is not used, since many distributions ship a
 /// version from before 0.11, which cannot mount an overlay.
 pub(crate) async fn bubblewrap(progress: &Progress) -> Result<PathBuf, Error> {
-    let mut sources = Sources::from_env(None)?;
-    sources.installed.truncate(1);
-    let [path] = sources.get(&[pins::BUBBLEWRAP], progress).await?;
+    let [path] = Sources::own_or_pinned()?.get(&[pins::BUBBLEWRAP], progress).await?;
     Ok(path)
+}
+
+/// Looks for the bubblewrap that [`bubblewrap`] would give, and downloads nothing.
+pub(crate) fn find_bubblewrap() -> Option<PathBuf> {
+    Sources::own_or_pinned().ok()?.find(pins::BUBBLEWRAP)
 }
 
 /// Looks for a tool, and downloads nothing.
 pub(crate) fn find(tool: Tool) -> Option<PathBuf> {
-    let (sources, package) = (Sources::from_env(None).ok()?, tool.package());
-    let cached = || sources.cache.as_ref().filter(|it| it.has(&package));
-    sources.installed(&[package]).or_else(|| Some(cached()?.programs(&[package])))?.pop()
+    Sources::from_env(None).ok()?.find(tool.package())
 }
 
 /// The pinned patch release of a minor version, such as `1.34.3`.
@@ -195,6 +196,19 @@ impl Sources {
         };
         let cache = crate::support::cache::cache_dir().ok().map(|root| Cache { root, mirror });
         Ok(Self { installed, cache })
+    }
+
+    /// Only the directory that `SEAWORTHY_BINARIES` names, and the cache.
+    fn own_or_pinned() -> Result<Self, BinariesError> {
+        let mut sources = Self::from_env(None)?;
+        sources.installed.truncate(1);
+        Ok(sources)
+    }
+
+    /// The last program of a package that is installed or cached.
+    fn find(&self, package: Package) -> Option<PathBuf> {
+        let cached = || self.cache.as_ref().filter(|it| it.has(&package));
+        self.installed(&[package]).or_else(|| Some(cached()?.programs(&[package])))?.pop()
     }
 
     async fn get<const N: usize>(

@@ -2,7 +2,7 @@
 
 mod heartbeat;
 mod pods;
-mod status;
+pub(crate) mod status;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -156,7 +156,7 @@ fn is_simulated(node: &Node) -> bool {
 }
 
 /// Returns the current time in whole seconds, as the server stores it.
-fn now() -> Time {
+pub(crate) fn now() -> Time {
     Time(Timestamp::from_second(Timestamp::now().as_second()).expect("the present is in range"))
 }
 

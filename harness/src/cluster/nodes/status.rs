@@ -106,46 +106,48 @@ pub(super) fn next(
     status.init_container_statuses = spec.init_containers.as_ref().map(|containers| {
         containers
             .iter()
-            .map(|container| {
-                let sidecar = container.restart_policy.as_deref() == Some("Always");
-                let mut described = match state {
-                    _ if !started => return describe(container, state),
-                    _ if !sidecar => {
-                        container_status(pod, container, &State::Exited(0), &start, &start)
-                    }
-                    State::Exited(_) => describe(container, &State::Exited(0)),
-                    _ => describe(container, &State::Running),
-                };
-                // A kubelet calls an init container ready once it has succeeded.
-                described.ready |= !sidecar;
-                described
+            .map(|container| match state {
+                _ if !started => describe(container, state),
+                _ if !is_sidecar(container) => completed(pod, container, &start, &start),
+                State::Exited(_) => completed(pod, container, &start, now),
+                _ => running(pod, container, &start),
             })
             .collect()
     });
 
-    set_conditions(status.conditions.get_or_insert_default(), &spec, state, started, now);
+    let facts = Facts {
+        has_sandbox: started && !matches!(state, State::Exited(_)),
+        initialized: started || spec.init_containers.is_none(),
+        unready: match state {
+            State::Running => None,
+            State::Exited(0) => Some("PodCompleted"),
+            State::Exited(_) => Some("PodFailed"),
+            _ => Some("ContainersNotReady"),
+        },
+    };
+    set_conditions(status.conditions.get_or_insert_default(), facts, &spec, now);
     status
 }
 
+/// What a kubelet knows of a pod when it sets the pod's conditions.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Facts<'a> {
+    pub has_sandbox: bool,
+    pub initialized: bool,
+    /// The reason why the containers are not ready, such as `ContainersNotReady`.
+    pub unready: Option<&'a str>,
+}
+
 /// Sets the conditions that a kubelet owns, and leaves those of readiness gates as they are.
-fn set_conditions(
+pub(crate) fn set_conditions(
     conditions: &mut Vec<PodCondition>,
+    Facts { has_sandbox, initialized, unready }: Facts,
     spec: &PodSpec,
-    state: &State,
-    started: bool,
     now: &Time,
 ) {
-    let unready = match state {
-        State::Running => None,
-        State::Exited(0) => Some("PodCompleted"),
-        State::Exited(_) => Some("PodFailed"),
-        _ => Some("ContainersNotReady"),
-    };
     let gates_open = spec.readiness_gates.iter().flatten().all(|gate| {
         conditions.iter().any(|c| c.type_ == gate.condition_type && c.status == "True")
     });
-    let has_sandbox = started && !matches!(state, State::Exited(_));
-    let initialized = started || spec.init_containers.is_none();
     for (type_, holds, reason) in [
         ("PodScheduled", true, None),
         ("PodReadyToStartContainers", has_sandbox, None),
@@ -176,6 +178,28 @@ fn set_condition(
         Some(old) => *old = new,
         None => conditions.push(new),
     }
+}
+
+/// The status of a simulated container that has been running since `start`.
+pub(crate) fn running(pod: &Pod, container: &Container, start: &Time) -> ContainerStatus {
+    container_status(pod, container, &State::Running, start, start)
+}
+
+/// The status of a simulated container that succeeded at `end`. A kubelet calls it ready only if it
+/// is an init container and no sidecar.
+pub(crate) fn completed(
+    pod: &Pod,
+    container: &Container,
+    start: &Time,
+    end: &Time,
+) -> ContainerStatus {
+    let mut inits = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
+    let ready = !is_sidecar(container) && inits.any(|init| init.name == container.name);
+    ContainerStatus { ready, ..container_status(pod, container, &State::Exited(0), start, end) }
+}
+
+fn is_sidecar(init_container: &Container) -> bool {
+    init_container.restart_policy.as_deref() == Some("Always")
 }
 
 fn container_status(
