@@ -109,7 +109,7 @@ fn files_of(system: &SystemSpec) -> Vec<PathBuf> {
         }
     }
     for process in &system.processes {
-        files.extend(crate::system::request::program(process, system));
+        files.extend(crate::system::programs::program(process, system));
         files.extend(process.named_paths(system.dir()).filter(|path| path.is_file()));
     }
     files

@@ -6,6 +6,7 @@ mod host;
 pub(crate) mod install;
 pub(crate) mod log;
 mod pods;
+pub(crate) mod programs;
 pub(crate) mod ready;
 pub(crate) mod request;
 mod spread;

@@ -1,27 +1,22 @@
 //! All that the supervisor needs to deploy a system, gathered in the run that wants it.
 
 use std::ffi::OsString;
-use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::host::{Launch, hand_over};
+use super::programs::Programs;
 use super::ready::Workload;
 use super::{control, install};
 use crate::api::{Api, Object};
-use crate::cluster::kind::Image;
 use crate::cluster::{ClusterOptions, Traits};
 use crate::format::system::Manifest;
-use crate::format::system::process::Process;
 use crate::format::system::{DEFECT, SystemSpec};
-use crate::support::error::{Doing, Error, InputError, Position};
+use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
-use crate::support::{exec, secrets};
+use crate::support::secrets;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct DeployRequest {
@@ -29,9 +24,8 @@ pub(crate) struct DeployRequest {
     pub fingerprint: String,
     pub spec: SystemSpec,
     pub manifests: Vec<Manifest>,
-    pub launches: Vec<Launch>,
-    /// The images to load into the nodes. Only a provider that can load images gets any.
-    pub images: Vec<Image>,
+    #[serde(flatten)]
+    pub programs: Programs,
     pub env: Vec<(OsString, OsString)>,
     #[serde(rename = "how")]
     pub options: DeployOptions,
@@ -94,41 +88,17 @@ impl DeployRequest {
             control::leave_out(&mut spec, &mut manifests, api, traits).await?;
         }
 
-        // Where containers can run and the system has images, its Deployments really run.
-        let stands_in = !traits.runs_containers || spec.images.is_empty();
-        let on_host = spec.processes.iter().filter(|process| {
-            options.observe_only.is_none() && (stands_in || process.replaces.is_none())
-        });
-        let launches = on_host.map(|process| {
-            let tag = format!("{:08x}", fastrand::u32(..));
-            Ok(Launch { program: program(process, &spec)?, process: process.clone(), tag })
-        });
-        let launches = launches.collect::<Result<Vec<_>, InputError>>()?;
+        let observe_only = options.observe_only.is_some();
+        let programs = Programs::new(&spec, &manifests, traits, observe_only, progress).await?;
         if let Some(defect) = spec.defect.as_ref().filter(|_| traits.runs_containers) {
             manifests.iter_mut().for_each(|manifest| set_defect(defect, &mut manifest.object));
         }
-        let mut images = Vec::new();
-        for entry in spec.images.iter().filter(|_| traits.loads_images) {
-            images.push(Image::find(entry, spec.dir(), progress).await?);
-        }
-        let fingerprint = fingerprint(&spec, &manifests, &launches, &images);
-
-        for launch in &launches {
-            let Some(replaced) = &launch.process.replaces else { continue };
-            for Manifest { object, at, .. } in &mut manifests {
-                if (object.kind(), object.namespace(), object.name())
-                    == ("Deployment", Some(&replaced.namespace), &replaced.name)
-                {
-                    hand_over(object, &launch.tag).ok_or_else(|| {
-                        at.error(format_args!(
-                            "Deployment {replaced} has no pod template with labels and a spec"
-                        ))
-                    })?;
-                }
-            }
+        let fingerprint = fingerprint(&spec, &manifests, &programs);
+        for Manifest { object, at, .. } in &mut manifests {
+            programs.edit(object).map_err(|fault| at.error(fault))?;
         }
         let env = std::env::vars_os().collect();
-        Ok(Self { fingerprint, spec, manifests, launches, images, env, options })
+        Ok(Self { fingerprint, spec, manifests, programs, env, options })
     }
 }
 
@@ -148,46 +118,9 @@ fn set_defect(defect: &str, object: &mut Object) {
     }
 }
 
-pub(crate) fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, InputError> {
-    let word = &process.command.0[0];
-    let candidates = match word.as_str() {
-        "seaworthy" => Vec::from_iter(exec::seaworthy().ok()),
-        path if path.contains('/') => vec![spec.dir().join(path)],
-        name => {
-            let path = std::env::var_os("PATH").unwrap_or_default();
-            std::env::split_paths(&path).map(|dir| spec.dir().join(dir).join(name)).collect()
-        }
-    };
-    let runnable = |path: &PathBuf| {
-        fs::metadata(path)
-            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    candidates.into_iter().find(runnable).ok_or_else(|| {
-        let place = if word.contains('/') { "there" } else { "on PATH" };
-        Position::whole(&spec.file).error(format_args!(
-            "process `{}`: there is no program `{word}` {place} that can be run",
-            process.name
-        ))
-    })
-}
-
-/// Returns a digest of the spec, the objects, the images, and every file that a command or its
-/// `env` names. Those files count so that rebuilding the program behind a wrapper script changes
-/// the digest too.
-fn fingerprint(
-    spec: &SystemSpec,
-    manifests: &[Manifest],
-    launches: &[Launch],
-    images: &[Image],
-) -> String {
-    let stamp = |path: &Path| {
-        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-        Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
-    };
-    let stamps = launches.iter().flat_map(|Launch { process, program, .. }| {
-        process.named_paths(spec.dir()).map(|path| stamp(&path)).chain([stamp(program)])
-    });
-    let all = serde_json::to_vec(&(spec, manifests, images, stamps.collect::<Vec<_>>()));
+/// Returns a digest of the spec, the objects and the programs.
+fn fingerprint(spec: &SystemSpec, manifests: &[Manifest], programs: &Programs) -> String {
+    let all = serde_json::to_vec(&(spec, manifests, programs.stamps(spec)));
     hex::encode(Sha256::digest(all.expect("the spec has been through JSON")))
 }
 

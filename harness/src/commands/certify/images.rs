@@ -37,7 +37,7 @@ pub(super) fn of_processes(system: &SystemSpec) -> Result<Vec<Image>, Error> {
     let mut images = Vec::new();
     for process in &system.processes {
         let mut programs: BTreeSet<_> = process.named_paths(system.dir()).collect();
-        programs.insert(crate::system::request::program(process, system)?);
+        programs.insert(crate::system::programs::program(process, system)?);
         programs.retain(|path| {
             path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
         });

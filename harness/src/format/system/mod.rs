@@ -21,7 +21,7 @@ pub(crate) use runtime::{LogLine, RestartUntil};
 
 use super::fields::{Form, fields, schema};
 use crate::expr::{Scope, template};
-use crate::support::error::{InputError, Position, suggest};
+use crate::support::error::{InputError, Position};
 use crate::yaml;
 use crate::yaml::{Content, Node, Repeats};
 use process::Process;
@@ -42,7 +42,8 @@ fields! {
         const INSTALL: Vec<InstallEntry> = "install", nullable;
         /// These programs run on the host as part of the system.
         const PROCESSES: Vec<Process> = "processes", nullable;
-        /// These names in Docker, or `.tar` archives, are loaded into kind.
+        /// The system's workloads run from these images. Each is an archive, an OCI layout, a name
+        /// in Docker, or a registry's reference.
         const IMAGES: Vec<String> = "images", nullable;
         /// This map is bound to `values` in templates, here and in cases.
         const VALUES: Map<String, Value> = "values", nullable;
@@ -71,7 +72,7 @@ pub(crate) struct SystemSpec {
     pub namespace: String,
     pub install: Vec<InstallEntry>,
     pub processes: Vec<Process>,
-    /// The images that are loaded into kind.
+    /// The images that its workloads run from.
     pub images: Vec<String>,
     pub values: Map<String, Value>,
     pub features: Vec<String>,
@@ -82,8 +83,7 @@ pub(crate) struct SystemSpec {
     pub webhooks: crate::webhooks::Settings,
     /// The known failures, each after the pattern of the case ids that it is for.
     known_failures: Vec<(String, KnownFailure)>,
-    /// The Deployments that processes replace, each with the line that says so.
-    replaced: Vec<(String, Position)>,
+    replaced: process::Replacements,
     /// Remarks on how the file is written, which are shown beside the verdicts of its cases.
     #[serde(skip)]
     pub remarks: Vec<String>,
@@ -156,31 +156,6 @@ impl SystemSpec {
             .filter(|(pattern, _)| matches(pattern))
             .map(|(_, failure)| failure.clone())
             .collect()
-    }
-
-    /// Refuses a process that replaces a Deployment which is not among `manifests`.
-    pub fn check_replaced<'a>(
-        &self,
-        manifests: impl IntoIterator<Item = &'a Manifest>,
-    ) -> Result<(), InputError> {
-        let deployments: Vec<String> = (manifests.into_iter().map(|manifest| &manifest.object))
-            .filter(|object| object.kind() == "Deployment")
-            .map(|object| {
-                format!("{}/{}", object.namespace().unwrap_or(&self.namespace), object.name())
-            })
-            .collect();
-        match self.replaced.iter().find(|(name, _)| !deployments.contains(name)) {
-            None => Ok(()),
-            Some((name, at)) => {
-                let hint = match suggest(name, deployments.iter().map(String::as_str)) {
-                    hint if hint.is_empty() && !deployments.is_empty() => {
-                        format!("; it has {}", deployments.join(", "))
-                    }
-                    hint => hint,
-                };
-                Err(at.error(format_args!("`install` has no Deployment `{name}`{hint}")))
-            }
-        }
     }
 }
 

@@ -8,9 +8,9 @@ use schemars::{JsonSchema, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::text;
+use super::{Manifest, SystemSpec, text};
 use crate::format::fields::schema::described_by;
-use crate::support::error::{InputError, Position};
+use crate::support::error::{InputError, Position, suggest};
 use crate::yaml::{Content, Node, Period};
 
 /// A program that runs on the host as part of the system.
@@ -164,8 +164,38 @@ pub(super) fn keep_words_as_typed(process: &mut Node) {
     }
 }
 
+/// The Deployments that processes replace, each with the line that says so.
+pub(super) type Replacements = Vec<(String, Position)>;
+
+impl SystemSpec {
+    /// Refuses a process that replaces a Deployment which is not among `manifests`.
+    pub fn check_replaced<'a>(
+        &self,
+        manifests: impl IntoIterator<Item = &'a Manifest>,
+    ) -> Result<(), InputError> {
+        let deployments: Vec<String> = (manifests.into_iter().map(|manifest| &manifest.object))
+            .filter(|object| object.kind() == "Deployment")
+            .map(|object| {
+                format!("{}/{}", object.namespace().unwrap_or(&self.namespace), object.name())
+            })
+            .collect();
+        match self.replaced.iter().find(|(name, _)| !deployments.contains(name)) {
+            None => Ok(()),
+            Some((name, at)) => {
+                let hint = match suggest(name, deployments.iter().map(String::as_str)) {
+                    hint if hint.is_empty() && !deployments.is_empty() => {
+                        format!("; it has {}", deployments.join(", "))
+                    }
+                    hint => hint,
+                };
+                Err(at.error(format_args!("`install` has no Deployment `{name}`{hint}")))
+            }
+        }
+    }
+}
+
 /// Checks what the shape of a process cannot say, and returns the Deployments that are replaced.
-pub(super) fn check_all(processes: &[Node]) -> Result<Vec<(String, Position)>, InputError> {
+pub(super) fn check_all(processes: &[Node]) -> Result<Replacements, InputError> {
     let mut names = BTreeSet::new();
     let mut replaced = Vec::new();
     for process in processes {

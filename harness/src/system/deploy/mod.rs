@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::host::{Host, HostContext};
-use super::install::Installed;
+use super::install::Installation;
 use super::log::Log;
 use super::pods::Pods;
 use super::request::DeployRequest;
@@ -55,7 +55,7 @@ pub(crate) struct Deployment {
     api: Api,
     unproved: OnceLock<Vec<String>>,
     files: PathBuf,
-    installed: Mutex<Installed>,
+    installation: Installation,
     nodes: Mutex<spread::Nodes>,
     hosts: OnceLock<Vec<Host>>,
     /// The workloads whose containers really run, once they are ready.
@@ -76,7 +76,7 @@ impl Deployment {
             log: Arc::default(),
             files: cluster.dir.join("system"),
             cluster,
-            installed: Mutex::default(),
+            installation: Installation::default(),
             nodes: Mutex::default(),
             hosts: OnceLock::new(),
             pods: OnceLock::new(),
@@ -111,7 +111,7 @@ impl Deployment {
             defect: self.request.spec.defect.clone(),
             log: self.log.clone(),
         });
-        let hosts = self.request.launches.iter().map(|launch| {
+        let hosts = self.request.programs.launches.iter().map(|launch| {
             progress.stage(format_args!("starting {}", launch.process.name));
             Host::start(launch.clone(), context.clone())
         });
@@ -123,7 +123,7 @@ impl Deployment {
     /// if the system has no host process or the provider no proxy. Nor is there one if a process
     /// would need a client certificate, since the proxy can forward only tokens.
     async fn start_proxy(&self, admin: &AuthInfo) -> Result<Option<Cluster>, Error> {
-        let launches = &self.request.launches;
+        let launches = &self.request.programs.launches;
         let tokens =
             admin.token.is_some() || launches.iter().all(|it| it.process.replaces.is_some());
         if launches.is_empty() || !tokens || !self.cluster.capabilities.contains(&Capability::Proxy)
@@ -152,12 +152,13 @@ impl Deployment {
     fn simulated(&self) -> Vec<String> {
         let request = &self.request;
         let is_replaced = |workload: &super::ready::Workload| {
-            let mut replaced = request.launches.iter().flat_map(|it| &it.process.replaces);
+            let mut replaced = request.programs.launches.iter().flat_map(|it| &it.process.replaces);
             replaced.any(|it| it.namespace == workload.namespace && it.name == workload.name)
         };
         (request.manifests.iter().filter_map(|it| super::ready::Workload::of(&it.object)))
             .filter(|it| !self.cluster.provider.traits().runs_containers && !is_replaced(it))
             .map(|workload| format!("{workload}: `images` has no image for it"))
+            .chain(self.installation.simulated())
             .collect()
     }
 

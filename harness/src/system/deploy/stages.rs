@@ -25,7 +25,7 @@ impl Deployment {
             return self.observe(observe_only, progress).await;
         }
         if let Some(kind) = &self.cluster.kind {
-            kind.load(&self.request.images, progress).await?;
+            kind.load(&self.request.programs.images, progress).await?;
         }
         self.start_kubelet().await?;
         self.nodes.lock().await.make_room(&self.cluster, &self.request.manifests).await?;
@@ -77,7 +77,7 @@ impl Deployment {
             &self.cluster.api,
             manifests,
             foreign,
-            &mut *self.installed.lock().await,
+            &mut *self.installation.installed.lock().await,
             progress,
         )
         .await
@@ -124,7 +124,7 @@ impl Deployment {
 
     /// Takes the system out of the cluster. Its processes stop once no object needs them.
     pub async fn remove(&self) -> Result<(), Error> {
-        let installed = self.installed.lock().await;
+        let installed = self.installation.installed.lock().await;
         let uninstalled =
             install::uninstall(&self.cluster.api, &installed, REMOVAL_TIMEOUT, self.kill()).await;
         let withdrawn = try_join_all(self.hosts().iter().map(Host::withdraw)).await;

@@ -45,6 +45,19 @@ pub(crate) enum Foreign {
     Update,
 }
 
+/// The state of one system's installation.
+#[derive(Default)]
+pub(crate) struct Installation {
+    pub installed: tokio::sync::Mutex<Installed>,
+}
+
+impl Installation {
+    /// Names each part of the installation that does not really run, with the reason.
+    pub fn simulated(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
 /// What an installation has created, in order.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Installed {

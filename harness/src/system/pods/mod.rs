@@ -59,8 +59,9 @@ impl Pods {
             let (namespace, name) = process.replaces.clone().map(|it| (it.namespace, it.name))?;
             Some(Workload { kind: Kind::Deployment, namespace, name })
         };
-        let on_host =
-            |process: &Process| request.launches.iter().any(|it| it.process.name == process.name);
+        let on_host = |process: &Process| {
+            request.programs.launches.iter().any(|it| it.process.name == process.name)
+        };
         let processes = &request.spec.processes;
         let named = (processes.iter().filter(|process| !on_host(process)))
             .filter_map(|process| Some((replaced(process)?, Some(process))));
