@@ -1,1 +1,158 @@
 //! Builds small images for tests.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tar::EntryType;
+
+/// The files of one layer. Paths are written as they are given, even those that tar would refuse.
+pub struct Layer(tar::Builder<Vec<u8>>);
+
+impl Layer {
+    pub fn new() -> Self {
+        Self(tar::Builder::new(Vec::new()))
+    }
+
+    pub fn file(self, path: &str, mode: u32, content: impl AsRef<[u8]>) -> Self {
+        self.entry(EntryType::Regular, path, mode, "", content.as_ref())
+    }
+
+    pub fn directory(self, path: &str, mode: u32) -> Self {
+        self.entry(EntryType::Directory, path, mode, "", b"")
+    }
+
+    pub fn symlink(self, path: &str, target: &str) -> Self {
+        self.entry(EntryType::Symlink, path, 0o777, target, b"")
+    }
+
+    pub fn entry(
+        mut self,
+        kind: EntryType,
+        path: &str,
+        mode: u32,
+        target: &str,
+        content: &[u8],
+    ) -> Self {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
+        header.set_link_name_literal(target).unwrap();
+        header.set_entry_type(kind);
+        header.set_mode(mode);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_size(content.len() as u64);
+        header.set_cksum();
+        self.0.append(&header, content).unwrap();
+        self
+    }
+
+    pub fn tar(self) -> Vec<u8> {
+        self.0.into_inner().unwrap()
+    }
+}
+
+/// An image for this machine.
+#[derive(Clone)]
+pub struct Image {
+    name: String,
+    config: Value,
+    layers: Vec<Vec<u8>>,
+}
+
+impl Image {
+    /// An image with no files. An empty `name` gives it none.
+    pub fn scratch(name: &str) -> Self {
+        let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+        let run = json!({"Env": ["PATH=/usr/local/bin:/usr/bin:/bin"]});
+        let config = json!({"os": "linux", "architecture": architecture, "config": run});
+        Self { name: name.into(), config, layers: Vec::new() }
+    }
+
+    /// An image with busybox's programs in /bin, /tmp, and the users root, nobody (65534) and
+    /// nonroot (65532).
+    pub fn busybox(name: &str) -> Self {
+        static BASE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+            let program = duct::cmd!("sh", "-c", "command -v busybox").read();
+            let program = program.expect("busybox is missing; install busybox-static");
+            let passwd = "root:x:0:0::/root:/bin/sh\n\
+                          nobody:x:65534:65534::/nonexistent:/bin/false\n\
+                          nonroot:x:65532:65532::/home/nonroot:/bin/sh\n";
+            let base = (Layer::new().directory("bin", 0o755).directory("tmp", 0o1777))
+                .file("bin/busybox", 0o755, std::fs::read(&program).unwrap())
+                .file("etc/passwd", 0o644, passwd)
+                .file("etc/group", 0o644, "root:x:0:\nnobody:x:65534:\nnonroot:x:65532:\n");
+            let applets = duct::cmd!(program, "--list").read().unwrap();
+            (applets.lines().filter(|applet| *applet != "busybox"))
+                .fold(base, |layer, applet| layer.symlink(&format!("bin/{applet}"), "busybox"))
+                .tar()
+        });
+        Self { layers: vec![BASE.clone()], ..Self::scratch(name) }
+    }
+
+    pub fn entrypoint(self, words: &[&str]) -> Self {
+        self.set("Entrypoint", json!(words))
+    }
+
+    pub fn cmd(self, words: &[&str]) -> Self {
+        self.set("Cmd", json!(words))
+    }
+
+    /// Adds a variable, given as `NAME=VALUE`.
+    pub fn env(mut self, variable: &str) -> Self {
+        self.config["config"]["Env"].as_array_mut().unwrap().push(variable.into());
+        self
+    }
+
+    pub fn user(self, user: &str) -> Self {
+        self.set("User", user.into())
+    }
+
+    pub fn working_dir(self, path: &str) -> Self {
+        self.set("WorkingDir", path.into())
+    }
+
+    pub fn stop_signal(self, signal: &str) -> Self {
+        self.set("StopSignal", signal.into())
+    }
+
+    fn set(mut self, field: &str, value: Value) -> Self {
+        self.config["config"][field] = value;
+        self
+    }
+
+    /// Adds a layer with one file.
+    pub fn file(self, path: &str, mode: u32, content: impl AsRef<[u8]>) -> Self {
+        self.layer(Layer::new().file(path.trim_start_matches('/'), mode, content))
+    }
+
+    pub fn layer(mut self, layer: Layer) -> Self {
+        self.layers.push(layer.tar());
+        self
+    }
+
+    fn config(&self) -> Vec<u8> {
+        let mut config = self.config.clone();
+        let layers: Vec<_> = self.layers.iter().map(|layer| digest(layer)).collect();
+        config["rootfs"] = json!({"type": "layers", "diff_ids": layers});
+        config.to_string().into()
+    }
+
+    /// Returns what `docker save` would write.
+    pub fn archive(&self) -> Vec<u8> {
+        let config = self.config();
+        let config_path = format!("{}.json", hex::encode(Sha256::digest(&config)));
+        let paths: Vec<_> = (0..self.layers.len()).map(|n| format!("{n}/layer.tar")).collect();
+        let names = (!self.name.is_empty()).then_some([&self.name]);
+        let manifest = json!([{"Config": config_path, "RepoTags": names, "Layers": paths}]);
+        (paths.iter().zip(&self.layers))
+            .fold(Layer::new(), |archive, (path, layer)| archive.file(path, 0o644, layer))
+            .file(&config_path, 0o644, config)
+            .file("manifest.json", 0o644, manifest.to_string())
+            .tar()
+    }
+}
+
+pub fn digest(content: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(Sha256::digest(content)))
+}
