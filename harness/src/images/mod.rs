@@ -1,12 +1,31 @@
 //! Reads container images, and unpacks them into a cache.
 
+mod archive;
+mod auth;
+mod cache;
+mod docker;
+mod entry;
+mod layer;
+mod manifest;
+mod names;
+mod registry;
+mod rootfs;
+#[cfg(test)]
+mod tests;
+mod transport;
+
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::support::error::Error;
+use crate::support::download::detached;
+use crate::support::error::{Error, Position, with_causes};
 use crate::support::progress::Progress;
+pub(crate) use archive::Archive;
+use cache::Cache;
+pub(crate) use entry::Entry;
 
 /// An image whose files are in the cache.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,7 +55,7 @@ pub(crate) struct RunConfig {
 impl Unpacked {
     /// Whether a container whose `image` field has this text means this image.
     pub fn is_named(&self, image: &str) -> bool {
-        self.names.contains(image)
+        names::include(&self.names, image)
     }
 }
 
@@ -44,8 +63,50 @@ impl Unpacked {
 /// that it holds.
 pub(crate) async fn unpack(
     entry: &str,
-    _directory: &Path,
-    _progress: &Progress,
+    directory: &Path,
+    progress: &Progress,
 ) -> Result<Vec<Unpacked>, Error> {
-    Err(Error::Setup(format!("cannot read the image {entry}")))
+    let (cache, shown) = (Cache::new()?, progress.clone());
+    let (reference, may_be_path) = match Entry::new(entry, directory)? {
+        Entry::Path(path) => {
+            let unpack = move || cache.archive(&path, &shown).map_err(|it| it.in_file(&path));
+            return detached(unpack).await;
+        }
+        Entry::Name { reference, may_be_path } => (reference, may_be_path),
+    };
+    let failed = |fault: Fault| Error::Setup(format!("cannot pull {entry}: {fault}"));
+    if let Some(image) = registry::cached(&reference, &cache) {
+        return Ok(vec![image]);
+    }
+    if let Some(image) = docker::unpack(entry, &reference, &cache, progress).await? {
+        return Ok(vec![image]);
+    }
+    if may_be_path {
+        return Err(entry::neither(entry, directory).into());
+    }
+    let pulled = detached(move || registry::pull(&reference, &cache, &shown)).await;
+    Ok(vec![pulled.map_err(failed)?])
+}
+
+/// Why an image was not unpacked.
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error(transparent)]
+    Image(#[from] io::Error),
+    #[error("cannot write to the cache {}: {source}; SEAWORTHY_CACHE moves it", path.display())]
+    Cache { path: PathBuf, source: io::Error },
+}
+
+impl Fault {
+    fn in_file(self, path: &Path) -> Error {
+        match self {
+            Self::Image(error) => Position::whole(path).error(error).into(),
+            Self::Cache { .. } => Error::Setup(self.to_string()),
+        }
+    }
+}
+
+/// Returns a function that says where an error arose, and keeps its kind.
+fn within(place: impl std::fmt::Display) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{place}: {}", with_causes(&error)))
 }

@@ -3,6 +3,7 @@
 pub(crate) mod backoff;
 pub(crate) mod cache;
 pub(crate) mod child;
+pub(crate) mod download;
 pub(crate) mod error;
 pub(crate) mod exec;
 pub(crate) mod json_lines;

@@ -1,20 +1,15 @@
 //! Downloads a pinned package, checks it and unpacks its programs into the cache.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use indicatif::ProgressBar;
 use rattler_conda_types::{Channel, ChannelConfig};
-use sha2::{Digest, Sha256};
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::BinariesError;
 use super::pins::{PLATFORM, Package};
-
-/// How long a connection may be silent before the download is given up.
-const SILENCE: Duration = Duration::from_secs(60);
+use crate::support::download::{self, Hashing};
 
 /// The limit on a download, so that a broken mirror cannot fill the disk. It is several times the
 /// size of the largest pinned package.
@@ -114,37 +109,14 @@ impl Cache {
         archive: &mut File,
         bar: &ProgressBar,
     ) -> Result<String, ureq::Error> {
-        #[expect(
-            deprecated,
-            reason = "kube uses ring, and a second provider would make the default ambiguous"
-        )]
-        let ring = rustls::crypto::ring::default_provider();
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(ring.into())
-            .build();
-        let agent = ureq::Agent::config_builder()
-            .tls_config(tls)
-            .timeout_connect(Some(SILENCE))
-            .timeout_per_read(Some(SILENCE))
-            .build()
-            .new_agent();
+        let agent = download::client().build().new_agent();
         let body = agent.get(self.address(package)).call()?.into_body();
         if let Some(length) = body.content_length() {
             bar.set_length(length);
         }
-        let mut reader = body.into_with_config().limit(SIZE_LIMIT).reader();
-        let mut hasher = Sha256::new();
-        let mut buffer = vec![0; 1 << 16];
-        loop {
-            let count = reader.read(&mut buffer)?;
-            if count == 0 {
-                return Ok(hex::encode(hasher.finalize()));
-            }
-            hasher.update(&buffer[..count]);
-            archive.write_all(&buffer[..count])?;
-            bar.inc(count as u64);
-        }
+        let mut reader = Hashing::new(body.into_with_config().limit(SIZE_LIMIT).reader());
+        io::copy(&mut reader, &mut bar.wrap_write(archive))?;
+        Ok(reader.finish()?)
     }
 }
 

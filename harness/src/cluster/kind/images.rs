@@ -1,13 +1,13 @@
 //! A system's images: found in Docker or an archive, loaded into the nodes, and checked there.
 
-use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::program::Kind;
 use super::{docker, reference};
+use crate::images::{Archive, Entry};
+use crate::support::download::detached;
 use crate::support::error::{Doing, Error, Position};
 use crate::support::exec::tail;
 use crate::support::progress::Progress;
@@ -22,24 +22,13 @@ pub(crate) struct Image {
     archive: Option<PathBuf>,
 }
 
-/// An entry of an archive's `manifest.json`.
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Saved {
-    config: String,
-    repo_tags: Option<Vec<String>>,
-}
-
 impl Image {
-    /// Finds an entry of a system's `images`, which is an archive in its `directory` or a name in
-    /// Docker.
+    /// Finds an entry of a system's `images`, which is an archive or a layout in its `directory`,
+    /// or a name in Docker.
     pub async fn find(entry: &str, directory: &Path, progress: &Progress) -> Result<Self, Error> {
-        match Path::new(entry).extension() {
-            // A tag may end in `.tar` too, but a path seldom holds a colon.
-            Some(end) if end == "tar" && !entry.contains(':') => {
-                Self::in_archive(&directory.join(entry))
-            }
-            _ => Self::in_docker(entry, progress).await,
+        match Entry::new(entry, directory)? {
+            Entry::Path(path) => detached(move || Self::in_archive(path)).await,
+            Entry::Name { .. } => Self::in_docker(entry, progress).await,
         }
     }
 
@@ -49,25 +38,33 @@ impl Image {
         }
         let Some(image) = docker::image(name).await? else {
             return Err(Error::Setup(format!(
-                "Docker has no image {name}; build or pull it first"
+                "Docker has no image {name}, and none is pulled for kind; build or pull it first"
             )));
         };
         Ok(Self { names: vec![tagged(name)], id: image.id, archive: None })
     }
 
-    /// The images in a file from `docker save`.
-    fn in_archive(archive: &Path) -> Result<Self, Error> {
-        let fault = |message: String| Position::whole(archive).error(message);
-        let saved = manifest(archive)
-            .map_err(|error| fault(format!("cannot read it as a tar archive: {error}")))?
-            .ok_or_else(|| fault("has no manifest.json; write it with `docker save`".into()))?;
-        let id = saved.iter().map(|image| image.config.as_str()).collect::<Vec<_>>().join(" ");
-        let names: Vec<_> =
-            saved.into_iter().filter_map(|image| image.repo_tags).flatten().collect();
+    fn in_archive(path: PathBuf) -> Result<Self, Error> {
+        let at = Position::whole(&path);
+        let archive = Archive::open(&path, &std::env::temp_dir()).map_err(|it| at.error(it))?;
+        let names = archive.tags();
         if names.is_empty() {
-            return Err(fault("holds no named image; save it by name, not by ID".into()).into());
+            return Err(at.error("holds no named image; save it by name, not by ID").into());
         }
-        Ok(Self { names, id, archive: Some(archive.to_owned()) })
+        Ok(Self { names, id: archive.id(), archive: Some(path) })
+    }
+
+    /// Returns a file that kind can load, which is written to `scratch` if need be.
+    async fn loadable(&self, scratch: &Path, what: &str) -> Result<PathBuf, Error> {
+        let (scratch, copy) = (scratch.to_owned(), scratch.join("image.tar"));
+        let Some(path) = self.archive.clone() else {
+            return docker::save(&self.names, &copy).await.doing(what).map(|()| copy);
+        };
+        let convert = move || match Archive::open(&path, &scratch)? {
+            archive if archive.is_from_docker => Ok(path),
+            archive => archive.save(&copy).map(|()| copy),
+        };
+        detached(convert).await.doing(what)
     }
 
     /// Loads the image, then asks each node's own runtime whether it has all of it.
@@ -79,10 +76,7 @@ impl Image {
     ) -> Result<(), Error> {
         let what = format!("load {} into kind", self.names.join(", "));
         let scratch = tempfile::tempdir().doing(&what)?;
-        let archive = self.archive.clone().unwrap_or_else(|| scratch.path().join("image.tar"));
-        if self.archive.is_none() {
-            docker::save(&self.names, &archive).await.doing(&what)?;
-        }
+        let archive = self.loadable(scratch.path(), &what).await?;
         kind.load_archive(cluster, &archive).await.doing(&what)?;
         for node in nodes {
             // The exit status of this command also depends on other images, and on a snapshotter
@@ -112,16 +106,6 @@ fn tagged(name: &str) -> String {
         Some(last) if last.contains(':') => name.to_owned(),
         _ => format!("{name}:latest"),
     }
-}
-
-fn manifest(archive: &Path) -> io::Result<Option<Vec<Saved>>> {
-    for entry in tar::Archive::new(File::open(archive)?).entries_with_seek()? {
-        let entry = entry?;
-        if matches!(&*entry.path_bytes(), b"manifest.json" | b"./manifest.json") {
-            return Ok(Some(serde_json::from_reader(io::BufReader::new(entry))?));
-        }
-    }
-    Ok(None)
 }
 
 /// The STATUS of an image in the table that `ctr images check` prints.
