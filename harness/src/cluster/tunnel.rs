@@ -1,13 +1,26 @@
 //! Stands in for the pod network. The API server sends everything that it would dial inside the
-//! cluster here, as HTTP CONNECT, and it leads only to host processes that have a route.
+//! cluster here, as HTTP CONNECT, and it leads only to the addresses that have a route.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader};
+use futures::future::BoxFuture;
+use tokio::io::{self, AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpStream, UnixListener, UnixStream};
 use tokio_util::sync::CancellationToken;
+
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// Opens connections to the ports behind one address of the cluster.
+pub(crate) trait Connect: Send + Sync {
+    fn connect(&self, port: u16) -> BoxFuture<'_, io::Result<Box<dyn Stream>>>;
+
+    /// Returns the host and the port that are really dialled.
+    fn describe(&self, port: u16) -> String;
+}
 
 /// Where a host process really listens.
 #[derive(Clone, Debug)]
@@ -23,9 +36,23 @@ impl Backend {
     }
 }
 
-type Table = HashMap<Ipv4Addr, (Backend, CancellationToken)>;
+impl Connect for Backend {
+    fn connect(&self, port: u16) -> BoxFuture<'_, io::Result<Box<dyn Stream>>> {
+        Box::pin(async move {
+            let stream = TcpStream::connect(self.address(port)).await?;
+            stream.set_nodelay(true)?;
+            Ok(Box::new(stream) as Box<dyn Stream>)
+        })
+    }
 
-/// The table of the pod addresses at which the API server can reach a host process.
+    fn describe(&self, port: u16) -> String {
+        self.address(port).to_string()
+    }
+}
+
+type Table = HashMap<Ipv4Addr, (Arc<dyn Connect>, CancellationToken)>;
+
+/// The table of the addresses that the API server can reach.
 #[derive(Clone, Default)]
 pub(crate) struct Routes(Arc<Mutex<Table>>);
 
@@ -45,7 +72,7 @@ impl Drop for Route {
 }
 
 impl Routes {
-    pub(crate) fn open(&self, pod: Ipv4Addr, backend: Backend) -> Route {
+    pub(crate) fn open(&self, pod: Ipv4Addr, backend: Arc<dyn Connect>) -> Route {
         self.table().insert(pod, (backend, CancellationToken::new()));
         Route { routes: self.clone(), pod }
     }
@@ -69,16 +96,18 @@ impl Routes {
         let target = request.split(' ').nth(1).and_then(|target| target.parse().ok());
         let route = target.and_then(|target: SocketAddrV4| {
             let (backend, closed) = self.table().get(target.ip())?.clone();
-            Some((backend.address(target.port()), closed))
+            Some((backend, target.port(), closed))
         });
-        let Some((address, closed)) = route else {
+        let Some((backend, port, closed)) = route else {
             return refuse(client, "connection refused: no route leads to that pod").await;
         };
-        let mut server = match TcpStream::connect(address).await {
+        let mut server = match backend.connect(port).await {
             Ok(server) => server,
-            Err(error) => return refuse(client, &format!("{} at {address}", error.kind())).await,
+            Err(error) => {
+                let reason = format!("{} at {}", error.kind(), backend.describe(port));
+                return refuse(client, &reason).await;
+            }
         };
-        server.set_nodelay(true)?;
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
         closed.run_until_cancelled(io::copy_bidirectional(&mut client, &mut server)).await;
         Ok(())
@@ -124,7 +153,7 @@ mod tests {
         assert!(head.starts_with("HTTP/1.1 502 connection refused"), "{head}");
 
         let backend = Backend { ip: Ipv4Addr::LOCALHOST, ports: [(9443, address.port())].into() };
-        let route = routes.open(Ipv4Addr::new(192, 0, 2, 1), backend);
+        let route = routes.open(Ipv4Addr::new(192, 0, 2, 1), Arc::new(backend));
         let (head, mut tunnel) = connect(&routes, "192.0.2.1:9443").await;
         assert!(head.starts_with("HTTP/1.1 200"), "{head}");
         let (mut served, _) = listener.accept().await.unwrap();

@@ -108,6 +108,8 @@ fn files_of(system: &SystemSpec) -> Vec<PathBuf> {
             InstallSource::Helm(helm) => files.push(helm.chart.clone()),
         }
     }
+    let images = system.images.iter().map(|entry| system.dir().join(entry));
+    files.extend(images.filter(|path| path.exists()));
     for process in &system.processes {
         files.extend(crate::system::programs::program(process, system));
         files.extend(process.named_paths(system.dir()).filter(|path| path.is_file()));

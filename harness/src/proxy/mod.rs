@@ -6,6 +6,7 @@
 
 mod body;
 mod call;
+mod identity;
 mod protobuf;
 mod relay;
 mod rule;
@@ -28,17 +29,18 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto,
 };
-use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use tokio::{
     net::{TcpListener, TcpSocket, TcpStream, UnixListener},
-    runtime::{Builder, Runtime},
+    runtime::{Builder, Handle, Runtime},
     task::JoinSet,
 };
 use tokio_rustls::TlsAcceptor;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 pub(crate) use call::{Call, Selector, Verb};
+pub(crate) use identity::Identity;
 use relay::Relay;
 pub(crate) use rule::{Armed, Effect, Filter, Rule};
 pub(crate) use session::{Exchange, Record, RuleId, Session};
@@ -50,7 +52,36 @@ pub(crate) struct Proxy {
     address: SocketAddr,
     certificate: String,
     socket: PathBuf,
+    entrance: Entrance,
     _thread: Thread,
+}
+
+/// Serves further listeners as the proxy's own.
+#[derive(Clone)]
+pub(crate) struct Entrance {
+    acceptor: TlsAcceptor,
+    relay: Arc<Relay>,
+    tasks: Handle,
+}
+
+impl Entrance {
+    /// Serves a non-blocking listener until the result is dropped.
+    pub(crate) fn serve(
+        &self,
+        listener: std::net::TcpListener,
+    ) -> io::Result<AbortOnDropHandle<()>> {
+        let _entered = self.tasks.enter();
+        let (listener, Self { acceptor, relay, .. }) =
+            (TcpListener::from_std(listener)?, self.clone());
+        Ok(AbortOnDropHandle::new(self.tasks.spawn(async move {
+            let mut connections = Connections::default();
+            loop {
+                let accepted = listener.accept().await;
+                let serve = |(stream, _)| serve(stream, acceptor.clone(), relay.clone());
+                connections.add(accepted.map(serve)).await;
+            }
+        })))
+    }
 }
 
 /// A runtime with one thread, so that a request passes from task to task without waking another
@@ -67,11 +98,14 @@ impl Proxy {
     /// Listens on loopback for the system, and on `socket` for cases.
     ///
     /// The credentials in `upstream` are not used: each request carries its sender's own token.
-    pub(crate) fn start(upstream: &kube::Config, socket: &Path) -> Result<Self, Error> {
+    pub(crate) fn start(
+        upstream: &kube::Config,
+        socket: &Path,
+        identity: Identity,
+    ) -> Result<Self, Error> {
         let sessions = Arc::new(Sessions::default());
         let relay = Arc::new(Relay::new(upstream, sessions.clone())?);
-        let (acceptor, certificate) =
-            self_signed_tls().doing("make the API proxy's certificate")?;
+        let Identity { acceptor, authority: certificate } = identity;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.doing("start the API proxy's thread")?;
         let (tasks, thread) = (runtime.handle().clone(), Thread(Some(runtime)));
@@ -81,14 +115,9 @@ impl Proxy {
         let control =
             UnixListener::bind(socket).doing(format_args!("listen on {}", socket.display()))?;
 
-        tasks.spawn(async move {
-            let mut connections = Connections::default();
-            loop {
-                let accepted = listener.accept().await;
-                let serve = |(stream, _)| serve(stream, acceptor.clone(), relay.clone());
-                connections.add(accepted.map(serve)).await;
-            }
-        });
+        let entrance = Entrance { acceptor, relay, tasks: tasks.clone() };
+        let serving = listener.into_std().and_then(|listener| entrance.serve(listener));
+        serving.doing("listen for the API proxy")?.detach();
         tasks.spawn(async move {
             let mut connections = Connections::default();
             loop {
@@ -98,7 +127,11 @@ impl Proxy {
                     .await;
             }
         });
-        Ok(Self { address, certificate, socket: socket.into(), _thread: thread })
+        Ok(Self { address, certificate, socket: socket.into(), entrance, _thread: thread })
+    }
+
+    pub(crate) fn entrance(&self) -> Entrance {
+        self.entrance.clone()
     }
 
     /// Where a case opens its [`Session`].
@@ -140,26 +173,6 @@ impl Connections {
             }
         }
     }
-}
-
-/// Makes a TLS acceptor and its self-signed certificate. Clients send their token only over TLS.
-fn self_signed_tls() -> io::Result<(TlsAcceptor, String)> {
-    let own = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])
-        .map_err(io::Error::other)?;
-    let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, which loopback can spare"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    let mut config = ServerConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()
-        .and_then(|tls| {
-            tls.with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key.into())
-        })
-        .map_err(io::Error::other)?;
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok((Arc::new(config).into(), own.cert.pem()))
 }
 
 async fn serve(stream: TcpStream, acceptor: TlsAcceptor, relay: Arc<Relay>) {

@@ -26,6 +26,7 @@ use crate::cluster::binaries::launcher;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::reaper;
+use crate::system::containers::sandbox;
 use leases::{Lease, Leases};
 use rpc::{Connection, Released};
 use serve::Server;
@@ -37,7 +38,7 @@ const MARKER: &str = "--seaworthy-supervisor";
 
 static HOOKED: AtomicBool = AtomicBool::new(false);
 
-/// Becomes a supervisor, a reaper or a tool's launcher and never returns, if this process was
+/// Becomes a supervisor, a reaper, a pod's sandbox or a tool's launcher and never returns, if this process was
 /// started as one. Call it first in `main`.
 pub fn supervise_if_asked() {
     HOOKED.store(true, Ordering::Relaxed);
@@ -45,6 +46,10 @@ pub fn supervise_if_asked() {
     let role = args.next().unwrap_or_default();
     if role == reaper::MARKER {
         std::process::exit(reaper::main().is_err().into());
+    }
+    if role == sandbox::MARKER {
+        let outcome = sandbox::main(args).inspect_err(|error| eprintln!("{error}"));
+        std::process::exit(outcome.is_err().into());
     }
     if role == launcher::MARKER {
         launcher::main(args);

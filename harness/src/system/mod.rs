@@ -1,9 +1,11 @@
 //! The system under test: installed, started and proved ready.
 
+pub(crate) mod containers;
 pub(crate) mod control;
 pub(crate) mod deploy;
 mod host;
 pub(crate) mod install;
+mod kubelet;
 pub(crate) mod log;
 mod pods;
 pub(crate) mod programs;

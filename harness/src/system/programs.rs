@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::containers::plan::Plan;
 use super::host::{Launch, hand_over};
 use crate::api::Object;
 use crate::cluster::Traits;
@@ -21,30 +22,54 @@ pub(crate) struct Programs {
     pub launches: Vec<Launch>,
     /// The images to load into the nodes. Only a provider that can load images gets any.
     pub images: Vec<Image>,
+    /// The containers that run on a provider whose nodes are all simulated.
+    #[serde(default)]
+    pub containers: Plan,
 }
 
 impl Programs {
     pub async fn new(
         spec: &SystemSpec,
-        _manifests: &[Manifest],
+        manifests: &[Manifest],
         traits: Traits,
         observe_only: bool,
         progress: &Progress,
     ) -> Result<Self, Error> {
-        // Where containers can run and the system has images, its Deployments really run.
+        // Where containers can run and the system has images, its workloads really run.
         let stands_in = !traits.runs_containers || spec.images.is_empty();
-        let on_host = (spec.processes.iter())
-            .filter(|process| !observe_only && (stands_in || process.replaces.is_none()));
-        let launches = on_host.map(|process| {
-            let tag = format!("{:08x}", fastrand::u32(..));
-            Ok(Launch { program: program(process, spec)?, process: process.clone(), tag })
-        });
-        let launches = launches.collect::<Result<Vec<_>, InputError>>()?;
+        let mut launches = Vec::new();
+        for process in spec.processes.iter().filter(|_| !observe_only) {
+            let name = &process.name;
+            match (&process.command, &process.replaces) {
+                (Some(_), replaced) if stands_in || replaced.is_none() => {
+                    let replaced = replaced.as_ref().and_then(|it| it.find(manifests));
+                    launches.push(Launch {
+                        program: program(process, spec)?,
+                        process: process.clone(),
+                        tag: format!("{:08x}", fastrand::u32(..)),
+                        kind: replaced.map_or("Deployment", Object::kind).to_owned(),
+                    });
+                }
+                _ if process.binary.is_none() || !traits.runs_containers => {}
+                _ if stands_in => {
+                    return Err(Position::whole(&spec.file).error(format_args!(
+                        "process `{name}`: a `binary` runs only on `local`; here the system needs `images`"
+                    )).into());
+                }
+                _ => progress.stage(format_args!(
+                    "`{name}` runs from its image here, not from its `binary`"
+                )),
+            }
+        }
+        let containers = match traits.runs_containers || observe_only {
+            true => Plan::default(),
+            false => Plan::new(spec, manifests, progress).await?,
+        };
         let mut images = Vec::new();
         for entry in spec.images.iter().filter(|_| traits.loads_images) {
             images.push(Image::find(entry, spec.dir(), progress).await?);
         }
-        Ok(Self { launches, images })
+        Ok(Self { launches, images, containers })
     }
 
     /// Hands a workload over to the process that replaces it. Other objects stay as they are.
@@ -58,7 +83,12 @@ impl Programs {
 
     /// Whether the workload or Job really runs on a provider without containers.
     pub fn runs(&self, workload: &Object) -> bool {
-        self.launches.iter().any(|launch| replaces(launch, workload))
+        self.on_host(workload).is_some() || self.containers.runs(workload)
+    }
+
+    /// Returns the host process that replaces a workload.
+    pub fn on_host(&self, workload: &Object) -> Option<&Process> {
+        self.launches.iter().find(|launch| replaces(launch, workload)).map(|it| &it.process)
     }
 
     /// Identifies the images, and every file that a command or its `env` names. Those files count
@@ -71,22 +101,25 @@ impl Programs {
         let stamps = self.launches.iter().flat_map(|Launch { process, program, .. }| {
             process.named_paths(spec.dir()).map(|path| stamp(&path)).chain([stamp(program)])
         });
-        (&self.images, stamps.collect::<Vec<_>>())
+        let binaries = self.containers.members.iter().filter_map(|it| it.binary.as_ref());
+        let stamps = stamps.chain(binaries.map(|binary| stamp(&binary.path)));
+        (&self.images, &self.containers.images, stamps.collect::<Vec<_>>())
     }
 }
 
 fn replaces(launch: &Launch, object: &Object) -> bool {
     launch.process.replaces.as_ref().is_some_and(|replaced| {
         (object.kind(), object.namespace(), object.name())
-            == ("Deployment", Some(&replaced.namespace), &replaced.name)
+            == (&launch.kind, Some(&replaced.namespace), &replaced.name)
     })
 }
 
 pub(crate) fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, InputError> {
-    let word = &process.command.0[0];
-    let candidates = match word.as_str() {
+    let word = process.words().first().map_or("", String::as_str);
+    let is_path = word.contains('/') || process.binary.is_some();
+    let candidates = match word {
         "seaworthy" => Vec::from_iter(exec::seaworthy().ok()),
-        path if path.contains('/') => vec![spec.dir().join(path)],
+        path if is_path => vec![spec.dir().join(path)],
         name => {
             let path = std::env::var_os("PATH").unwrap_or_default();
             std::env::split_paths(&path).map(|dir| spec.dir().join(dir).join(name)).collect()
@@ -97,7 +130,7 @@ pub(crate) fn program(process: &Process, spec: &SystemSpec) -> Result<PathBuf, I
             .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     };
     candidates.into_iter().find(runnable).ok_or_else(|| {
-        let place = if word.contains('/') { "there" } else { "on PATH" };
+        let place = if is_path { "there" } else { "on PATH" };
         Position::whole(&spec.file).error(format_args!(
             "process `{}`: there is no program `{word}` {place} that can be run",
             process.name

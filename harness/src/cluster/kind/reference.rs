@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::docker;
 use super::layer::Layer;
 use crate::support::error::{Doing, Error};
 use crate::support::exec;
-use crate::support::exec::Command;
 use crate::support::progress::Progress;
 
 /// The image that stands for the running executable, as the word `seaworthy` does in a command.
@@ -42,9 +41,8 @@ pub(super) async fn build(progress: &Progress) -> Result<(), Error> {
         let missing = || Error::Setup(format!("cannot {what}: this machine has no /bin/{tool}"));
         programs.push((format!("bin/{tool}"), places.find(|at| at.exists()).ok_or_else(missing)?));
     }
-    // ldd fails for a static program, and still lists what the others need.
-    let listing = Command::new("ldd", programs.iter().map(|(_, source)| source)).output().await;
-    let libraries = libraries(&listing.doing(&what)?.stdout);
+    let sources = programs.iter().map(|(_, source)| source);
+    let libraries = exec::libraries::of(sources).await.doing(&what)?.files;
     // The image has no ld.so.cache to lead to directories that the loader does not search itself.
     let directories: BTreeSet<_> = libraries.iter().filter_map(|file| file.parent()).collect();
     let search = std::env::join_paths(directories).doing(&what)?;
@@ -72,28 +70,4 @@ pub(super) async fn build(progress: &Progress) -> Result<(), Error> {
         let _ = docker::remove_images(&[earlier.id]).await;
     }
     Ok(())
-}
-
-/// The files in what `ldd` prints, the loader among them.
-fn libraries(listing: &str) -> BTreeSet<PathBuf> {
-    listing
-        .lines()
-        .filter_map(|line| line.rsplit_once(" (0x"))
-        .flat_map(|(names, _)| names.trim().split(" => "))
-        .filter(|name| name.starts_with('/'))
-        .map(PathBuf::from)
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn libraries_are_the_files_that_ldd_resolved() {
-        let listing = "/bin/sh:\n\tlinux-vdso.so.1 (0x7f1)\n\tlibc.so.6 => /my libs/libc.so.6 (0x7f2)\n\
-                       \t/lib64/ld.so => /usr/lib64/ld.so (0x7f3)\n";
-        let expected = ["/lib64/ld.so", "/my libs/libc.so.6", "/usr/lib64/ld.so"];
-        assert_eq!(libraries(listing), expected.map(PathBuf::from).into());
-    }
 }

@@ -35,7 +35,7 @@ pub(super) async fn of_pods(api: &Api, workloads: &[Workload]) -> Result<Vec<Ima
 /// Returns every program that a host process names, since its command may be a wrapper.
 pub(super) fn of_processes(system: &SystemSpec) -> Result<Vec<Image>, Error> {
     let mut images = Vec::new();
-    for process in &system.processes {
+    for process in system.processes.iter().filter(|process| !process.words().is_empty()) {
         let mut programs: BTreeSet<_> = process.named_paths(system.dir()).collect();
         programs.insert(crate::system::programs::program(process, system)?);
         programs.retain(|path| {

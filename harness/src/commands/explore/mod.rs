@@ -110,8 +110,8 @@ impl Search {
                 _ if case.requirements()?.disturbs => {
                     "explore takes a plain case, and this has a `hold`, `fail` or `kill`"
                 }
-                Some(system) if !system.processes.is_empty() => continue,
-                _ => "explore needs a system with `processes`; name one with --system",
+                Some(system) if system.has_programs() => continue,
+                _ => "explore needs a system with `processes` or `images`; name one with --system",
             };
             return Err(case.at.error(fault));
         }

@@ -127,7 +127,7 @@ fn idle_patterns(arguments: &Arguments, plan: &Plan) -> Vec<String> {
 /// A skip that is known when tests are listed is the only kind that nextest shows as one.
 fn is_surely_skipped(case: &Row, options: &RunOptions) -> bool {
     let lacks = |capability: &Capability| match capability {
-        Capability::Proxy => case.suite.system.as_ref().is_some_and(|it| it.processes.is_empty()),
+        Capability::Proxy => case.suite.system.as_ref().is_some_and(|it| !it.has_programs()),
         other => options.cluster.surely_lacks(*other),
     };
     case.unclaimed().is_some() || case.settings.capabilities.iter().any(lacks)

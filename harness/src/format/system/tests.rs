@@ -79,7 +79,7 @@ fn a_directory_gives_its_manifests_in_order_and_lists_are_opened() {
 fn a_process_gets_its_words_as_typed() {
     let process = "{name: a, command: [sh, 0755, 1.10, no, 8080], env: {A: 1e3, B: true}}";
     let process = &load(&format!("name: s\nprocesses: [{process}]"), &[]).unwrap().processes[0];
-    assert_eq!(process.command.0, ["sh", "0755", "1.10", "no", "8080"]);
+    assert_eq!(process.words(), ["sh", "0755", "1.10", "no", "8080"]);
     assert_eq!(process.env.values().collect::<Vec<_>>(), ["1e3", "true"]);
 }
 

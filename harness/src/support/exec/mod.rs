@@ -1,12 +1,14 @@
 //! Runs external programs, logs them and collects their output.
 
 mod capture;
+pub(crate) mod libraries;
 pub(crate) mod reaper;
 mod tree;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Instant;
@@ -176,6 +178,11 @@ impl Output {
     pub fn quote(&self) -> String {
         [tail(&self.stdout, 10), tail(&self.stderr, 10)].join("\n").trim().to_owned()
     }
+}
+
+/// Returns the exit code as a shell or a container runtime reports it.
+pub(crate) fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
 }
 
 /// The program that the word `seaworthy` stands for in a system.

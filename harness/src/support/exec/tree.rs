@@ -43,6 +43,23 @@ impl Tree {
     /// working.
     pub fn is_ending(self) -> bool {
         self.wait_until_idle();
+        self.is_exiting()
+    }
+
+    /// Like [`Self::is_ending`], for a program that only starts one child and waits for it.
+    pub fn is_child_ending(self) -> bool {
+        self.is_ending() || self.child().is_none_or(|program| Self { program, ..self }.is_exiting())
+    }
+
+    /// Returns the id of a child of the program.
+    pub fn child(self) -> Option<i32> {
+        // A child's id is nearly always just above its parent's.
+        let mut candidates: Vec<_> = ids("/proc").collect();
+        candidates.sort_by_key(|id| (*id < self.program, *id));
+        candidates.into_iter().find(|id| process(*id).is_some_and(|it| it.parent == self.program))
+    }
+
+    fn is_exiting(self) -> bool {
         match &threads(self.program)[..] {
             [] => Pid::from_raw(self.program).map(test_kill_process) == Some(Err(Errno::SRCH)),
             threads => threads.iter().all(|thread| thread.is_exiting),

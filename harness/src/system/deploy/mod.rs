@@ -1,8 +1,8 @@
 //! One deployment of a system, inside the supervisor.
 
 mod stages;
+mod start;
 
-use std::fs;
 use std::future::pending;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -10,24 +10,24 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{join_all, select_all, try_join_all};
-use kube::config::{AuthInfo, Cluster, Kubeconfig};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::host::{Host, HostContext};
+use super::containers::Kubelet;
+use super::host::Host;
 use super::install::Installation;
+use super::kubelet::exits::{ExpectedExits, Permit};
 use super::log::Log;
 use super::pods::Pods;
 use super::request::DeployRequest;
 use super::{LogCursor, Scrape, spread};
 use crate::api::Api;
 use crate::cluster::backend::RunningCluster;
-use crate::cluster::{Capability, kubeconfig};
 use crate::format::system::{LogLine, RestartUntil};
 use crate::proxy::Proxy;
 use crate::support::backoff::Backoff;
-use crate::support::error::{Doing, Error, InputError, suggest};
+use crate::support::error::{Error, InputError, suggest};
 use crate::support::progress::Progress;
 use crate::support::secrets;
 
@@ -35,7 +35,7 @@ use crate::support::secrets;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Summary {
     pub processes: Vec<String>,
-    /// The control socket of the proxy that its host processes pass through.
+    /// The control socket of the proxy that its traffic passes through.
     pub proxy: Option<PathBuf>,
     pub unproved: Vec<String>,
     /// This is false if the supervisor is of an older build, which knows neither `Query::Death` nor
@@ -45,6 +45,9 @@ pub(crate) struct Summary {
     /// The parts of the system that do not really run.
     #[serde(default)]
     pub simulated: Vec<String>,
+    /// This is false if the supervisor is of a build that simulates every pod on `local`.
+    #[serde(default)]
+    pub runs_pods: bool,
 }
 
 pub(crate) struct Deployment {
@@ -58,7 +61,13 @@ pub(crate) struct Deployment {
     installation: Installation,
     nodes: Mutex<spread::Nodes>,
     hosts: OnceLock<Vec<Host>>,
-    /// The workloads whose containers really run, once they are ready.
+    starts: start::Starts,
+    /// It runs the containers where nodes are simulated.
+    kubelet: OnceLock<Kubelet>,
+    expected_exits: ExpectedExits,
+    /// These are for the processes that may always exit.
+    _permits: Vec<Permit>,
+    /// The workloads whose containers run on real nodes, once they are ready.
     pods: OnceLock<Vec<Pods>>,
     proxy: OnceLock<Proxy>,
 }
@@ -66,7 +75,13 @@ pub(crate) struct Deployment {
 impl Deployment {
     pub fn new(request: DeployRequest, cluster: Arc<RunningCluster>) -> Self {
         request.manifests.iter().for_each(|manifest| secrets::learn(&manifest.object.0));
+        let expected_exits = ExpectedExits::default();
+        let may_exit = request.spec.processes.iter().filter(|process| process.may_exit);
         Self {
+            _permits: may_exit.map(|process| expected_exits.permit(&process.name.0)).collect(),
+            expected_exits,
+            starts: Default::default(),
+            kubelet: OnceLock::new(),
             api: request.options.observe_only.map_or_else(
                 || cluster.api.clone(),
                 |observe_only| cluster.api.capped(observe_only.rate),
@@ -84,89 +99,23 @@ impl Deployment {
         }
     }
 
-    /// Begins to run the pods that have an image, as soon as they are bound to a node.
-    async fn start_kubelet(&self) -> Result<(), Error> {
-        Ok(())
-    }
-
-    /// From now on, a container that exits is a fault.
-    fn mark_ready(&self) {}
-
-    async fn stop_kubelet(&self) -> Result<(), Error> {
-        Ok(())
-    }
-
-    async fn start_hosts(&self, progress: &Progress) -> Result<(), Error> {
-        let admin = Kubeconfig::read_from(self.cluster.dir.join(kubeconfig::FILE));
-        let mut admin = admin.doing("read the cluster's kubeconfig")?;
-        let direct = admin.clusters.pop().and_then(|named| named.cluster).unwrap_or_default();
-        let admin = admin.auth_infos.pop().and_then(|named| named.auth_info).unwrap_or_default();
-        let context = Arc::new(HostContext {
-            cluster: self.cluster.clone(),
-            server: self.start_proxy(&admin).await?.unwrap_or(direct),
-            admin,
-            workdir: self.request.spec.dir().to_owned(),
-            files: self.files.clone(),
-            env: self.request.env.clone(),
-            defect: self.request.spec.defect.clone(),
-            log: self.log.clone(),
-        });
-        let hosts = self.request.programs.launches.iter().map(|launch| {
-            progress.stage(format_args!("starting {}", launch.process.name));
-            Host::start(launch.clone(), context.clone())
-        });
-        _ = self.hosts.set(hosts.collect::<Result<_, _>>()?);
-        Ok(())
-    }
-
-    /// Starts the API proxy, and returns the kubeconfig entry that leads through it. There is none
-    /// if the system has no host process or the provider no proxy. Nor is there one if a process
-    /// would need a client certificate, since the proxy can forward only tokens.
-    async fn start_proxy(&self, admin: &AuthInfo) -> Result<Option<Cluster>, Error> {
-        let launches = &self.request.programs.launches;
-        let tokens =
-            admin.token.is_some() || launches.iter().all(|it| it.process.replaces.is_some());
-        if launches.is_empty() || !tokens || !self.cluster.capabilities.contains(&Capability::Proxy)
-        {
-            return Ok(None);
-        }
-        let admin = self.cluster.dir.join(kubeconfig::FILE);
-        let upstream = kubeconfig::settings(&admin, self.cluster.provider).await?;
-        fs::create_dir_all(&self.files).doing("make the system's directory")?;
-        let proxy = Proxy::start(&upstream, &self.files.join(".proxy"))?;
-        let proxy = self.proxy.get_or_init(|| proxy);
-        Ok(Some(kubeconfig::server(proxy.url(), proxy.certificate())))
-    }
-
     pub fn summary(&self) -> Summary {
         Summary {
             proxy: self.proxy.get().map(|proxy| proxy.socket().to_owned()),
             unproved: self.unproved.get().cloned().unwrap_or_default(),
-            processes: self.names().map(str::to_owned).collect(),
+            processes: self.names(),
             is_current: true,
             simulated: self.simulated(),
+            runs_pods: true,
         }
-    }
-
-    /// Names each part of the system that does not really run, with the reason.
-    fn simulated(&self) -> Vec<String> {
-        let request = &self.request;
-        let is_replaced = |workload: &super::ready::Workload| {
-            let mut replaced = request.programs.launches.iter().flat_map(|it| &it.process.replaces);
-            replaced.any(|it| it.namespace == workload.namespace && it.name == workload.name)
-        };
-        (request.manifests.iter().filter_map(|it| super::ready::Workload::of(&it.object)))
-            .filter(|it| !self.cluster.provider.traits().runs_containers && !is_replaced(it))
-            .map(|workload| format!("{workload}: `images` has no image for it"))
-            .chain(self.installation.simulated())
-            .collect()
     }
 
     /// Waits until a process has died unexpectedly.
     pub async fn died(&self) -> Error {
         let hosts = self.hosts().iter().map(|host| host.died().boxed());
         let pods = self.pods().iter().map(|pods| pods.died().boxed());
-        select_all(hosts.chain(pods).chain([pending().boxed()])).await.0
+        let containers = self.kubelet.get().map(|kubelet| kubelet.died().boxed());
+        select_all(hosts.chain(pods).chain(containers).chain([pending().boxed()])).await.0
     }
 
     /// Returns the cause if a process has died unexpectedly by now. Unlike [`Self::died`], this
@@ -174,13 +123,16 @@ impl Deployment {
     pub async fn death(&self) -> Result<Option<Error>, Error> {
         let hosts = self.hosts().iter().map(|host| host.death().boxed());
         let pods = self.pods().iter().map(|pods| pods.death().boxed());
-        let checks: Vec<_> = hosts.chain(pods).collect();
+        let containers = self.kubelet.get().map(|kubelet| kubelet.death().boxed());
+        let checks: Vec<_> = hosts.chain(pods).chain(containers).collect();
         let found = join_all(checks).await.into_iter().filter_map(Result::transpose);
         found.min_by_key(Result::is_err).transpose()
     }
 
     pub fn has_died(&self) -> bool {
-        self.hosts().iter().any(Host::is_dead) || self.pods().iter().any(Pods::is_dead)
+        self.hosts().iter().any(Host::is_dead)
+            || self.pods().iter().any(Pods::is_dead)
+            || self.kubelet.get().is_some_and(Kubelet::is_dead)
     }
 
     /// Returns the position of the end of the log. If a pod's log cannot be read, this marks a gap,
@@ -225,9 +177,10 @@ impl Deployment {
     }
 
     pub async fn scrape(&self, process: &str) -> Result<Vec<Scrape>, Error> {
-        match self.pods_named(process) {
-            Some(pods) => pods.scrape().await,
-            None => self.host(process)?.scrape().await,
+        match self.find(process)? {
+            Found::Pods(pods) => pods.scrape().await,
+            Found::Containers(kubelet) => kubelet.scrape(process).await,
+            Found::Host(host) => host.scrape().await,
         }
     }
 
@@ -241,30 +194,58 @@ impl Deployment {
         self.unless_it_dies(async {
             // The restart would hide a crash that has not been reported yet.
             self.death().await?.map_or(Ok(()), Err)?;
-            if let Some(pods) = self.pods_named(process) {
-                pods.restart(deadline).await?;
-            } else {
-                let host = self.host(process)?;
-                host.restart();
-                tokio::time::timeout_at(deadline, host.ready()).await.map_err(|_| {
-                    let reason = host
-                        .why_not_ready()
-                        .unwrap_or_else(|| format!("process `{process}` has not come back"));
-                    Error::Unanswered(format!("{timeout:?} after its restart, {reason}"))
-                })??;
+            match self.find(process)? {
+                Found::Pods(pods) => pods.restart(deadline).await?,
+                Found::Containers(kubelet) => kubelet.restart(process)?,
+                Found::Host(host) => host.restart(),
             }
-            if until == RestartUntil::Proved {
-                let left = deadline.saturating_duration_since(Instant::now());
-                self.prove(left, &Progress::hidden()).await?;
-            }
-            Ok(())
+            self.come_back(process, until, deadline, timeout).await
         })
         .await
     }
 
-    /// Kills the host processes, and returns when they are gone.
-    pub async fn kill(&self) {
-        join_all(self.hosts().iter().map(Host::kill)).await;
+    /// Lets a process exit for as long as the result is kept.
+    pub fn permit_exits(&self, process: &str) -> Result<Permit, Error> {
+        self.find(process)?;
+        Ok(self.expected_exits.permit(process))
+    }
+
+    /// Waits until a process that may have exited is ready, and its webhooks are proved.
+    pub async fn recover(&self, process: &str, timeout: Duration) -> Result<(), Error> {
+        let deadline = Instant::now() + timeout;
+        self.unless_it_dies(async {
+            self.death().await?.map_or(Ok(()), Err)?;
+            self.come_back(process, RestartUntil::Proved, deadline, timeout).await
+        })
+        .await
+    }
+
+    async fn come_back(
+        &self,
+        process: &str,
+        until: RestartUntil,
+        deadline: Instant,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        let ready = async {
+            match self.find(process)? {
+                Found::Pods(pods) => pods.ready().await,
+                Found::Containers(kubelet) => kubelet.ready(process).map(Ok).await,
+                Found::Host(host) => host.ready().await,
+            }
+        };
+        tokio::time::timeout_at(deadline, ready).await.map_err(|_| {
+            let reason = match self.why_not_ready().join("\n") {
+                none if none.is_empty() => format!("process `{process}` has not come back"),
+                reasons => reasons,
+            };
+            Error::Unanswered(format!("{timeout:?} after its restart, {reason}"))
+        })??;
+        if until == RestartUntil::Proved {
+            let left = deadline.saturating_duration_since(Instant::now());
+            self.prove(left, &Progress::hidden()).await?;
+        }
+        Ok(())
     }
 
     fn hosts(&self) -> &[Host] {
@@ -275,18 +256,27 @@ impl Deployment {
         self.pods.get().map_or(&[], Vec::as_slice)
     }
 
-    fn pods_named(&self, name: &str) -> Option<&Pods> {
-        self.pods().iter().find(|pods| pods.name() == name)
+    /// The names of all that is meant to keep running.
+    fn names(&self) -> Vec<String> {
+        let hosts = self.hosts().iter().filter(|host| !host.is_job()).map(Host::name);
+        let named = hosts.chain(self.pods().iter().map(Pods::name)).map(str::to_owned);
+        named.chain(self.kubelet.get().into_iter().flat_map(Kubelet::names)).collect()
     }
 
-    fn names(&self) -> impl Iterator<Item = &str> {
-        self.hosts().iter().map(Host::name).chain(self.pods().iter().map(Pods::name))
-    }
-
-    fn host(&self, name: &str) -> Result<&Host, InputError> {
-        self.hosts().iter().find(|host| host.name() == name).ok_or_else(|| {
-            let hint = suggest(name, self.names());
+    fn find(&self, name: &str) -> Result<Found<'_>, InputError> {
+        let host = self.hosts().iter().find(|host| host.name() == name).map(Found::Host);
+        let pods = self.pods().iter().find(|pods| pods.name() == name).map(Found::Pods);
+        let kubelet = self.kubelet.get().filter(|it| it.names().iter().any(|it| it == name));
+        host.or(pods).or(kubelet.map(Found::Containers)).ok_or_else(|| {
+            let hint = suggest(name, self.names().iter().map(String::as_str));
             InputError::new(format_args!("the system has no process `{name}`{hint}"))
         })
     }
+}
+
+/// What runs the process that a case names.
+enum Found<'a> {
+    Host(&'a Host),
+    Containers(&'a Kubelet),
+    Pods(&'a Pods),
 }

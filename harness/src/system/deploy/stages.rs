@@ -35,13 +35,14 @@ impl Deployment {
             self.await_workloads(progress).await?;
             self.prove(self.request.options.timeout, progress).await?;
             self.install(true, progress).await?;
-
+            self.mark_ready().await;
             Ok(())
         };
         self.unless_it_dies(proved).await?;
-        self.mark_ready();
         if self.cluster.provider.traits().runs_containers {
-            _ = self.pods.set(Pods::of(&self.request, &self.cluster.api, &self.log).await?);
+            _ = self.pods.set(
+                Pods::of(&self.request, &self.cluster.api, &self.log, &self.expected_exits).await?,
+            );
         }
         let defines_kinds = |kind| matches!(kind, "CustomResourceDefinition" | "APIService");
         if self.request.manifests.iter().any(|manifest| defines_kinds(manifest.object.kind())) {
@@ -63,7 +64,9 @@ impl Deployment {
             _ = self.unproved.set(self.prove(self.request.options.timeout, progress).await?);
         }
         if observe_only.follow {
-            _ = self.pods.set(Pods::of(&self.request, &self.api, &self.log).await?);
+            _ = self
+                .pods
+                .set(Pods::of(&self.request, &self.api, &self.log, &self.expected_exits).await?);
         }
         Ok(())
     }
@@ -100,7 +103,7 @@ impl Deployment {
             Ok((true, ())) => format!("not ready after {:?}:", self.request.options.timeout),
             Err(error) => error.to_string(),
         };
-        let reasons = self.hosts().iter().filter_map(Host::why_not_ready);
+        let reasons = self.why_not_ready();
         Err(Error::Setup(std::iter::once(late).chain(reasons).collect::<Vec<_>>().join("\n")))
     }
 
@@ -126,7 +129,7 @@ impl Deployment {
     pub async fn remove(&self) -> Result<(), Error> {
         let installed = self.installation.installed.lock().await;
         let uninstalled =
-            install::uninstall(&self.cluster.api, &installed, REMOVAL_TIMEOUT, self.kill()).await;
+            install::uninstall(&self.cluster.api, &installed, REMOVAL_TIMEOUT, self.hurry()).await;
         let withdrawn = try_join_all(self.hosts().iter().map(Host::withdraw)).await;
         let stopped = self.stop_kubelet().await;
         let freed = self.nodes.lock().await.remove(&self.cluster).await;

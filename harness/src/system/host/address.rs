@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Container;
 
-use super::endpoint::number;
-use super::variables::{Variables, mentioned};
-use super::{Reporter, env};
+use super::Reporter;
 use crate::cluster::ports::Claim;
 use crate::cluster::tunnel::Backend;
 use crate::format::system::process::Process;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
+use crate::system::kubelet::env;
+use crate::system::kubelet::probe::number;
+use crate::system::kubelet::variables::{Variables, mentioned};
 
 const POD_IP: &str = "POD_IP";
 const PORT: &str = "PORT_";
@@ -35,7 +36,7 @@ impl Address {
         container: &Container,
         reporter: &Reporter,
     ) -> Result<Self, Error> {
-        let texts = process.command.0.iter().chain(process.env.values());
+        let texts = process.words().iter().chain(process.env.values());
         let names: BTreeSet<_> = texts.flat_map(|text| mentioned(text)).collect();
         let mut backend = Backend { ip: Ipv4Addr::LOCALHOST, ports: Default::default() };
         let (mut variables, mut claims) = (Variables::new(), Vec::new());

@@ -5,44 +5,43 @@ use std::future::{pending, ready};
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
-use k8s_openapi::api::core::v1::{Container, Endpoints, Pod, PodSpec, Service};
+use k8s_openapi::api::core::v1::{Container, Endpoints, Pod, Service};
 use kube::ResourceExt;
 use kube::config::AuthInfo;
 use kube::runtime::watcher;
 use tokio::sync::watch;
 
 use super::address::Address;
-use super::downward::Downward;
-use super::endpoint::{Check, Probes};
-use super::mounts::Mount;
-use super::sources::{ConfigSource, Missing, Sources};
-use super::stand_in::{LABEL, StandIn};
-use super::variables::{Variables, expand};
-use super::watch::snapshots;
-use super::{HostContext, Launch, Reporter, env};
-use crate::api::Request;
+use super::probes::Probes;
+use super::stand_in::StandIn;
+use super::{HostContext, Launch, Reporter};
 use crate::cluster::kubeconfig;
 use crate::cluster::tunnel::Backend;
 use crate::format::system::DEFECT;
-use crate::format::system::process::Replaced;
 use crate::support::backoff::Backoff;
-use crate::support::error::{Doing, Error, suggest};
-use crate::support::exec::{Command, Reaper};
+use crate::support::error::{Doing, Error};
+use crate::support::exec::{Command, Reaper, exit_code};
+use crate::system::kubelet::downward::Downward;
+use crate::system::kubelet::env;
+use crate::system::kubelet::exits::Crashes;
+use crate::system::kubelet::mounts::Mount;
+use crate::system::kubelet::probe::Check;
+use crate::system::kubelet::sources::Sources;
+use crate::system::kubelet::tokens::Tokens;
+use crate::system::kubelet::variables::{Variables, expand};
+use crate::system::kubelet::watch::snapshots;
 use crate::system::log::Sink;
 
 /// These variables are not inherited. If Seaworthy runs in a pod, they would lead a process to the
 /// cluster of that pod.
 const IN_CLUSTER_VARIABLES: [&str; 3] =
     ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER"];
-const TOKEN_SECONDS: i64 = 365 * 24 * 3600;
 
 /// The result of a task that runs until it fails or is dropped.
-type Ended = Result<Infallible, Error>;
+pub(super) type Ended = Result<Infallible, Error>;
 
 pub(super) struct Kubelet {
     pub launch: Launch,
@@ -50,7 +49,7 @@ pub(super) struct Kubelet {
     pub dir: PathBuf,
     pub sink: Sink,
     pub reporter: Reporter,
-    pub restarts: watch::Receiver<u32>,
+    pub restarts: watch::Sender<u32>,
 }
 
 /// What the probes say of the process that is, or is about to be, running.
@@ -58,6 +57,8 @@ pub(super) struct Kubelet {
 struct Health {
     start: u32,
     ready: bool,
+    /// The exit code of a process that stands for a Job.
+    exited: Option<i32>,
 }
 
 impl Kubelet {
@@ -87,59 +88,15 @@ impl Kubelet {
         }
     }
 
-    /// Runs the process for the Deployment's newest Pod, so that a rollout or a deleted Pod
-    /// restarts it.
-    async fn follow(&self, replaced: &Replaced) -> Ended {
-        let pods = kube::Api::<Pod>::namespaced(
-            self.context.cluster.api.client().clone(),
-            &replaced.namespace,
-        );
-        let ours = watcher::Config::default().labels(&format!("{LABEL}={}", self.launch.tag));
-        let mut newest = snapshots(pods, ours).map(|pods| {
-            let living = pods.into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-            // Timestamps have only whole seconds. Of two Pods from the same second, the one that we
-            // have not started is the newer.
-            living.max_by_key(|pod| {
-                let unstarted =
-                    pod.status.as_ref().is_none_or(|status| status.start_time.is_none());
-                (pod.creation_timestamp(), unstarted)
-            })
-        });
-        let ip = self.context.cluster.routes.as_ref().map(|_| pod_ip());
-        let mut current: Option<Pod> = None;
-        loop {
-            self.reporter.0.send_modify(|status| (status.ready, status.tree) = (false, None));
-            self.reporter.waiting(format_args!("Deployment {replaced} has made no Pod"));
-            let uid = current.as_ref().and_then(Pod::uid);
-            let running = async {
-                match &current {
-                    Some(pod) => self.run_as(pod, ip).await,
-                    None => pending().await,
-                }
-            };
-            let successor = async {
-                loop {
-                    let pod = newest.next().await.flatten();
-                    if pod.as_ref().and_then(Pod::uid) != uid {
-                        return pod;
-                    }
-                }
-            };
-            current = tokio::select! {
-                ended = running => return ended,
-                pod = successor => pod,
-            };
-        }
-    }
-
-    async fn run_as(&self, pod: &Pod, ip: Option<Ipv4Addr>) -> Ended {
+    pub async fn run_as(&self, pod: &Pod, ip: Option<Ipv4Addr>) -> Ended {
         let (spec, namespace) =
             (pod.spec.clone().unwrap_or_default(), pod.namespace().unwrap_or_default());
-        let container = self.container(&spec)?;
+        let container = self.launch.process.container(&spec).map_err(Error::Setup)?;
         let address = Address::claim(&self.launch.process, container, &self.reporter).await?;
-        let token = self.token(&namespace, &spec).await?;
-        self.context.log.add_secret(token.as_bytes());
-        let downward = Downward { pod, ip: address.backend.ip, token: &token };
+        let (api, log) = (&self.context.cluster.api, &*self.context.log);
+        let tokens = Tokens::request(api, pod, false, log).await?;
+        let downward =
+            Downward { pod, ip: address.backend.ip, node_ip: Ipv4Addr::LOCALHOST, tokens: &tokens };
 
         let mut mounts = Mount::all(&spec, container, &self.dir.join("root"));
         let wanted =
@@ -148,9 +105,11 @@ impl Kubelet {
         let mut sources =
             Sources::watch(self.context.cluster.api.client(), &namespace, wanted).await;
         let variables = loop {
-            let absent = self.sync(&mut mounts, &sources, &downward)?;
-            match absent.map_or_else(|| env::resolve(container, &sources.contents, &downward), Err)
-            {
+            let absent = Mount::sync(&mut mounts, &sources.contents, &downward, log)?;
+            match absent.map_or_else(
+                || env::resolve(Variables::new(), container, &sources.contents, &downward),
+                Err,
+            ) {
                 Ok(variables) => break variables,
                 Err(missing) => self.reporter.waiting(missing),
             }
@@ -159,11 +118,12 @@ impl Kubelet {
         let keep_in_sync = async {
             loop {
                 sources.changed().await;
-                self.sync(&mut mounts, &sources, &downward)?;
+                Mount::sync(&mut mounts, &sources.contents, &downward, log)?;
             }
         };
 
-        let command = self.command(kubeconfig::bearer(&token), &namespace, variables, &address)?;
+        let command =
+            self.command(kubeconfig::bearer(tokens.get("")), &namespace, variables, &address)?;
         let stand_in =
             StandIn { api: &self.context.cluster.api, pod, container, tag: &self.launch.tag, ip };
         let health = self.first_health();
@@ -172,57 +132,6 @@ impl Kubelet {
             ended = self.publish(&stand_in, &namespace, health.subscribe()) => ended,
             ended = keep_in_sync => ended,
         }
-    }
-
-    /// Writes each mount whose sources exist. If another mount still lacks a source, it returns
-    /// that.
-    fn sync(
-        &self,
-        mounts: &mut [Mount],
-        sources: &Sources,
-        downward: &Downward,
-    ) -> Result<Option<Missing>, Error> {
-        for (source, data) in &sources.contents.0 {
-            if let ConfigSource::Secret(_) = source {
-                data.values().for_each(|value| self.context.log.add_secret(value));
-            }
-        }
-        let mut absent = None;
-        for mount in mounts {
-            match mount.files(&sources.contents, downward) {
-                Ok(files) => mount.write(files).doing("write its mounts")?,
-                Err(missing) => absent = Some(missing),
-            }
-        }
-        Ok(absent)
-    }
-
-    fn container<'a>(&self, pod: &'a PodSpec) -> Result<&'a Container, Error> {
-        let named = |name: &str| pod.containers.iter().find(|container| container.name == name);
-        let process = &self.launch.process;
-        match &process.container {
-            Some(name) => named(name),
-            None => named(&process.name.0).or(pod.containers.first()),
-        }
-        .ok_or_else(|| {
-            let name = process.container.as_deref().unwrap_or_default();
-            let hint =
-                suggest(name, pod.containers.iter().map(|container| container.name.as_str()));
-            Error::Setup(format!("its Deployment has no container `{name}`{hint}"))
-        })
-    }
-
-    async fn token(&self, namespace: &str, pod: &PodSpec) -> Result<String, Error> {
-        let account = pod.service_account_name.as_deref().unwrap_or("default");
-        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
-        let spec =
-            TokenRequestSpec { expiration_seconds: Some(TOKEN_SECONDS), ..Default::default() };
-        let request = serde_json::json!(TokenRequest { spec, ..Default::default() });
-        let reply = self.context.cluster.api.send(&Request::create(path, &request)).await;
-        let granted = reply.and_then(|reply| reply.json::<TokenRequest>());
-        let granted =
-            granted.doing(format_args!("get a token for ServiceAccount {namespace}/{account}"))?;
-        Ok(granted.status.and_then(|status| status.token.into()).unwrap_or_default())
     }
 
     fn command(
@@ -250,8 +159,7 @@ impl Kubelet {
             .collect();
         variables.extend(own);
 
-        let args: Vec<_> =
-            process.command.0[1..].iter().map(|arg| expand(arg, &variables)).collect();
+        let args: Vec<_> = process.words()[1..].iter().map(|arg| expand(arg, &variables)).collect();
         let inherited = context.env.iter().filter(|(name, _)| {
             name != DEFECT && !IN_CLUSTER_VARIABLES.iter().any(|ambient| name == ambient)
         });
@@ -262,7 +170,7 @@ impl Kubelet {
     }
 
     fn first_health(&self) -> watch::Sender<Health> {
-        watch::Sender::new(Health { start: *self.restarts.borrow(), ready: false })
+        watch::Sender::new(Health { start: *self.restarts.borrow(), ready: false, exited: None })
     }
 
     /// Runs the process, and again for each restart that is asked for.
@@ -276,9 +184,9 @@ impl Kubelet {
     ) -> Ended {
         let (name, log) = (&self.launch.process.name.0, &self.context.log);
         let probes = Probes::of(&self.launch.process, container, backend)?;
-        let metrics =
-            self.launch.process.metrics.iter().map(|metrics| backend.address(metrics.port));
-        for address in probes.readiness.iter().map(|check| check.address).chain(metrics) {
+        let metrics = self.launch.process.metrics.iter().map(|metrics| metrics.port);
+        for port in probes.readiness.iter().map(|check| check.port).chain(metrics) {
+            let address = backend.address(port);
             // Another program's answers would be taken for those of the process.
             if tokio::net::TcpStream::connect(address).await.is_ok() {
                 return Err(Error::Setup(format!("another program already listens on {address}")));
@@ -286,10 +194,11 @@ impl Kubelet {
         }
         self.reporter.0.send_modify(|status| status.backend = Some(backend.clone()));
 
-        let mut restarts = self.restarts.clone();
+        let mut restarts = self.restarts.subscribe();
+        let mut crashes = Crashes::default();
         loop {
             let start = *restarts.borrow_and_update();
-            health.send_replace(Health { start, ready: false });
+            health.send_replace(Health { start, ready: false, exited: None });
             // Wait until the Pod is published as unready. Otherwise watchers could miss a quick
             // restart.
             _ = self
@@ -302,19 +211,43 @@ impl Kubelet {
             let child = async { Reaper::start(command, output()?, output()?).await }.await;
             let mut child = child.doing(format_args!("start {}", self.launch.program.display()))?;
             self.reporter.0.send_modify(|status| status.tree = Some(child.tree()));
+            let began = Instant::now();
             let status = tokio::select! {
                 biased;
-                status = child.exited() => Some(status.map_or_else(|it| it.to_string(), |it| it.to_string())),
+                status = child.exited() => Some(status),
                 Ok(()) = restarts.changed() => None,
                 never = self.route(backend, ip) => match never {},
                 never = self.probe(&probes, health) => match never {},
             };
             drop(child);
             log.ended(name);
-            if let Some(status) = status {
-                return Err(Error::Setup(format!("it stopped ({status}); {}", log.quote(name))));
+            let mut pause = Duration::ZERO;
+            match status {
+                Some(Ok(status)) if self.launch.is_job() => {
+                    let exited = Some(exit_code(status));
+                    health.send_replace(Health { start, ready: false, exited });
+                    self.reporter.waiting(format_args!("it stopped ({status})"));
+                    self.reporter
+                        .0
+                        .send_modify(|it| (it.tree, it.has_succeeded) = (None, status.success()));
+                    return pending().await;
+                }
+                Some(status) => {
+                    let status = status.map_or_else(|it| it.to_string(), |it| it.to_string());
+                    let next = crashes.note(health.borrow().ready, began.elapsed());
+                    pause =
+                        next.filter(|_| self.context.expected_exits.includes(name)).ok_or_else(
+                            || Error::Setup(format!("it stopped ({status}); {}", log.quote(name))),
+                        )?;
+                    self.restarts.send_modify(|restarts| *restarts += 1);
+                    health.send_modify(|health| health.ready = false);
+                }
+                None => {}
             }
             self.reporter.0.send_modify(|status| status.tree = None);
+            if !pause.is_zero() {
+                tokio::time::sleep(pause).await;
+            }
         }
     }
 
@@ -326,7 +259,7 @@ impl Kubelet {
             tokio::time::sleep(delay.0).await;
         }
         let routes = self.context.cluster.routes.as_ref();
-        let _route = routes.zip(ip).map(|(routes, ip)| routes.open(ip, backend.clone()));
+        let _route = routes.zip(ip).map(|(routes, ip)| routes.open(ip, Arc::new(backend.clone())));
         pending().await
     }
 
@@ -378,7 +311,8 @@ impl Kubelet {
             let written = match shown == Some(now) {
                 true => stand_in.route(now.ready, &services).await,
                 false => {
-                    stand_in.show(now.ready, (now.start - first).cast_signed(), &services).await
+                    let restarts = (now.start - first).cast_signed();
+                    stand_in.show(now.ready, now.exited, restarts, &services).await
                 }
             };
             if let Err(error) = &written {
@@ -404,11 +338,4 @@ impl Kubelet {
             .0
             .send_modify(|status| (status.start, status.ready) = (health.start, health.ready));
     }
-}
-
-/// Returns an address for a Pod. It is from a range that is reserved for documentation, so no real
-/// host has it.
-fn pod_ip() -> Ipv4Addr {
-    static NEXT: AtomicU8 = AtomicU8::new(0);
-    Ipv4Addr::new(192, 0, 2, 1 + NEXT.fetch_add(1, Ordering::Relaxed) % 254)
 }

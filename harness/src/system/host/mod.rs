@@ -1,16 +1,11 @@
 //! Runs a program of the system as a process on this machine, and does for it what a kubelet would.
 
 mod address;
-mod downward;
-mod endpoint;
-mod env;
+mod follow;
 mod kubelet;
-mod mounts;
+mod probes;
 mod services;
-mod sources;
 mod stand_in;
-mod variables;
-mod watch;
 
 use std::ffi::OsString;
 use std::fs;
@@ -21,21 +16,23 @@ use std::time::Duration;
 use kube::config::{AuthInfo, Cluster};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch as channel};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Scrape;
+use super::kubelet::exits::ExpectedExits;
+use super::kubelet::probe::Check;
 use super::log::Log;
 use crate::cluster::backend::RunningCluster;
 use crate::cluster::tunnel::Backend;
-use crate::format::system::process::{Endpoint, Process, Scheme};
+use crate::format::system::process::Process;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::Tree;
-use endpoint::Check;
 use kubelet::Kubelet;
 pub(crate) use stand_in::hand_over;
 
 /// How long a process that has begun to exit may take to finish.
-const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A process, with its program found as the user's own shell would find it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,6 +41,20 @@ pub(crate) struct Launch {
     pub program: PathBuf,
     /// The label value that marks the Pod and the EndpointSlices of this process.
     pub tag: String,
+    /// The kind of the workload that it replaces. Earlier releases could replace only a Deployment.
+    #[serde(default = "deployment")]
+    pub kind: String,
+}
+
+fn deployment() -> String {
+    "Deployment".to_owned()
+}
+
+impl Launch {
+    /// Whether it stands for a Job, and so is meant to exit.
+    pub fn is_job(&self) -> bool {
+        self.kind == "Job"
+    }
 }
 
 /// What the host processes of one system share.
@@ -61,6 +72,7 @@ pub(crate) struct HostContext {
     pub env: Vec<(OsString, OsString)>,
     pub defect: Option<String>,
     pub log: Arc<Log>,
+    pub expected_exits: ExpectedExits,
 }
 
 #[derive(Default)]
@@ -69,6 +81,8 @@ struct Status {
     start: u32,
     /// Whether the probe has passed, and the Pod and its endpoints say so.
     ready: bool,
+    /// Whether it stands for a Job, and has ended well.
+    has_succeeded: bool,
     /// Why it is not ready.
     waiting: String,
     backend: Option<Backend>,
@@ -87,6 +101,11 @@ impl Reporter {
     }
 }
 
+/// Returns the bearer token of a kubeconfig's user, which kube shows only when it writes one.
+pub(super) fn admin_token(admin: &AuthInfo) -> Option<String> {
+    Some(serde_json::to_value(admin).ok()?.get("token")?.as_str()?.to_owned())
+}
+
 pub(crate) struct Host {
     launch: Launch,
     context: Arc<HostContext>,
@@ -97,8 +116,12 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// Starts the process as soon as its Pod, and all that the Pod mounts, is there.
-    pub fn start(launch: Launch, context: Arc<HostContext>) -> Result<Self, Error> {
+    /// Starts the process after `go`, as soon as its Pod and all that the Pod mounts are there.
+    pub fn start(
+        launch: Launch,
+        context: Arc<HostContext>,
+        go: CancellationToken,
+    ) -> Result<Self, Error> {
         let name = launch.process.name.0.clone();
         let dir = context.files.join(&name);
         let sink = (fs::create_dir_all(dir.join("root")))
@@ -111,9 +134,10 @@ impl Host {
             dir,
             sink,
             reporter: reporter.clone(),
-            restarts: restarts.subscribe(),
+            restarts: restarts.clone(),
         };
         let task = tokio::spawn(async move {
+            go.cancelled().await;
             let Err(cause) = kubelet.run().await;
             let died = Error::Setup(format!("process `{name}`: {cause}"));
             kubelet
@@ -129,8 +153,15 @@ impl Host {
         &self.launch.process.name.0
     }
 
-    /// Waits until the process of the latest restart is Ready.
+    pub fn is_job(&self) -> bool {
+        self.launch.is_job()
+    }
+
+    /// Waits until the process of the latest restart is Ready. A Job is awaited as an object.
     pub async fn ready(&self) -> Result<(), Error> {
+        if self.is_job() {
+            return Ok(());
+        }
         let start = *self.restarts.borrow();
         self.when(|status| status.ready && status.start >= start).await
     }
@@ -168,7 +199,7 @@ impl Host {
     pub fn why_not_ready(&self) -> Option<String> {
         let status = self.reporter.0.borrow();
         let (name, log) = (self.name(), &self.context.log);
-        (!status.ready).then(|| {
+        (!status.ready && !status.has_succeeded).then(|| {
             format!("process `{name}` is not ready: {}; {}", status.waiting, log.quote(name))
         })
     }
@@ -184,17 +215,11 @@ impl Host {
         let backend = self.reporter.0.borrow().backend.clone();
         let (backend, tree) = (backend.zip(latest()))
             .ok_or_else(|| Error::Setup(format!("process `{}` is not running", self.name())))?;
-        // A protected metrics endpoint has the cluster check the caller's token. We send the
-        // administrator's only if we made it ourselves, and never a user's own credentials.
-        let user = match endpoint.scheme {
-            Scheme::Https if self.context.cluster.provider.traits().is_host_processes => {
-                self.context.admin.clone()
-            }
-            _ => AuthInfo::default(),
-        };
-        let path = endpoint.path.clone().or_else(|| Some("/metrics".to_owned()));
-        let text =
-            Check::new(&Endpoint { path, ..endpoint.clone() }, &backend, user)?.run().await?;
+        // We send the administrator's token only if we made it ourselves, and never a user's own
+        // credentials.
+        let is_ours = self.context.cluster.provider.traits().is_host_processes;
+        let token = admin_token(&self.context.admin).filter(|_| is_ours);
+        let text = Check::metrics(endpoint, Arc::new(backend), token.as_deref())?.run().await?;
         match latest() == Some(tree) {
             true => Ok(vec![Scrape { instance: tree.program.to_string(), text }]),
             false => Err(Error::Setup(format!("process `{}` is restarting", self.name()))),

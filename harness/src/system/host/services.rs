@@ -11,9 +11,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use super::endpoint::number;
 use super::stand_in::{LABEL, MANAGER, StandIn};
 use crate::api::{Api, ApiError, Request};
+use crate::system::kubelet::probe::number;
 
 impl StandIn<'_> {
     /// Writes the endpoints of each Service that selects the Pod.

@@ -4,13 +4,15 @@ mod quote;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, BufWriter, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::LogCursor;
@@ -48,28 +50,59 @@ struct Lines {
 }
 
 struct Pipe {
+    /// This is the descriptor of the pipe's [`Sink`].
+    id: RawFd,
     process: String,
     reader: PipeReader,
-    file: File,
+    /// No verdict depends on the file, so a failure to write it is ignored.
+    file: BufWriter<File>,
+    has_times: bool,
     unfinished: Vec<u8>,
 }
 
-/// The pipe to which one host process writes its output.
+/// The pipe to which one program writes its output. Dropping it adds what is left to the log.
 pub(crate) struct Sink {
     pub writer: PipeWriter,
+    log: Arc<Log>,
     _reader: AbortOnDropHandle<()>,
+}
+
+impl Drop for Sink {
+    fn drop(&mut self) {
+        let State { lines, pipes, .. } = &mut *self.log.current();
+        for mut pipe in pipes.extract_if(.., |pipe| pipe.id == self.writer.as_raw_fd()) {
+            pipe.finish_line(lines);
+        }
+        self.log.grew.notify_waiters();
+    }
 }
 
 impl Log {
     /// A pipe whose lines are logged as those of `process`, and copied to `file`.
     pub fn sink(self: &Arc<Self>, process: &str, file: &Path) -> io::Result<Sink> {
+        self.open(process, file, false)
+    }
+
+    /// Like [`Self::sink`], but in the file each line follows its time and a space.
+    pub fn sink_with_times(self: &Arc<Self>, process: &str, file: &Path) -> io::Result<Sink> {
+        self.open(process, file, true)
+    }
+
+    fn open(self: &Arc<Self>, process: &str, file: &Path, has_times: bool) -> io::Result<Sink> {
         let (reader, writer) = io::pipe()?;
         // This makes both copies of the descriptor non-blocking. The tokio copy only tells us when
         // to read. The reads use the other, because tokio's record of readiness can lag, and a
         // caller must get all that has been written.
         let signal = Receiver::from_owned_fd(reader.try_clone()?.into())?;
-        let (process, file) = (process.to_owned(), File::create(file)?);
-        self.state().pipes.push(Pipe { process, reader, file, unfinished: Vec::new() });
+        let (process, file) = (process.to_owned(), BufWriter::new(File::create(file)?));
+        self.state().pipes.push(Pipe {
+            id: writer.as_raw_fd(),
+            process,
+            reader,
+            file,
+            has_times,
+            unfinished: Vec::new(),
+        });
         let log = self.clone();
         let task = tokio::spawn(async move {
             while signal.readable().await.is_ok() {
@@ -80,7 +113,7 @@ impl Log {
                 tokio::task::yield_now().await;
             }
         });
-        Ok(Sink { writer, _reader: AbortOnDropHandle::new(task) })
+        Ok(Sink { writer, log: self.clone(), _reader: AbortOnDropHandle::new(task) })
     }
 
     /// Adds the last line of a process that has ended, even if it has no newline.
@@ -125,6 +158,14 @@ impl Log {
     /// whoever shows a line must hide these in it.
     pub fn secrets(&self) -> BTreeSet<String> {
         self.state().secrets.clone()
+    }
+
+    /// Brings the files up to date with all that has been written. The future that it returns
+    /// waits until there is more.
+    pub fn sync(&self) -> Notified<'_> {
+        let grew = self.grew.notified();
+        drop(self.current());
+        grew
     }
 
     pub fn end(&self) -> LogCursor {
@@ -174,14 +215,16 @@ impl Pipe {
         let mut bytes = Vec::new();
         // This ends with an error when the pipe is empty, and keeps what it has read by then.
         _ = (&self.reader).take(ROUND).read_to_end(&mut bytes);
-        // No verdict depends on the file, so a failure to write it is ignored.
-        _ = self.file.write_all(&bytes);
+        if !self.has_times {
+            _ = self.file.write_all(&bytes);
+        }
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.unfinished.extend_from_slice(piece);
             if piece.ends_with(b"\n") || self.unfinished.len() > LONGEST_LINE {
                 self.finish_line(lines);
             }
         }
+        _ = self.file.flush();
         (bytes.len() as u64) < ROUND
     }
 
@@ -189,7 +232,11 @@ impl Pipe {
         if !self.unfinished.is_empty() {
             let text = String::from_utf8_lossy(&self.unfinished);
             let text = text.trim_end_matches(['\r', '\n']).to_owned();
-            lines.push(LogLine { process: self.process.clone(), time: SystemTime::now(), text });
+            let time = SystemTime::now();
+            if self.has_times {
+                _ = writeln!(self.file, "{} {text}", humantime::format_rfc3339_nanos(time));
+            }
+            lines.push(LogLine { process: self.process.clone(), time, text });
             self.unfinished.clear();
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
@@ -11,18 +11,30 @@ use kube::runtime::{WatchStreamExt, watcher};
 
 use super::{LogSource, containers};
 use crate::support::error::Error;
+use crate::support::sync::locked;
+use crate::system::kubelet::exits::ExpectedExits;
 use crate::system::ready::previous_log;
 
-/// The restart count of each container when the workload became ready, by pod UID and container
-/// name.
-pub(super) struct Restarts(BTreeMap<(Option<String>, String), i32>);
+pub(super) struct Restarts {
+    /// The restart count of each container that is no fault, by pod UID and container name.
+    known: Mutex<BTreeMap<(Option<String>, String), i32>>,
+    expected: ExpectedExits,
+}
 
 impl Restarts {
-    pub fn of(pods: &[Pod]) -> Self {
-        let counts = (pods.iter()).flat_map(|pod| {
-            containers(pod).map(|it| ((pod.uid(), it.name.clone()), it.restart_count))
-        });
-        Self(counts.collect())
+    /// The pods' restarts so far are no fault, since the workload has only just become ready.
+    pub fn of(pods: &[Pod], expected: ExpectedExits) -> Self {
+        let restarts = Self { known: Mutex::default(), expected };
+        pods.iter().for_each(|pod| restarts.excuse(pod));
+        restarts
+    }
+
+    fn excuse(&self, pod: &Pod) {
+        let mut known = locked(&self.known);
+        for container in containers(pod) {
+            let count = known.entry((pod.uid(), container.name.clone())).or_default();
+            *count = container.restart_count.max(*count);
+        }
     }
 
     /// Watches the pods until a container restarts, and returns the error that describes it.
@@ -39,8 +51,12 @@ impl Restarts {
     }
 
     pub async fn death_in(&self, pod: &Pod, source: &LogSource) -> Option<Error> {
+        if self.expected.includes(&source.name) {
+            self.excuse(pod);
+        }
         let restarted = |it: &&ContainerStatus| {
-            it.restart_count > self.0.get(&(pod.uid(), it.name.clone())).copied().unwrap_or(0)
+            it.restart_count
+                > locked(&self.known).get(&(pod.uid(), it.name.clone())).copied().unwrap_or(0)
         };
         let container = containers(pod).find(restarted).filter(|_| source.owns(pod))?;
         let last = container.last_state.as_ref().and_then(|state| state.terminated.as_ref());

@@ -18,6 +18,7 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Scrape;
+use super::kubelet::exits::ExpectedExits;
 use super::log::Log;
 use super::ready::{Kind, Workload};
 use super::request::DeployRequest;
@@ -54,11 +55,10 @@ impl Pods {
         request: &DeployRequest,
         api: &Api,
         log: &Arc<Log>,
+        expected_exits: &ExpectedExits,
     ) -> Result<Vec<Self>, Error> {
-        let replaced = |process: &Process| {
-            let (namespace, name) = process.replaces.clone().map(|it| (it.namespace, it.name))?;
-            Some(Workload { kind: Kind::Deployment, namespace, name })
-        };
+        let replaced =
+            |process: &Process| Workload::of(process.replaces.as_ref()?.find(&request.manifests)?);
         let on_host = |process: &Process| {
             request.programs.launches.iter().any(|it| it.process.name == process.name)
         };
@@ -75,7 +75,7 @@ impl Pods {
                     None if taken.insert(workload.name.clone()) => workload.name.clone(),
                     None => workload.to_string(),
                 };
-                Self::start(name, workload, process, api, log)
+                Self::start(name, workload, process, api, log, expected_exits.clone())
             })
             .collect();
         try_join_all(starts).await
@@ -87,10 +87,11 @@ impl Pods {
         process: Option<&Process>,
         api: &Api,
         log: &Arc<Log>,
+        expected_exits: ExpectedExits,
     ) -> Result<Self, Error> {
         let selector = workload.selector(api).await?.to_string();
         let source = LogSource { name, api: api.clone(), workload, selector };
-        let restarts = Arc::new(Restarts::of(&source.list().await?));
+        let restarts = Arc::new(Restarts::of(&source.list().await?, expected_exits));
         let (death, watching) =
             (watch::Sender::new(None), restarts.clone().first_death(source.clone()));
         Ok(Self {
@@ -162,6 +163,19 @@ impl Pods {
             return Err(Error::Setup(format!("{} has no pod", self.source.workload)));
         }
         Ok(scrapes)
+    }
+
+    /// Waits until each pod is Ready.
+    pub async fn ready(&self) -> Result<(), Error> {
+        let mut backoff = Backoff::up_to(Duration::from_millis(50));
+        loop {
+            let pods = self.source.list().await?;
+            if pods.iter().filter(|pod| is_live(pod)).all(is_ready) {
+                // This notes the restarts that are expected, while they still are.
+                return self.death().await?.map_or(Ok(()), Err);
+            }
+            backoff.pause().await;
+        }
     }
 
     /// Deletes the pods, and returns when they are gone and as many new ones are Ready.
@@ -252,12 +266,12 @@ fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
 
 /// Whether the pod has ended for good. An evicted pod stays until somebody deletes it, and deleting
 /// it brings no replacement.
-fn has_ended(pod: &Pod) -> bool {
+pub(super) fn has_ended(pod: &Pod) -> bool {
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     matches!(phase, Some("Failed" | "Succeeded"))
 }
 
-fn is_live(pod: &Pod) -> bool {
+pub(super) fn is_live(pod: &Pod) -> bool {
     pod.metadata.deletion_timestamp.is_none() && !has_ended(pod)
 }
 

@@ -12,7 +12,7 @@ use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
 /// Yields the whole selection once it is listed and after each change. It never ends.
-pub(super) fn snapshots<K>(api: Api<K>, selection: watcher::Config) -> BoxStream<'static, Vec<K>>
+pub(crate) fn snapshots<K>(api: Api<K>, selection: watcher::Config) -> BoxStream<'static, Vec<K>>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {

@@ -12,10 +12,10 @@ use kube::{Api, Client};
 use super::watch::snapshots;
 
 /// Keys, or relative paths, and their contents.
-pub(super) type Data = BTreeMap<String, Vec<u8>>;
+pub(crate) type Data = BTreeMap<String, Vec<u8>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum ConfigSource {
+pub(crate) enum ConfigSource {
     Secret(String),
     ConfigMap(String),
 }
@@ -31,7 +31,7 @@ impl fmt::Display for ConfigSource {
 
 /// What a container needs and cannot have yet. As under a kubelet, it may still appear.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Missing {
+pub(crate) enum Missing {
     #[error("{0} does not exist")]
     Source(ConfigSource),
     #[error("{0} has no key `{1}`")]
@@ -39,18 +39,18 @@ pub(super) enum Missing {
 }
 
 /// The data of each source that exists.
-#[derive(Default)]
-pub(super) struct Contents(pub(super) BTreeMap<ConfigSource, Data>);
+#[derive(Clone, Default)]
+pub(crate) struct Contents(pub(super) BTreeMap<ConfigSource, Data>);
 
 impl Contents {
-    pub(super) fn all(&self, source: &ConfigSource, optional: bool) -> Result<Data, Missing> {
+    pub fn all(&self, source: &ConfigSource, optional: bool) -> Result<Data, Missing> {
         match self.0.get(source) {
             None if !optional => Err(Missing::Source(source.clone())),
             data => Ok(data.cloned().unwrap_or_default()),
         }
     }
 
-    pub(super) fn key(
+    pub fn key(
         &self,
         source: &ConfigSource,
         key: &str,
@@ -63,18 +63,14 @@ impl Contents {
     }
 }
 
-pub(super) struct Sources {
-    pub(super) contents: Contents,
+pub(crate) struct Sources {
+    pub contents: Contents,
     changes: SelectAll<BoxStream<'static, (ConfigSource, Option<Data>)>>,
 }
 
 impl Sources {
     /// Starts to watch the sources, and returns once each has been looked up.
-    pub(super) async fn watch(
-        client: &Client,
-        namespace: &str,
-        wanted: BTreeSet<ConfigSource>,
-    ) -> Self {
+    pub async fn watch(client: &Client, namespace: &str, wanted: BTreeSet<ConfigSource>) -> Self {
         let changes = wanted.iter().map(|source| changes(client, namespace, source)).collect();
         let mut sources = Self { contents: Contents::default(), changes };
         let mut unseen = wanted;
@@ -84,7 +80,7 @@ impl Sources {
         sources
     }
 
-    pub(super) async fn changed(&mut self) -> ConfigSource {
+    pub async fn changed(&mut self) -> ConfigSource {
         let Some((source, data)) = self.changes.next().await else {
             return std::future::pending().await;
         };

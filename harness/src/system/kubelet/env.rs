@@ -4,29 +4,29 @@ use k8s_openapi::api::core::v1::{Container, EnvFromSource, EnvVarSource};
 
 use super::downward::Downward;
 use super::sources::{ConfigSource, Contents, Missing};
-use super::variables::{Variables, expand};
+use super::variables::{Variables, expand, expand_exactly};
 
-pub(super) fn sources(container: &Container) -> impl Iterator<Item = ConfigSource> {
+pub(crate) fn sources(container: &Container) -> impl Iterator<Item = ConfigSource> {
     let whole = container.env_from.iter().flatten().filter_map(whole).map(|(source, _)| source);
     let keyed = references(container).filter_map(keyed).map(|(source, ..)| source);
     whole.chain(keyed)
 }
 
-pub(super) fn asks_for_pod_ip(container: &Container) -> bool {
+pub(crate) fn asks_for_pod_ip(container: &Container) -> bool {
     references(container)
         .filter_map(|from| from.field_ref.as_ref())
         .any(|field| field.field_path.starts_with("status.podIP"))
 }
 
-/// Works out the container's variables. Those from `resourceFieldRef` are left out, since a host
-/// process has no resource limits.
-pub(super) fn resolve(
+/// Works out the container's variables, and adds them to those that its node has set.
+pub(crate) fn resolve(
+    mut variables: Variables,
     container: &Container,
     contents: &Contents,
     downward: &Downward,
 ) -> Result<Variables, Missing> {
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-    let mut variables = Variables::new();
+    let expand = if downward.node().is_some() { expand_exactly } else { expand };
     for from in container.env_from.iter().flatten() {
         let Some((source, optional)) = whole(from) else { continue };
         let prefix = from.prefix.as_deref().unwrap_or_default();
@@ -39,7 +39,10 @@ pub(super) fn resolve(
             None => Some(expand(variable.value.as_deref().unwrap_or_default(), &variables)),
             Some(from) => match keyed(from) {
                 Some((source, key, optional)) => contents.key(&source, key, optional)?.map(text),
-                None => from.field_ref.as_ref().map(|field| downward.field(&field.field_path)),
+                None => match &from.resource_field_ref {
+                    Some(field) => downward.resource(field, Some(&container.name)),
+                    None => from.field_ref.as_ref().map(|field| downward.field(&field.field_path)),
+                },
             },
         };
         variables.extend(value.map(|value| (variable.name.clone(), value)));

@@ -1,0 +1,60 @@
+//! The certificate with which the proxy serves. Clients send their token only over TLS.
+
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::{fs, io, path::Path};
+
+use rcgen::{Certificate, CertificateParams, ExtendedKeyUsagePurpose, Issuer, KeyPair};
+use rustls::ServerConfig;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::TlsAcceptor;
+
+pub(crate) struct Identity {
+    pub acceptor: TlsAcceptor,
+    /// The certificate that clients must trust, as PEM.
+    pub authority: String,
+}
+
+impl Identity {
+    pub fn self_signed() -> io::Result<Self> {
+        let own = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])
+            .map_err(io::Error::other)?;
+        Self::new(&own.cert, &own.signing_key, own.cert.pem())
+    }
+
+    /// A certificate for loopback and `names`, from the authority of the cluster in `dir`. A pod
+    /// trusts only that.
+    pub fn of_cluster(dir: &Path, names: &[&str]) -> io::Result<Self> {
+        let [authority, key] = ["ca.crt", "ca.key"].map(|file| fs::read_to_string(dir.join(file)));
+        let (authority, key) = (authority?, key?);
+        let sign = || {
+            let issuer = Issuer::from_ca_cert_pem(&authority, KeyPair::from_pem(&key)?)?;
+            let names = names.iter().map(|&name| name.to_owned());
+            let names: Vec<_> = names.chain([Ipv4Addr::LOCALHOST.to_string()]).collect();
+            let (mut params, own) = (CertificateParams::new(names)?, KeyPair::generate()?);
+            params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+            params.use_authority_key_identifier_extension = true;
+            Ok::<_, rcgen::Error>((params.signed_by(&own, &issuer)?, own))
+        };
+        let (certificate, key) = sign().map_err(io::Error::other)?;
+        Self::new(&certificate, &key, authority)
+    }
+
+    fn new(certificate: &Certificate, key: &KeyPair, authority: String) -> io::Result<Self> {
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der());
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, which loopback can spare"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let mut config = ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .and_then(|tls| {
+                tls.with_no_client_auth()
+                    .with_single_cert(vec![certificate.der().clone()], key.into())
+            })
+            .map_err(io::Error::other)?;
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        Ok(Self { acceptor: Arc::new(config).into(), authority })
+    }
+}

@@ -1,0 +1,182 @@
+//! Starts and stops what really runs of a system: the proxy, the pods and the host processes.
+
+use std::fs;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use kube::config::{AuthInfo, Kubeconfig};
+use tokio_util::sync::CancellationToken;
+
+use super::Deployment;
+use crate::api::Object;
+use crate::cluster::{Capability, kubeconfig};
+use crate::proxy::{Identity, Proxy};
+use crate::support::error::{Doing, Error};
+use crate::support::progress::Progress;
+use crate::system::containers::workload::PodSource;
+use crate::system::containers::{self, API_NAMES, Kubelet};
+use crate::system::host::{Host, HostContext, admin_token};
+
+/// The signals on which host processes start.
+#[derive(Default)]
+pub(super) struct Starts {
+    replacing: CancellationToken,
+    others: CancellationToken,
+}
+
+impl Starts {
+    fn of(&self, replaces: bool) -> &CancellationToken {
+        if replaces { &self.replacing } else { &self.others }
+    }
+}
+
+impl Deployment {
+    /// Begins to run the pods that have an image, as soon as they are bound to a node. The host
+    /// processes are set up too, but wait for their signal.
+    pub(super) async fn start_kubelet(&self) -> Result<(), Error> {
+        let admin = Kubeconfig::read_from(self.cluster.dir.join(kubeconfig::FILE));
+        let mut admin = admin.doing("read the cluster's kubeconfig")?;
+        let direct = admin.clusters.pop().and_then(|named| named.cluster).unwrap_or_default();
+        let admin = admin.auth_infos.pop().and_then(|named| named.auth_info).unwrap_or_default();
+        let proxy = self.start_proxy(&admin).await?;
+        let (request, plan) = (&self.request, &self.request.programs.containers);
+        if let Some((bubblewrap, proxy)) = plan.bubblewrap.clone().zip(proxy) {
+            let context = containers::Context {
+                cluster: self.cluster.clone(),
+                proxy: proxy.entrance(),
+                // No process has a dot in its name.
+                files: self.files.join(".containers"),
+                defect: request.spec.defect.clone(),
+                log: self.log.clone(),
+                expected_exits: self.expected_exits.clone(),
+                admin_token: admin_token(&admin),
+            };
+            _ = self.kubelet.set(Kubelet::start(plan.clone(), bubblewrap, context).await?);
+        }
+        let context = Arc::new(HostContext {
+            cluster: self.cluster.clone(),
+            server: proxy
+                .map_or(direct, |proxy| kubeconfig::server(proxy.url(), proxy.certificate())),
+            admin,
+            workdir: request.spec.dir().to_owned(),
+            files: self.files.clone(),
+            env: request.env.clone(),
+            defect: request.spec.defect.clone(),
+            log: self.log.clone(),
+            expected_exits: self.expected_exits.clone(),
+        });
+        let hosts = request.programs.launches.iter().map(|launch| {
+            let go = self.starts.of(launch.process.replaces.is_some()).clone();
+            Host::start(launch.clone(), context.clone(), go)
+        });
+        _ = self.hosts.set(hosts.collect::<Result<_, _>>()?);
+        Ok(())
+    }
+
+    /// Starts the API proxy. There is none if nothing of the system runs here, or the provider has no
+    /// proxy. Nor is there one if a process would need a client certificate, since the proxy can
+    /// forward only tokens.
+    async fn start_proxy(&self, admin: &AuthInfo) -> Result<Option<&Proxy>, Error> {
+        let programs = &self.request.programs;
+        let has_pods = programs.containers.bubblewrap.is_some();
+        let tokens = admin.token.is_some()
+            || programs.launches.iter().all(|it| it.process.replaces.is_some());
+        let is_used = has_pods || !programs.launches.is_empty();
+        if !is_used || !tokens || !self.cluster.capabilities.contains(&Capability::Proxy) {
+            return Ok(None);
+        }
+        let admin = self.cluster.dir.join(kubeconfig::FILE);
+        let upstream = kubeconfig::settings(&admin, self.cluster.provider).await?;
+        fs::create_dir_all(&self.files).doing("make the system's directory")?;
+        let identity = match has_pods {
+            true => Identity::of_cluster(&self.cluster.dir, &API_NAMES),
+            false => Identity::self_signed(),
+        };
+        let identity = identity.doing("make the API proxy's certificate")?;
+        let proxy = Proxy::start(&upstream, &self.files.join(".proxy"), identity)?;
+        Ok(Some(self.proxy.get_or_init(|| proxy)))
+    }
+
+    /// Starts the host processes that replace a workload, unless they have started.
+    pub(super) async fn start_replacing_hosts(&self, progress: &Progress) -> Result<(), Error> {
+        self.signal(true, progress);
+        Ok(())
+    }
+
+    /// Starts all host processes that have not started.
+    pub(super) async fn start_hosts(&self, progress: &Progress) -> Result<(), Error> {
+        self.start_replacing_hosts(progress).await?;
+        self.signal(false, progress);
+        Ok(())
+    }
+
+    fn signal(&self, replaces: bool, progress: &Progress) {
+        let go = self.starts.of(replaces);
+        let processes = self.request.programs.launches.iter().map(|launch| &launch.process);
+        for process in
+            processes.filter(|it| it.replaces.is_some() == replaces && !go.is_cancelled())
+        {
+            progress.stage(format_args!("starting {}", process.name));
+        }
+        go.cancel();
+    }
+
+    /// Tells the kubelet of a workload that is about to be installed.
+    pub(super) fn admit(&self, workload: &Object) {
+        self.kubelet.get().inspect(|kubelet| kubelet.plan().admit(workload));
+    }
+
+    /// Returns the name under which the log has the lines of a workload that runs here.
+    pub(super) fn log_name(&self, workload: &Object) -> Option<String> {
+        if let Some(process) = self.request.programs.on_host(workload) {
+            return Some(process.name.0.clone());
+        }
+        let (plan, (source, _)) = (self.kubelet.get()?.plan(), PodSource::of(workload)?);
+        plan.members.iter().find(|member| member.source == source).map(|it| it.name.clone())
+    }
+
+    /// Waits until every container is ready. From then on, one that exits is a fault.
+    pub(super) async fn mark_ready(&self) {
+        if let Some(kubelet) = self.kubelet.get() {
+            kubelet.mark_ready().await;
+        }
+    }
+
+    /// Says why each process and each workload that runs here is not ready.
+    pub(super) fn why_not_ready(&self) -> Vec<String> {
+        let pods = self.kubelet.get().into_iter().flat_map(Kubelet::why_not_ready);
+        self.hosts().iter().filter_map(Host::why_not_ready).chain(pods).collect()
+    }
+
+    /// Names each part of the system that does not really run, with the reason.
+    pub(super) fn simulated(&self) -> Vec<String> {
+        let programs = &self.request.programs;
+        let objects = self.request.manifests.iter().map(|manifest| &manifest.object);
+        let workloads = objects
+            .filter(|_| !self.cluster.provider.traits().runs_containers)
+            .filter(|it| programs.on_host(it).is_none())
+            // The installation names the Jobs that it did not wait for.
+            .filter(|it| it.kind() != "Job" || programs.runs(it));
+        let lines = workloads.flat_map(|workload| programs.containers.simulated(workload));
+        lines.chain(self.installation.simulated()).collect()
+    }
+
+    /// Kills the host processes, and gives deleted pods no more time to end.
+    pub(super) async fn hurry(&self) {
+        self.kubelet.get().inspect(|kubelet| kubelet.hurry());
+        join_all(self.hosts().iter().map(Host::kill)).await;
+    }
+
+    pub(super) async fn stop_kubelet(&self) -> Result<(), Error> {
+        if let Some(kubelet) = self.kubelet.get() {
+            kubelet.stop().await;
+        }
+        Ok(())
+    }
+
+    /// Kills the host processes and the containers, and returns when they are gone.
+    pub async fn kill(&self) {
+        self.hurry().await;
+        _ = self.stop_kubelet().await;
+    }
+}
