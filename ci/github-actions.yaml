@@ -25,6 +25,9 @@ jobs:
     steps:
       - uses: actions/checkout@v4
 
+      - name: Allow the user namespaces in which pods run
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+
       - id: cache
         uses: actions/cache@v4
         with:

@@ -8,6 +8,8 @@ use crate::cluster::binaries;
 use crate::cluster::binaries::{Availability, Tool};
 use crate::support::error::{Error, Exit};
 use crate::support::exec::Command;
+use crate::system::containers::runtime;
+use crate::system::containers::sandbox::ADVICE;
 
 /// What [`doctor`] found. Its `Display` is one line for each need.
 #[derive(Debug)]
@@ -43,6 +45,7 @@ pub async fn doctor(kubernetes: Option<&str>) -> Result<Checkup, Error> {
         findings
             .push(optional(need, programs(binaries::availability(Some(tool), None)?, args).await));
     }
+    findings.push(optional("pods", pods().await));
     let docker = Command::new("docker", ["--version"]).run().await;
     findings.push(optional(
         "docker",
@@ -112,6 +115,24 @@ async fn programs(availability: Availability, version_args: &[&str]) -> Result<S
 
 fn first_line(text: &str) -> String {
     text.lines().next().unwrap_or_default().to_owned()
+}
+
+/// Runs a container, as a system with `images` would on `local`.
+async fn pods() -> Result<String, String> {
+    let Some(bubblewrap) = binaries::find_bubblewrap() else {
+        // util-linux can make the namespace that a machine is most likely to forbid.
+        let tried = Command::new("unshare", ["--map-root-user", "--net", "true"]).run().await;
+        return match tried {
+            Ok(_) => {
+                Ok("user namespaces are allowed; `seaworthy fetch` gets bubblewrap".to_owned())
+            }
+            Err(error) => Err(format!("{error}; {ADVICE}").replace('\n', " ")),
+        };
+    };
+    match runtime::check(&bubblewrap).await {
+        Ok(()) => Ok(format!("containers run, with {}", bubblewrap.display())),
+        Err(error) => Err(error.to_string().replace('\n', "; ")),
+    }
 }
 
 /// Each host process gets a loopback address of its own, which Linux has and other systems lack.

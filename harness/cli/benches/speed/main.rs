@@ -5,7 +5,11 @@ mod audit;
 mod cases;
 mod cold;
 mod explore;
+#[path = "../../tests/e2e/image_support.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod image_support;
 mod objects;
+mod pods;
 mod proxy;
 #[path = "../../tests/e2e/support.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
@@ -22,6 +26,7 @@ use std::time::{Duration, Instant};
 
 const ROWS: &[(&str, fn())] = &[
     ("cold", cold::one_case),
+    ("pod", pods::ready),
     ("kept", cases::one_on_a_kept_cluster),
     ("small", cases::many_small),
     ("scale", cases::scale),

@@ -59,3 +59,36 @@ steps:
         Project::new().file("s/reaped.case.yaml", reaped).file("s/restarted.case.yaml", restarted);
     run(project, script).exits(0);
 }
+
+#[test]
+fn a_process_can_stand_for_a_job_or_exit_on_purpose_and_claims_only_its_own_replica() {
+    let template = "{metadata: {labels: {app: NAME}}, spec: {restartPolicy: POLICY, containers: [{name: c, image: c}]}}";
+    let template = |name, policy| template.replace("NAME", name).replace("POLICY", policy);
+    let objects = format!(
+        "{{apiVersion: batch/v1, kind: Job, metadata: {{name: once}}, spec: {{template: {}}}}}
+---
+{{apiVersion: apps/v1, kind: StatefulSet, metadata: {{name: set}}, spec: {{podManagementPolicy: Parallel, selector: {{matchLabels: {{app: set}}}}, template: {}}}}}",
+        template("once", "Never"),
+        template("set", "Always"),
+    );
+    let system = "
+name: s
+install: [{manifests: objects.yaml}]
+processes:
+  - {name: once, command: ['true'], replaces: default/once}
+  - {name: set, command: [sh, -c, 'echo up; until rm s/cue 2>/dev/null; do sleep 0.02; done'], replaces: default/set, mayExit: true}
+";
+    let case = "
+steps:
+  - expect: {apiVersion: batch/v1, kind: Job, metadata: {name: once, namespace: default}, status: {succeeded: 1}}
+  - run: touch cue
+  - logs: up
+  - patch: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: default}, spec: {replicas: 3}}
+  - expect: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: default}, status: {replicas: 3, readyReplicas: 1}}
+    for: 1s
+  - expect: {apiVersion: v1, kind: Pod, metadata: {name: set-0, namespace: default}, status: {containerStatuses: [{restartCount: 1, ready: true}]}}
+";
+    let project = Project::new().file("objects.yaml", objects).file("system.yaml", system);
+    let project = project.file("s/c.case.yaml", case);
+    project.run(&["s", "--system", "system.yaml", "--cluster", &exclusive().name]).exits(0);
+}

@@ -15,7 +15,7 @@ use super::pod::Setting;
 use super::probes::Probes;
 use super::runtime::{Bind, Launch, RUNTIME, first_process};
 use super::state::{ContainerRecord, waiting};
-use super::{network, volumes};
+use super::{endpoints, network, volumes};
 use crate::cluster::nodes;
 use crate::format::system::DEFECT;
 use crate::images::{RunConfig, Unpacked};
@@ -101,6 +101,11 @@ impl Runner<'_> {
                 // Otherwise watchers could miss a quick restart.
                 let name = &self.container.name;
                 _ = pod.shown.subscribe().wait_for(|it| it.containers[name].tree.is_none()).await;
+                if matches!(end, End::Restarted) {
+                    // Otherwise the Service could lose the pod after the step has seen it come back.
+                    endpoints::agree(shared.cluster.api.client(), self.setting.downward.pod, false)
+                        .await;
+                }
                 tokio::time::sleep(pause.unwrap_or(CRASH_LOOP)).await;
             };
             stop.run_until_cancelled(wait).await;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 
-use super::Kubelet;
 use super::plan::Member;
 use super::pod::RunningPod;
 use super::state::State;
+use super::{Kubelet, endpoints};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::sync::locked;
@@ -92,12 +92,17 @@ impl Kubelet {
             .ok_or_else(|| Error::Setup(format!("`{name}` has no pod to restart")))
     }
 
-    /// Waits until the API server knows each pod of the workload to be ready, after its last restart.
+    /// Waits until each pod of the workload is ready after its last restart, and its Services say so.
     pub async fn ready(&self, name: &str) {
         let ready = async |pod: &Arc<RunningPod>| {
             let mut shown = pod.shown.subscribe();
             let is_ready = |shown: &State| pod.is_ready(shown) && pod.is_ready(&pod.state.borrow());
-            pod.deleted.run_until_cancelled(async { drop(shown.wait_for(is_ready).await) }).await;
+            let is_routed = async {
+                _ = shown.wait_for(is_ready).await;
+                let object = pod.object.borrow().clone();
+                endpoints::agree(self.shared.cluster.api.client(), &object, true).await;
+            };
+            pod.deleted.run_until_cancelled(is_routed).await;
         };
         join_all(self.pods(Some(name)).iter().map(ready)).await;
     }

@@ -3,6 +3,7 @@
 
 mod binary;
 mod container;
+mod endpoints;
 mod launch;
 mod logs;
 mod members;
@@ -98,8 +99,7 @@ impl std::ops::Deref for Shared {
 
 impl Kubelet {
     /// Takes the pods over from the node simulator.
-    pub async fn start(plan: Plan, bubblewrap: PathBuf, context: Context) -> Result<Self, Error> {
-        runtime::check(&bubblewrap).await?;
+    pub fn start(plan: Plan, bubblewrap: PathBuf, context: Context) -> Result<Self, Error> {
         let routes = context.cluster.routes.clone().unwrap_or_default();
         let shared = Arc::new(Shared {
             context,
@@ -120,7 +120,15 @@ impl Kubelet {
             routes.open(NODE_ADDRESS, Arc::new(logs::Server { shared: weak.clone(), acceptor }));
         let takes = move |pod: &Pod| weak.upgrade().is_some_and(|shared| shared.takes(pod));
         shared.cluster.takeover.set(Some(Box::new(takes)));
-        let task = AbortOnDropHandle::new(tokio::spawn(shared.clone().run()));
+        let task = AbortOnDropHandle::new(tokio::spawn({
+            let shared = shared.clone();
+            async move {
+                match runtime::check(&shared.bubblewrap).await {
+                    Ok(()) => shared.run().await,
+                    Err(error) => drop(shared.died.send_replace(Some(error))),
+                }
+            }
+        }));
         Ok(Self { shared, task: Some(task).into(), _logs: logs })
     }
 
@@ -154,7 +162,7 @@ impl Shared {
 
     /// Runs each pod from its binding until its object has gone. They all run in this one task, so that
     /// they are dead when it has been aborted.
-    async fn run(self: Arc<Self>) {
+    async fn run(&self) {
         let all = kube::Api::<Pod>::all(self.cluster.api.client().clone());
         let bound = watcher::Config::default().fields("spec.nodeName!=");
         let mut events = watcher::watcher(all, bound).default_backoff().boxed();

@@ -28,7 +28,7 @@ use crate::support::sync::locked;
 /// The first argument of the process in a sandbox. The others are the pod's addresses.
 pub(crate) const MARKER: &str = "--seaworthy-sandbox";
 
-pub(super) const ADVICE: &str = "pods on `local` need unprivileged user namespaces, Linux 5.11 and \
+pub(crate) const ADVICE: &str = "pods on `local` need unprivileged user namespaces, Linux 5.11 and \
     `nsenter`. On Ubuntu run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. Elsewhere \
     set `user.max_user_namespaces` above 0, and `kernel.unprivileged_userns_clone=1` if it exists. \
     Inside a container, start that with `--privileged`. Otherwise use `--provider kind`, or run the \

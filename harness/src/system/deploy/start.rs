@@ -51,7 +51,7 @@ impl Deployment {
                 expected_exits: self.expected_exits.clone(),
                 admin_token: admin_token(&admin),
             };
-            _ = self.kubelet.set(Kubelet::start(plan.clone(), bubblewrap, context).await?);
+            _ = self.kubelet.set(Kubelet::start(plan.clone(), bubblewrap, context)?);
         }
         let context = Arc::new(HostContext {
             cluster: self.cluster.clone(),
