@@ -28,6 +28,8 @@ pub(crate) struct RunningCluster {
     pub routes: Option<Routes>,
     /// The pods on simulated nodes that really run.
     pub takeover: Takeover,
+    /// Whether the API proxy must serve streaming lists, since the API server's etcd is too old.
+    pub proxy_streams_lists: bool,
     /// The kind cluster into which images are loaded, if the provider is kind.
     pub kind: Option<Arc<KindCluster>>,
     /// Notify this after adding kinds to the cluster, so that its garbage collector learns of them.
@@ -103,6 +105,7 @@ impl RunningCluster {
             api: kubeconfig::connect(&dir.join(kubeconfig::FILE), provider).await?,
             routes: None,
             takeover: Takeover::default(),
+            proxy_streams_lists: false,
             kind: None,
             new_kinds: Arc::default(),
         })

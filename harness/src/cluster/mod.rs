@@ -1,7 +1,9 @@
-//! The providers of clusters, the programs that they run, and simulated nodes.
+//! The providers of clusters, the programs that they run, and the simulation of nodes and storage.
 
 pub(crate) mod backend;
 pub(crate) mod binaries;
+mod endpoints;
+mod etcd;
 pub(crate) mod existing;
 pub(crate) mod kind;
 pub(crate) mod kubeconfig;
@@ -10,6 +12,7 @@ pub(crate) mod nodes;
 pub(crate) mod ports;
 mod provider;
 pub(crate) mod spec;
+mod storage;
 pub(crate) mod takeover;
 pub(crate) mod tunnel;
 

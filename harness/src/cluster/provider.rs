@@ -57,7 +57,7 @@ impl Provider {
                 runs_containers: false,
                 loads_images: false,
                 is_host_processes: true,
-                limits: "local: no container ran, so nothing is shown of images, mounts, kubelet or kube-proxy",
+                limits: "local: nodes were simulated and only the system's own workloads could run, so nothing is shown of kubelet, kube-proxy, the pod network or storage",
             },
             Self::Kind => Traits {
                 is_ours: true,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// An amount in billionths, which is the finest unit that Kubernetes keeps.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Quantity(i128);
 
 const UNIT: i128 = 1_000_000_000;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{BinariesError, Sources, Tool, pins, version};
+use super::{BinariesError, Sources, Tool, own_etcd, pins, version};
 use crate::support::error::Error;
 use crate::support::progress::Progress;
 
@@ -19,17 +19,20 @@ pub(crate) fn availability(
     tool: Option<Tool>,
     kubernetes: Option<&str>,
 ) -> Result<Availability, Error> {
+    let own = if tool.is_none() { own_etcd()? } else { None };
     let packages = match tool {
         Some(tool) => vec![tool.package()],
+        None if own.is_some() => vec![version(kubernetes)?.server()],
         None => vec![pins::ETCD, version(kubernetes)?.server()],
     };
+    let present = |paths| Availability::Present(own.iter().cloned().chain(paths).collect());
     let sources = Sources::from_env(kubernetes)?;
     if let Some(paths) = sources.installed(&packages) {
-        return Ok(Availability::Present(paths));
+        return Ok(present(paths));
     }
     let cached = sources.cache(&packages).and_then(|cache| {
         match packages.iter().all(|package| cache.has(package)) {
-            true => Ok(Availability::Present(cache.programs(&packages))),
+            true => Ok(present(cache.programs(&packages))),
             false => cache.check_writable().map(|()| Availability::Downloadable),
         }
     });

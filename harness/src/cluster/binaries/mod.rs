@@ -104,18 +104,28 @@ impl Tool {
     }
 }
 
-/// Finds or downloads etcd and the three Kubernetes servers, all from one source.
+/// Finds or downloads etcd and the three Kubernetes servers.
 ///
-/// `kubernetes` is a minor version such as `1.34`. If it is given, only the pinned packages will
-/// do.
+/// `kubernetes` is a minor version such as `1.34`. If it is given, only the pinned servers will do.
 pub(crate) async fn control_plane(
     kubernetes: Option<&str>,
     progress: &Progress,
 ) -> Result<ControlPlane, Error> {
-    let packages = [pins::ETCD, version(kubernetes)?.server()];
-    let [etcd, api_server, controller_manager, scheduler] =
-        Sources::from_env(kubernetes)?.get(&packages, progress).await?;
+    let (sources, server) = (Sources::from_env(kubernetes)?, version(kubernetes)?.server());
+    let [etcd, api_server, controller_manager, scheduler] = match own_etcd()? {
+        Some(etcd) => {
+            let [api_server, controller_manager, scheduler] =
+                sources.get(&[server], progress).await?;
+            [etcd, api_server, controller_manager, scheduler]
+        }
+        None => sources.get(&[pins::ETCD, server], progress).await?,
+    };
     Ok(ControlPlane { etcd, api_server, controller_manager, scheduler })
+}
+
+/// The etcd in the directory that `SEAWORTHY_BINARIES` names. It goes with servers from any source.
+fn own_etcd() -> Result<Option<PathBuf>, BinariesError> {
+    Ok(Sources::own_or_pinned()?.installed(&[pins::ETCD]).and_then(|mut found| found.pop()))
 }
 
 /// Finds or downloads kubeadm, kubelet, kube-proxy and kubectl, as [`control_plane`] does.

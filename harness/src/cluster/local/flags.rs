@@ -86,6 +86,9 @@ fn client(user: &str, flags: &[&str]) -> Vec<String> {
 pub(super) const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 pub(super) const SCHEDULER: &str = "kube-scheduler";
 
+/// Each controller signs in with a ServiceAccount of its own, as under kubeadm.
+const OWN_ACCOUNTS: &str = "--use-service-account-credentials";
+
 pub(super) fn controller_manager() -> Vec<String> {
     client(
         CONTROLLER_MANAGER,
@@ -93,6 +96,7 @@ pub(super) fn controller_manager() -> Vec<String> {
             // The node lifecycle controller is off, so that it never evicts pods from simulated
             // nodes. The garbage collector runs as a process of its own.
             "--controllers=*,-node-lifecycle-controller,-garbage-collector-controller",
+            OWN_ACCOUNTS,
             "--service-account-private-key-file=accounts.key",
             "--root-ca-file=ca.crt",
             "--cluster-signing-cert-file=ca.crt",
@@ -106,7 +110,7 @@ pub(super) fn controller_manager() -> Vec<String> {
 }
 
 pub(super) fn garbage_collector() -> Vec<String> {
-    client(CONTROLLER_MANAGER, &["--controllers=garbage-collector-controller"])
+    client(CONTROLLER_MANAGER, &["--controllers=garbage-collector-controller", OWN_ACCOUNTS])
 }
 
 pub(super) fn scheduler() -> Vec<String> {

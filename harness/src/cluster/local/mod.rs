@@ -2,6 +2,7 @@
 
 mod flags;
 mod pki;
+mod watch_list;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -15,10 +16,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::backend::RunningCluster;
 use super::binaries::ControlPlane;
+use super::etcd::Etcd;
 use super::ports::Claim;
 use super::takeover::Takeover;
 use super::tunnel::Routes;
-use super::{Capability, Provider, kubeconfig, nodes};
+use super::{Capability, Provider, endpoints, kubeconfig, nodes, storage};
 use crate::api::{Api, Request};
 use crate::support::backoff::Backoff;
 use crate::support::child::Child;
@@ -26,8 +28,6 @@ use crate::support::error::{Doing, Error};
 use crate::support::exec::{shell_line, tail};
 
 const BOOT_TIMEOUT: Duration = Duration::from_secs(180);
-/// The name of the simulated node that runs the pods of cases with no nodes of their own.
-const SHARED_NODE: &str = "shared";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct LocalSpec {
@@ -59,6 +59,7 @@ pub(crate) struct Local {
     programs: ControlPlane,
     dir: PathBuf,
     api: Api,
+    etcd: Etcd,
     new_kinds: Arc<Notify>,
     takeover: Takeover,
     servers: Vec<Server>,
@@ -79,15 +80,18 @@ impl Local {
 
         // An API server that finds no etcd waits a whole second before it tries again.
         let socket = dir.join(flags::ETCD_SOCKET);
-        etcd.until(|| async { UnixStream::connect(&socket).await.map(drop).doing("connect") })
-            .await?;
+        let listens =
+            etcd.until(|| async { UnixStream::connect(&socket).await.map(drop).doing("connect") });
+        let ((), has_watch_list) =
+            tokio::try_join!(listens, watch_list::works_with(&spec.programs.etcd))?;
+        let extra = &spec.settings.api_server_flags;
         let mut flags = flags::api_server(port.address.port());
-        flags
-            .extend(spec.settings.api_server_flags.iter().filter(|flag| !flag.is_empty()).cloned());
+        flags.extend(extra.iter().filter(|flag| !flag.is_empty()).cloned());
+        flags.extend((!has_watch_list).then(|| watch_list::OFF.to_owned()));
         let server = Server::start("kube-apiserver", &spec.programs.api_server, flags, dir)?;
 
         let capabilities = [Capability::SimulatedNodes, Capability::Proxy];
-        let cluster = RunningCluster {
+        let mut cluster = RunningCluster {
             routes: Some(routes),
             ..RunningCluster::new(Provider::Local, dir, capabilities).await?
         };
@@ -102,11 +106,18 @@ impl Local {
             ready = ready => ready?,
             failure = etcd.failure() => return Err(failure),
         }
-        nodes::add(&cluster.api, SHARED_NODE, None).await?;
+        let store = Etcd::new(socket, extra);
+        let (_, (), wants_watch_list) = tokio::try_join!(
+            nodes::add(&cluster.api, nodes::SHARED, None),
+            storage::add_class(cluster.api.client(), &store),
+            watch_list::is_wanted(&cluster.api, extra),
+        )?;
+        cluster.proxy_streams_lists = wants_watch_list && !has_watch_list;
         let local = Self {
             programs: spec.programs.clone(),
             dir: dir.to_owned(),
             api: cluster.api.clone(),
+            etcd: store,
             new_kinds: cluster.new_kinds.clone(),
             takeover: cluster.takeover.clone(),
             servers: vec![server, etcd],
@@ -117,7 +128,7 @@ impl Local {
         Ok((local, cluster))
     }
 
-    /// Runs the controllers and the simulated nodes, until any part of the control plane stops.
+    /// Runs the controllers and the simulation, until any part of the control plane stops.
     pub async fn run(&mut self) -> Error {
         let Err(failure) = self.run_controllers().await;
         failure
@@ -131,10 +142,13 @@ impl Local {
         ] {
             self.servers.push(Server::start(name, program, flags, &self.dir)?);
         }
-        let _nodes = AbortOnDropHandle::new(tokio::spawn(nodes::simulate(
-            self.api.clone(),
-            self.takeover.clone(),
-        )));
+        let client = self.api.client();
+        let _simulation = [
+            tokio::spawn(nodes::simulate(self.api.clone(), self.takeover.clone())),
+            tokio::spawn(endpoints::run(client.clone(), self.etcd.clone())),
+            tokio::spawn(storage::run(client.clone())),
+        ]
+        .map(AbortOnDropHandle::new);
         loop {
             // The collector looks for new kinds only every 30 s, and until then leaves their
             // dependents alone. As a process of its own it can be restarted to look at once.
@@ -164,13 +178,13 @@ fn write_files(dir: &Path, port: &Claim) -> Result<(), Error> {
     let authority = files.iter().find(|(name, _)| *name == "ca.crt").map(|(_, pem)| pem.as_str());
     let server = kubeconfig::server(format!("https://{}", port.address), authority.unwrap_or(""));
     let mut tokens = String::new();
-    for (user, file) in [
-        ("seaworthy-admin".to_owned(), kubeconfig::FILE.to_owned()),
+    for (user, groups, file) in [
+        ("seaworthy-admin".to_owned(), ",system:masters", kubeconfig::FILE.to_owned()),
         controller(flags::CONTROLLER_MANAGER),
         controller(flags::SCHEDULER),
     ] {
         let token = pki::token().doing("make a token")?;
-        tokens += &format!("{token},{user},{user},system:masters\n");
+        tokens += &format!("{token},{user},{user}{groups}\n");
         let config =
             kubeconfig::single("seaworthy", server.clone(), kubeconfig::bearer(&token), "default");
         kubeconfig::write(&dir.join(file), &config)?;
@@ -183,8 +197,9 @@ fn write_files(dir: &Path, port: &Claim) -> Result<(), Error> {
     })
 }
 
-fn controller(name: &str) -> (String, String) {
-    (format!("system:{name}"), format!("{name}.kubeconfig"))
+/// As under kubeadm, a controller is in no group, and has the rights that RBAC gives to its name.
+fn controller(name: &str) -> (String, &'static str, String) {
+    (format!("system:{name}"), "", format!("{name}.kubeconfig"))
 }
 
 /// One program of the control plane.

@@ -37,6 +37,19 @@ pub(crate) const RESERVED: &str = "seaworthy.dev/namespace";
 /// How the ID of a simulated container begins.
 pub(crate) const RUNTIME: &str = "seaworthy://";
 
+/// The name of the node that runs the pods of cases with no nodes of their own.
+pub(crate) const SHARED: &str = "shared";
+
+pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
+
+/// The labels that are the same on every simulated node.
+const LABELS: [(&str, &str); 3] =
+    [(SIMULATED, "true"), ("kubernetes.io/os", "linux"), ("kubernetes.io/arch", "amd64")];
+
+/// The first half of a simulated pod's address. It is on loopback because the system under test may
+/// dial it, and any other range could lead to a real host.
+const POD_NETWORK: [u8; 2] = [127, 255];
+
 const MANAGER: &str = "seaworthy-nodes";
 
 /// Acts as the kubelet of every simulated node in the cluster, until the future is dropped.
@@ -94,13 +107,8 @@ pub(crate) fn steering(namespace: &str) -> BTreeMap<String, String> {
 /// Describes a simulated node. It has no address, so that the API server has nothing to dial for
 /// logs or `exec`.
 fn node(name: &str, namespace: Option<&str>) -> Node {
-    let labels = [
-        (SIMULATED, "true"),
-        ("kubernetes.io/hostname", name),
-        ("kubernetes.io/os", "linux"),
-        ("kubernetes.io/arch", "amd64"),
-    ];
-    let labels = labels.into_iter().chain(namespace.map(|namespace| (RESERVED, namespace)));
+    let labels = LABELS.into_iter().chain([(HOSTNAME, name)]);
+    let labels = labels.chain(namespace.map(|namespace| (RESERVED, namespace)));
     let taint = namespace.map(|namespace| Taint {
         key: RESERVED.to_owned(),
         value: Some(namespace.to_owned()),
@@ -151,6 +159,16 @@ fn healthy_conditions() -> Vec<NodeCondition> {
     .into()
 }
 
+/// Whether every simulated node has a label with this key.
+pub(crate) fn is_label(key: &str) -> bool {
+    key == HOSTNAME || LABELS.iter().any(|(known, _)| *known == key)
+}
+
+/// Whether this is an address that simulated pods get.
+pub(crate) fn is_simulated_address(address: &str) -> bool {
+    address.parse::<std::net::Ipv4Addr>().is_ok_and(|ip| ip.octets().starts_with(&POD_NETWORK))
+}
+
 fn is_simulated(node: &Node) -> bool {
     node.labels().get(SIMULATED).is_some_and(|value| value == "true")
 }
@@ -161,7 +179,7 @@ pub(crate) fn now() -> Time {
 }
 
 /// Metadata that makes a patch fail if anyone has written the object since it was read.
-fn unchanged_since(read: &ObjectMeta) -> ObjectMeta {
+pub(super) fn unchanged_since(read: &ObjectMeta) -> ObjectMeta {
     ObjectMeta { resource_version: read.resource_version.clone(), ..ObjectMeta::default() }
 }
 
@@ -169,8 +187,8 @@ fn patch_params() -> PatchParams {
     PatchParams::apply(MANAGER)
 }
 
-fn retry<K, C>(_: Arc<K>, error: &kube::Error, _: Arc<C>) -> Action {
-    tracing::debug!(%error, "the node simulator will try again");
+pub(super) fn retry<K, C>(_: Arc<K>, error: &impl std::fmt::Display, _: Arc<C>) -> Action {
+    tracing::debug!(%error, "the simulation will try again");
     Action::requeue(Duration::from_millis(250))
 }
 

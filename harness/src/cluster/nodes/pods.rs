@@ -13,7 +13,7 @@ use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
 
 use super::status::State;
-use super::{POD_OUTCOME, now, patch_params, retry, status, unchanged_since};
+use super::{POD_NETWORK, POD_OUTCOME, now, patch_params, retry, status, unchanged_since};
 use crate::cluster::takeover::Takeover;
 
 /// The exit code of a program that SIGTERM ended.
@@ -62,7 +62,11 @@ async fn reconcile(pod: Arc<Pod>, kubelet: Arc<Kubelet>) -> kube::Result<Action>
         Some(true) | None if deleted => kubelet.stop(&pod).await?,
         Some(true) if status::is_simulated(&pod) => {
             let outcome = kubelet.outcome(&pod).await?;
-            kubelet.write(&pod, &State::asked(outcome.as_deref(), &pod)).await?;
+            let state = State::asked(outcome.as_deref(), &pod);
+            kubelet.write(&pod, &state).await?;
+            if let Some(pause) = status::until_restart(&pod, &state, &now()) {
+                return Ok(Action::requeue(pause));
+            }
         }
         _ => {}
     }
@@ -105,11 +109,9 @@ impl Kubelet {
         Ok(())
     }
 
-    /// Returns an address for a pod. It is on loopback because the system under test may dial it,
-    /// and any other range could lead to a real host.
     fn address(&self) -> String {
         let [high, low] = self.addresses.fetch_add(1, Ordering::Relaxed).to_be_bytes();
-        Ipv4Addr::new(127, 255, high, low).to_string()
+        Ipv4Addr::new(POD_NETWORK[0], POD_NETWORK[1], high, low).to_string()
     }
 
     async fn stop(&self, pod: &Pod) -> kube::Result<()> {

@@ -1,8 +1,11 @@
 //! The status that a kubelet would give a pod. No I/O.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::{
     Container, ContainerState, ContainerStateRunning, ContainerStateTerminated,
     ContainerStateWaiting, ContainerStatus, Pod, PodCondition, PodIP, PodSpec, PodStatus,
+    ResourceRequirements,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
@@ -20,6 +23,8 @@ const KUBELET_FIELDS: [&str; 7] = [
     r#"/f:status/f:conditions/k:{"type":"Ready"}"#,
 ];
 
+const BACK_OFF: &str = "CrashLoopBackOff";
+
 /// What a pod's containers are doing.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum State {
@@ -34,14 +39,15 @@ impl State {
     pub fn asked(outcome: Option<&str>, pod: &Pod) -> Self {
         // A real kubelet restarts the containers of such a pod. If we ended the pod instead, its
         // controller would replace it in an endless loop.
-        let restarted = pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref())
-            == Some("Always")
+        let policy = pod.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref());
+        let always = policy == Some("Always")
             && pod.owner_references().iter().any(|owner| owner.controller == Some(true));
-        let ended = if restarted { Self::CrashLooping } else { Self::Exited };
         match outcome {
             None | Some("running") => Self::Running,
-            Some("succeeded") => ended(0),
-            Some("failed") => ended(1),
+            Some("succeeded") if always => Self::CrashLooping(0),
+            Some("failed") if always || policy == Some("OnFailure") => Self::CrashLooping(1),
+            Some("succeeded") => Self::Exited(0),
+            Some("failed") => Self::Exited(1),
             Some("pending") => Self::Waiting { reason: "ContainerCreating", message: None },
             Some(other) => Self::Waiting {
                 reason: "InvalidPodOutcome",
@@ -223,17 +229,31 @@ fn container_status(
         }),
         ..ContainerState::default()
     };
-    let (present, last) = match state {
-        State::Waiting { reason, message } => {
-            (waiting(reason, message.clone()), ContainerState::default())
-        }
+    let before = previous(pod, &container.name);
+    // A pod's restart count must not fall, whatever a case asks for next.
+    let mut restart_count = before.map_or(0, |before| before.restart_count);
+    let mut last = before.and_then(|before| before.last_state.clone()).unwrap_or_default();
+    let present = match state {
+        State::Waiting { reason, message } => waiting(reason, message.clone()),
         State::Running => {
-            let running = Some(ContainerStateRunning { started_at: Some(start.clone()) });
-            (ContainerState { running, ..ContainerState::default() }, ContainerState::default())
+            if before.is_some_and(|before| restarts_to_resize(container, before)) {
+                (restart_count, last) = (restart_count + 1, exited(0, end));
+            }
+            let ended = last.terminated.as_ref().and_then(|it| it.finished_at.clone());
+            let started_at = ended.or_else(|| Some(start.clone()));
+            let running = Some(ContainerStateRunning { started_at });
+            ContainerState { running, ..ContainerState::default() }
         }
-        State::Exited(code) => (exited(*code, end), ContainerState::default()),
-        State::CrashLooping(code) => (waiting("CrashLoopBackOff", None), exited(*code, start)),
+        State::Exited(code) => exited(*code, end),
+        State::CrashLooping(code) => {
+            if before.and_then(|it| back_off_left(it, end)).is_none_or(|left| left.is_zero()) {
+                (restart_count, last) = (restart_count + 1, exited(*code, end));
+            }
+            waiting(BACK_OFF, None)
+        }
     };
+    // The API server refuses to resize a pod whose kubelet does not report these.
+    let resources = container.resources.clone().unwrap_or_default();
     ContainerStatus {
         name: container.name.clone(),
         image: container.image.clone().unwrap_or_default(),
@@ -242,20 +262,50 @@ fn container_status(
         }),
         ready: *state == State::Running,
         started: Some(*state == State::Running),
-        // A pod's restart count must not fall, whatever a case asks for next.
-        restart_count: restarts(pod, container).max(matches!(state, State::CrashLooping(_)).into()),
+        restart_count,
+        allocated_resources: resources.requests.clone(),
+        resources: Some(resources),
         state: Some(present),
         last_state: Some(last),
         ..ContainerStatus::default()
     }
 }
 
-fn restarts(pod: &Pod, container: &Container) -> i32 {
-    pod.status
-        .iter()
-        .flat_map(|status| status.container_statuses.iter().flatten())
-        .find(|status| status.name == container.name)
-        .map_or(0, |status| status.restart_count)
+fn previous<'a>(pod: &'a Pod, container: &str) -> Option<&'a ContainerStatus> {
+    let status = pod.status.as_ref()?;
+    let all = status.container_statuses.iter().chain(&status.init_container_statuses);
+    all.flatten().find(|status| status.name == container)
+}
+
+/// Whether a resource has changed for which the container asks to be restarted.
+fn restarts_to_resize(container: &Container, before: &ContainerStatus) -> bool {
+    let Some((wanted, had)) = container.resources.as_ref().zip(before.resources.as_ref()) else {
+        return false;
+    };
+    let policies = container.resize_policy.iter().flatten();
+    policies.filter(|policy| policy.restart_policy == "RestartContainer").any(|policy| {
+        let amounts = |all: &ResourceRequirements| {
+            [&all.requests, &all.limits].map(|it| it.as_ref()?.get(&policy.resource_name).cloned())
+        };
+        amounts(wanted) != amounts(had)
+    })
+}
+
+/// How long it is until a container of the pod is restarted once more, if that is to come.
+pub(super) fn until_restart(pod: &Pod, state: &State, now: &Time) -> Option<Duration> {
+    let all = pod.status.as_ref()?.container_statuses.iter().flatten();
+    let left = all.filter_map(|status| back_off_left(status, now)).min();
+    left.filter(|left| matches!(state, State::CrashLooping(_)) && !left.is_zero())
+}
+
+/// A kubelet makes the first restart at once. It waits 10 s for the second, and twice as long for
+/// each after that, up to five minutes.
+fn back_off_left(status: &ContainerStatus, now: &Time) -> Option<Duration> {
+    status.state.as_ref()?.waiting.as_ref().filter(|it| it.reason.as_deref() == Some(BACK_OFF))?;
+    let ended = status.last_state.as_ref()?.terminated.as_ref()?.finished_at.as_ref()?;
+    let pause = (5 << status.restart_count.clamp(1, 6)).min(300);
+    let left = ended.0.as_second() + pause - now.0.as_second();
+    Some(Duration::from_secs(left.try_into().unwrap_or(0)))
 }
 
 #[cfg(test)]
@@ -325,6 +375,23 @@ mod tests {
             .unwrap();
             assert_eq!(advance(&mut pod, outcome, 1), advance(&mut pod, outcome, 2));
         }
+    }
+
+    #[test]
+    fn a_failing_container_is_restarted_in_place_with_a_kubelets_back_off() {
+        let mut pod = pod();
+        pod.spec.as_mut().unwrap().restart_policy = Some("OnFailure".into());
+        for (second, restarts, left) in
+            [(0, 1, 10), (9, 1, 1), (10, 2, 20), (29, 2, 1), (30, 3, 40)]
+        {
+            let status = advance(&mut pod, "failed", second);
+            assert_eq!(status["phase"], "Running");
+            assert_eq!(status["containerStatuses"][0]["restartCount"], restarts);
+            let now = Time(Timestamp::from_second(second).unwrap());
+            let pause = until_restart(&pod, &State::CrashLooping(1), &now);
+            assert_eq!(pause, Some(Duration::from_secs(left)));
+        }
+        assert_eq!(advance(&mut pod, "succeeded", 31)["phase"], "Succeeded");
     }
 
     #[test]
