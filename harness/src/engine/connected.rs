@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::diagnostics::simulation;
 use super::environment::Environment;
 use super::leftovers::Baseline;
 use super::tools::Tools;
 use super::write_guard::WriteGuard;
 use super::{Runner, Session, death, late_kinds};
+use crate::cluster::Capability;
 use crate::format::row::Row;
 use crate::format::system::SystemSpec;
 use crate::plan::Planned;
-use crate::report::{CaseReport, ClusterReport, Kept, Verdict};
+use crate::report::{CaseReport, ClusterReport, Kept, Simulated, Verdict};
 use crate::supervisor::cluster_lease::ClusterLease;
-use crate::supervisor::system_handle::SystemHandle;
+use crate::supervisor::system_handle::{DeployFailure, SystemHandle};
 use crate::support::error::{Doing, Error, suggest};
 use crate::system::request::ObserveOnly;
 
@@ -134,9 +136,13 @@ impl<'a> Connected<'a> {
         if let Some(spec) = spec {
             let deploying =
                 cluster.deploy(spec, access.observe_only, options.without_system, progress);
-            let Some(deployed) = self.session.unless_interrupted(deploying).await? else {
-                return Ok(None);
+            let deployed = match recorder.interrupt.run_until_cancelled(deploying).await {
+                None => return Ok(None),
+                Some(Ok(deployed)) => deployed,
+                Some(Err(failure)) => return Err(self.explain(spec, failure).await),
             };
+            let named = |part: &String| Simulated { system: spec.name.clone(), part: part.clone() };
+            recorder.edit(|report| report.add_simulated(deployed.simulated().iter().map(named)));
             system = Some(Arc::new(deployed));
         }
         cluster.api().forget_resources().await;
@@ -149,6 +155,26 @@ impl<'a> Connected<'a> {
             environment: Arc::new(environment),
             recorder: recorder.clone(),
         }))
+    }
+
+    /// Keeps the log of a failed deployment as evidence, and returns its error.
+    async fn explain(
+        &self,
+        spec: &SystemSpec,
+        DeployFailure { error, log }: DeployFailure,
+    ) -> Error {
+        if !log.is_empty() {
+            self.session.recorder.edit(|report| report.deploy_logs.push((spec.name.clone(), log)));
+        }
+        let line = match self.cluster.info().capabilities.contains(&Capability::Kubelet) {
+            true => None,
+            false => simulation::blame_deployment(self.cluster.api(), &error.to_string()).await,
+        };
+        match (error, line) {
+            (Error::Setup(text), Some(line)) => Error::Setup(format!("{text}\n{line}")),
+            (Error::Unanswered(text), Some(line)) => Error::Unanswered(format!("{text}\n{line}")),
+            (error, _) => error,
+        }
     }
 
     /// Releases the runner's system.
@@ -196,13 +222,21 @@ impl<'a> Connected<'a> {
 /// Refuses a process that the system lacks. It would log nothing, and so satisfy `never`.
 fn check_process_names(system: &SystemHandle, group: &Group) -> Result<(), Error> {
     let known = system.processes();
+    let idle = |name: Option<&String>| {
+        let is_meant = |part: &&String| name.is_none_or(|name| part.contains(&format!("/{name}:")));
+        let part = system.simulated().iter().find(is_meant)?;
+        Some(format!("\nonly simulated: {part}\n{}", simulation::USE_KIND))
+    };
     for (at, process) in group.rows().flat_map(|row| &row.settings.system_uses) {
         match process {
             _ if known.is_empty() => {
-                return Err(at.error("the system has no process or workload").into());
+                let hint = idle(None).unwrap_or_default();
+                let message = format_args!("the system has no process or workload{hint}");
+                return Err(at.error(message).into());
             }
             Some(name) if !known.contains(name) => {
-                let hint = suggest(name, known.iter().map(String::as_str));
+                let hint = idle(Some(name))
+                    .unwrap_or_else(|| suggest(name, known.iter().map(String::as_str)));
                 return Err(at
                     .error(format_args!(
                         "the system has no process `{name}`, only {}{hint}",

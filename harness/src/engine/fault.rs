@@ -1,9 +1,10 @@
 //! Why a step or an invariant did not pass.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
-use crate::api::ApiError;
 use crate::api::admission::{AdmissionError, mentions_webhook};
+use crate::api::{ApiError, Collection, Object, Selector};
 use crate::format::system::KnownFailure;
 use crate::report::Mismatch;
 use crate::support::error::{Error, InputError, Position};
@@ -26,6 +27,17 @@ pub(crate) enum FaultKind {
     Other,
 }
 
+/// What a step was waiting for when it failed.
+#[derive(Debug)]
+pub(crate) enum Awaited {
+    /// A change among these objects. `found` has those that it selected last.
+    Objects { source: Collection, found: Vec<Arc<Object>> },
+    /// The success of a command.
+    Command { text: String },
+    /// A line in the log of any of the system's processes.
+    Log,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Fault {
     pub blame: Blame,
@@ -33,6 +45,7 @@ pub(crate) struct Fault {
     pub message: String,
     pub differences: Vec<Mismatch>,
     pub origin: Option<Origin>,
+    pub awaited: Option<Arc<Awaited>>,
     /// Whether it means anything only in a case whose steps all ran.
     pub needs_all_steps: bool,
 }
@@ -54,6 +67,7 @@ impl Fault {
             message: message.to_string(),
             differences: Vec::new(),
             origin: None,
+            awaited: None,
             needs_all_steps: false,
         }
     }
@@ -90,6 +104,15 @@ impl Fault {
     pub fn shown_by(self, output: &str) -> Self {
         let kind = if mentions_webhook(output) { FaultKind::WebhookError } else { self.kind };
         Self { kind, ..self }
+    }
+
+    pub fn awaiting(self, awaited: Awaited) -> Self {
+        Self { awaited: Some(Arc::new(awaited)), ..self }
+    }
+
+    /// Notes that the objects of a selector did not come to be as expected.
+    pub fn awaiting_objects(self, selector: &Selector, found: Vec<Arc<Object>>) -> Self {
+        self.awaiting(Awaited::Objects { source: selector.source.clone(), found })
     }
 
     pub fn only_after_all_steps(self) -> Self {

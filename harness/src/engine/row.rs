@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::cleanup::CreatedObjects;
 use super::context::{Context, Frame, RunningMonitor};
-use super::diagnostics::failure;
+use super::diagnostics::{failure, simulation};
 use super::environment::Environment;
 use super::fault::{Blame, Fault, Origin};
 use super::steps::{Counters, Traffic};
@@ -81,6 +81,12 @@ pub(super) async fn run(
         explain(context, &mut report).await;
     }
     report.finding = report.finding.map(|finding| Box::new(finding.scrubbed()));
+    if let (Some(context), Some(fault), Some(finding)) = (&context, &fault, &mut report.finding)
+        && let Ok(Some(line)) =
+            timeout(failure::QUICKLY, simulation::blame(context, fault, finding)).await
+    {
+        finding.message = format!("{}\n{line}", finding.message.trim_end());
+    }
     if let Some(context) = &context
         && (fault.is_some() || environment.options.timelines)
     {

@@ -147,13 +147,15 @@ impl Report {
         printable(&lines.join("\n"))
     }
 
-    /// Returns the lines about the whole run: its certificate, its exploration, the passes of a
-    /// control run, and its notes.
+    /// Returns the lines about the whole run: its certificate, what was only simulated, its
+    /// exploration, the passes of a control run, and its notes.
     pub(super) fn conclusions(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some(certificate) = &self.certificate {
             lines.extend([certificate.lines(&self.cases), self.remark_lines()].concat());
         }
+        // A certificate has them among its limits.
+        lines.extend(self.simulated_lines().filter(|_| self.certificate.is_none()));
         lines.extend(self.exploration.iter().flat_map(|exploration| exploration.lines()));
         lines.extend(self.without_system.then(|| self.control_lines()).into_iter().flatten());
         lines.extend(self.notes.iter().map(|note| format!("note: {note}")));

@@ -68,7 +68,7 @@ impl Report {
     }
 
     fn save_evidence(&mut self, chosen: Option<&Path>) -> Result<(), crate::support::error::Error> {
-        if self.cases.iter().all(|case| case.evidence.is_empty()) {
+        if self.deploy_logs.is_empty() && self.cases.iter().all(|case| case.evidence.is_empty()) {
             return Ok(());
         }
         let root = match chosen {
@@ -76,14 +76,21 @@ impl Report {
             None => prune(crate::support::cache::cache_dir()?.join("evidence")),
         };
         let dir = root.join(&self.run);
-        for (case, number) in self.cases.iter().filter(|case| !case.evidence.is_empty()).zip(1..) {
-            let name: String = case
-                .id
+        let deployments = (self.deploy_logs.iter())
+            .map(|(system, log)| (format!("deploy-{system}"), vec![(EVIDENCE[2], log)]));
+        let cases = self.cases.iter().filter(|case| !case.evidence.is_empty()).map(|case| {
+            (
+                case.id.clone(),
+                case.evidence.iter().map(|(file, content)| (*file, content)).collect(),
+            )
+        });
+        for ((name, files), number) in cases.chain(deployments).zip(1..) {
+            let name: String = name
                 .chars()
                 .map(|char| if char.is_ascii_alphanumeric() { char } else { '-' })
                 .take(100)
                 .collect();
-            for (file, content) in &case.evidence {
+            for (file, content) in files {
                 let path = dir.join(format!("{number:02}-{name}")).join(file);
                 write_whole(&path, without_secrets(file, content).as_bytes())
                     .doing(format_args!("write {}", path.display()))?;

@@ -1,5 +1,6 @@
 //! The report as JUnit XML.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -43,6 +44,16 @@ impl Report {
         let mut report = quick_junit::Report::new(name);
         for suite in suites.values_mut().filter(|_| self.without_system) {
             suite.add_property(("withoutSystem", "true"));
+        }
+        for (name, suite) in &mut suites {
+            let own = self.cases.iter().filter(|case| case.id.split('/').next() == Some(name));
+            let systems: BTreeSet<_> = own.flat_map(|case| &case.system).collect();
+            let parts = self.simulated.iter().filter(|it| systems.contains(&it.system));
+            let lines: Vec<_> = parts.map(|part| text(&part.to_string())).collect();
+            suite.add_properties(lines.iter().map(|line| ("simulated", line.as_str())));
+            if !lines.is_empty() {
+                suite.set_system_out(lines.join("\n"));
+            }
         }
         report.set_time(Duration::from_secs_f64(self.seconds));
         report.add_test_suites(suites.into_values().chain((own.tests > 0).then_some(own)));

@@ -74,6 +74,7 @@ impl Report {
         self.cluster = self.cluster.take().or(part.cluster);
         self.cases.extend(part.cases);
         self.problems.extend(part.problems);
+        self.add_simulated(part.simulated);
         if let Some((ours, theirs)) = self.certificate.as_mut().zip(part.certificate) {
             ours.command = format!("{}\n{}", ours.command, theirs.command);
             let limits: indexmap::IndexSet<_> =

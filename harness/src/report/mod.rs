@@ -15,6 +15,7 @@ mod junit;
 mod markdown;
 mod merge;
 mod read;
+mod simulated;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -34,6 +35,7 @@ use certificate::{Certificate, Conformance};
 pub(crate) use console::some_of;
 use contents::Contents;
 pub use files::ReportFiles;
+pub(crate) use simulated::Simulated;
 pub(crate) use timeline::{Changed, Lane, Moment};
 
 /// The version of the JSON form.
@@ -76,7 +78,13 @@ pub struct Report {
     /// What a reader should know of the whole run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) notes: Vec<String>,
-    /// The folder with the objects, events and logs of failed cases.
+    /// The parts of its systems that did not really run. An older report does not say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) simulated: Vec<Simulated>,
+    /// The name and the whole log of each system that did not come up.
+    #[serde(skip)]
+    pub(crate) deploy_logs: Vec<(String, String)>,
+    /// The folder with the objects, events and logs of failed cases and deployments.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) evidence: Option<PathBuf>,
 }
@@ -287,6 +295,8 @@ impl Report {
             cases: Vec::new(),
             problems: Vec::new(),
             notes: Vec::new(),
+            simulated: Vec::new(),
+            deploy_logs: Vec::new(),
             evidence: None,
         }
     }

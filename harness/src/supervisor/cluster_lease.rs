@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::client::Client;
 use super::rpc::{Connection, Request};
-use super::system_handle::SystemHandle;
+use super::system_handle::{DeployFailure, SystemHandle};
 use super::{acquire, client};
 use crate::api::Api;
 use crate::cluster::{ClusterInfo, ClusterOptions};
@@ -73,7 +73,7 @@ impl ClusterLease {
         observe_only: Option<ObserveOnly>,
         is_control: bool,
         progress: &Progress,
-    ) -> Result<SystemHandle, Error> {
+    ) -> Result<SystemHandle, DeployFailure> {
         let options = DeployOptions { observe_only, is_control, ..self.deploy_options };
         let request =
             DeployRequest::new(spec, &self.api, self.info.traits(), options, progress).await?;

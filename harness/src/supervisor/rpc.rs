@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -40,6 +41,13 @@ pub(crate) enum Request {
     /// Takes the cluster down, and is answered when it is gone. Every release must understand this
     /// request, so that it can remove the clusters of any other.
     Down,
+}
+
+/// The file in the cluster's directory in which the supervisor leaves the system's log before it
+/// answers [`Request::Deploy`] with an error. A release that does not know of it is not disturbed by
+/// a file, as it would be by a new kind of message.
+pub(super) fn failure_log(dir: &Path, request: &DeployRequest) -> PathBuf {
+    dir.join(format!("failed-{}.log", request.fingerprint))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,10 +7,11 @@ use serde::Serialize;
 use tokio::sync::{RwLock, broadcast, watch};
 
 use super::leases::{Lease, Leases};
-use super::rpc::{Connection, Excerpt, Leased, Query, Released, Reply, Request};
+use super::rpc::{Connection, Excerpt, Leased, Query, Released, Reply, Request, failure_log};
 use super::system_slot::{SystemLease, SystemSlot};
 use crate::api;
 use crate::cluster::backend::RunningCluster;
+use crate::report::files::write_whole;
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
 use crate::support::secrets;
@@ -157,9 +158,10 @@ impl Server {
         let eager =
             !self.under_runner && (self.leases.is_kept() || !cluster.provider.traits().is_ours);
         let (mut system_lease, progress) = (None, self.progress());
+        let failure_log = failure_log(&cluster.dir, &request);
         let acquired = self.unless_broken(self.system_slot.acquire(
             request,
-            cluster,
+            cluster.clone(),
             &mut system_lease,
             &progress,
         ));
@@ -170,6 +172,15 @@ impl Server {
             (Some(Ok(())), Some(SystemLease(system))) => {
                 peer.answer(Ok(system.deployment.summary())).await;
                 (closing.run_until_cancelled(peer.released()).await == Some(true)).then_some(Ok(()))
+            }
+            (Some(Err(error)), lease) => {
+                let log = match lease.as_ref().map(|lease| &lease.0.deployment) {
+                    Some(system) => system.log.evidence(&system.request, &cluster).await,
+                    None => String::new(),
+                };
+                // The error matters more than its evidence.
+                _ = write_whole(&failure_log, log.as_bytes());
+                Some(Err(error))
             }
             (acquired, _) => acquired,
         };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use super::client::Supervisor;
-use super::rpc::{Connection, Excerpt, Query, Request};
+use super::rpc::{Connection, Excerpt, Query, Request, failure_log};
 use crate::format::system::{LogLine, RestartUntil};
 use crate::support::error::Error;
 use crate::support::progress::Progress;
@@ -22,14 +22,36 @@ pub(crate) struct SystemHandle {
     summary: Summary,
 }
 
+/// Why a system did not come up.
+pub(crate) struct DeployFailure {
+    pub error: Error,
+    /// All that it logged, with secrets hidden.
+    pub log: String,
+}
+
+impl From<Error> for DeployFailure {
+    fn from(error: Error) -> Self {
+        Self { error, log: String::new() }
+    }
+}
+
 impl SystemHandle {
     pub async fn deploy(
         supervisor: &Supervisor,
         request: DeployRequest,
         progress: &Progress,
-    ) -> Result<Self, Error> {
-        let (summary, connection) =
-            supervisor.ask(&Request::Deploy(Box::new(request)), progress).await?;
+    ) -> Result<Self, DeployFailure> {
+        let log = failure_log(supervisor.dir().path(), &request);
+        let needs_pods = request.programs.containers.bubblewrap.is_some();
+        let answer = supervisor.ask(&Request::Deploy(Box::new(request)), progress).await;
+        let (summary, connection): (Summary, _) = answer.map_err(|error| DeployFailure {
+            error,
+            log: std::fs::read_to_string(log).unwrap_or_default(),
+        })?;
+        if needs_pods && !summary.runs_pods {
+            let why = "this kept cluster was started by an earlier release, which cannot run pods";
+            return Err(Error::Setup(format!("{why}; take it down and start it again")).into());
+        }
         Ok(Self { supervisor: supervisor.clone(), connection, summary })
     }
 
@@ -46,6 +68,11 @@ impl SystemHandle {
     /// merely observed.
     pub fn unproved(&self) -> &[String] {
         &self.summary.unproved
+    }
+
+    /// Its parts that do not really run, each with the reason.
+    pub fn simulated(&self) -> &[String] {
+        &self.summary.simulated
     }
 
     /// The control socket of its API proxy, or `None` if its traffic does not pass through one.

@@ -14,6 +14,8 @@ pub(crate) const QUICKLY: Duration = Duration::from_secs(10);
 const EVENTS: usize = 5;
 const WRITES: usize = 5;
 const LOG_LINES: usize = 8;
+const ENDPOINTS_REFUSED: [&str; 3] =
+    ["FailedToCreateEndpoint", "FailedToUpdateEndpoint", "FailedToUpdateEndpointSlices"];
 
 /// Adds the events and log lines that can be read quickly. The verdict does not depend on them.
 pub(crate) async fn gather(context: &Context, finding: &mut Finding) {
@@ -69,6 +71,10 @@ async fn events(context: &Context) -> Option<Vec<String>> {
     );
     let mut events =
         api.list(&ListParams::default().fields("type=Warning").limit(500)).await.ok()?.items;
+    // Kubernetes' controllers are refused the endpoints of simulated pods, which we write for them.
+    if context.environment.cluster.traits().is_host_processes {
+        events.retain(|event| !ENDPOINTS_REFUSED.contains(&event.reason.as_deref().unwrap_or("")));
+    }
     events.sort_by_key(|event| {
         event.metadata.resource_version.as_ref().and_then(|version| version.parse::<u128>().ok())
     });

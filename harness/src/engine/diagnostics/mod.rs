@@ -1,6 +1,7 @@
 //! Collects the diagnostics of a case that is over: its timeline, and the files of its evidence.
 
 pub(crate) mod failure;
+pub(crate) mod simulation;
 pub(crate) mod timeline;
 
 use std::collections::BTreeMap;
@@ -64,18 +65,10 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
     report.moments_left_out = (left_out > 0).then_some(left_out);
 
     if wants_folder {
-        let stamp = |line: &LogLine| {
-            format!(
-                "{} {}: {}\n",
-                humantime::format_rfc3339_millis(line.time),
-                line.process,
-                line.text
-            )
-        };
         let contents = [
             serde_json::to_string(&objects).unwrap_or_default(),
             events.iter().map(|event| format!("{}: {}\n", event.subject, event.text)).collect(),
-            lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(stamp).collect(),
+            lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(LogLine::stamped).collect(),
         ];
         // Secrets' values are hidden when the files are written, since more may be known by then.
         report.evidence = EVIDENCE.into_iter().zip(contents).collect();

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::span;
 use crate::cluster::binaries::launcher;
 use crate::engine::context::{Context, Frame};
-use crate::engine::fault::{Fault, Origin};
+use crate::engine::fault::{Awaited, Fault, Origin};
 use crate::format::verbs::run::ignored_negation;
 use crate::support::exec::{Command, Output, shell_line};
 
@@ -49,15 +49,16 @@ async fn execute(
     context.created_objects.needs_sweep();
     frame.floor = None;
     let ended = tokio::time::timeout(frame.timeout, command.contained(limit)).await;
-    let ended = ended.map_err(|_| {
-        Fault::failed(format_args!("`{shown}` did not end within {}", span(frame.timeout)))
-    })?;
+    let failed = |how: String| {
+        Fault::failed(format_args!("`{shown}` {how}"))
+            .awaiting(Awaited::Command { text: shown.clone() })
+    };
+    let ended = ended.map_err(|_| failed(format!("did not end within {}", span(frame.timeout))))?;
     let (output, leftovers) = ended.map_err(Fault::inconclusive)?;
     drop(leftovers);
     if !output.status.success() {
         let (status, printed) = (output.status, output.quote());
-        return Err(Fault::failed(format_args!("`{shown}` ended with {status}\n{printed}"))
-            .shown_by(&printed));
+        return Err(failed(format!("ended with {status}\n{printed}")).shown_by(&printed));
     }
     context.open_records(false).await?;
     Ok(output)

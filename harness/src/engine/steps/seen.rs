@@ -74,9 +74,10 @@ pub(super) async fn run(
             let fault = Fault::failed(format_args!(
                 "expected to see {wanted} matching {selector} within {limit}, but saw {found}{cause}"
             ));
-            return Err(
-                fault.with(nearest.map(|it| tracker.selection.mismatches(it)).unwrap_or_default())
-            );
+            let differences =
+                nearest.map(|it| tracker.selection.mismatches(it)).unwrap_or_default();
+            let found = sightings.missed.into_values().collect();
+            return Err(fault.with(differences).awaiting_objects(selector, found));
         }
     }
     Ok(sightings.matched.into_values().collect())

@@ -91,9 +91,10 @@ pub(super) async fn until_met(
             match (Instant::now() >= deadline, is_listed) {
                 (true, true) if gap => return Err(monitor::gap(&tracker.view)),
                 (true, true) => {
-                    return Err(
-                        tracker.failure(format_args!(" within {}, but", span(frame.timeout)))
-                    );
+                    let fault =
+                        tracker.failure(format_args!(" within {}, but", span(frame.timeout)));
+                    let found = tracker.view.objects();
+                    return Err(fault.awaiting_objects(&pattern.selector, found));
                 }
                 (true, false) => break,
                 (false, _) => is_listed = false,

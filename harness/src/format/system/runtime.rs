@@ -13,6 +13,14 @@ pub(crate) struct LogLine {
     pub text: String,
 }
 
+impl LogLine {
+    /// The line as a file of evidence has it.
+    pub fn stamped(&self) -> String {
+        let Self { process, time, text } = self;
+        format!("{} {process}: {text}\n", humantime::format_rfc3339_millis(*time))
+    }
+}
+
 /// Says how far a restart waits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

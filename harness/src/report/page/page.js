@@ -120,6 +120,8 @@ const about = [report.withoutSystem && "control run (--without-system)", report.
   `run ${report.run}`, `Seaworthy ${report.seaworthy}`, `exit code ${report.exitCode}`];
 byId("about").append(about.filter(Boolean).join(" · "));
 byId("problems").append(...report.problems.map((problem) => element("pre", {}, `${problem.kind}: ${problem.message}`)));
+byId("problems").append(...(report.simulated ?? []).map((it) =>
+  element("pre", { className: "remark" }, `only simulated in ${it.system}: ${it.part}`)));
 const conclusions = JSON.parse(byId("conclusions").textContent);
 if (conclusions.length > 0) {
   const { server, identity, command } = report.certificate ?? {};

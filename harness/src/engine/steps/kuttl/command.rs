@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout};
 
 use super::{INTERVAL, Running, span};
-use crate::engine::fault::Fault;
+use crate::engine::fault::{Awaited, Fault};
 use crate::engine::steps::command::{QUOTED_OUTPUT, prepare};
 use crate::format::kuttl::Command;
 use crate::support::exec;
@@ -85,5 +85,5 @@ fn judge(command: &Command, output: Option<&Output>, limit: Duration) -> Result<
         Some(output) if command.hides_output => format!("{shown} ended with {}", output.status),
         Some(output) => format!("{shown} ended with {}\n{}", output.status, output.quote()),
     };
-    Err(Fault::failed(message.trim_end()))
+    Err(Fault::failed(message.trim_end()).awaiting(Awaited::Command { text: text.to_owned() }))
 }

@@ -33,7 +33,11 @@ impl Running<'_> {
         };
         for pattern in &assertion.asserts {
             let objects = self.objects(pattern, views).await;
-            note("assert", &pattern.at, objects.and_then(|it| present(pattern, &it)));
+            let judged = objects.and_then(|found| {
+                let awaited = || pattern.placed(self.scope).selector;
+                present(pattern, &found).map_err(|fault| fault.awaiting_objects(&awaited(), found))
+            });
+            note("assert", &pattern.at, judged);
         }
         for command in &assertion.commands {
             if let Err(fault) = self.asserted(command, deadline).await {

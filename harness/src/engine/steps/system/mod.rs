@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::span;
 use crate::engine::context::{Context, Frame};
 use crate::engine::control;
-use crate::engine::fault::Fault;
+use crate::engine::fault::{Awaited, Fault};
 use crate::format::system::RestartUntil;
 use crate::format::verbs::logs::LogQuery;
 pub(crate) use metrics::Counters;
@@ -36,10 +36,11 @@ pub(super) async fn logs(
         }
         if last {
             let (wanted, limit) = (query.count, span(frame.timeout));
-            return Err(Fault::failed(format_args!(
+            let fault = Fault::failed(format_args!(
                 "expected {wanted} log line(s) with {query} within {limit}, but there were {}",
                 found.len()
-            )));
+            ));
+            return Err(if query.process.is_none() { fault.awaiting(Awaited::Log) } else { fault });
         }
     }
 }

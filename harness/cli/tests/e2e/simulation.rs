@@ -1,1 +1,0 @@
-//! What the simulated cluster does, and what it says about itself.
