@@ -13,6 +13,7 @@ mod rule;
 mod session;
 mod sessions;
 mod status;
+mod streaming_list;
 mod watch;
 mod wire;
 
@@ -97,14 +98,16 @@ impl Drop for Thread {
 impl Proxy {
     /// Listens on loopback for the system, and on `socket` for cases.
     ///
-    /// The credentials in `upstream` are not used: each request carries its sender's own token.
+    /// Each request carries its sender's own token. The credentials in `upstream` serve only with
+    /// `streams_lists`, which makes the proxy answer streaming lists in the server's place.
     pub(crate) fn start(
         upstream: &kube::Config,
         socket: &Path,
         identity: Identity,
+        streams_lists: bool,
     ) -> Result<Self, Error> {
         let sessions = Arc::new(Sessions::default());
-        let relay = Arc::new(Relay::new(upstream, sessions.clone())?);
+        let relay = Arc::new(Relay::new(upstream, sessions.clone(), streams_lists)?);
         let Identity { acceptor, authority: certificate } = identity;
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.doing("start the API proxy's thread")?;

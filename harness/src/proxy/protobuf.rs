@@ -11,6 +11,7 @@ use prost::Message;
 
 use super::body::Outline;
 use super::status::Refusal;
+use super::streaming_list;
 
 /// The bytes that come before the [`Envelope`] of every object.
 const MAGIC: &[u8] = b"k8s\0";
@@ -58,6 +59,21 @@ struct Metadata {
     annotations: BTreeMap<String, Vec<u8>>,
     #[prost(string, repeated, tag = "14")]
     finalizers: Vec<String>,
+}
+
+/// A list of any kind.
+#[derive(Message)]
+struct AnyList {
+    #[prost(message, optional, tag = "1")]
+    metadata: Option<ListMeta>,
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    items: Vec<Bytes>,
+}
+
+#[derive(Message)]
+struct ListMeta {
+    #[prost(string, tag = "2")]
+    resource_version: String,
 }
 
 #[derive(Message)]
@@ -125,10 +141,33 @@ pub(super) fn error_event(refusal: &Refusal) -> Vec<u8> {
         reason: refusal.reason.into(),
         code: refusal.code.into(),
     };
-    let type_meta = Some(TypeMeta { api_version: "v1".into(), kind: "Status".into() });
-    let envelope = Envelope { type_meta, raw: status.encode_to_vec().into() };
-    let raw = [MAGIC, &envelope.encode_to_vec()].concat().into();
-    WatchEvent { r#type: "ERROR".into(), object: Some(RawExtension { raw }) }.encode_to_vec()
+    encode_event("ERROR", "v1", "Status", status.encode_to_vec().into())
+}
+
+/// Returns the framed events with which a streaming list gives this list, and the list's revision.
+pub(super) fn initial_events(list: &Bytes) -> Option<(Vec<Vec<u8>>, String)> {
+    let envelope = Envelope::decode(list.slice_ref(list.strip_prefix(MAGIC)?)).ok()?;
+    let (TypeMeta { api_version, kind }, list) =
+        (envelope.type_meta?, AnyList::decode(envelope.raw).ok()?);
+    let (kind, revision) = (kind.strip_suffix("List")?, list.metadata?.resource_version);
+    let end = Metadata {
+        resource_version: revision.clone(),
+        annotations: [(streaming_list::END.to_owned(), b"true".to_vec())].into(),
+        ..Metadata::default()
+    };
+    let end = ("BOOKMARK", AnyObject { metadata: Some(end) }.encode_to_vec().into());
+    let events = list.items.into_iter().map(|item| ("ADDED", item)).chain([end]);
+    let framed = events.map(|(r#type, object)| {
+        let event = encode_event(r#type, &api_version, kind, object);
+        Some([&u32::try_from(event.len()).ok()?.to_be_bytes()[..], &event].concat())
+    });
+    Some((framed.collect::<Option<_>>()?, revision))
+}
+
+fn encode_event(r#type: &str, api_version: &str, kind: &str, raw: Bytes) -> Vec<u8> {
+    let type_meta = Some(TypeMeta { api_version: api_version.into(), kind: kind.into() });
+    let raw = [MAGIC, &Envelope { type_meta, raw }.encode_to_vec()].concat().into();
+    WatchEvent { r#type: r#type.into(), object: Some(RawExtension { raw }) }.encode_to_vec()
 }
 
 /// Go encodes a field that is not set as an empty one.

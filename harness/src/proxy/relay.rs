@@ -19,7 +19,7 @@ use kube::client::ConfigExt;
 use super::body::Outline;
 use super::sessions::Sessions;
 use super::status::Refusal;
-use super::{Action, Call, Message, Point, Verb, watch};
+use super::{Action, Call, Message, Point, Verb, streaming_list, watch};
 
 use crate::api::tcp_connector;
 use crate::support::error::{Doing, Error};
@@ -39,10 +39,16 @@ pub(super) struct Relay {
     server: String,
     /// Sends a request upstream. It is boxed, since kube does not export the type of its connector.
     send: Box<dyn Fn(Request<Body>) -> Sent + Send + Sync>,
+    /// An administrator's client. It is set if we serve streaming lists.
+    lister: Option<kube::Client>,
 }
 
 impl Relay {
-    pub(super) fn new(upstream: &kube::Config, sessions: Arc<Sessions>) -> Result<Self, Error> {
+    pub(super) fn new(
+        upstream: &kube::Config,
+        sessions: Arc<Sessions>,
+        streams_lists: bool,
+    ) -> Result<Self, Error> {
         // A client certificate would outrank the system's token, and make it an administrator.
         let mut anonymous = upstream.clone();
         anonymous.auth_info = kube::config::AuthInfo::default();
@@ -54,7 +60,9 @@ impl Relay {
         let client = Client::builder(TokioExecutor::new())
             .pool_idle_timeout(Duration::from_secs(30))
             .build(connector);
+        let lister = streams_lists.then(|| upstream.clone().try_into()).transpose();
         Ok(Self {
+            lister: lister.doing("connect the API proxy to the cluster")?,
             sessions,
             server: upstream.cluster_url.to_string().trim_end_matches('/').into(),
             send: Box::new(move |request| Box::pin(client.request(request))),
@@ -106,7 +114,14 @@ impl Relay {
         if let Some(answer) = self.intervene(&entry.message, Point::Request, None).await? {
             return Ok(answer);
         }
-        let mut response = self.forward(request).await?;
+        let mut response = match &self.lister {
+            Some(lister)
+                if entry.message.call.verb == Verb::Watch && streaming_list::is_asked(&request) =>
+            {
+                streaming_list::serve(self, lister, request).await?
+            }
+            _ => self.forward(request).await?,
+        };
         let name = &entry.message.call.name;
         if response.status() == StatusCode::CREATED && !name.is_empty() {
             entry.created = Some(name.clone());
@@ -136,7 +151,10 @@ impl Relay {
         }
     }
 
-    async fn forward(&self, mut request: Request<Body>) -> Result<Response<Body>, BoxError> {
+    pub(super) async fn forward(
+        &self,
+        mut request: Request<Body>,
+    ) -> Result<Response<Body>, BoxError> {
         let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
         *request.uri_mut() = Uri::try_from(format!("{}{path}", self.server))?;
         *request.version_mut() = Version::HTTP_11;

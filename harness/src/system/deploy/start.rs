@@ -93,7 +93,12 @@ impl Deployment {
             false => Identity::self_signed(),
         };
         let identity = identity.doing("make the API proxy's certificate")?;
-        let proxy = Proxy::start(&upstream, &self.files.join(".proxy"), identity)?;
+        let proxy = Proxy::start(
+            &upstream,
+            &self.files.join(".proxy"),
+            identity,
+            self.cluster.proxy_streams_lists,
+        )?;
         Ok(Some(self.proxy.get_or_init(|| proxy)))
     }
 

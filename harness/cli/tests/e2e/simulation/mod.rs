@@ -2,6 +2,7 @@
 
 mod cluster;
 mod storage;
+mod streaming_lists;
 mod wording;
 
 use crate::support::Project;
