@@ -187,14 +187,19 @@ impl Files {
 
     /// Each entry of a layout's index is an image, unless it is another variant of an earlier one.
     fn oci(&self, index: &ImageIndex) -> io::Result<Vec<Parts>> {
-        let (mut images, mut seen) = (Vec::new(), BTreeSet::new());
+        let (mut images, mut seen, mut foreign) = (Vec::new(), BTreeSet::new(), None);
         for entry in manifest::for_this_machine(index.manifests())? {
-            let names = Vec::from_iter(name(entry));
-            if entry.platform().is_none() || seen.insert(names.clone()) {
-                images.push(Parts { names, ..manifest::parts(self, &entry.into())? });
+            let label = (name(entry), annotation(entry, ANNOTATION_REF_NAME));
+            if entry.platform().is_some() && !seen.insert(label) {
+                continue;
+            }
+            match manifest::parts(self, &entry.into()) {
+                Ok(parts) => images.push(Parts { names: Vec::from_iter(name(entry)), ..parts }),
+                Err(error) if error.kind() == io::ErrorKind::Unsupported => foreign = Some(error),
+                Err(error) => return Err(error),
             }
         }
-        Ok(images)
+        foreign.filter(|_| images.is_empty()).map_or(Ok(images), Err)
     }
 }
 

@@ -64,12 +64,21 @@ pub(super) fn below_root(path: &Path) -> Option<PathBuf> {
 /// machine's root instead of the image's.
 pub(super) fn apply(tar: impl Read, root: &Path) -> io::Result<()> {
     let mut layer = Layer { root, written: HashSet::from([root.to_owned()]) };
-    for entry in tar::Archive::new(tar).entries()? {
-        let mut entry = entry?;
+    let (mut counted, mut end) = (tar.take(u64::MAX), 0);
+    let mut broken = None;
+    for entry in tar::Archive::new(&mut counted).entries()? {
+        let Ok(mut entry) = entry.map_err(|error| broken = Some(error)) else { break };
         let path = entry.path()?.into_owned();
+        end = entry.raw_file_position().saturating_add(entry.size());
         layer.add(&path, &mut entry).map_err(within(path.display()))?;
     }
-    Ok(())
+    // Some tools end a layer with its last file, without the padding, and Docker takes that.
+    let padding = end..end.checked_next_multiple_of(512).unwrap_or(end);
+    match broken.filter(|_| !padding.contains(&(u64::MAX - counted.limit()))) {
+        // The errors of `tar` quote the bytes that it took for a header.
+        Some(_) => Err(io::Error::other("it is cut short, or is no tar stream")),
+        None => Ok(()),
+    }
 }
 
 struct Layer<'a> {

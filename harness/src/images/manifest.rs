@@ -121,14 +121,18 @@ pub(super) fn is_ours(os: &Os, architecture: &Arch) -> bool {
     *os == Os::Linux && *architecture == Arch::default()
 }
 
+/// Returns an error of the kind `Unsupported`.
 pub(super) fn no_platform<'a>(found: impl Iterator<Item = (&'a Os, &'a Arch)>) -> io::Error {
     let found: Vec<_> = found.map(|(os, architecture)| format!("{os}/{architecture}")).collect();
-    io::Error::other(match found.join(", ").as_str() {
-        "" => "it holds no image".to_owned(),
-        found => {
-            format!("it is built for {found}, and this machine needs linux/{}", Arch::default())
-        }
-    })
+    io::Error::new(
+        io::ErrorKind::Unsupported,
+        match found.join(", ").as_str() {
+            "" => "it holds no image".to_owned(),
+            found => {
+                format!("it is built for {found}, and this machine needs linux/{}", Arch::default())
+            }
+        },
+    )
 }
 
 /// Reads a small blob and checks it. Returns it with its digest.

@@ -85,17 +85,19 @@ fn read_layer(
     take: impl Fn(&mut dyn Read) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut stored = Hashing::new(source.blob(blob)?.take(blob.size.unwrap_or(u64::MAX)));
-    let taken = (|| {
-        // A connection may at first deliver too few bytes to tell the compression by.
-        let mut start = Vec::new();
-        stored.by_ref().take(4).read_to_end(&mut start)?;
-        let compression = Compression::of(&mut start.as_slice())?;
-        let whole = BufReader::with_capacity(1 << 17, start.as_slice().chain(&mut stored));
-        let mut tar = Hashing::new(compression.expand(whole)?);
-        let taken = take(&mut tar);
-        // Damage explains any other fault, so it is reported first.
-        manifest::check(tar, Some(expanded)).and(taken)
-    })();
+    // A connection may at first deliver too few bytes to tell the compression by.
+    let mut start = Vec::new();
+    stored.by_ref().take(4).read_to_end(&mut start)?;
+    let compression = Compression::of(&mut start.as_slice())?;
+    let mut whole = BufReader::with_capacity(1 << 17, start.as_slice().chain(&mut stored));
+    // Damage explains any other fault, so it is reported first.
+    if compression == Compression::None && blob.digest.as_ref().is_none_or(|it| it == expanded) {
+        let taken = take(&mut whole);
+        return manifest::check(stored, Some(expanded)).and(taken);
+    }
+    let mut tar = Hashing::new(compression.expand(whole)?);
+    let taken = take(&mut tar);
+    let taken = manifest::check(tar, Some(expanded)).and(taken);
     manifest::check(stored, blob.digest.as_deref()).and(taken)
 }
 

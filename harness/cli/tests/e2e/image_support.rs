@@ -1,5 +1,8 @@
 //! Builds small images for tests.
 
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
@@ -57,7 +60,7 @@ impl Layer {
 pub struct Image {
     name: String,
     config: Value,
-    layers: Vec<Vec<u8>>,
+    pub layers: Vec<Vec<u8>>,
 }
 
 impl Image {
@@ -116,6 +119,11 @@ impl Image {
         self.set("StopSignal", signal.into())
     }
 
+    pub fn architecture(mut self, architecture: &str) -> Self {
+        self.config["architecture"] = architecture.into();
+        self
+    }
+
     fn set(mut self, field: &str, value: Value) -> Self {
         self.config["config"][field] = value;
         self
@@ -151,6 +159,80 @@ impl Image {
             .file("manifest.json", 0o644, manifest.to_string())
             .tar()
     }
+}
+
+/// An OCI layout. Its functions add blobs, and return their descriptors.
+#[derive(Default)]
+pub struct Layout(pub BTreeMap<String, Vec<u8>>);
+
+impl Layout {
+    pub fn blob(&mut self, kind: &str, content: impl Into<Vec<u8>>) -> Value {
+        let content = content.into();
+        let (digest, size) = (digest(&content), content.len());
+        self.0.insert(format!("blobs/{}", digest.replace(':', "/")), content);
+        let kind = format!("application/vnd.oci.image.{kind}");
+        json!({"mediaType": kind, "digest": digest, "size": size})
+    }
+
+    fn document(&mut self, kind: &str, mut document: Value) -> Value {
+        document["schemaVersion"] = 2.into();
+        document["mediaType"] = format!("application/vnd.oci.image.{kind}").into();
+        self.blob(kind, document.to_string())
+    }
+
+    /// Adds an image, whose layers are compressed with zstd and gzip in turn.
+    pub fn image(&mut self, image: &Image) -> Value {
+        let layers = image.layers.iter().enumerate().map(|(index, layer)| match index % 2 {
+            0 => self.blob("layer.v1.tar+zstd", zstd::encode_all(&layer[..], 1).unwrap()),
+            _ => self.blob("layer.v1.tar+gzip", gzip(layer)),
+        });
+        let layers: Vec<_> = layers.collect();
+        let config = self.blob("config.v1+json", image.config());
+        let mut entry =
+            self.document("manifest.v1+json", json!({"config": config, "layers": layers}));
+        entry["platform"] = json!({"os": "linux", "architecture": image.config["architecture"]});
+        entry
+    }
+
+    /// Adds an index of these images, after an attestation as BuildKit writes it.
+    pub fn index(&mut self, images: &[Image]) -> Value {
+        let mut attestation = self.image(&Image::scratch("").architecture("unknown"));
+        attestation["platform"]["os"] = "unknown".into();
+        let mut entries = vec![attestation];
+        entries.extend(images.iter().map(|image| self.image(image)));
+        self.document("index.v1+json", json!({"manifests": entries}))
+    }
+
+    /// Lists these entries in `index.json`, each under its name.
+    pub fn listing(mut self, entries: &[(&str, &Value)]) -> Self {
+        let entries = entries.iter().map(|&(name, entry)| {
+            let mut entry = entry.clone();
+            entry["annotations"] = json!({"org.opencontainers.image.ref.name": name});
+            entry
+        });
+        let index = json!({"schemaVersion": 2, "manifests": entries.collect::<Vec<_>>()});
+        self.0.insert("index.json".into(), index.to_string().into());
+        self.0.insert("oci-layout".into(), br#"{"imageLayoutVersion":"1.0.0"}"#.into());
+        self
+    }
+
+    pub fn archive(&self) -> Vec<u8> {
+        let add = |tar: Layer, (path, content)| tar.file(&format!("./{path}"), 0o644, content);
+        self.0.iter().fold(Layer::new(), add).tar()
+    }
+
+    pub fn write(&self, directory: &Path) {
+        std::fs::create_dir_all(directory.join("blobs/sha256")).unwrap();
+        for (path, content) in &self.0 {
+            std::fs::write(directory.join(path), content).unwrap();
+        }
+    }
+}
+
+pub fn gzip(content: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(content).unwrap();
+    encoder.finish().unwrap()
 }
 
 pub fn digest(content: &[u8]) -> String {

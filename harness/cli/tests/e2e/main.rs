@@ -22,6 +22,7 @@ mod explore;
 mod file_names;
 mod helm;
 mod history;
+mod image_registry;
 mod image_support;
 mod images;
 mod install;

@@ -1,1 +1,0 @@
-//! Unpacks archives and layouts.
