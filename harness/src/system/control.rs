@@ -28,14 +28,7 @@ pub(super) async fn leave_out(
             return Err(refusal(format_args!("the cluster has {found} already")).into());
         }
     }
-    for Manifest { object, .. } in manifests {
-        // With no controller running, nothing would remove finalizers or answer a conversion
-        // webhook.
-        remove(object, "metadata", "finalizers");
-        if object.kind() == "CustomResourceDefinition" {
-            remove(object, "spec", "conversion");
-        }
-    }
+    manifests.iter_mut().for_each(install::drop_dependence);
     spec.processes.clear();
     spec.webhooks = Default::default();
     Ok(())
@@ -53,11 +46,5 @@ async fn find(api: &Api, object: &Object) -> Result<Option<Object>, ApiError> {
     match api.resource(object.api_version(), object.kind()).await {
         Err(ApiError::UnknownKind { .. }) => Ok(None),
         resource => api.get(&*resource?, object.namespace(), object.name()).await,
-    }
-}
-
-fn remove(object: &mut Object, parent: &str, field: &str) {
-    if let Some(fields) = object.0.get_mut(parent).and_then(|it| it.as_object_mut()) {
-        fields.remove(field);
     }
 }

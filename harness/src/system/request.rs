@@ -7,14 +7,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::install::helm::Chart;
+use super::install::{Rendered, Served};
 use super::programs::Programs;
 use super::ready::Workload;
 use super::{control, install};
 use crate::api::{Api, Object};
 use crate::cluster::{ClusterOptions, Traits};
 use crate::format::system::Manifest;
-use crate::format::system::{DEFECT, SystemSpec};
-use crate::support::error::{Doing, Error};
+use crate::format::system::{DEFECT, InstallSource, SystemSpec};
+use crate::support::error::{Error, InputError};
 use crate::support::progress::Progress;
 use crate::support::secrets;
 
@@ -23,7 +25,13 @@ pub(crate) struct DeployRequest {
     /// Two requests with the same fingerprint may share a deployment.
     pub fingerprint: String,
     pub spec: SystemSpec,
+    /// All of the system's objects. Those of a chart's templates are only a forecast.
     pub manifests: Vec<Manifest>,
+    #[serde(default)]
+    pub charts: Vec<Chart>,
+    /// Whether the active parts of each chart are to be left out, as they are from `manifests`.
+    #[serde(default)]
+    pub is_control: bool,
     #[serde(flatten)]
     pub programs: Programs,
     pub env: Vec<(OsString, OsString)>,
@@ -34,13 +42,13 @@ pub(crate) struct DeployRequest {
 /// What a run's options say about its systems.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct DeployOptions {
-    /// How long the workloads may take to become ready. The webhooks then get as long again.
+    /// How long each wait of a deployment may take.
     pub timeout: Duration,
     pub keep: bool,
     #[serde(rename = "visit")]
     pub observe_only: Option<ObserveOnly>,
-    /// Whether this is a control run, which leaves out the system's active parts. It is not sent to
-    /// the supervisor, since the run removes those parts from its request.
+    /// Whether this is a control run, which leaves out the system's active parts. The supervisor
+    /// learns that from the request.
     #[serde(skip)]
     pub is_control: bool,
 }
@@ -78,27 +86,52 @@ impl DeployRequest {
         options: DeployOptions,
         progress: &Progress,
     ) -> Result<Self, Error> {
-        let version = api.client().apiserver_version().await.doing("read the cluster's version")?;
-        let mut manifests =
-            install::render(spec, Some(version.git_version.trim_start_matches('v')), progress)
-                .await?;
+        let observe_only = options.observe_only.is_some();
+        let has_charts = spec.install.iter().any(|it| matches!(it.source, InstallSource::Helm(_)));
+        let served = Served::read(api, has_charts && !observe_only).await?;
+        let Rendered { mut manifests, charts, gap } =
+            install::render_for(spec, served, progress).await?;
+        // The charts of an observed system are rendered only once.
+        gap.clone().filter(|_| observe_only).map_or(Ok(()), Err)?;
         manifests.iter().for_each(|manifest| secrets::learn(&manifest.object.0));
         let mut spec = spec.clone();
         if options.is_control {
             control::leave_out(&mut spec, &mut manifests, api, traits).await?;
         }
 
-        let observe_only = options.observe_only.is_some();
-        let programs = Programs::new(&spec, &manifests, traits, observe_only, progress).await?;
-        if let Some(defect) = spec.defect.as_ref().filter(|_| traits.runs_containers) {
-            manifests.iter_mut().for_each(|manifest| set_defect(defect, &mut manifest.object));
+        let programs = Programs::new(&spec, &manifests, traits, observe_only, progress).await;
+        let programs = programs.map_err(|error| gap.unwrap_or(error))?;
+        let mut request = Self {
+            fingerprint: String::new(),
+            spec,
+            manifests,
+            charts,
+            is_control: options.is_control,
+            programs,
+            env: std::env::vars_os().collect(),
+            options,
+        };
+        request.fingerprint = request.digest();
+        let mut manifests = std::mem::take(&mut request.manifests);
+        manifests.iter_mut().try_for_each(|manifest| request.edit(manifest, traits))?;
+        Ok(Self { manifests, ..request })
+    }
+
+    /// Switches on the defect in a workload, and hands it over to the process that replaces it.
+    pub(super) fn edit(&self, manifest: &mut Manifest, traits: Traits) -> Result<(), InputError> {
+        if let Some(defect) = self.spec.defect.as_ref().filter(|_| traits.runs_containers) {
+            set_defect(defect, &mut manifest.object);
         }
-        let fingerprint = fingerprint(&spec, &manifests, &programs);
-        for Manifest { object, at, .. } in &mut manifests {
-            programs.edit(object).map_err(|fault| at.error(fault))?;
-        }
-        let env = std::env::vars_os().collect();
-        Ok(Self { fingerprint, spec, manifests, programs, env, options })
+        self.programs.edit(&mut manifest.object).map_err(|fault| manifest.at.error(fault))
+    }
+
+    /// Returns a digest of the spec, the objects, the charts and the programs.
+    fn digest(&self) -> String {
+        let Self { spec, manifests, is_control, .. } = self;
+        let charts: Vec<_> = self.charts.iter().map(Chart::stamps).collect();
+        let all =
+            serde_json::to_vec(&(spec, manifests, charts, is_control, self.programs.stamps(spec)));
+        hex::encode(Sha256::digest(all.expect("the spec has been through JSON")))
     }
 }
 
@@ -116,12 +149,6 @@ fn set_defect(defect: &str, object: &mut Object) {
         env.push(json!({"name": DEFECT, "value": defect}));
         container.insert("env".into(), env.into());
     }
-}
-
-/// Returns a digest of the spec, the objects and the programs.
-fn fingerprint(spec: &SystemSpec, manifests: &[Manifest], programs: &Programs) -> String {
-    let all = serde_json::to_vec(&(spec, manifests, programs.stamps(spec)));
-    hex::encode(Sha256::digest(all.expect("the spec has been through JSON")))
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
-//! Proves that webhooks answer through the API server. `docs/webhooks.md` gives the reasoning.
+//! Proves that webhooks and aggregated APIs answer through the API server. `docs/webhooks.md` gives
+//! the reasoning.
 
+mod api_services;
 mod attempt;
 mod builtin;
 mod conditions;
@@ -38,7 +40,7 @@ use crate::support::progress::Progress;
 pub(crate) struct Settings {
     /// For each webhook, an object that reaches it.
     probes: BTreeMap<String, ProbeObject>,
-    /// For each webhook that is not to be proved, the reason.
+    /// For each webhook or APIService that is not to be proved, the reason.
     pub excused: BTreeMap<String, String>,
 }
 
@@ -78,8 +80,9 @@ pub(crate) struct Options {
 }
 
 /// Proves the webhooks of a system that has installed `objects`: those that it configures, those
-/// that call its Services, and those that it has a probe for. Returns a line that names the
-/// webhooks which limited rights left unproved, if there are any.
+/// that call its Services, and those that it has a probe for. Its APIServices are proved
+/// first. Returns a line that names the webhooks which limited rights left unproved, if there are
+/// any.
 pub(crate) async fn prove(
     api: &Api,
     settings: &Settings,
@@ -105,6 +108,7 @@ pub(crate) async fn prove(
             _ => {}
         }
     }
+    api_services::prove(api, settings, objects, &services, timeout, progress).await?;
     // A system that was installed with rights to one namespace has no webhook to look for.
     let forbidden = |error: ApiError| error.code() == Some(403);
     if names.is_empty()

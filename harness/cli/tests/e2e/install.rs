@@ -5,7 +5,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::Api;
 use serde_json::json;
 
-use crate::clusters::host;
+use crate::clusters::{exclusive, host};
 use crate::support::{Outcome, Project};
 
 const SYSTEM: &str = "name: s\ninstall:\n  - manifests: all.yaml\n";
@@ -33,7 +33,7 @@ fn expecting_config_map(name: &str, by: &str) -> Project {
     ))
 }
 
-fn crd(group: &str) -> String {
+pub fn crd(group: &str) -> String {
     format!(
         "---
 apiVersion: apiextensions.k8s.io/v1
@@ -180,6 +180,54 @@ fn a_deployment_that_may_lose_its_only_pod_is_not_ready_without_it() {
         .exits(3)
         .says("Deployment default/podless")
         .says("0 of 1");
+}
+
+#[test]
+fn an_object_waits_for_the_crd_that_the_operator_makes_but_no_longer_than_the_timeout() {
+    let widget = "{apiVersion: made.test/v1, kind: Widget, metadata: {name: w}}";
+    let cluster = exclusive();
+    let run = |operator: &str, timeout: &str| {
+        let process =
+            format!("processes: [{{name: p, command: [sh, -c, '{operator} exec sleep 600']}}]");
+        expecting(widget)
+            .file("system.yaml", format!("{SYSTEM}{process}"))
+            .file("all.yaml", widget)
+            .file("crd.yaml", crd("made.test"))
+            .run(&["a.case.yaml", "--system=.", "--cluster", &cluster.name, timeout])
+    };
+    run("", "--deploy-timeout=1s").exits(2).says("no kind `Widget`").says("tried for 1s");
+    run("kubectl create -f crd.yaml;", "--deploy-timeout=3m").exits(0);
+    cluster.kubectl("delete crd widgets.made.test");
+}
+
+#[test]
+fn a_job_that_runs_is_awaited_and_one_that_is_simulated_is_only_named() {
+    let job = |name: &str| {
+        format!(
+            "---
+apiVersion: batch/v1
+kind: Job
+metadata: {{name: {name}}}
+spec:
+  backoffLimit: 0
+  template:
+    metadata: {{labels: {{app: {name}}}}}
+    spec: {{restartPolicy: Never, containers: [{{name: main, image: i}}]}}
+"
+        )
+    };
+    let case = "steps: [{run: \"kubectl -n default get job seed -o 'jsonpath={.status.succeeded}' | grep 1\"}]";
+    let cluster = exclusive();
+    let run = |script: &str| {
+        let process = format!("{{name: p, command: [sh, -c, '{script}'], replaces: default/seed}}");
+        Project::new()
+            .file("a.case.yaml", case)
+            .file("system.yaml", format!("{SYSTEM}processes: [{process}]"))
+            .file("all.yaml", job("seed") + &job("endless"))
+            .run(&["a.case.yaml", "--system=.", "--cluster", &cluster.name])
+    };
+    run("sleep 1").exits(0).says("Job default/endless: nothing runs it");
+    run("echo no rows; exit 1").exits(3).says("Job default/seed failed").says("no rows");
 }
 
 #[test]

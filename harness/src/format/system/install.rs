@@ -7,6 +7,7 @@ use schemars::{Schema, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::edits::{EditFields, Edits};
 use super::manifests::Manifest;
 use super::{absolute, manifests, one_or_more, text};
 use crate::format::fields::schema::{self, described_by};
@@ -14,7 +15,7 @@ use crate::format::fields::{Field, Form, fields};
 use crate::support::error::{InputError, Position};
 use crate::yaml;
 use crate::yaml::manifest::has_kustomization;
-use crate::yaml::{Content, Node, Repeats};
+use crate::yaml::{Content, Entry, Node, Repeats};
 
 fields! {
     /// The sources of objects. An entry of `install` has one of them.
@@ -23,7 +24,7 @@ fields! {
         const MANIFESTS: Vec<PathBuf> = "manifests" => || schema::one_or_more(schema::text());
         /// The objects are built from this directory, which has a kustomization.
         const KUSTOMIZE: PathBuf = "kustomize" => schema::text;
-        /// The objects are rendered from a chart, with `helm template`.
+        /// The objects come from this chart, which is installed as `helm install` would.
         const HELM: Helm = "helm" => || HELM_FORM.schema();
     }
 }
@@ -46,13 +47,13 @@ fields! {
     }
 }
 
-const ENTRY_FORM: Form = Form::of(&[SourceFields::KEYS]);
+const ENTRY_FORM: Form = Form::of(&[SourceFields::KEYS, EditFields::KEYS]);
 const HELM_FORM: Form = Form::of(&[HelmFields::KEYS]);
 
 described_by!(InstallEntry, {
     let mut entry = ENTRY_FORM.schema();
-    entry.insert("minProperties".into(), 1.into());
-    entry.insert("maxProperties".into(), 1.into());
+    let sources = SourceFields::KEYS.iter().map(|key| json_schema!({"required": [key.name]}));
+    entry.insert("oneOf".into(), sources.collect());
     entry
 });
 
@@ -65,6 +66,8 @@ fn values_schema() -> Schema {
 pub(crate) struct InstallEntry {
     pub at: Position,
     pub source: InstallSource,
+    #[serde(default, skip_serializing_if = "Edits::is_empty")]
+    pub edits: Edits,
 }
 
 /// Says where objects come from. Its paths are absolute.
@@ -72,7 +75,8 @@ pub(crate) struct InstallEntry {
 pub(crate) enum InstallSource {
     Manifests {
         paths: Vec<PathBuf>,
-        /// The objects that were read to check the files. They are kept because CRDs are slow to read.
+        /// The objects that were read to check the files, with the entry's edits. They are kept
+        /// because CRDs are slow to read.
         #[serde(skip)]
         read: Option<Arc<[Manifest]>>,
     },
@@ -95,21 +99,26 @@ pub(crate) struct Helm {
 }
 
 impl InstallEntry {
-    pub(super) fn load(node: &Node) -> Result<Self, InputError> {
+    /// `namespace` is that of the objects which name none.
+    pub(super) fn load(node: &Node, namespace: &str) -> Result<Self, InputError> {
         let one = || {
             node.at.error("an entry of `install` has one of `manifests`, `kustomize` and `helm`")
         };
         let entries = node.entries().map_err(|_| one())?;
         ENTRY_FORM.check_keys(node)?;
-        let [entry] = entries else { return Err(one()) };
+        let is_source = |entry: &&Entry| SourceFields::KEYS.iter().any(|it| it.name == entry.key);
+        let [entry] = entries.iter().filter(is_source).collect::<Vec<_>>()[..] else {
+            return Err(one());
+        };
+        let edits = Edits::load(node)?;
         let source = if let Some(paths) = SourceFields::MANIFESTS.get(node) {
-            manifests(paths)?
+            manifests(paths, &edits, namespace)?
         } else if let Some(directory) = SourceFields::KUSTOMIZE.get(node) {
             InstallSource::Kustomize(kustomization(directory)?)
         } else {
             InstallSource::Helm(helm(SourceFields::HELM.get(node).ok_or_else(one)?)?)
         };
-        Ok(Self { at: entry.at.clone(), source })
+        Ok(Self { at: entry.at.clone(), source, edits })
     }
 
     /// Returns its objects, if loading the system has read them.
@@ -136,7 +145,7 @@ fn existing(node: &Node, what: &str) -> Result<PathBuf, InputError> {
     }
 }
 
-fn manifests(node: &Node) -> Result<InstallSource, InputError> {
+fn manifests(node: &Node, edits: &Edits, namespace: &str) -> Result<InstallSource, InputError> {
     let (mut paths, mut read) = (Vec::new(), Vec::new());
     for name in one_or_more(node) {
         let path = existing(name, "manifests")?;
@@ -151,6 +160,7 @@ fn manifests(node: &Node) -> Result<InstallSource, InputError> {
         read.extend(objects);
         paths.push(absolute(&path, &name.at)?);
     }
+    edits.apply(&mut read, namespace)?;
     Ok(InstallSource::Manifests { paths, read: Some(read.into()) })
 }
 

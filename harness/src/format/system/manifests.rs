@@ -19,6 +19,19 @@ pub(crate) struct Manifest {
     pub at: Position,
     /// Whether it waits until the system's webhooks are proved.
     pub late: bool,
+    /// The index of the entry of `install` that it comes from.
+    #[serde(default)]
+    pub entry: usize,
+    /// Whether it only shows what a chart is likely to hold. What is installed comes from a second
+    /// rendering, against the cluster.
+    #[serde(default)]
+    pub is_forecast: bool,
+}
+
+impl Manifest {
+    pub fn new(object: Object, at: &Position) -> Self {
+        Self { object, at: at.clone(), late: false, entry: 0, is_forecast: false }
+    }
 }
 
 /// Reads the objects of a manifest, or of a directory of them.
@@ -35,7 +48,7 @@ pub(crate) fn objects(documents: Vec<Node>) -> Result<Vec<Manifest>, InputError>
     documents.into_iter().flat_map(manifest::objects).map(object).collect()
 }
 
-fn object(mut document: Node) -> Result<Manifest, InputError> {
+pub(super) fn object(mut document: Node) -> Result<Manifest, InputError> {
     manifest::drop_server_metadata(&mut document, Origin::File);
     let document = &document;
     required(document, "kind")?;
@@ -51,7 +64,7 @@ fn object(mut document: Node) -> Result<Manifest, InputError> {
     manifest::check_texts(document)?;
     let object = Object(document.to_json());
     secrets::learn(&object.0);
-    Ok(Manifest { object, at: document.at.clone(), late: false })
+    Ok(Manifest::new(object, &document.at))
 }
 
 fn required(map: &Node, key: &str) -> Result<String, InputError> {

@@ -1,5 +1,6 @@
 //! Reads `system.yaml`, which says how to install and start the system under test.
 
+mod edits;
 mod install;
 mod manifests;
 pub(crate) mod process;
@@ -112,13 +113,14 @@ impl SystemSpec {
         let name =
             Fields::NAME.get(&root).ok_or_else(|| root.at.error("a system needs a `name`"))?;
         let processes = Fields::PROCESSES.items(&root)?;
+        let namespace = Fields::NAMESPACE.parse(&root)?.unwrap_or_else(|| "default".to_owned());
         let spec = Self {
             name: text(name, Fields::NAME.name())?,
             file: absolute(path, &root.at)?,
-            namespace: Fields::NAMESPACE.parse(&root)?.unwrap_or_else(|| "default".to_owned()),
             install: (Fields::INSTALL.items(&root)?.iter())
-                .map(InstallEntry::load)
+                .map(|entry| InstallEntry::load(entry, &namespace))
                 .collect::<Result<_, _>>()?,
+            namespace,
             processes: Fields::PROCESSES.parse(&root)?.unwrap_or_default(),
             images: Fields::IMAGES.parse(&root)?.unwrap_or_default(),
             values,

@@ -38,6 +38,27 @@ fn each_fault_is_refused_with_its_file_and_line() {
         ("install:\n- kustomize: good.yaml", "system.yaml:3: `good.yaml` is not a directory with"),
         ("install:\n- helm: {chart: overlay}", "system.yaml:3: `overlay` has no Chart.yaml"),
         ("install:\n- manifests: ${{ env.SEAWORTHY_UNSET }}/crds", "SEAWORTHY_UNSET"),
+        ("install:\n- exclude: [{kind: Job}]", "system.yaml:3: an entry of `install` has one of"),
+        (
+            "install:\n- manifests: good.yaml\n  exclude: [{kind: deployment}]",
+            "system.yaml:4: this entry has no deployment; did you mean `Deployment`?",
+        ),
+        (
+            "install:\n- manifests: good.yaml\n  patches: [{target: {kind: Deployment, namespace: w}, merge: {}}]",
+            "system.yaml:4: this entry has no Deployment in `w`; it has Deployment widgets/manager",
+        ),
+        (
+            "install:\n- manifests: good.yaml\n  patches: [{target: {kind: Deployment}}]",
+            "system.yaml:4: a patch has a `target`, and one of `merge` and `json`",
+        ),
+        (
+            "install:\n- manifests: good.yaml\n  patches: [{target: {kind: Deployment}, json: [{op: remove, path: /spec}]}]",
+            "system.yaml:4: cannot patch Deployment widgets/manager",
+        ),
+        (
+            "install:\n- manifests: good.yaml\n  patches: [{target: {kind: Deployment}, merge: {metadata: 3}}]",
+            "system.yaml:4: cannot patch Deployment widgets/manager",
+        ),
         ("processes:\n- {name: a, command: [./gone]}", "system.yaml:3: there is no program"),
         (
             "processes:\n- {name: a, command: [sh]}\n- {name: a, command: [sh]}",

@@ -12,7 +12,7 @@ use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::{CONCURRENT_REQUESTS, CONTROLLER_TIMEOUT, Foreign, METADATA_ONLY, Manifest};
+use super::{CONCURRENT_REQUESTS, Foreign, Installer, METADATA_ONLY, Manifest};
 use crate::api::{Api, ApiError, Request};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
@@ -49,25 +49,43 @@ struct StatusPatch {
     status: CustomResourceDefinitionStatus,
 }
 
-/// Returns when each CRD is Established, and discovery lists every version that it serves.
-pub(super) async fn await_served(
-    api: &Api,
-    manifests: &[&Manifest],
-    foreign: Foreign,
-) -> Result<(), Error> {
-    let waits: Vec<_> =
-        manifests.iter().map(|manifest| await_one(api, manifest, foreign)).collect();
-    stream::iter(waits).buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
-    api.forget_resources().await;
-    Ok(())
+/// What to do about a CRD whose conversion webhook has no valid CA bundle. The server does not
+/// establish such a CRD, and it may be the system itself that writes the bundle.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WithoutCa {
+    Skip,
+    Wait,
 }
 
-async fn await_one(api: &Api, manifest: &Manifest, foreign: Foreign) -> Result<(), Error> {
+/// Waits until each CRD is Established, and discovery lists every version that it serves. Returns
+/// those that were skipped.
+pub(super) async fn await_served(
+    installer: &Installer<'_>,
+    manifests: &[&Manifest],
+    without_ca: WithoutCa,
+) -> Result<Vec<Manifest>, Error> {
+    if manifests.is_empty() {
+        return Ok(Vec::new());
+    }
+    let deadline = Instant::now() + installer.timeout;
+    let waits: Vec<_> =
+        manifests.iter().map(|it| await_one(installer, it, without_ca, deadline)).collect();
+    let skipped: Vec<_> =
+        stream::iter(waits).buffer_unordered(CONCURRENT_REQUESTS).try_collect().await?;
+    installer.api.forget_resources().await;
+    Ok(skipped.into_iter().flatten().collect())
+}
+
+async fn await_one(
+    &Installer { api, foreign, timeout, .. }: &Installer<'_>,
+    manifest: &Manifest,
+    without_ca: WithoutCa,
+    deadline: Instant,
+) -> Result<Option<Manifest>, Error> {
     let object = &manifest.object;
     let waiting = format!("wait for the CRD {}", object.name());
     let resource = api.resource(object.api_version(), object.kind()).await.doing(&waiting)?;
     let path = resource.path(None, Some(object.name()));
-    let deadline = Instant::now() + CONTROLLER_TIMEOUT;
     // Discovery cannot be watched.
     let mut backoff = Backoff::up_to(Duration::from_millis(200));
     loop {
@@ -80,6 +98,13 @@ async fn await_one(api: &Api, manifest: &Manifest, foreign: Foreign) -> Result<(
                 .error(format_args!("the names of the CRD {} are taken: {cause}", object.name()))
                 .into());
         }
+        let unmet = definition.condition("Established", "False");
+        if without_ca == WithoutCa::Skip
+            && unmet.is_some_and(|it| it.reason.as_deref() == Some("InvalidCABundle"))
+        {
+            return Ok(Some(manifest.clone()));
+        }
+        let cause = unmet.and_then(|it| Some(format!(": {}", it.message.as_ref()?)));
         let lack = match definition.condition("Established", "True") {
             None => "Established",
             Some(_) if !definition.is_discovered(api).await.doing(&waiting)? => {
@@ -89,13 +114,14 @@ async fn await_one(api: &Api, manifest: &Manifest, foreign: Foreign) -> Result<(
                 if foreign == Foreign::Update {
                     skip_hold(api, &path, definition).await;
                 }
-                return Ok(());
+                return Ok(None);
             }
         };
         if Instant::now() > deadline {
             return Err(Error::Setup(format!(
-                "the CRD {} is not {lack} after {CONTROLLER_TIMEOUT:?}",
-                object.name()
+                "the CRD {} is not {lack} after {timeout:?}{}",
+                object.name(),
+                cause.unwrap_or_default()
             )));
         }
         backoff.pause().await;

@@ -6,23 +6,32 @@ use std::time::Duration;
 use kube::api::DeleteParams;
 use tokio::time::Instant;
 
-use super::{Created, Installed, LABEL, METADATA_ONLY, Rank};
+use super::installation::Created;
+use super::{Installation, LABEL, METADATA_LIST, METADATA_ONLY, Rank};
 use crate::api::{Api, ApiError, DeletionWait, Object, Request};
-use crate::support::error::Error;
+use crate::support::error::{Doing, Error};
+use crate::support::sync::locked;
 
 /// Deletes the objects and waits until they are gone. Finalizers are never stripped.
 ///
 /// `stop` ends the system's host processes. It is awaited once nothing needs the operator any more.
 pub(crate) async fn uninstall(
     api: &Api,
-    installed: &Installed,
+    installation: &Installation,
     timeout: Duration,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
+    let cert_manager = locked(&installation.cert_manager).take();
+    if let Some(task) = cert_manager {
+        task.abort();
+        _ = task.await;
+    }
+    let mut all = locked(&installation.created).clone();
+    let secrets = labelled_secrets(api, installation).await.map(|secrets| all.extend(secrets));
     let mut remover =
-        Remover { api, id: &installed.id, deadline: Instant::now() + timeout, left: Vec::new() };
+        Remover { api, id: &installation.id, deadline: Instant::now() + timeout, left: Vec::new() };
     let ranked = |rank: Rank| -> Vec<&Created> {
-        let newest_first = installed.created.iter().rev();
+        let newest_first = all.iter().rev();
         newest_first
             .filter(|created| {
                 Rank::of(&created.resource.api_version, &created.resource.kind) == rank
@@ -45,12 +54,35 @@ pub(crate) async fn uninstall(
     api.forget_resources().await;
 
     match remover.left.is_empty() {
-        true => Ok(()),
+        true => secrets.doing("list the system's Secrets"),
         false => Err(Error::Setup(format!(
             "the system was not removed within {timeout:?}:\n  {}",
             remover.left.join("\n  ")
         ))),
     }
+}
+
+/// Finds the Secrets that have our label, though the installer did not write them: certificates,
+/// and later revisions of a Helm release.
+async fn labelled_secrets(
+    api: &Api,
+    installation: &Installation,
+) -> Result<Vec<Created>, ApiError> {
+    let namespaces = locked(&installation.secret_namespaces).clone();
+    let mut found = Vec::new();
+    for namespace in namespaces {
+        let resource = api.resource("v1", "Secret").await?;
+        let list = Request::get(resource.path(namespace.as_deref(), None))
+            .with("labelSelector", format!("{LABEL}={}", installation.id));
+        let secrets = api.list(&resource, list.accept(METADATA_LIST)).await?.objects;
+        found.extend(secrets.iter().map(|secret| Created {
+            resource: (*resource).clone(),
+            namespace: secret.namespace().map(str::to_owned),
+            name: secret.name().to_owned(),
+            uid: Some(secret.uid().to_owned()),
+        }));
+    }
+    Ok(found)
 }
 
 struct Remover<'a> {

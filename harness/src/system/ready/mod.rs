@@ -1,5 +1,6 @@
 //! Waits until a system's workloads are ready, or one of their pods cannot start.
 
+mod jobs;
 mod pods;
 mod rollout;
 
@@ -19,6 +20,7 @@ use crate::api::{Api, Object};
 use crate::support::error::{Doing, Error, with_causes};
 use crate::support::progress::Progress;
 use crate::support::secrets;
+pub(crate) use jobs::Job;
 use rollout::Rollout;
 
 /// A Deployment, StatefulSet or DaemonSet.
@@ -174,9 +176,13 @@ async fn wait_for(
 /// Returns the last lines that a container logged before it last exited, for the end of an error
 /// message.
 pub(super) async fn previous_log(pods: &kube::Api<Pod>, pod: &str, container: &str) -> String {
+    log_tail(pods, pod, container, true).await
+}
+
+async fn log_tail(pods: &kube::Api<Pod>, pod: &str, container: &str, previous: bool) -> String {
     let last_run = LogParams {
         container: Some(container.to_owned()),
-        previous: true,
+        previous,
         tail_lines: Some(20),
         ..LogParams::default()
     };

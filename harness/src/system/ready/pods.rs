@@ -26,6 +26,39 @@ impl fmt::Display for Stuck {
     }
 }
 
+/// A run of a container that ended badly.
+#[derive(PartialEq)]
+pub(super) struct Failure {
+    pub pod: String,
+    pub container: String,
+    /// Whether its log is that of the container's previous run.
+    pub has_restarted: bool,
+    restarts: i32,
+    code: i32,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "container {} of pod {} exited with {}", self.container, self.pod, self.code)
+    }
+}
+
+pub(super) fn failure(pod: &Pod) -> Option<Failure> {
+    containers(pod).find_map(|container| {
+        let states = [(false, &container.state), (true, &container.last_state)];
+        states.into_iter().find_map(|(has_restarted, state)| {
+            let code = state.as_ref()?.terminated.as_ref()?.exit_code;
+            (code != 0).then(|| Failure {
+                pod: pod.name_any(),
+                container: container.name.clone(),
+                has_restarted,
+                restarts: container.restart_count,
+                code,
+            })
+        })
+    })
+}
+
 /// The live pods that have the same template as the newest, since older ones are being replaced.
 pub(super) fn newest_revision(mut pods: Vec<Arc<Pod>>) -> Vec<Arc<Pod>> {
     let revision = |pod: &Pod| {
@@ -64,12 +97,16 @@ pub(super) fn waiting_for(pod: &Pod) -> Option<String> {
     Some(words.into_iter().flatten().collect::<Vec<_>>().join(": "))
 }
 
-fn waiting(pod: &Pod) -> impl Iterator<Item = (&ContainerStatus, &ContainerStateWaiting)> {
+fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     pod.status
         .iter()
         .flat_map(|status| [&status.init_container_statuses, &status.container_statuses])
         .flatten()
         .flatten()
+}
+
+fn waiting(pod: &Pod) -> impl Iterator<Item = (&ContainerStatus, &ContainerStateWaiting)> {
+    containers(pod)
         .filter_map(|container| Some((container, container.state.as_ref()?.waiting.as_ref()?)))
 }
 

@@ -1,0 +1,140 @@
+//! The Secret in which Helm keeps a release, so that `helm upgrade` and `helm list` find ours.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use base64::prelude::*;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ListParams, ObjectMeta};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::hook::{Hook, has_generated_name};
+use super::{Chart, MANAGER};
+use crate::api::{Api, Object};
+use crate::format::system::Manifest;
+use crate::support::error::{Doing, Error};
+use crate::support::sync::locked;
+use crate::system::install::Queue;
+use crate::yaml::{self, Node};
+
+/// A release as Helm prints and stores it. It leaves out Helm 4's `apply_method`, so that an upgrade
+/// takes the objects to have been created and not applied, as they were.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    name: String,
+    namespace: String,
+    version: u32,
+    info: Info,
+    chart: Box<RawValue>,
+    config: Option<Value>,
+    #[serde(default)]
+    manifest: String,
+    #[serde(default)]
+    pub hooks: Vec<StoredHook>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Info {
+    first_deployed: String,
+    last_deployed: String,
+    status: String,
+    description: String,
+    notes: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct StoredHook {
+    name: String,
+    kind: String,
+    pub path: String,
+    pub manifest: String,
+    events: Vec<String>,
+    weight: i64,
+    delete_policies: Vec<String>,
+}
+
+impl Record {
+    /// Reads the output of `helm install --output=json`, which may begin with other lines.
+    pub fn parse(printed: &str) -> Result<Self, Error> {
+        let json = printed.lines().find(|line| line.starts_with('{')).unwrap_or(printed);
+        serde_json::from_str(json).doing("read the release that Helm printed")
+    }
+
+    /// Makes these the release's objects and hooks.
+    pub fn hold(&mut self, manifests: &[Manifest]) {
+        let text = |Manifest { object, at, .. }: &Manifest| {
+            let mut written = object.0.clone();
+            if has_generated_name(object) {
+                written["metadata"].as_object_mut().map(|metadata| metadata.remove("name"));
+            }
+            yaml::write(&Node::from_json(written, at))
+        };
+        (self.manifest, self.hooks) = Default::default();
+        for manifest in manifests {
+            match Hook::of(manifest) {
+                None => self.manifest += &format!("---\n{}", text(manifest)),
+                Some(hook) if hook.is_known() => self.hooks.push(StoredHook {
+                    name: hook.written_name().to_owned(),
+                    kind: manifest.object.kind().to_owned(),
+                    path: format!("{}/{}", manifest.object.kind(), manifest.object.name()),
+                    manifest: text(manifest),
+                    events: hook
+                        .events
+                        .iter()
+                        .map(|it| it.replace("test-success", "test"))
+                        .collect(),
+                    weight: hook.weight,
+                    delete_policies: hook.delete_policies,
+                }),
+                Some(_) => {}
+            }
+        }
+    }
+
+    /// Stores the release as deployed. A release of its name that somebody else has made stays as
+    /// it is.
+    pub async fn store(mut self, chart: &Chart, queue: &mut Queue<'_>) -> Result<(), Error> {
+        if exists(queue.installer.api, chart).await? {
+            return Ok(());
+        }
+        self.info.status = "deployed".to_owned();
+        self.info.description = "Install complete".to_owned();
+        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+        let json = serde_json::to_vec(&self).expect("a release is plain data");
+        let packed = packed.write_all(&json).and_then(|()| packed.finish());
+        let release = BASE64_STANDARD.encode(packed.doing("compress the release")?);
+        let (name, version) = (self.name.as_str(), &*self.version.to_string());
+        let labels =
+            [("owner", "helm"), ("name", name), ("status", "deployed"), ("version", version)];
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(format!("sh.helm.release.v1.{name}.v{version}")),
+                namespace: Some(chart.namespace.clone()),
+                labels: Some(labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into()),
+                ..ObjectMeta::default()
+            },
+            type_: Some("helm.sh/release.v1".to_owned()),
+            data: Some(BTreeMap::from([("release".to_owned(), ByteString(release.into()))])),
+            ..Secret::default()
+        };
+        let secret = Object(serde_json::to_value(secret).expect("a Secret is plain data"));
+        // Helm copies a release's labels, ours included, to its later revisions.
+        locked(&queue.installer.installation.secret_namespaces)
+            .insert(Some(chart.namespace.clone()));
+        queue.write_now(&Manifest::new(secret, &chart.entry.at), MANAGER).await.map(drop)
+    }
+}
+
+/// Whether the cluster has any revision of the chart's release.
+pub(super) async fn exists(api: &Api, chart: &Chart) -> Result<bool, Error> {
+    let secrets = kube::Api::<Secret>::namespaced(api.client().clone(), &chart.namespace);
+    let revisions = ListParams::default().labels(&format!("owner=helm,name={}", chart.release));
+    let found = secrets.list_metadata(&revisions).await;
+    Ok(!found.doing(format_args!("look for the Helm release {}", chart.release))?.items.is_empty())
+}
