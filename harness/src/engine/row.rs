@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use futures::future::try_join_all;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::sync::mpsc;
@@ -54,7 +55,7 @@ pub(super) async fn run(
         && !proxied
         && !environment.options.without_system
     {
-        let reason = "needs proxy, and the system has no host process that passes through it";
+        let reason = "needs proxy, and nothing of the system passes through it here";
         let report = CaseReport::unrun(case, 1, Verdict::Skipped, reason);
         return Outcome { report, fault: None, context: None };
     }
@@ -153,7 +154,18 @@ impl Attempt {
 
         let monitors = requirements.invariants.into_iter().map(|it| keep(&context, it)).collect();
         let frame = Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
-        let finished = self.run_beside(&context, frame, monitors, added).await?;
+        let may_exit =
+            case.settings.may_exit.iter().filter(|_| !environment.options.without_system);
+        let mut permits = Vec::new();
+        for process in may_exit {
+            permits.push(context.system()?.permit_exits(process).await?);
+        }
+        let finished = self.run_beside(&context, frame, monitors, added).await;
+        // The next case needs the system whole, however this one has ended.
+        let recovered =
+            try_join_all(permits.into_iter().map(|it| it.end(case.settings.timeout))).await;
+        let finished = finished?;
+        recovered?;
         death::system_lives(environment).await?;
         if finished && self.faults.is_empty() {
             remarks::review(&context).await;

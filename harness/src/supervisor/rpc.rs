@@ -76,6 +76,15 @@ pub(crate) enum Query {
         until: RestartUntil,
         timeout: Duration,
     },
+    /// Lets a process exit, for as long as the connection stays open.
+    PermitExits {
+        process: String,
+    },
+    /// Waits until a process that may have exited is ready, and its webhooks are proved.
+    Recover {
+        process: String,
+        timeout: Duration,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -203,7 +203,7 @@ impl Server {
         }
     }
 
-    async fn query(&self, peer: Connection, system: &Deployment, query: Query) {
+    async fn query(&self, mut peer: Connection, system: &Deployment, query: Query) {
         match query {
             Query::Died => self.reply::<()>(peer, async { Err(system.died().await) }).await,
             Query::Death => {
@@ -227,6 +227,16 @@ impl Server {
                     Ok(texts.reduce(|all, text| all + "\n" + &text))
                 };
                 self.reply(peer, joined).await;
+            }
+            Query::PermitExits { process } => {
+                let permit = system.permit_exits(&process);
+                peer.answer(permit.as_ref().map(drop).map_err(Error::clone)).await;
+                self.leases.closing.run_until_cancelled(peer.released()).await;
+                drop(permit);
+                peer.answer(Ok(())).await;
+            }
+            Query::Recover { process, timeout } => {
+                self.reply(peer, system.recover(&process, timeout)).await;
             }
             Query::Restart { process, until, timeout } => {
                 self.reply(peer, system.restart(&process, until, timeout)).await;

@@ -35,6 +35,22 @@ impl From<Error> for DeployFailure {
     }
 }
 
+/// While this is kept, a process of the system may exit.
+pub(crate) struct ExitPermit<'a> {
+    system: &'a SystemHandle,
+    process: String,
+    connection: Connection,
+}
+
+impl ExitPermit<'_> {
+    /// Waits until the process is back, if it has exited. When this returns, an exit is a fault again.
+    pub async fn end(mut self, timeout: Duration) -> Result<(), Error> {
+        self.system.ask::<()>(Query::Recover { process: self.process, timeout }).await?;
+        let ended = self.connection.ask(&Request::Release, &Progress::hidden()).await;
+        ended.map_err(|error| self.system.supervisor.gone(&error))?
+    }
+}
+
 impl SystemHandle {
     pub async fn deploy(
         supervisor: &Supervisor,
@@ -132,6 +148,19 @@ impl SystemHandle {
         timeout: Duration,
     ) -> Result<(), Error> {
         self.ask(Query::Restart { process: process.to_owned(), until, timeout }).await
+    }
+
+    /// Lets a process exit, until the permit is ended or dropped.
+    pub async fn permit_exits(&self, process: &str) -> Result<ExitPermit<'_>, Error> {
+        let (process, hidden) = (process.to_owned(), Progress::hidden());
+        if !self.summary.runs_pods {
+            return Err(Error::Setup(
+                "this kept cluster was started by an earlier release, which does not know `mayExit`".into(),
+            ));
+        }
+        let request = Request::System(Query::PermitExits { process: process.clone() });
+        let ((), connection) = self.supervisor.ask(&request, &hidden).await?;
+        Ok(ExitPermit { system: self, process, connection })
     }
 
     /// Ends the lease. For the last user this returns when the system has been removed, unless

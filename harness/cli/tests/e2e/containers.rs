@@ -86,6 +86,11 @@ fn a_container_that_stops_or_cannot_start_is_never_a_pass() {
     outcome.says("`app` died: container app of pod app-").says("exited with 0").says("last words");
     assert_eq!(outcome.with_verdict("failed"), ["s/c"]);
 
+    let once = format!("args: ['test -e /order/go && exec sleep 600; {waits}; echo last words']");
+    let case = |name| format!("{{mayExit: [{name}], steps: [{order}, {{logs: last words}}]}}");
+    run(&one_container(&once).file("s/c.case.yaml", case("app"))).exits(0);
+    run(&one_container(&once).file("s/c.case.yaml", case("apq"))).exits(2).says("no process `apq`");
+
     let probe =
         "{exec: {command: [test, '!', -e, /order/go]}, periodSeconds: 1, failureThreshold: 1}";
     let unhealthy = one_container(&format!("args: [sleep 600], livenessProbe: {probe}"))

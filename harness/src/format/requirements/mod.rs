@@ -108,6 +108,10 @@ impl Requirements {
                 requirements.invariants.push(invariant);
             }
         }
+        // An exit is seen in the pods that a step on logs may read, so it needs the same.
+        for process in &row.settings.may_exit {
+            requirements.use_system(SystemUse::Logs, &row.at, Some(process));
+        }
         match &row.body {
             Body::Steps => requirements.walk(row.steps()?, &mut scope.clone(), files, 0)?,
             Body::Foreign { test, .. } => test.require(&mut requirements, scope, files)?,

@@ -36,6 +36,8 @@ fields! {
         const TIMEOUT: Period = "timeout";
         /// No other case runs meanwhile.
         const ALONE: bool = "alone";
+        /// These processes of the system may exit during the case, and are then started again.
+        const MAY_EXIT: Vec<String> = "mayExit";
         /// The case's commands start in this directory, which is relative to the case's own.
         const DIRECTORY: PathBuf = "directory";
         /// The case runs once for each of these maps, which is bound to `row`.

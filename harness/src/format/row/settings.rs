@@ -44,6 +44,8 @@ pub(crate) struct Settings {
     pub alone: bool,
     /// Whether it is alone only because it sees or disturbs the whole system.
     pub alone_for_system: bool,
+    /// The processes of the system that may exit while it runs.
+    pub may_exit: Vec<String>,
     /// The directory in which its commands start, relative to the directory of its file.
     pub directory: PathBuf,
     pub reaches: Vec<Reach>,
@@ -79,6 +81,7 @@ impl Settings {
             namespace_labels: file.value(CaseFields::NAMESPACE_LABELS)?.unwrap_or_default(),
             timeout: file.value(CaseFields::TIMEOUT)?.map_or(suite.timeout, |period| period.0),
             alone: file.flag(CaseFields::ALONE)?,
+            may_exit: file.value(CaseFields::MAY_EXIT)?.unwrap_or_default(),
             directory: file.value(CaseFields::DIRECTORY)?.unwrap_or_default(),
             ..Self::default()
         };
