@@ -1,6 +1,7 @@
 //! Charts are installed as Helm would install them.
 
 use crate::clusters::{exclusive, host};
+use crate::image_support::Image;
 use crate::install::crd;
 use crate::support::{Kept, Outcome, Project};
 
@@ -136,6 +137,29 @@ fn a_hook_that_fails_stops_the_run_by_name_and_a_control_leaves_it_out() {
     run(&chart(&hook(""), &mistyped, case), &cluster, &[])
         .exits(2)
         .says("system.yaml:2: this entry has no Job `prefligt`; it has Job preflight");
+}
+
+#[test]
+fn hooks_run_from_their_image_and_the_log_of_a_failed_one_outlasts_it() {
+    let hook = |name: &str, event: &str, script: &str| {
+        let container = format!(
+            "image: 'example.test/hook:1', command: [sh, -c, '{script}'], env: [{{name: SAID, valueFrom: {{configMapKeyRef: {{name: said, key: it, optional: true}} }} }}]"
+        );
+        job(&format!("generateName: {name}-, annotations: {{helm.sh/hook: {event} }}"), "")
+            .replace("image: i", &container)
+    };
+    let templates = [
+        hook("before", "pre-install", r#"test -z "$SAID""#),
+        config_map("name: said", "it: installed"),
+        hook("after", "post-install", r#"echo "found it $SAID"; exit 1"#),
+    ];
+    let system = "{name: real, install: [{helm: {chart: c}}], images: [hook.tar]}";
+    let project = chart(&templates.concat(), system, "steps: [{run: 'true'}]")
+        .file("hook.tar", Image::busybox("example.test/hook:1").archive());
+    run(&project, &exclusive(), &[])
+        .exits(3)
+        .says("the post-install hook Job default/after-")
+        .says("found it installed");
 }
 
 #[test]

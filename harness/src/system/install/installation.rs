@@ -54,11 +54,12 @@ impl Installation {
     }
 
     pub(super) fn remove(&self, object: &Object) {
-        fn identity(it: &Object) -> (&str, &str, &str, Option<&str>) {
-            (it.name(), it.kind(), it.api_version(), it.namespace())
-        }
-        let removed = identity(object);
-        locked(&self.objects).retain(|other| identity(other) != removed);
+        let (name, kind) = (object.name(), (object.api_version(), object.kind()));
+        locked(&self.objects).retain(|it| {
+            it.name() != name
+                || (it.api_version(), it.kind()) != kind
+                || it.namespace() != object.namespace()
+        });
     }
 
     pub(super) fn note_simulated(&self, line: String) {

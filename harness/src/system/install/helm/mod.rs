@@ -84,6 +84,11 @@ impl Chart {
         files.map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec())).collect::<Vec<_>>()
     }
 
+    /// Whether it could be rendered without a cluster.
+    pub fn has_forecast(&self) -> bool {
+        self.crds.is_some()
+    }
+
     /// Refuses the chart if the cluster has a release of its name.
     pub async fn refuse_taken_name(&self, installer: &Installer<'_>) -> Result<(), Error> {
         let taken = format!("the Helm release {}/{}", self.namespace, self.release);

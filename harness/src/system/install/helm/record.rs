@@ -138,3 +138,20 @@ pub(super) async fn exists(api: &Api, chart: &Chart) -> Result<bool, Error> {
     let found = secrets.list_metadata(&revisions).await;
     Ok(!found.doing(format_args!("look for the Helm release {}", chart.release))?.items.is_empty())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Helm 4.2.1 prints these two lines for a chart from a registry.
+    #[test]
+    fn lines_before_the_release_are_skipped() {
+        let info =
+            r#"{"first_deployed": "", "last_deployed": "", "status": "", "description": ""}"#;
+        let release = format!(
+            r#"{{"name": "a", "namespace": "n", "version": 1, "chart": {{}}, "info": {info}}}"#
+        );
+        let printed = format!("Pulled: r.invalid/a:1\nDigest: sha256:0\n{release}\n");
+        assert_eq!(Record::parse(&printed).unwrap().name, "a");
+    }
+}
