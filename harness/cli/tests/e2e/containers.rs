@@ -126,3 +126,30 @@ fn a_machine_that_forbids_user_namespaces_is_told_what_to_do() {
     forbidden("doctor").says("lacking  pods").says("user.max_user_namespaces");
     project.seaworthy(&["doctor"]).says("ok       pods");
 }
+
+#[test]
+fn a_grpc_probe_asks_the_health_service_and_a_removed_system_leaves_no_pod() {
+    let cluster = Kept::up();
+    let etcd = &cluster.command_line("etcd")[0];
+    let run = |service: &str, timeout: &str| {
+        let urls = "--listen-client-urls=http://0.0.0.0:2379, --advertise-client-urls=http://localhost:2379";
+        let probe = format!("readinessProbe: {{grpc: {{port: 2379, service: '{service}'}}}}");
+        let system = format!(
+            "{{name: app, install: [{{manifests: app.yaml}}], processes: [{{name: app, binary: '{etcd}', replaces: default/app}}]}}"
+        );
+        let project =
+            one_container(&format!("args: [{urls}], {probe}")).file("system.yaml", system);
+        project.run(&[
+            "s",
+            "--system",
+            ".",
+            "--cluster",
+            &cluster.name,
+            "--deploy-timeout",
+            timeout,
+        ])
+    };
+    run("", "3m").exits(0);
+    assert_eq!(cluster.kubectl("get pods --output=name"), "");
+    run("unknown", "3s").exits(3).says("not ready after 3s");
+}

@@ -162,7 +162,6 @@ impl RunningPod {
     pub(super) fn forget(&self) {
         self.deleted.cancel();
         self.state.send_modify(|state| state.containers.values_mut().for_each(|it| it.tree = None));
-        // What a container has made unremovable goes with the system's files.
-        _ = std::fs::remove_dir_all(&self.dir);
+        super::remove_files(&self.dir);
     }
 }

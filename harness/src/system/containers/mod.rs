@@ -20,11 +20,13 @@ pub(crate) mod workload;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures::StreamExt;
+use futures::future::try_join_all;
 use futures::stream::FuturesUnordered;
 use k8s_openapi::api::core::v1::{
     DaemonEndpoint, Node, NodeAddress, NodeDaemonEndpoints, NodeStatus, Pod, PodSpec,
@@ -141,13 +143,31 @@ impl Kubelet {
         self.shared.leaving.cancel();
     }
 
-    /// Kills all containers, and returns when they are gone. Their pods are left to the simulator.
+    /// Kills all containers, and returns when they are gone. Later pods are left to the simulator.
     pub async fn stop(&self) {
         if let Some(task) = self.task.lock().await.take() {
             task.abort();
             _ = task.await;
             self.shared.cluster.takeover.set(None);
+            remove_files(&self.shared.files);
         }
+    }
+
+    /// Deletes the pods that it ran, once it has stopped. The simulator has passed over their
+    /// changes, so one that was being deleted would stay for ever.
+    pub async fn delete_pods(&self) -> Result<(), Error> {
+        let pods: Vec<_> = locked(&self.shared.pods).drain().map(|(_, (pod, _))| pod).collect();
+        let deleted = try_join_all(pods.iter().map(|pod| pod.delete(&self.shared))).await;
+        deleted.map(drop).doing("delete the system's pods")
+    }
+}
+
+/// Removes a directory that containers have written to. One that stays goes with the cluster.
+fn remove_files(dir: &Path) {
+    if fs::remove_dir_all(dir).is_err() && dir.exists() {
+        // A container may have taken our own rights away.
+        _ = duct::cmd!("chmod", "-R", "u+rwX", dir).stderr_null().run();
+        _ = fs::remove_dir_all(dir);
     }
 }
 

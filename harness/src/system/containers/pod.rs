@@ -106,11 +106,8 @@ impl RunningPod {
             // The owner of a finalizer, such as the Job controller, waits for the pod to end.
             _ = self.shown.subscribe().wait_for(|shown| shown.ended.is_some()).await;
             self.deleted.cancelled().await;
-            let this_pod =
-                Preconditions { uid: self.object.borrow().uid(), resource_version: None };
-            let at_once = DeleteParams::default().grace_period(0).preconditions(this_pod);
             let mut backoff = Backoff::up_to(Duration::from_millis(500));
-            while self.api(shared).delete(&self.name(), &at_once).await.is_err() {
+            while self.delete(shared).await.is_err() {
                 backoff.pause().await;
             }
             pending().await
@@ -118,6 +115,16 @@ impl RunningPod {
         tokio::select! {
             never = life => never,
             never = self.publish(shared) => never,
+        }
+    }
+
+    /// Deletes the pod's object with no grace period, unless it has gone.
+    pub async fn delete(&self, shared: &Shared) -> kube::Result<()> {
+        let this_pod = Preconditions { uid: self.object.borrow().uid(), resource_version: None };
+        let at_once = DeleteParams::default().grace_period(0).preconditions(this_pod);
+        match self.api(shared).delete(&self.name(), &at_once).await {
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
+            deleted => deleted.map(drop),
         }
     }
 

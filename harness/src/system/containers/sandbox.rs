@@ -7,7 +7,7 @@
 use std::fs::{self, File};
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
-use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
+use std::net::{Ipv4Addr, Shutdown, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -39,7 +39,7 @@ pub(super) struct Sandbox {
     /// The id of the process, through which containers enter its namespaces.
     pub id: u32,
     sockets: Arc<Mutex<UnixStream>>,
-    group: Group,
+    _group: Group,
     process: duct::Handle,
 }
 
@@ -90,7 +90,12 @@ impl Sandbox {
                 let said = String::from_utf8_lossy(&process.wait()?.stderr).trim().to_owned();
                 return Err(io::Error::other(format!("{said}\n{ADVICE}")));
             }
-            Ok(Self { id: u32::from_ne_bytes(id), sockets: Arc::new(ours.into()), group, process })
+            Ok(Self {
+                id: u32::from_ne_bytes(id),
+                sockets: Arc::new(ours.into()),
+                _group: group,
+                process,
+            })
         });
         let making = "make the namespaces of a pod";
         started.await.doing(making)?.doing(making)
@@ -103,7 +108,8 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        self.group.kill();
+        // The process ends with its input. If we killed both, bubblewrap could not reap it.
+        _ = locked(&self.sockets).shutdown(Shutdown::Both);
         _ = self.process.wait();
     }
 }
@@ -163,6 +169,8 @@ pub(crate) fn main(addresses: impl Iterator<Item = std::ffi::OsString>) -> io::R
     for address in addresses {
         add_address(address.to_string_lossy().parse().map_err(io::Error::other)?)?;
     }
+    // Otherwise it is named after the descriptor from which it was started.
+    fs::write("/proc/self/comm", "seaworthy-pod")?;
     // As under containerd, a program may bind any port without a capability.
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")?;
     let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);

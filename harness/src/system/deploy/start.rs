@@ -156,12 +156,13 @@ impl Deployment {
     /// Names each part of the system that does not really run, with the reason.
     pub(super) fn simulated(&self) -> Vec<String> {
         let programs = &self.request.programs;
-        let objects = self.request.manifests.iter().map(|manifest| &manifest.object);
-        let workloads = objects
+        let objects = self.installation.objects();
+        let is_hook = |it: &Object| !it.0["metadata"]["annotations"]["helm.sh/hook"].is_null();
+        let workloads = (objects.iter())
             .filter(|_| !self.cluster.provider.traits().runs_containers)
             .filter(|it| programs.on_host(it).is_none())
-            // The installation names the Jobs that it did not wait for.
-            .filter(|it| it.kind() != "Job" || programs.runs(it));
+            // The installation names the Jobs and hooks that it did not wait for.
+            .filter(|it| (it.kind() != "Job" && !is_hook(it)) || programs.runs(it));
         let lines = workloads.flat_map(|workload| programs.containers.simulated(workload));
         lines.chain(self.installation.simulated()).collect()
     }
@@ -172,16 +173,18 @@ impl Deployment {
         join_all(self.hosts().iter().map(Host::kill)).await;
     }
 
+    /// Kills the containers, and deletes the pods that are left.
     pub(super) async fn stop_kubelet(&self) -> Result<(), Error> {
-        if let Some(kubelet) = self.kubelet.get() {
-            kubelet.stop().await;
-        }
-        Ok(())
+        let Some(kubelet) = self.kubelet.get() else { return Ok(()) };
+        kubelet.stop().await;
+        kubelet.delete_pods().await
     }
 
     /// Kills the host processes and the containers, and returns when they are gone.
     pub async fn kill(&self) {
         self.hurry().await;
-        _ = self.stop_kubelet().await;
+        if let Some(kubelet) = self.kubelet.get() {
+            kubelet.stop().await;
+        }
     }
 }
