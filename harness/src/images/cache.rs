@@ -31,12 +31,14 @@ pub(super) struct Note {
 /// A directory that only this process uses. It is removed when it is dropped.
 pub(super) struct Workspace {
     pub path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Drop for Workspace {
     fn drop(&mut self) {
         remove(&self.path).ok();
+        // Closing is not enough while a child that is being started shares the file.
+        self.lock.unlock().ok();
     }
 }
 
@@ -89,7 +91,7 @@ impl Cache {
             for left in fs::read_dir(&work)?.flatten().filter(|it| it.path().is_dir()) {
                 let lock = lock_of(&left.path())?;
                 if lock.try_lock().is_ok() {
-                    remove(&left.path())?;
+                    drop(Workspace { path: left.path(), lock });
                 }
             }
             let path = work.join(file_name(key));
@@ -97,7 +99,7 @@ impl Cache {
             lock.lock()?;
             remove(&path)?;
             fs::create_dir(&path)?;
-            Ok(Workspace { path, _lock: lock })
+            Ok(Workspace { path, lock })
         };
         make().map_err(|error| self.unwritable(error))
     }

@@ -36,24 +36,36 @@ pub(crate) async fn detached<T: Send + 'static>(work: impl FnOnce() -> T + Send 
 }
 
 /// A reader that hashes what passes through it.
-pub(crate) struct Hashing<R>(R, Sha256);
+pub(crate) struct Hashing<R> {
+    reader: R,
+    hasher: Sha256,
+    /// It is repeated, so that a broken connection is not later taken for the end of the content.
+    failure: Option<(io::ErrorKind, String)>,
+}
 
 impl<R: Read> Hashing<R> {
     pub fn new(reader: R) -> Self {
-        Self(reader, Sha256::new())
+        Self { reader, hasher: Sha256::new(), failure: None }
     }
 
     /// Reads what is left, and returns the SHA-256 of the whole in hexadecimal.
     pub fn finish(mut self) -> io::Result<String> {
         io::copy(&mut self, &mut io::sink())?;
-        Ok(hex::encode(self.1.finalize()))
+        Ok(hex::encode(self.hasher.finalize()))
     }
 }
 
 impl<R: Read> Read for Hashing<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1.update(&buffer[..count]);
+        if let Some((kind, message)) = &self.failure {
+            return Err(io::Error::new(*kind, message.as_str()));
+        }
+        let count = self.reader.read(buffer).inspect_err(|error| {
+            if error.kind() != io::ErrorKind::Interrupted {
+                self.failure = Some((error.kind(), error.to_string()));
+            }
+        })?;
+        self.hasher.update(&buffer[..count]);
         Ok(count)
     }
 }
