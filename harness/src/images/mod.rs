@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::support::download::detached;
-use crate::support::error::{Error, Position, with_causes};
+use crate::support::error::{Doing, Error, Position, with_causes};
 use crate::support::progress::Progress;
 pub(crate) use archive::Archive;
 use cache::Cache;
@@ -67,6 +67,11 @@ pub(crate) async fn unpack(
     progress: &Progress,
 ) -> Result<Vec<Unpacked>, Error> {
     let (cache, shown) = (Cache::new()?, progress.clone());
+    // What a digest means never changes. The note spares even the slow first use of the parser.
+    let pinned = format!("entry {entry}");
+    if let Some(note) = cache.recall(&pinned) {
+        return Ok(note.images);
+    }
     let (reference, may_be_path) = match Entry::new(entry, directory)? {
         Entry::Path(path) => {
             let unpack = move || cache.archive(&path, &shown).map_err(|it| it.in_file(&path));
@@ -74,18 +79,24 @@ pub(crate) async fn unpack(
         }
         Entry::Name { reference, may_be_path } => (reference, may_be_path),
     };
-    let failed = |fault: Fault| Error::Setup(format!("cannot pull {entry}: {fault}"));
-    if let Some(image) = registry::cached(&reference, &cache) {
-        return Ok(vec![image]);
+    let digest = reference.digest().map(str::to_owned);
+    let found = match registry::cached(&reference, &cache) {
+        None => docker::unpack(entry, &reference, &cache, progress).await?,
+        cached => cached,
+    };
+    let images = vec![match found {
+        Some(image) => image,
+        None if may_be_path => return Err(entry::neither(entry, directory).into()),
+        None => {
+            let cache = cache.clone();
+            let pulled = detached(move || registry::pull(&reference, &cache, &shown)).await;
+            pulled.doing(format_args!("pull {entry}"))?
+        }
+    }];
+    if let Some(digest) = digest {
+        cache.note(&pinned, &digest, &images);
     }
-    if let Some(image) = docker::unpack(entry, &reference, &cache, progress).await? {
-        return Ok(vec![image]);
-    }
-    if may_be_path {
-        return Err(entry::neither(entry, directory).into());
-    }
-    let pulled = detached(move || registry::pull(&reference, &cache, &shown)).await;
-    Ok(vec![pulled.map_err(failed)?])
+    Ok(images)
 }
 
 /// Why an image was not unpacked.
