@@ -1,5 +1,6 @@
 //! A real control plane, as processes on loopback.
 
+mod accounts;
 mod flags;
 mod pki;
 mod watch_list;
@@ -60,6 +61,8 @@ pub(crate) struct Local {
     dir: PathBuf,
     api: Api,
     etcd: Etcd,
+    /// More flags for each controller manager.
+    manager_flags: Vec<String>,
     new_kinds: Arc<Notify>,
     takeover: Takeover,
     servers: Vec<Server>,
@@ -118,6 +121,9 @@ impl Local {
             dir: dir.to_owned(),
             api: cluster.api.clone(),
             etcd: store,
+            manager_flags: Vec::from_iter(
+                cluster.proxy_streams_lists.then(|| watch_list::CLIENT_OFF.to_owned()),
+            ),
             new_kinds: cluster.new_kinds.clone(),
             takeover: cluster.takeover.clone(),
             servers: vec![server, etcd],
@@ -136,14 +142,16 @@ impl Local {
 
     async fn run_controllers(&mut self) -> Result<std::convert::Infallible, Error> {
         let ControlPlane { controller_manager: manager, scheduler, .. } = &self.programs;
+        let with_more = |flags| [flags, self.manager_flags.clone()].concat();
         for (name, program, flags) in [
-            (flags::CONTROLLER_MANAGER, manager, flags::controller_manager()),
+            (flags::CONTROLLER_MANAGER, manager, with_more(flags::controller_manager())),
             (flags::SCHEDULER, scheduler, flags::scheduler()),
         ] {
             self.servers.push(Server::start(name, program, flags, &self.dir)?);
         }
         let client = self.api.client();
-        let _simulation = [
+        let _tasks = [
+            tokio::spawn(accounts::make(client.clone())),
             tokio::spawn(nodes::simulate(self.api.clone(), self.takeover.clone())),
             tokio::spawn(endpoints::run(client.clone(), self.etcd.clone())),
             tokio::spawn(storage::run(client.clone())),
@@ -153,8 +161,12 @@ impl Local {
             // The collector looks for new kinds only every 30 s, and until then leaves their
             // dependents alone. As a process of its own it can be restarted to look at once.
             self.collector = None;
-            let collector =
-                Server::start("garbage-collector", manager, flags::garbage_collector(), &self.dir)?;
+            let collector = Server::start(
+                "garbage-collector",
+                manager,
+                with_more(flags::garbage_collector()),
+                &self.dir,
+            )?;
             let all = self.servers.iter().chain([&*self.collector.insert(collector)]);
             let failures =
                 futures::future::select_all(all.map(|server| Box::pin(server.failure())));

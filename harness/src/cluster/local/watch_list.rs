@@ -10,6 +10,8 @@ use crate::api::Api;
 use crate::support::error::{Doing, Error};
 
 pub(super) const OFF: &str = "--feature-gates=WatchList=false";
+/// Saves a controller manager two refused requests for each kind, before it falls back to a list.
+pub(super) const CLIENT_OFF: &str = "--feature-gates=WatchListClient=false";
 
 /// Whether the API server will trust this etcd's reports of progress. It goes by the version alone.
 pub(super) async fn works_with(etcd: &Path) -> Result<bool, Error> {
