@@ -66,10 +66,17 @@ struct TxnResponse {
 }
 
 impl Etcd {
-    /// `flags` are those of the API server, which may move its keys.
-    pub fn new(socket: PathBuf, flags: &[String]) -> Self {
-        let prefix = flags.iter().rev().find_map(|flag| flag.strip_prefix("--etcd-prefix="));
-        Self { socket, prefix: prefix.unwrap_or("registry").trim_matches('/').to_owned() }
+    /// `flags` are the user's for the API server. Returns `None` if they make it keep objects in
+    /// another etcd or encrypt them, since it could then not read what we write.
+    pub fn new(socket: PathBuf, flags: &[String]) -> Option<Self> {
+        let foreign = ["--etcd-servers", "--encryption-provider-config"];
+        if flags.iter().any(|flag| foreign.iter().any(|name| flag.starts_with(name))) {
+            return None;
+        }
+        let line = flags.join("=");
+        let prefix =
+            line.rsplit_once("--etcd-prefix=").and_then(|(_, rest)| rest.split('=').next());
+        Some(Self { socket, prefix: prefix.unwrap_or("registry").trim_matches('/').to_owned() })
     }
 
     /// Replaces an object that the API server keeps under `directory`. It fails if the object has

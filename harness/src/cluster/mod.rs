@@ -45,7 +45,7 @@ pub struct ClusterOptions {
     /// Keep the cluster, the system and the objects of cases that did not pass
     #[arg(long)]
     pub keep: bool,
-    /// How long a system may take to become ready, and again to prove its webhooks [default: 3m]
+    /// How long each wait of a system's deployment may take [default: 3m]
     #[arg(long, value_name = "TIME", env = "SEAWORTHY_DEPLOY_TIMEOUT", value_parser = humantime::parse_duration)]
     pub deploy_timeout: Option<Duration>,
     #[command(flatten)]

@@ -30,7 +30,10 @@ impl Nodes {
         cluster: &RunningCluster,
         manifests: &[Manifest],
     ) -> Result<(), Error> {
-        if cluster.provider.traits().runs_containers {
+        let brings_nodes = manifests
+            .iter()
+            .any(|it| (it.object.api_version(), it.object.kind()) == ("v1", "Node"));
+        if cluster.provider.traits().runs_containers || brings_nodes {
             return Ok(());
         }
         let all: Vec<_> = manifests.iter().filter_map(|it| Replicas::of(&it.object)).collect();

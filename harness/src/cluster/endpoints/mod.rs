@@ -34,7 +34,8 @@ struct Writer {
 }
 
 /// Keeps the endpoints up to date, until the future is dropped.
-pub(super) async fn run(client: Client, etcd: Etcd) {
+pub(super) async fn run(client: Client, etcd: Option<Etcd>) {
+    let Some(etcd) = etcd else { return };
     let all = watcher::Config::default;
     let controller = Controller::new(Api::<Service>::all(client.clone()), all());
     let services = controller.store();

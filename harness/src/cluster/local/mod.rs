@@ -60,7 +60,7 @@ pub(crate) struct Local {
     programs: ControlPlane,
     dir: PathBuf,
     api: Api,
-    etcd: Etcd,
+    etcd: Option<Etcd>,
     /// More flags for each controller manager.
     manager_flags: Vec<String>,
     new_kinds: Arc<Notify>,
@@ -112,7 +112,7 @@ impl Local {
         let store = Etcd::new(socket, extra);
         let (_, (), wants_watch_list) = tokio::try_join!(
             nodes::add(&cluster.api, nodes::SHARED, None),
-            storage::add_class(cluster.api.client(), &store),
+            storage::add_class(cluster.api.client(), store.as_ref()),
             watch_list::is_wanted(&cluster.api, extra),
         )?;
         cluster.proxy_streams_lists = wants_watch_list && !has_watch_list;

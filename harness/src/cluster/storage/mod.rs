@@ -25,7 +25,7 @@ const IS_DEFAULT_BETA: &str = "storageclass.beta.kubernetes.io/is-default-class"
 const SUPERSEDED: &str = "seaworthy.dev/superseded";
 
 /// Adds the default class. As on kind, a claim gets its volume when a pod uses it.
-pub(super) async fn add_class(client: &Client, etcd: &Etcd) -> Result<(), Error> {
+pub(super) async fn add_class(client: &Client, etcd: Option<&Etcd>) -> Result<(), Error> {
     let class = StorageClass {
         metadata: ObjectMeta {
             name: Some(CLASS.to_owned()),
@@ -40,6 +40,7 @@ pub(super) async fn add_class(client: &Client, etcd: &Etcd) -> Result<(), Error>
     let classes = Api::<StorageClass>::all(client.clone());
     let created = classes.create(&PostParams::default(), &class).await;
     let mut class = created.doing("add the default storage class")?;
+    let Some(etcd) = etcd else { return Ok(()) };
     // Of two default classes the newer counts, in whole seconds. A user's must win from its first
     // moment, even if it is made in the same second as ours.
     if let Some(time) = &mut class.metadata.creation_timestamp {

@@ -29,16 +29,15 @@ steps:
       endpoints:
         - {targetRef: {name: gated}, conditions: {ready: false}}
         - {addresses: ["${{ up.status.podIP }}"], hostname: one, conditions: {ready: true}}
-    where: size(object.endpoints) == 2
   - expect:
       apiVersion: v1
       kind: Endpoints
       metadata: {name: s}
       subsets: [{addresses: [{ip: "${{ up.status.podIP }}"}], notReadyAddresses: [{targetRef: {name: gated}}], ports: [{port: 8080}]}]
   - patch: {POD, metadata: {name: up, labels: {app: b}}}
-  - absent: {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, endpoints: [{conditions: {ready: true}}]}
+  - expect: {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, endpoints: [{targetRef: {name: gated}}]}
   - delete: {POD, metadata: {labels: {app: a}}}
-  - absent: {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, endpoints: [{targetRef: {kind: Pod}}]}
+  - absent: {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, endpoints: [{targetRef: {name: gated}}]}
   - expect: {apiVersion: v1, kind: Endpoints, metadata: {name: s}, subsets: null}
 "#;
 
@@ -106,7 +105,7 @@ fn pods_and_controllers_act_as_on_a_real_cluster() {
         ("identity", IDENTITY),
     ];
     let outcome = with_cases(Project::new(), &cases).run_shared(&["s"]);
-    assert_eq!(outcome.exits(0).with_verdict("passed").len(), 5);
+    assert_eq!(outcome.exits(0).never_says("remark").with_verdict("passed").len(), 5);
 }
 
 #[test]

@@ -14,14 +14,14 @@ use crate::cluster::Capability;
 use crate::cluster::nodes::{self, POD_OUTCOME};
 use crate::engine::context::Context;
 use crate::engine::environment::Environment;
-use crate::engine::fault::{Awaited, Fault};
+use crate::engine::fault::{Awaited, Blame, Fault};
 use crate::report::Finding;
 
 pub(crate) const USE_KIND: &str = "Containers run with `--provider kind`.";
 
-/// The API server answers with this when it is asked to reach a container on a node with no address.
-/// A node that has an address says by itself that a pod is simulated.
-const NO_ADDRESS: &str = "no preferred addresses found";
+/// The API server answers with one of these when it is asked to reach a container, and the node has
+/// no address or no kubelet. While a system's pods run, their kubelet gives the reason itself.
+const NO_KUBELET: [&str; 2] = ["no preferred addresses found", ":10250, code 502"];
 
 /// A command that waits for a container's end.
 static AWAITS_END: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,7 +34,10 @@ static ADDRESS: LazyLock<Regex> =
 /// Returns a line for the end of the finding's message, if the simulation may be why it failed.
 pub(crate) async fn blame(context: &Context, fault: &Fault, finding: &Finding) -> Option<String> {
     let Environment { api, cluster, options, .. } = &*context.environment;
-    if options.without_system || cluster.capabilities.contains(&Capability::Kubelet) {
+    if fault.blame != Blame::System
+        || options.without_system
+        || cluster.capabilities.contains(&Capability::Kubelet)
+    {
         return None;
     }
     let pods = simulated_pods(api).await?;
@@ -60,13 +63,14 @@ pub(crate) async fn blame_deployment(api: &Api, message: &str) -> Option<String>
     dialled(&simulated_pods(api).await?, [message].into_iter())
 }
 
-/// The running pods that have a simulated container.
+/// The running pods whose containers are all simulated.
 async fn simulated_pods(api: &Api) -> Option<Vec<Pod>> {
     let running = ListParams::default().fields("status.phase=Running");
     let mut pods = kube::Api::<Pod>::all(api.client().clone()).list(&running).await.ok()?.items;
     pods.retain(|pod| {
         let all = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-        all.flat_map(|it| &it.container_id).any(|id| id.starts_with(nodes::RUNTIME))
+        let ids = all.map(|it| it.container_id.as_deref().unwrap_or_default());
+        ids.map(|id| id.starts_with(nodes::RUNTIME)).reduce(|all, one| all && one) == Some(true)
     });
     Some(pods)
 }
@@ -91,7 +95,7 @@ fn dialled<'a>(pods: &[Pod], texts: impl Iterator<Item = &'a str>) -> Option<Str
 
 /// We know of a command only its text and what it printed.
 fn for_command(context: &Context, pods: &[Pod], text: &str, message: &str) -> Option<String> {
-    if message.contains(NO_ADDRESS) {
+    if NO_KUBELET.iter().any(|refusal| message.contains(refusal)) {
         return Some(
             "A simulated pod has no container, so it has no log and takes no connection.".into(),
         );
@@ -119,11 +123,12 @@ fn never_ends(pod: &Pod) -> String {
     )
 }
 
-/// Begins a sentence with the first of the system's workloads that are simulated.
+/// Begins a sentence with the first of the system's lasting workloads that is simulated. A hook or
+/// a stand-in is not one that a case could wait on.
 fn idle_parts(context: &Context) -> Option<String> {
-    let first = context.environment.system.as_ref()?.simulated().first()?;
-    Some(format!(
-        "{} is simulated",
-        first.split_once(": ").map_or(first.as_str(), |(part, _)| part)
-    ))
+    let lines = context.environment.system.as_ref()?.simulated().iter();
+    let mut parts = lines.filter_map(|line| Some(line.split_once(": ")?.0));
+    let kinds = ["Deployment", "StatefulSet", "DaemonSet"];
+    let part = parts.find(|part| kinds.iter().any(|kind| part.starts_with(kind)))?;
+    Some(format!("{part} is simulated"))
 }
