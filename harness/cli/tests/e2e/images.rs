@@ -17,12 +17,12 @@ use crate::support::{Kept, Outcome, Project};
 
 /// An image that keeps logging `says WORD`.
 fn saying(name: &str, word: &str) -> Image {
-    let script = "trap exit TERM; while cat /word; do sleep 0.1; done";
-    Image::busybox(name).entrypoint(&["sh", "-c", script]).file(
-        "word",
-        0o644,
-        format!("says {word}\n"),
-    )
+    (Image::busybox(name).file("home/word", 0o644, format!("says {word}\n")))
+        .entrypoint(&["sh", "-c"])
+        .cmd(&["trap exit USR1; while [ $(id -u) = 65534 ] && cat word; do sleep 0.1; done"])
+        .user("nobody")
+        .working_dir("/home")
+        .stop_signal("SIGUSR1")
 }
 
 /// A project with an image cache, Docker settings and a `docker` of its own.
@@ -87,9 +87,11 @@ fn pods_run_from_archives_layouts_and_dockers_store() {
     let mut layout = Layout::default();
     let foreign = Image::scratch("").architecture("s390x");
     let index = layout.index(&[foreign, saying("", "layout")]);
+    let mut small = Layout::default();
+    let manifest = small.image(&saying("", "gzip"));
     let project = Project::new()
         .file("build/widgets.tar", saying("widgets:latest", "first").archive())
-        .file("build/small.tgz", gzip(&saying("a.test/small:1", "gzip").archive()))
+        .file("build/small.tgz", gzip(&small.listing(&[("a.test/small:1", &manifest)]).archive()))
         .file("bin/saved.tar", saying("", "docker").archive())
         .file("bin/image-id", "first");
     layout.listing(&[("a.test/layout:1", &index)]).write(&project.path("build/layout"));
