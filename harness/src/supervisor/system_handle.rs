@@ -58,14 +58,16 @@ impl SystemHandle {
         progress: &Progress,
     ) -> Result<Self, DeployFailure> {
         let log = failure_log(supervisor.dir().path(), &request);
-        let needs_pods = request.programs.containers.bubblewrap.is_some();
+        // A supervisor of an earlier release runs no pods, and installs only the forecast of a chart.
+        let needs_current = request.programs.containers.bubblewrap.is_some()
+            || request.charts.iter().any(|chart| !chart.has_forecast());
         let answer = supervisor.ask(&Request::Deploy(Box::new(request)), progress).await;
         let (summary, connection): (Summary, _) = answer.map_err(|error| DeployFailure {
             error,
             log: std::fs::read_to_string(log).unwrap_or_default(),
         })?;
-        if needs_pods && !summary.runs_pods {
-            let why = "this kept cluster was started by an earlier release, which cannot run pods";
+        if needs_current && !summary.runs_pods {
+            let why = "this kept cluster was started by an earlier release, which cannot deploy this system";
             return Err(Error::Setup(format!("{why}; take it down and start it again")).into());
         }
         Ok(Self { supervisor: supervisor.clone(), connection, summary })

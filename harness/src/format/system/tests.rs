@@ -66,7 +66,7 @@ fn each_fault_is_refused_with_its_file_and_line() {
         ),
         (
             "install: [manifests: good.yaml]\nprocesses:\n- {name: a, command: [sh], replaces: widgets/manger}",
-            "system.yaml:4: `install` has no Deployment `widgets/manger`; did you mean `widgets/manager`?",
+            "system.yaml:4: `install` has no workload `widgets/manger`; did you mean `widgets/manager`?",
         ),
         ("processes:\n- {name: a, command: [' ']}", "system.yaml:3: the command must begin"),
         ("knownFailures:\n  a/b: {reason: old}", "system.yaml:3: missing field `at`"),

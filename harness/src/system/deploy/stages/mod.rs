@@ -33,8 +33,7 @@ impl Deployment {
         }
         self.start_kubelet().await?;
         self.nodes.lock().await.make_room(&self.cluster, &self.request.manifests).await?;
-        let has_kubelets = self.cluster.capabilities.contains(&Capability::Kubelet);
-        let runs = |workload: &Object| has_kubelets || self.request.programs.runs(workload);
+        let runs = |workload: &Object| self.runs(workload);
         let installer = Installer {
             api: &self.cluster.api,
             foreign: if self.cluster.provider.traits().is_ours {
@@ -56,9 +55,7 @@ impl Deployment {
         })
         .await?;
         if self.cluster.provider.traits().runs_containers {
-            _ = self.pods.set(
-                Pods::of(&self.request, &self.cluster.api, &self.log, &self.expected_exits).await?,
-            );
+            self.follow_pods().await?;
         }
         let defines_kinds = |kind: &str| matches!(kind, "CustomResourceDefinition" | "APIService");
         if queue.awaited_kinds
@@ -67,6 +64,12 @@ impl Deployment {
             self.cluster.new_kinds.notify_one();
         }
         Ok(())
+    }
+
+    /// Whether the containers of a workload, Job or Pod really run.
+    fn runs(&self, workload: &Object) -> bool {
+        self.cluster.capabilities.contains(&Capability::Kubelet)
+            || self.request.programs.runs(workload)
     }
 
     async fn observe(&self, observe_only: ObserveOnly, progress: &Progress) -> Result<(), Error> {
@@ -83,10 +86,14 @@ impl Deployment {
             _ = self.unproved.set(self.prove(self.request.options.timeout, progress).await?);
         }
         if observe_only.follow {
-            _ = self
-                .pods
-                .set(Pods::of(&self.request, &self.api, &self.log, &self.expected_exits).await?);
+            self.follow_pods().await?;
         }
+        Ok(())
+    }
+
+    async fn follow_pods(&self) -> Result<(), Error> {
+        let Self { request, api, log, expected_exits, .. } = self;
+        _ = self.pods.set(Pods::among(self.workloads(), request, api, log, expected_exits).await?);
         Ok(())
     }
 

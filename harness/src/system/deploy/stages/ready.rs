@@ -84,9 +84,9 @@ impl Deployment {
     pub(super) async fn await_job(&self, job: &Job, progress: &Progress) -> Result<(), Error> {
         // Our own log outlasts the Job's pods, and is the only one that a host process has.
         let name = self.log_name(&job.object);
+        let reads_log = name.is_none() && self.runs(&job.object);
         let ended =
-            Box::pin(job.wait(&self.api, self.request.options.timeout, name.is_none(), progress))
-                .await;
+            Box::pin(job.wait(&self.api, self.request.options.timeout, reads_log, progress)).await;
         ended.map_err(|error| match name {
             Some(name) => Error::Setup(format!("{error}\n{}", self.log.quote(&name))),
             None => error,

@@ -91,7 +91,7 @@ impl Hook {
         if rank(&self.manifest) == Rank::Definition {
             return queue.define(MANAGER, vec![self.manifest.clone()]).await.map(|()| None);
         }
-        if Job::is_one(&self.manifest.object) && !self.runs(&installer) {
+        if rank(&self.manifest) == Rank::Workload && !(installer.runs)(&self.manifest.object) {
             self.simulate(&installer);
         }
         if has_generated_name(&self.manifest.object) {
@@ -117,12 +117,13 @@ impl Hook {
         self.delete_policies.iter().any(|it| it == policy)
     }
 
-    /// Makes a simulated pod succeed, where it would otherwise run for ever.
+    /// Names the hook as simulated. A Job or Pod is made to succeed, since it would run for ever.
     fn simulate(&mut self, installer: &Installer<'_>) {
         let object = &mut self.manifest.object;
         installer.installation.note_simulated(format!("{object}: nothing runs this hook"));
         let path = if object.kind() == "Pod" { "" } else { "/spec/template" };
-        if let Some(pod) = object.0.pointer_mut(path)
+        if Job::is_one(object)
+            && let Some(pod) = object.0.pointer_mut(path)
             && pod["metadata"]["annotations"][POD_OUTCOME].is_null()
             && pod.is_object()
         {
