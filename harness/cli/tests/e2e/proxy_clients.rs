@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use crate::clusters::exclusive;
 use crate::proxy::{remote_shell, run};
 use crate::sandbox::Background;
-use crate::support::{Kept, client};
+use crate::support::{Kept, Project, client};
 
 #[test]
 fn a_request_has_its_senders_rights_and_no_more() {
@@ -55,18 +55,27 @@ fn scheduler(cluster: &Kept) -> PathBuf {
         .unwrap()
 }
 
-#[test]
-fn a_go_informer_lags_on_protobuf_and_lists_again_after_410() {
-    let script = r#"
+/// The suite `s` with one case. Its system is a kube-scheduler named `second`, which speaks protobuf.
+pub fn second_scheduler(flags: &str, case: &str) -> Project {
+    let script = format!(
+        r#"
 cat > config.yaml <<END
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
-clientConnection: {kubeconfig: $KUBECONFIG, contentType: application/vnd.kubernetes.protobuf}
-leaderElection: {leaderElect: false}
-profiles: [{schedulerName: second}]
+clientConnection: {{kubeconfig: $KUBECONFIG, contentType: application/vnd.kubernetes.protobuf}}
+leaderElection: {{leaderElect: false}}
+profiles: [{{schedulerName: second}}]
 END
-exec ./scheduler --config config.yaml --secure-port 0 --vmodule reflector=4 3<>commands
-"#;
+exec ./scheduler --config config.yaml --secure-port 0 {flags} 3<>commands
+"#
+    );
+    let project = remote_shell(&[("c", case)]).file("s/shell.sh", script);
+    std::os::unix::fs::symlink(scheduler(&exclusive()), project.path("s/scheduler")).unwrap();
+    project
+}
+
+#[test]
+fn a_go_informer_lags_on_protobuf_and_lists_again_after_410() {
     let pod = r#"
 apiVersion: v1
 kind: Pod
@@ -88,8 +97,7 @@ steps:
   - logs: {matches: Watch closed.*error 410 injected by seaworthy}
   - expect: {apiVersion: v1, kind: Pod, metadata: {name: late}, spec: {nodeName: "${{ nodes[0] }}"}}
 "#;
-    let project = remote_shell(&[("c", case)]).file("s/shell.sh", script).file("s/pod.yaml", pod);
-    std::os::unix::fs::symlink(scheduler(&exclusive()), project.path("s/scheduler")).unwrap();
+    let project = second_scheduler("--vmodule reflector=4", case).file("s/pod.yaml", pod);
     run(&project, &[]).exits(0);
 }
 

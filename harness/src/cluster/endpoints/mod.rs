@@ -9,7 +9,7 @@ mod members;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{Endpoints, Pod, Service};
+use k8s_openapi::api::core::v1::{EndpointSubset, Endpoints, Pod, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams};
 use kube::core::{PartialObjectMeta, Selector};
@@ -127,10 +127,7 @@ impl Writer {
         let before = present.subsets.clone().unwrap_or_default();
         let subsets = match groups {
             Some(groups) => groups.iter().filter_map(Group::subset).collect(),
-            None => Vec::from_iter(before.iter().cloned().filter(|subset| {
-                let all = subset.addresses.iter().chain(&subset.not_ready_addresses);
-                !all.flatten().any(|address| is_simulated_address(&address.ip))
-            })),
+            None => Vec::from_iter(before.iter().filter(|it| !has_simulated(it)).cloned()),
         };
         if subsets != before {
             let filled = Endpoints { subsets: Some(subsets), ..present };
@@ -138,6 +135,11 @@ impl Writer {
         }
         Ok(())
     }
+}
+
+fn has_simulated(subset: &EndpointSubset) -> bool {
+    let all = subset.addresses.iter().chain(&subset.not_ready_addresses);
+    all.flatten().any(|address| is_simulated_address(&address.ip))
 }
 
 fn empty_slice(service: &Service) -> EndpointSlice {

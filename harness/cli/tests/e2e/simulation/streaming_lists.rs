@@ -11,6 +11,7 @@ use kube::{Resource, ResourceExt};
 
 use crate::clusters::exclusive;
 use crate::proxy::{remote_shell, run};
+use crate::proxy_clients::second_scheduler;
 use crate::sandbox::Background;
 use crate::support::client;
 
@@ -104,16 +105,6 @@ steps:
 
 #[test]
 fn a_go_informer_streams_protobuf_and_never_lists() {
-    let script = r#"
-cat > config.yaml <<END
-apiVersion: kubescheduler.config.k8s.io/v1
-kind: KubeSchedulerConfiguration
-clientConnection: {kubeconfig: $KUBECONFIG, contentType: application/vnd.kubernetes.protobuf}
-leaderElection: {leaderElect: false}
-profiles: [{schedulerName: second}]
-END
-exec ./scheduler --config config.yaml --secure-port 0 --feature-gates WatchListClient=true 3<>commands
-"#;
     let case = r#"
 alone: true
 steps:
@@ -124,8 +115,6 @@ steps:
   - expect: {apiVersion: v1, kind: Pod, metadata: {name: next}, status: {phase: Running}}
   - request: {verb: list, resource: nodes, count: 0}
 "#;
-    let project = remote_shell(&[("c", case)]).file("s/shell.sh", script);
-    let scheduler = exclusive().command_line("kube-scheduler").remove(0);
-    std::os::unix::fs::symlink(scheduler, project.path("s/scheduler")).unwrap();
+    let project = second_scheduler("--feature-gates WatchListClient=true", case);
     run(&project, &[]).exits(0);
 }
