@@ -3,6 +3,10 @@ set -euo pipefail
 
 cargo fmt --all --check
 cargo check --locked --workspace
+# A program that uses the library chooses its own version of the Kubernetes types.
+for version in earliest latest; do
+  cargo check --locked --package seaworthy --features "k8s-openapi/$version"
+done
 cargo clippy --locked --workspace --all-targets -- -D warnings
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 actionlint ci/github-actions.yaml

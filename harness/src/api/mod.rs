@@ -11,6 +11,7 @@ mod object;
 mod proxy;
 mod retry;
 mod selector;
+pub(crate) mod versions;
 
 use std::sync::Arc;
 use std::time::Duration;

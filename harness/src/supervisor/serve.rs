@@ -175,7 +175,7 @@ impl Server {
             }
             (Some(Err(error)), lease) => {
                 let log = match lease.as_ref().map(|lease| &lease.0.deployment) {
-                    Some(system) => system.log.evidence(&system.request, &cluster).await,
+                    Some(system) => system.evidence().await,
                     None => String::new(),
                 };
                 // The error matters more than its evidence.

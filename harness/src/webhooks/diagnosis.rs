@@ -1,11 +1,12 @@
 //! Looks for the reason why calls failed open, in the webhook's CA bundle, Service and endpoints.
 
 use k8s_openapi::api::core::v1::Service;
-use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::discovery::v1::{Endpoint, EndpointSlice};
 
 use super::failure_cause::FailureCause;
 use super::inventory::{Hook, List};
 use super::proof::HookStatus;
+use crate::api::versions;
 use crate::api::{Api, Request};
 
 pub(super) async fn explain(api: &Api, hook: &Hook) -> Option<HookStatus> {
@@ -29,7 +30,8 @@ pub(super) async fn explain(api: &Api, hook: &Hook) -> Option<HookStatus> {
     let slices = Request::get(slices.path(Some(namespace), None))
         .with("labelSelector", format!("kubernetes.io/service-name={name}"));
     let slices: List<EndpointSlice> = api.send(&slices).await.ok()?.json().ok()?;
-    let mut endpoints = slices.items.into_iter().flatten().flat_map(|slice| slice.endpoints);
+    let lists = slices.items.into_iter().flatten().map(|slice| slice.endpoints);
+    let mut endpoints = lists.filter_map(versions::read::<Vec<Endpoint>>).flatten();
     if endpoints.any(|endpoint| endpoint.conditions.and_then(|c| c.ready) != Some(false)) {
         return None;
     }

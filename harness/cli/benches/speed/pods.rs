@@ -15,7 +15,7 @@ spec:
     spec:
       containers:
         - name: web
-          image: example.test/web:1
+          image: web:1
           command: [httpd, -f, -p, '8080']
           readinessProbe: {tcpSocket: {port: 8080}}
 ";
@@ -28,7 +28,7 @@ pub fn ready() {
     let host = "processes: [{name: web, replaces: default/web, command: [busybox, httpd, -f, -p, '$(POD_IP):8080']}]";
     let project = Project::new()
         .file("web.yaml", DEPLOYMENT)
-        .file("web.tar", Image::busybox("example.test/web:1").archive())
+        .file("web.tar", Image::busybox("web:1").archive())
         .file("pod.yaml", system("images: [web.tar]"))
         .file("host.yaml", system(host))
         .file("c.case.yaml", "steps: [{run: date +%s%N > began}]");

@@ -104,6 +104,12 @@ fn a_container_that_stops_or_cannot_start_is_never_a_pass() {
         .file("image.tar", Image::busybox("example.test/shop:2").archive());
     let outcome = other_tag.seaworthy(&["run", "s", "--system", ".", "--cluster", &cluster.name]);
     outcome.exits(2).says("example.test/shop:2").says("no image example.test/shop:1");
+
+    let system = "{name: app, install: [{manifests: app.yaml}], images: [image.tar, old.tar]}";
+    let twice = one_container("args: [sleep 600]")
+        .file("system.yaml", system)
+        .file("old.tar", Image::busybox("example.test/shop:1").archive());
+    run(&twice).exits(2).says("two different images that are named example.test/shop:1");
 }
 
 #[test]

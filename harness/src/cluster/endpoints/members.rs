@@ -9,6 +9,7 @@ use k8s_openapi::api::discovery::v1::{Endpoint, EndpointConditions, EndpointPort
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 
+use crate::api::versions;
 use crate::cluster::nodes::is_simulated_address;
 
 /// The endpoints that have the same ports.
@@ -107,7 +108,7 @@ fn endpoint(service: &Service, pod: &Pod, ip: &str) -> Endpoint {
 impl Group {
     pub fn fill(&self, slice: EndpointSlice) -> EndpointSlice {
         let ports = (!self.ports.is_empty()).then(|| self.ports.clone());
-        EndpointSlice { endpoints: self.endpoints.clone(), ports, ..slice }
+        EndpointSlice { endpoints: versions::field(self.endpoints.clone()), ports, ..slice }
     }
 
     /// The group as a part of an Endpoints object, which leaves out pods that are being deleted.

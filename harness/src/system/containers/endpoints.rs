@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Endpoints, ObjectReference, Pod};
-use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::discovery::v1::{Endpoint, EndpointSlice};
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 
+use crate::api::versions;
 use crate::support::backoff::Backoff;
 
 /// Returns when no Service's endpoints say otherwise than that the pod is `ready`, or is not.
@@ -23,7 +24,8 @@ async fn do_agree(client: &Client, pod: &Pod, ready: bool) -> kube::Result<bool>
         |target: &Option<ObjectReference>| target.as_ref().is_some_and(|it| it.uid == pod.uid());
     let slices = Api::<EndpointSlice>::namespaced(client.clone(), &namespace);
     for slice in slices.list(&ListParams::default()).await? {
-        let own = slice.endpoints.iter().filter(|endpoint| is_pod(&endpoint.target_ref));
+        let all = versions::read::<Vec<Endpoint>>(slice.endpoints.clone()).unwrap_or_default();
+        let own = all.iter().filter(|endpoint| is_pod(&endpoint.target_ref));
         for conditions in own.filter_map(|endpoint| endpoint.conditions.as_ref()) {
             if conditions.serving != Some(ready) {
                 return Ok(false);

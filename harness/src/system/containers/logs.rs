@@ -31,6 +31,7 @@ pub(super) const NODE_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 254, 0, 1);
 pub(super) const KUBELET_PORT: u16 = 10250;
 
 type Chunks = BoxStream<'static, Vec<u8>>;
+type Frames = BoxStream<'static, Result<Frame<Bytes>, Infallible>>;
 
 #[derive(Clone)]
 pub(super) struct Server {
@@ -57,10 +58,7 @@ impl Connect for Server {
 }
 
 impl Server {
-    fn respond(
-        &self,
-        uri: &Uri,
-    ) -> Response<StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>> {
+    fn respond(&self, uri: &Uri) -> Response<StreamBody<Frames>> {
         // The API server passes on the text of a 400, and of no other refusal.
         let (status, chunks) = match self.log(uri) {
             Ok(chunks) => (StatusCode::OK, chunks),

@@ -1,6 +1,6 @@
 //! Decides, in the run, which of a system's containers really run on simulated nodes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
@@ -15,7 +15,7 @@ use crate::cluster::nodes::POD_OUTCOME;
 use crate::format::system::process::Process;
 use crate::format::system::{Manifest, SystemSpec};
 use crate::images::{self, Unpacked};
-use crate::support::error::{Error, Position};
+use crate::support::error::{Error, InputError, Position};
 use crate::support::progress::Progress;
 use crate::system::programs::program;
 
@@ -65,6 +65,7 @@ impl Plan {
                 Err(error) => failures.push(error),
             }
         }
+        plan.check_names(spec)?;
         plan.names = spec.processes.iter().map(|process| process.name.0.clone()).collect();
         let (file, mut unmet) = (Position::whole(&spec.file), None);
         for Candidate { member, spec, .. } in &candidates {
@@ -109,6 +110,20 @@ impl Plan {
             plan.bubblewrap = Some(binaries::bubblewrap(progress).await?);
         }
         Ok(plan)
+    }
+
+    /// Refuses two images of one name, such as an old and a new archive. Either might be meant.
+    fn check_names(&self, spec: &SystemSpec) -> Result<(), InputError> {
+        let mut ids = BTreeMap::new();
+        for image in &self.images {
+            if let Some(name) =
+                image.names.iter().find(|name| *ids.entry(*name).or_insert(&image.id) != &image.id)
+            {
+                let message = format!("`images` has two different images that are named {name}");
+                return Err(Position::whole(&spec.file).error(message));
+            }
+        }
+        Ok(())
     }
 
     pub fn image(&self, container: &Container) -> Option<&Unpacked> {

@@ -1,5 +1,6 @@
 //! One deployment of a system, inside the supervisor.
 
+mod evidence;
 mod stages;
 mod start;
 

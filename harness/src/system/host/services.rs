@@ -12,6 +12,7 @@ use kube::{Resource, ResourceExt};
 use serde_json::json;
 
 use super::stand_in::{LABEL, MANAGER, StandIn};
+use crate::api::versions;
 use crate::api::{Api, ApiError, Request};
 use crate::system::kubelet::probe::number;
 
@@ -103,7 +104,7 @@ impl StandIn<'_> {
                 ..owned_by(service, name)
             },
             address_type: "IPv4".to_owned(),
-            endpoints: vec![endpoint],
+            endpoints: versions::field(vec![endpoint]),
             ports: Some(ports.collect()),
         }
     }

@@ -6,6 +6,7 @@ use k8s_openapi::api::authentication::v1::{BoundObjectReference, TokenRequest, T
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
+use crate::api::versions;
 use crate::api::{Api, Request};
 use crate::support::error::{Doing, Error};
 use crate::system::log::Log;
@@ -32,8 +33,11 @@ impl Tokens {
             .collect();
         let mut tokens = Self::default();
         for audience in audiences {
+            #[allow(clippy::needless_update, reason = "later versions have more fields")]
             let spec = TokenRequestSpec {
-                audiences: Vec::from_iter((!audience.is_empty()).then(|| audience.clone())).into(),
+                audiences: versions::field(Vec::from_iter(
+                    (!audience.is_empty()).then(|| audience.clone()),
+                )),
                 bound_object_ref: is_bound.then(|| BoundObjectReference {
                     api_version: Some("v1".to_owned()),
                     kind: Some("Pod".to_owned()),
@@ -43,7 +47,10 @@ impl Tokens {
                 expiration_seconds: Some(SECONDS),
                 ..Default::default()
             };
-            let request = serde_json::json!(TokenRequest { spec, ..Default::default() });
+            let request = serde_json::json!(TokenRequest {
+                spec: versions::field(spec),
+                ..Default::default()
+            });
             let reply = api.send(&Request::create(path.clone(), &request)).await;
             let granted = (reply.and_then(|reply| reply.json::<TokenRequest>()))
                 .doing(format_args!("get a token for ServiceAccount {namespace}/{account}"))?;

@@ -188,6 +188,13 @@ impl Log {
         }
     }
 
+    /// Returns every line that is kept, each with its time and its process.
+    pub fn whole(&self) -> String {
+        let Lines { kept, forgotten, .. } = &self.current().lines;
+        let note = (*forgotten > 0).then(|| format!("[the first {forgotten} lines did not fit]\n"));
+        note.into_iter().chain(kept.iter().map(LogLine::stamped)).collect()
+    }
+
     fn current(&self) -> MutexGuard<'_, State> {
         let mut state = self.state();
         self.drain(&mut state);

@@ -49,17 +49,6 @@ struct LogSource {
 }
 
 impl Pods {
-    /// Like [`Self::among`], for the workloads that the request lists.
-    pub async fn of(
-        request: &DeployRequest,
-        api: &Api,
-        log: &Arc<Log>,
-        expected_exits: &ExpectedExits,
-    ) -> Result<Vec<Self>, Error> {
-        let workloads = request.manifests.iter().filter_map(|it| Workload::of(&it.object));
-        Self::among(workloads.collect(), request, api, log, expected_exits).await
-    }
-
     /// The pods of each of the workloads that no host process replaces. The workloads must exist.
     pub async fn among(
         workloads: Vec<Workload>,
@@ -75,9 +64,11 @@ impl Pods {
         };
         let processes = &request.spec.processes;
         let named = (processes.iter().filter(|process| !on_host(process)))
-            .filter_map(|process| Some((replaced(process)?, Some(process))));
+            .filter_map(|process| Some((replaced(process)?, Some(process))))
+            .filter(|(workload, _)| workloads.contains(workload));
         let others = workloads
-            .into_iter()
+            .iter()
+            .cloned()
             .filter(|workload| !processes.iter().any(|it| replaced(it).as_ref() == Some(workload)));
         let mut taken: BTreeSet<_> = processes.iter().map(|it| it.name.0.clone()).collect();
         let starts: Vec<_> = (named.chain(others.map(|workload| (workload, None))))

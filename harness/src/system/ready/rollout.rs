@@ -6,6 +6,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 
 use super::Kind;
+use crate::api::versions;
 
 /// What the three kinds of workload say about their pods, in common terms.
 #[derive(Default)]
@@ -65,7 +66,10 @@ impl Rollout {
                     existing: status.replicas.unwrap_or(0),
                     available: status.available_replicas.unwrap_or(0),
                     failure: conditions
-                        .find(|condition| condition.type_ == "ReplicaFailure")
+                        .find(|condition| {
+                            versions::read::<String>(condition.type_.clone()).as_deref()
+                                == Some("ReplicaFailure")
+                        })
                         .and_then(|condition| condition.message),
                     ..Self::default()
                 };

@@ -18,7 +18,7 @@ const ONLY_THE_LOADER: &[&str] = &[
     "there is no file",
     "cannot read",
     "the path is empty",
-    "`install` has no Deployment",
+    "`install` has no workload",
     "has no feature",
     // It is inside CEL, or depends on what a template gives.
     "unknown variable",
@@ -28,6 +28,7 @@ const ONLY_THE_LOADER: &[&str] = &[
     // It depends on other entries.
     "checks nothing; add a step",
     "no earlier",
+    "a workload takes only one",
     // It is in a list inside a list.
     "has no object",
     // It is in the words of a command.

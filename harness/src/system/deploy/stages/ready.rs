@@ -57,7 +57,7 @@ impl Deployment {
         self.prove(self.request.options.timeout, &Progress::hidden()).await.map(drop)
     }
 
-    pub(super) fn workloads(&self) -> Vec<Workload> {
+    pub(in crate::system::deploy) fn workloads(&self) -> Vec<Workload> {
         self.installation.objects().iter().filter_map(|object| Workload::of(object)).collect()
     }
 

@@ -1,7 +1,5 @@
 //! Chooses the lines of a log that an error message shows.
 
-mod whole;
-
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
