@@ -97,6 +97,13 @@ fn a_container_that_stops_or_cannot_start_is_never_a_pass() {
         .file("s/c.case.yaml", format!("steps: [{order}, {{logs: never written}}]"));
     run(&unhealthy).says("was killed, since its liveness probe failed");
 
+    let rollout = "
+steps:
+  - run: kubectl -n default set image deployment/app app=example.test/shop:2
+  - expect: {apiVersion: v1, kind: Pod, metadata: {namespace: default}, status: {containerStatuses: [{state: {waiting: {reason: ErrImageNeverPull}}}]}}
+";
+    run(&one_container("args: [sleep 600]").file("s/c.case.yaml", rollout)).exits(0);
+
     let root = one_container("args: [sleep 600], securityContext: {runAsNonRoot: true}");
     run(&root).exits(3).says("it has `runAsNonRoot`, and would run as root");
 
@@ -117,6 +124,29 @@ fn a_container_that_stops_or_cannot_start_is_never_a_pass() {
 fn a_crash_loop_stops_the_run_with_its_log() {
     let project = one_container("command: [/missing]");
     project.run(&["s", "--system", "."]).exits(3).says("/missing: No such file");
+
+    // It is Ready whenever it runs, and has exited once by the time the Job ends.
+    let job = "---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: wait}
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      volumes: [{name: order, hostPath: {path: /runs}}]
+      containers:
+        - name: wait
+          image: example.test/shop:1
+          args: ['until test `wc -l < /order/runs` -ge 2; do sleep 0.01; done']
+          volumeMounts: [{name: order, mountPath: /order}]
+";
+    let project = one_container("args: ['echo >> /order/runs; sleep 0.9; exit 1']");
+    let app = std::fs::read_to_string(project.path("app.yaml")).unwrap();
+    let app = app.replace("configMap: {name: order, optional: true}", "hostPath: {path: /runs}");
+    let outcome = project.file("app.yaml", app + job).run(&["s", "--system", "."]);
+    outcome.says("exited with 1");
+    assert_eq!(outcome.with_verdict("passed"), [""; 0]);
 }
 
 #[test]

@@ -31,6 +31,8 @@ use crate::system::kubelet::variables::expand;
 const KILLED: i32 = 137;
 /// The pause between the runs of a container in a crash loop.
 const CRASH_LOOP: Duration = Duration::from_secs(20);
+/// The longest that a restarted container must run before the system counts as ready.
+const LONGEST_DOUBT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -63,7 +65,13 @@ impl Runner<'_> {
         let (shared, pod) = (self.setting.shared, self.setting.pod);
         let binary = pod.member.as_ref().and_then(|member| member.binary(self.container));
         if self.image().is_none() && binary.is_none() {
-            return Ok(self.simulate(stop).await);
+            let has_run =
+                pod.member.as_ref().is_some_and(|it| it.running.contains(&self.container.name));
+            return Ok(if has_run {
+                self.lack_image(stop).await
+            } else {
+                self.simulate(stop).await
+            });
         }
         let mut crashes = Crashes::default();
         loop {
@@ -79,9 +87,10 @@ impl Runner<'_> {
                 (_, Role::Init, _) | (_, _, Some("OnFailure")) => code != 0,
                 (_, Role::Main, _) => true,
             };
+            let ran = began.elapsed();
             let pause = match end {
                 End::Exited | End::Unhealthy(_) if again => {
-                    let pause = crashes.note(self.read(|it| it.status.ready), began.elapsed());
+                    let pause = crashes.note(self.read(|it| it.status.ready), ran);
                     let how = match &end {
                         End::Unhealthy(why) => format!("was killed, since {why}"),
                         _ => format!("exited with {code}"),
@@ -109,7 +118,22 @@ impl Runner<'_> {
                 tokio::time::sleep(pause.unwrap_or(CRASH_LOOP)).await;
             };
             stop.run_until_cancelled(wait).await;
+            if self.container.readiness_probe.is_none() {
+                self.update(|it| {
+                    it.trusted_from = Some(Instant::now() + LONGEST_DOUBT.min(2 * ran))
+                });
+            }
         }
+    }
+
+    /// Keeps a container waiting whose image was changed to one that we lack. If it were simulated, a
+    /// rollout would succeed with no program behind it.
+    async fn lack_image(self, stop: &CancellationToken) -> bool {
+        let image = self.container.image.as_deref().unwrap_or_default();
+        let why = format!("there is no image {image} in `images`");
+        self.update(|it| it.status.state = waiting("ErrImageNeverPull", Some(why)));
+        stop.cancelled().await;
+        false
     }
 
     /// Plays a container that has no image. It does not keep a pod from ending.

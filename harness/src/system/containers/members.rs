@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::{join_all, try_join_all};
 
@@ -36,7 +36,11 @@ impl Kubelet {
     pub async fn mark_ready(&self) {
         let mut backoff = Backoff::up_to(Duration::from_millis(25));
         loop {
-            let is_ready = |pod: &Arc<RunningPod>| pod.is_ready(&pod.state.borrow());
+            let is_ready = |pod: &Arc<RunningPod>| {
+                let (state, now) = (pod.state.borrow(), Some(Instant::now()));
+                let mut lasting = state.containers.values().filter(|it| it.tree.is_some());
+                pod.is_ready(&state) && lasting.all(|it| it.trusted_from <= now)
+            };
             if self.pods(None).iter().all(is_ready) {
                 return self.shared.is_ready.store(true, Ordering::SeqCst);
             }

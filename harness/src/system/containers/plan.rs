@@ -39,6 +39,8 @@ pub(crate) struct Member {
     /// The entry of `processes` that names it, and the container that the entry is about.
     pub process: Option<(Process, String)>,
     pub binary: Option<Binary>,
+    /// The containers that had something to run when the workload was installed.
+    pub running: BTreeSet<String>,
 }
 
 /// A workload that no host process replaces.
@@ -141,7 +143,10 @@ impl Plan {
     }
 
     fn add(&mut self, mut member: Member, spec: &PodSpec) {
-        if self.lacking(Some(&member), spec).count() < all_containers(spec).count() {
+        let lacking: Vec<_> = self.lacking(Some(&member), spec).map(|it| it.name.clone()).collect();
+        let names = all_containers(spec).map(|container| container.name.clone());
+        member.running = names.filter(|name| !lacking.contains(name)).collect();
+        if !member.running.is_empty() {
             if member.process.is_none() && !self.names.insert(member.name.clone()) {
                 member.name = member.source.to_string();
             }
@@ -206,7 +211,13 @@ impl Plan {
 
 impl Member {
     fn plain(source: PodSource) -> Self {
-        Self { name: source.name.clone(), source, process: None, binary: None }
+        Self {
+            name: source.name.clone(),
+            source,
+            process: None,
+            binary: None,
+            running: BTreeSet::new(),
+        }
     }
 
     /// Returns the entry of `processes` that is about this container.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use k8s_openapi::api::core::v1::{
     Container, ContainerState, ContainerStateWaiting, ContainerStatus, HostIP, Pod, PodIP, PodSpec,
@@ -37,6 +38,9 @@ pub(super) struct ContainerRecord {
     pub tree: Option<Tree>,
     /// How many restarts had been asked for when its latest run began.
     pub asked: u32,
+    /// With no probe, a container is Ready the moment it runs. One that has exited before may do so
+    /// again, so it is trusted only once it has run twice as long as the last time.
+    pub trusted_from: Option<Instant>,
     /// What its last probe said, if that failed.
     pub complaint: Option<String>,
 }

@@ -173,6 +173,7 @@ fn stand_in_for_build(file: &File) {
         if process["command"][0].as_str().is_some_and(|program| program.contains('/')) {
             make(&process["command"][0], "", "");
         }
+        make(&process["binary"], "", "");
         let replaced = process["replaces"].as_str().and_then(|it| it.split_once('/'));
         objects.extend(replaced.map(|(namespace, name)| {
             let metadata = json!({"name": name, "namespace": namespace});
