@@ -112,6 +112,9 @@ pub(crate) struct ClusterInfo {
     /// A file that reaches this cluster and no other.
     pub kubeconfig: PathBuf,
     pub capabilities: BTreeSet<Capability>,
+    /// Whether it was kept by a release that runs no pods, and installs only the forecast of a chart.
+    #[serde(default)]
+    pub is_outdated: bool,
 }
 
 impl ClusterInfo {

@@ -145,13 +145,14 @@ impl<'a> Wanted<'a> {
         }
     }
 
-    fn info(&self, Leased { provider, capabilities }: Leased) -> ClusterInfo {
+    fn info(&self, Leased { provider, capabilities, runs_pods }: Leased) -> ClusterInfo {
         ClusterInfo {
             provider,
             kept_as: self.name.clone(),
             shared: self.name.is_some() || self.runner_pid.is_some(),
             kubeconfig: self.dir.path().join(kubeconfig::FILE),
             capabilities,
+            is_outdated: !runs_pods,
         }
     }
 }

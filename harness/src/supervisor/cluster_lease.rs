@@ -77,6 +77,12 @@ impl ClusterLease {
         let options = DeployOptions { observe_only, is_control, ..self.deploy_options };
         let request =
             DeployRequest::new(spec, &self.api, self.info.traits(), options, progress).await?;
+        let needs_current = request.programs.containers.bubblewrap.is_some()
+            || request.charts.iter().any(|chart| !chart.has_forecast());
+        if needs_current && self.info.is_outdated {
+            let why = "this kept cluster was started by an earlier release, which cannot deploy this system";
+            return Err(Error::Setup(format!("{why}; take it down and start it again")).into());
+        }
         SystemHandle::deploy(&self.client.supervisor, request, progress).await
     }
 

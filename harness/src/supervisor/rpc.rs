@@ -99,6 +99,9 @@ pub(crate) struct Excerpt {
 pub(crate) struct Leased {
     pub provider: crate::cluster::Provider,
     pub capabilities: BTreeSet<crate::cluster::Capability>,
+    /// This is false if the supervisor is of a release that ran no pods on `local`.
+    #[serde(default)]
+    pub runs_pods: bool,
 }
 
 /// What became of the cluster when a lease ended.

@@ -108,6 +108,7 @@ impl Server {
         let leased = |cluster: Arc<RunningCluster>| Leased {
             provider: cluster.provider,
             capabilities: cluster.capabilities.clone(),
+            runs_pods: true,
         };
         peer.answer(cluster.map(leased)).await;
         if self.leases.closing.run_until_cancelled(peer.released()).await == Some(true)

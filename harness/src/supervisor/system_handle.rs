@@ -58,18 +58,11 @@ impl SystemHandle {
         progress: &Progress,
     ) -> Result<Self, DeployFailure> {
         let log = failure_log(supervisor.dir().path(), &request);
-        // A supervisor of an earlier release runs no pods, and installs only the forecast of a chart.
-        let needs_current = request.programs.containers.bubblewrap.is_some()
-            || request.charts.iter().any(|chart| !chart.has_forecast());
         let answer = supervisor.ask(&Request::Deploy(Box::new(request)), progress).await;
         let (summary, connection): (Summary, _) = answer.map_err(|error| DeployFailure {
             error,
             log: std::fs::read_to_string(log).unwrap_or_default(),
         })?;
-        if needs_current && !summary.runs_pods {
-            let why = "this kept cluster was started by an earlier release, which cannot deploy this system";
-            return Err(Error::Setup(format!("{why}; take it down and start it again")).into());
-        }
         Ok(Self { supervisor: supervisor.clone(), connection, summary })
     }
 
@@ -155,10 +148,9 @@ impl SystemHandle {
     /// Lets a process exit, until the permit is ended or dropped.
     pub async fn permit_exits(&self, process: &str) -> Result<ExitPermit<'_>, Error> {
         let (process, hidden) = (process.to_owned(), Progress::hidden());
-        if !self.summary.runs_pods {
-            return Err(Error::Setup(
-                "this kept cluster was started by an earlier release, which does not know `mayExit`".into(),
-            ));
+        if !self.summary.permits_exits {
+            let why = "this kept cluster was started by an earlier release, which lacks `mayExit`";
+            return Err(Error::Setup(why.to_owned()));
         }
         let request = Request::System(Query::PermitExits { process: process.clone() });
         let ((), connection) = self.supervisor.ask(&request, &hidden).await?;

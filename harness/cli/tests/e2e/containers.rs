@@ -124,8 +124,12 @@ steps:
 fn a_crash_loop_stops_the_run_with_its_log() {
     let project = one_container("command: [/missing]");
     project.run(&["s", "--system", "."]).exits(3).says("/missing: No such file");
+}
 
-    // It is Ready whenever it runs, and has exited once by the time the Job ends.
+#[test]
+#[ignore = "slow: waits for timeouts"]
+fn a_container_with_no_probe_that_has_exited_must_outlast_its_last_run() {
+    // It is Ready whenever it runs, and is in the second of its three runs when the Job ends.
     let job = "---
 apiVersion: batch/v1
 kind: Job
@@ -141,12 +145,13 @@ spec:
           args: ['until test `wc -l < /order/runs` -ge 2; do sleep 0.01; done']
           volumeMounts: [{name: order, mountPath: /order}]
 ";
-    let project = one_container("args: ['echo >> /order/runs; sleep 0.9; exit 1']");
+    let script = "echo >> /order/runs; case `wc -l < /order/runs` in 1) sleep 4;; 2) sleep 1;; *) sleep 600;; esac";
+    let third = "{apiVersion: v1, kind: Pod, metadata: {namespace: default}, status: {containerStatuses: [{restartCount: 2}]}}";
+    let project = one_container(&format!("args: ['{script}']"))
+        .file("s/c.case.yaml", format!("steps: [{{expect: {third}}}]"));
     let app = std::fs::read_to_string(project.path("app.yaml")).unwrap();
     let app = app.replace("configMap: {name: order, optional: true}", "hostPath: {path: /runs}");
-    let outcome = project.file("app.yaml", app + job).run(&["s", "--system", "."]);
-    outcome.says("exited with 1");
-    assert_eq!(outcome.with_verdict("passed"), [""; 0]);
+    project.file("app.yaml", app + job).run(&["s", "--system", "."]).exits(0);
 }
 
 #[test]
@@ -188,4 +193,13 @@ fn a_grpc_probe_asks_the_health_service_and_a_removed_system_leaves_no_pod() {
     run("", "3m").exits(0);
     assert_eq!(cluster.kubectl("get pods --output=name"), "");
     run("unknown", "3s").exits(3).says("not ready after 3s");
+}
+
+#[test]
+fn a_certificate_names_the_image_that_ran() {
+    let suite = "{features: {core: {up: it comes up}}}";
+    let project = one_container("args: [sleep 600]").file("s/suite.yaml", suite);
+    let project = project.file("s/c.case.yaml", format!("needs: [feature/up]\n{TRIVIAL}"));
+    let outcome = project.reported("certify", &["s", "--system", "."]);
+    outcome.exits(0).says("example.test/shop:1 sha256:");
 }

@@ -76,17 +76,16 @@ name: s
 install: [{manifests: objects.yaml}]
 processes:
   - {name: once, command: ['true'], replaces: default/once}
-  - {name: set, command: [sh, -c, 'echo up; until rm s/cue 2>/dev/null; do sleep 0.02; done'], replaces: default/set, mayExit: true}
+  - {name: set, command: [sh, -c, 'until rm s/cue 2>/dev/null; do sleep 0.02; done'], replaces: default/set, mayExit: true}
 ";
     let case = "
 steps:
   - expect: {apiVersion: batch/v1, kind: Job, metadata: {name: once, namespace: default}, status: {succeeded: 1}}
   - run: touch cue
-  - logs: up
+  - expect: {apiVersion: v1, kind: Pod, metadata: {name: set-0, namespace: default}, status: {containerStatuses: [{restartCount: 1, ready: true}]}}
   - patch: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: default}, spec: {replicas: 3}}
   - expect: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: set, namespace: default}, status: {replicas: 3, readyReplicas: 1}}
     for: 1s
-  - expect: {apiVersion: v1, kind: Pod, metadata: {name: set-0, namespace: default}, status: {containerStatuses: [{restartCount: 1, ready: true}]}}
 ";
     let project = Project::new().file("objects.yaml", objects).file("system.yaml", system);
     let project = project.file("s/c.case.yaml", case);

@@ -21,15 +21,30 @@ pub(super) async fn of_pods(api: &Api, workloads: &[Workload]) -> Result<Vec<Ima
         let own = ListParams::default().labels_from(&workload.selector(api).await?);
         let pods = kube::Api::<Pod>::namespaced(api.client().clone(), &workload.namespace);
         let pods = pods.list(&own).await.doing(format_args!("list the pods of {workload}"))?;
-        let lists = (pods.into_iter().filter_map(|pod| pod.status))
-            .flat_map(|status| [status.init_container_statuses, status.container_statuses]);
-        images.extend(lists.flatten().flatten().map(|container| Image {
-            of: workload.to_string(),
-            digest: container.image_id.find("sha256:").map(|at| container.image_id[at..].into()),
-            name: container.image,
-        }));
+        images.extend(pods.into_iter().flat_map(|pod| of_pod(pod, workload.to_string())));
     }
     Ok(Vec::from_iter(images))
+}
+
+/// Returns the images that have really run on simulated nodes. A simulated container has no digest.
+pub(super) async fn on_simulated_nodes(api: &Api) -> Result<Vec<Image>, Error> {
+    let pods = kube::Api::<Pod>::all(api.client().clone());
+    let pods = pods.list(&ListParams::default()).await.doing("list the pods")?;
+    let images = pods.into_iter().flat_map(|pod| {
+        let of = format!("a pod in {}", pod.metadata.namespace.as_deref().unwrap_or_default());
+        of_pod(pod, of)
+    });
+    Ok(Vec::from_iter(BTreeSet::from_iter(images.filter(|image| image.digest.is_some()))))
+}
+
+fn of_pod(pod: Pod, of: String) -> impl Iterator<Item = Image> {
+    let lists =
+        pod.status.map(|status| [status.init_container_statuses, status.container_statuses]);
+    lists.into_iter().flatten().flatten().flatten().map(move |container| Image {
+        of: of.clone(),
+        digest: container.image_id.find("sha256:").map(|at| container.image_id[at..].into()),
+        name: container.image,
+    })
 }
 
 /// Returns every program that a host process names, since its command may be a wrapper.

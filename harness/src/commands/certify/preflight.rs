@@ -213,6 +213,10 @@ impl Preflight {
                     manifests.iter().filter_map(|it| Workload::of(&it.object)).collect();
                 images::of_pods(cluster.api(), &workloads).await
             }
+            None if !cluster.info().traits().runs_containers && !system.images.is_empty() => {
+                let pods = images::on_simulated_nodes(cluster.api()).await?;
+                Ok([pods, images::of_processes(system)?].concat())
+            }
             None => images::of_processes(system),
         }
     }

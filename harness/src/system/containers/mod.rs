@@ -125,10 +125,13 @@ impl Kubelet {
         let task = AbortOnDropHandle::new(tokio::spawn({
             let shared = shared.clone();
             async move {
-                match runtime::check(&shared.bubblewrap).await {
-                    Ok(()) => shared.run().await,
-                    Err(error) => drop(shared.died.send_replace(Some(error))),
-                }
+                // The check runs beside the first pods, so that it does not delay them.
+                let check = async {
+                    if let Err(error) = runtime::check(&shared.bubblewrap).await {
+                        shared.died.send_modify(|first| _ = first.get_or_insert(error));
+                    }
+                };
+                tokio::join!(check, shared.run());
             }
         }));
         Ok(Self { shared, task: Some(task).into(), _logs: logs })

@@ -46,9 +46,9 @@ pub(crate) struct Summary {
     /// The parts of the system that do not really run.
     #[serde(default)]
     pub simulated: Vec<String>,
-    /// This is false if the supervisor is of a build that simulates every pod on `local`.
+    /// This is false if the supervisor is of an older build, which does not know `Query::PermitExits`.
     #[serde(default)]
-    pub runs_pods: bool,
+    pub permits_exits: bool,
 }
 
 pub(crate) struct Deployment {
@@ -107,7 +107,7 @@ impl Deployment {
             processes: self.names(),
             is_current: true,
             simulated: self.simulated(),
-            runs_pods: true,
+            permits_exits: true,
         }
     }
 

@@ -33,7 +33,7 @@ spec:
         - name: sidecar
           image: example.test/shop:1
           restartPolicy: Always
-          args: ["echo sidecar >> /www/order; touch /tmp/up; trap exit TERM; httpd -p 81 -h /www; sleep 600 & wait"]
+          args: ["echo sidecar >> /www/order; trap exit TERM; httpd -p 81 -h /www; touch /tmp/up; sleep 600 & wait"]
           startupProbe: {exec: {command: [cat, /tmp/up]}}
           volumeMounts: *www
       containers:
@@ -110,7 +110,8 @@ spec:
       containers:
         - name: agent
           image: example.test/shop:1
-          args: ["echo host files: `ls /host | wc -l`; exec sleep 600"]
+          args: ["echo host files: `ls /host | wc -l`; touch /tmp/up; exec sleep 600"]
+          readinessProbe: {exec: {command: [cat, /tmp/up]}}
           volumeMounts: [{name: host, mountPath: /host}]
       volumes: [{name: host, hostPath: {path: /etc}}]
 ---
@@ -126,7 +127,8 @@ spec:
       containers:
         - name: fickle
           image: example.test/shop:1
-          args: ["was=`cat /order/word`; echo up; while test \"`cat /order/word`\" = \"$was\"; do sleep 0.1; done; exit 3"]
+          args: ["was=`cat /order/word`; echo up; touch /tmp/up; while test \"`cat /order/word`\" = \"$was\"; do sleep 0.1; done; exit 3"]
+          readinessProbe: {exec: {command: [cat, /tmp/up]}}
           volumeMounts: [{name: order, mountPath: /order}]
       volumes: [{name: order, configMap: {name: order, optional: true}}]
 ---
