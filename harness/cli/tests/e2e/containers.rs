@@ -123,7 +123,11 @@ steps:
 #[ignore = "slow: waits for timeouts"]
 fn a_crash_loop_stops_the_run_with_its_log() {
     let project = one_container("command: [/missing]");
-    project.run(&["s", "--system", "."]).exits(3).says("/missing: No such file");
+    project
+        .run(&["s", "--system", "."])
+        .exits(3)
+        .says("again and again")
+        .says("/missing: No such file");
 }
 
 #[test]
