@@ -31,6 +31,7 @@ impl Programs {
     pub async fn new(
         spec: &SystemSpec,
         manifests: &[Manifest],
+        has_gap: bool,
         traits: Traits,
         observe_only: bool,
         progress: &Progress,
@@ -63,7 +64,7 @@ impl Programs {
         }
         let containers = match traits.runs_containers || observe_only {
             true => Plan::default(),
-            false => Plan::new(spec, manifests, progress).await?,
+            false => Plan::new(spec, manifests, has_gap, progress).await?,
         };
         let mut images = Vec::new();
         for entry in spec.images.iter().filter(|_| traits.loads_images) {

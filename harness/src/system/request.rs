@@ -99,7 +99,9 @@ impl DeployRequest {
             control::leave_out(&mut spec, &mut manifests, api, traits).await?;
         }
 
-        let programs = Programs::new(&spec, &manifests, traits, observe_only, progress).await;
+        let has_gap = gap.is_some() && !options.is_control;
+        let programs =
+            Programs::new(&spec, &manifests, has_gap, traits, observe_only, progress).await;
         let programs = programs.map_err(|error| gap.unwrap_or(error))?;
         let mut request = Self {
             fingerprint: String::new(),

@@ -149,7 +149,7 @@ spec:
           args: ['until test `wc -l < /order/runs` -ge 2; do sleep 0.01; done']
           volumeMounts: [{name: order, mountPath: /order}]
 ";
-    let script = "echo >> /order/runs; case `wc -l < /order/runs` in 1) sleep 4;; 2) sleep 1;; *) sleep 600;; esac";
+    let script = "echo >> /order/runs; case `wc -l < /order/runs` in 1) sleep 5;; 2) sleep 4;; *) sleep 600;; esac";
     let third = "{apiVersion: v1, kind: Pod, metadata: {namespace: default}, status: {containerStatuses: [{restartCount: 2}]}}";
     let project = one_container(&format!("args: ['{script}']"))
         .file("s/c.case.yaml", format!("steps: [{{expect: {third}}}]"));
@@ -206,4 +206,18 @@ fn a_certificate_names_the_image_that_ran() {
     let project = project.file("s/c.case.yaml", format!("needs: [feature/up]\n{TRIVIAL}"));
     let outcome = project.reported("certify", &["s", "--system", "."]);
     outcome.exits(0).says("example.test/shop:1 sha256:");
+}
+
+#[test]
+fn a_chart_that_renders_only_against_the_cluster_runs_from_its_image() {
+    let project = one_container("args: ['echo up; exec sleep 600']");
+    let needs_cluster =
+        r#"# {{ required "no cluster" (lookup "v1" "Namespace" "" "default").kind }}"#;
+    let app = std::fs::read_to_string(project.path("app.yaml")).unwrap();
+    let project = project
+        .file("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 0.1.0}")
+        .file("chart/templates/app.yaml", format!("{needs_cluster}\n{app}"))
+        .file("system.yaml", "{name: app, install: [{helm: {chart: chart}}], images: [image.tar]}")
+        .file("s/c.case.yaml", "steps: [{restart: app}, {logs: up}]");
+    project.run(&["s", "--system", "."]).exits(0).never_says("only simulated");
 }

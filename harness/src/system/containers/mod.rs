@@ -10,6 +10,7 @@ mod members;
 mod network;
 pub(crate) mod plan;
 mod pod;
+mod prepare;
 mod probes;
 mod root;
 pub(crate) mod runtime;

@@ -1,6 +1,6 @@
-//! Decides, in the run, which of a system's containers really run on simulated nodes.
+//! Which of a system's containers really run on simulated nodes. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
@@ -10,14 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::binary::Binary;
 use super::workload::{PodSource, all_containers};
 use crate::api::Object;
-use crate::cluster::binaries;
 use crate::cluster::nodes::POD_OUTCOME;
 use crate::format::system::process::Process;
-use crate::format::system::{Manifest, SystemSpec};
-use crate::images::{self, Unpacked};
-use crate::support::error::{Error, InputError, Position};
-use crate::support::progress::Progress;
-use crate::system::programs::program;
+use crate::images::Unpacked;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -27,7 +22,7 @@ pub(crate) struct Plan {
     /// The workloads of which at least one container runs.
     pub members: Vec<Member>,
     /// The names that processes and members have.
-    names: BTreeSet<String>,
+    pub(super) names: BTreeSet<String>,
 }
 
 /// A workload of the system that runs in containers.
@@ -43,91 +38,7 @@ pub(crate) struct Member {
     pub running: BTreeSet<String>,
 }
 
-/// A workload that no host process replaces.
-struct Candidate<'a> {
-    object: &'a Object,
-    member: Member,
-    spec: PodSpec,
-}
-
 impl Plan {
-    pub async fn new(
-        spec: &SystemSpec,
-        manifests: &[Manifest],
-        progress: &Progress,
-    ) -> Result<Self, Error> {
-        let (candidates, on_host) = candidates(spec, manifests).await?;
-        let mut plan = Self::default();
-        let mut failures = Vec::new();
-        // The image of a workload that a `command` replaces is listed for kind, and need not exist.
-        let entries = spec.images.iter().filter(|entry| !on_host.contains(*entry));
-        for entry in entries.filter(|_| !candidates.is_empty()) {
-            match images::unpack(entry, spec.dir(), progress).await {
-                Ok(found) => plan.images.extend(found),
-                Err(error) => failures.push(error),
-            }
-        }
-        plan.check_names(spec)?;
-        plan.names = spec.processes.iter().map(|process| process.name.0.clone()).collect();
-        let (file, mut unmet) = (Position::whole(&spec.file), None);
-        for Candidate { member, spec, .. } in &candidates {
-            if let Some((process, own)) = &member.process
-                && let Some(container) = plan.lacking(Some(member), spec).find(|it| it.name == *own)
-            {
-                unmet = Some(format!(
-                    "process `{}` has no `command` or `binary`, and there is no image {} in `images`",
-                    process.name,
-                    image_of(container)
-                ));
-            }
-        }
-        for Candidate { member, spec, .. } in &candidates {
-            plan.add(member.clone(), spec);
-        }
-        let not_run = candidates.iter().flat_map(|it| plan.simulated(it.object));
-        let not_run: String = not_run.map(|it| format!("\nnot run: {it}")).collect();
-        // A system whose programs run on the host works without its images, as it does without kind.
-        let needs_images = on_host.is_empty() || unmet.is_some();
-        match failures.first() {
-            Some(Error::Setup(cause)) if needs_images => {
-                return Err(Error::Setup(format!("{cause}{not_run}")));
-            }
-            Some(error) if needs_images => return Err(error.clone()),
-            _ => failures.iter().for_each(|error| progress.stage(format_args!("{error}"))),
-        }
-        if let Some(unmet) = unmet {
-            return Err(file.error(unmet).into());
-        }
-        if needs_images && !plan.images.is_empty() && plan.members.is_empty() {
-            let names = plan.images.iter().flat_map(|image| &image.names);
-            let names = match Vec::from_iter(names.map(String::as_str)).join(", ") {
-                none if none.is_empty() => "no image with a name".to_owned(),
-                names => names,
-            };
-            let message =
-                format!("no workload uses an image of `images`, which holds {names}{not_run}");
-            return Err(file.error(message).into());
-        }
-        if !plan.members.is_empty() {
-            plan.bubblewrap = Some(binaries::bubblewrap(progress).await?);
-        }
-        Ok(plan)
-    }
-
-    /// Refuses two images of one name, such as an old and a new archive. Either might be meant.
-    fn check_names(&self, spec: &SystemSpec) -> Result<(), InputError> {
-        let mut ids = BTreeMap::new();
-        for image in &self.images {
-            if let Some(name) =
-                image.names.iter().find(|name| *ids.entry(*name).or_insert(&image.id) != &image.id)
-            {
-                let message = format!("`images` has two different images that are named {name}");
-                return Err(Position::whole(&spec.file).error(message));
-            }
-        }
-        Ok(())
-    }
-
     pub fn image(&self, container: &Container) -> Option<&Unpacked> {
         self.images.iter().find(|image| image.is_named(image_of(container)))
     }
@@ -142,7 +53,7 @@ impl Plan {
         }
     }
 
-    fn add(&mut self, mut member: Member, spec: &PodSpec) {
+    pub(super) fn add(&mut self, mut member: Member, spec: &PodSpec) {
         let lacking: Vec<_> = self.lacking(Some(&member), spec).map(|it| it.name.clone()).collect();
         let names = all_containers(spec).map(|container| container.name.clone());
         member.running = names.filter(|name| !lacking.contains(name)).collect();
@@ -163,7 +74,7 @@ impl Plan {
     }
 
     /// Returns the containers that have nothing to run.
-    fn lacking<'a>(
+    pub(super) fn lacking<'a>(
         &'a self,
         member: Option<&'a Member>,
         spec: &'a PodSpec,
@@ -210,7 +121,7 @@ impl Plan {
 }
 
 impl Member {
-    fn plain(source: PodSource) -> Self {
+    pub(super) fn plain(source: PodSource) -> Self {
         Self {
             name: source.name.clone(),
             source,
@@ -230,42 +141,6 @@ impl Member {
     }
 }
 
-/// Returns the workloads that may run in containers, and the images of those that run on the host.
-async fn candidates<'a>(
-    spec: &SystemSpec,
-    manifests: &'a [Manifest],
-) -> Result<(Vec<Candidate<'a>>, BTreeSet<String>), Error> {
-    let (mut candidates, mut on_host) = (Vec::<Candidate>::new(), BTreeSet::new());
-    for Manifest { object, .. } in manifests {
-        let Some((source, pod)) = PodSource::of(object) else { continue };
-        let process = spec.processes.iter().find(|process| {
-            let replaced = process.replaces.as_ref().and_then(|it| it.find(manifests));
-            replaced.is_some_and(|replaced| std::ptr::eq(replaced, object))
-        });
-        let mut member = Member::plain(source);
-        match process {
-            Some(process) if process.command.is_some() => {
-                on_host.extend(all_containers(&pod).map(|it| image_of(it).to_owned()));
-                continue;
-            }
-            Some(process) => {
-                let container = process.container(&pod).map_err(|fault| {
-                    Position::whole(&spec.file)
-                        .error(format_args!("process `{}`: {fault}", process.name))
-                })?;
-                member.name = process.name.0.clone();
-                member.process = Some((process.clone(), container.name.clone()));
-                if process.binary.is_some() {
-                    member.binary = Some(Binary::inspect(program(process, spec)?).await);
-                }
-            }
-            None => {}
-        }
-        candidates.push(Candidate { object, member, spec: pod });
-    }
-    Ok((candidates, on_host))
-}
-
-fn image_of(container: &Container) -> &str {
+pub(super) fn image_of(container: &Container) -> &str {
     container.image.as_deref().unwrap_or_default()
 }
