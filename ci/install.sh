@@ -4,14 +4,21 @@ set -euo pipefail
 
 # Each is a program that the checks or the tests start, and the Debian package that has it.
 missing=()
-for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux \
-  busybox:busybox-static docker-registry:docker-registry; do
+for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux; do
   command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
-if ((${#missing[@]})); then
-  root=()
-  ((EUID == 0)) || root=(sudo)
+# These are only unpacked, into the directory $1. Installing the registry would start it on every
+# interface, and an installed busybox may be one that needs libraries.
+unpacked=()
+for pair in busybox:busybox-static docker-registry:docker-registry; do
+  [[ -x $1/bin/${pair%:*} ]] || unpacked+=("$pair")
+done
+root=()
+((EUID == 0)) || root=(sudo)
+if ((${#missing[@]} + ${#unpacked[@]})); then
   "${root[@]}" apt-get update -q
+fi
+if ((${#missing[@]})); then
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
 fi
 
@@ -27,3 +34,10 @@ if [[ ! -x $1/bin/actionlint || ! -x $1/bin/cargo-deny || ! -x $1/bin/cargo-next
   fi
   micromamba create -y -q -p "$1" -c conda-forge actionlint=1.7.12 cargo-deny=0.19.0 cargo-nextest=0.9.132
 fi
+
+for pair in "${unpacked[@]}"; do
+  scratch=$(mktemp -d)
+  (cd "$scratch" && apt-get download -q "${pair#*:}" && dpkg-deb --extract ./*.deb .)
+  find "$scratch" -type f -path "*/bin/${pair%:*}" -exec cp {} "$1/bin/" \;
+  rm -rf "$scratch"
+done
