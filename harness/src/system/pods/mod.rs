@@ -66,10 +66,9 @@ impl Pods {
         let named = (processes.iter().filter(|process| !on_host(process)))
             .filter_map(|process| Some((replaced(process)?, Some(process))))
             .filter(|(workload, _)| workloads.contains(workload));
-        let others = workloads
-            .iter()
-            .cloned()
-            .filter(|workload| !processes.iter().any(|it| replaced(it).as_ref() == Some(workload)));
+        let others = (workloads.iter())
+            .filter(|&workload| !processes.iter().any(|it| replaced(it).as_ref() == Some(workload)))
+            .cloned();
         let mut taken: BTreeSet<_> = processes.iter().map(|it| it.name.0.clone()).collect();
         let starts: Vec<_> = (named.chain(others.map(|workload| (workload, None))))
             .map(|(workload, process)| {
