@@ -11,12 +11,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use tar::EntryType;
 
+use super::root::{Root, standing};
 use super::within;
 
 const WHITEOUT: &[u8] = b".wh.";
 const OPAQUE: &[u8] = b".wh..opq";
-/// How many symbolic links one path may pass through. Linux has the same limit.
-const LINK_LIMIT: usize = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Compression {
@@ -152,39 +151,13 @@ impl Layer<'_> {
         }
     }
 
-    /// Returns where a path of the image lies on this machine. Links among its parents are followed
-    /// as a container would follow them, so the result is inside the root and passes through none.
+    /// Returns where a path of the image lies on this machine. Only links among its parents are followed.
     fn locate(&self, path: &Path) -> io::Result<PathBuf> {
         let path = below_root(path).ok_or_else(|| io::Error::other("it leads out of the image"))?;
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Ok(self.root.to_owned());
         };
-        let mut place = self.root.to_owned();
-        self.descend(&mut place, parent, &mut 0)?;
-        Ok(place.join(name))
-    }
-
-    fn descend(&self, place: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
-        for part in path.components() {
-            match part {
-                Component::RootDir => self.root.clone_into(place),
-                Component::ParentDir if place != self.root => drop(place.pop()),
-                Component::Normal(name) => {
-                    place.push(name);
-                    if standing(place)?.is_some_and(|it| it.is_symlink()) {
-                        *links += 1;
-                        if *links > LINK_LIMIT {
-                            return Err(io::Error::other("it passes through too many links"));
-                        }
-                        let target = fs::read_link(&place)?;
-                        place.pop();
-                        self.descend(place, &target, links)?;
-                    }
-                }
-                _ => {}
-            }
-        }
-        Ok(())
+        Ok(Root(self.root).outside(parent)?.join(name))
     }
 
     fn make_directories(&mut self, directory: &Path) -> io::Result<()> {
@@ -209,15 +182,6 @@ impl Layer<'_> {
             children?.iter().try_for_each(|child| self.hide(&child.path()))?;
         }
         Ok(())
-    }
-}
-
-/// Returns the type of what is at `place`, without following a link there.
-fn standing(place: &Path) -> io::Result<Option<fs::FileType>> {
-    use io::ErrorKind::{NotADirectory, NotFound};
-    match fs::symlink_metadata(place) {
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
-        found => Ok(Some(found?.file_type())),
     }
 }
 

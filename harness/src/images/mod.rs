@@ -9,6 +9,7 @@ mod layer;
 mod manifest;
 mod names;
 mod registry;
+mod root;
 mod rootfs;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ use crate::support::progress::Progress;
 pub(crate) use archive::Archive;
 use cache::Cache;
 pub(crate) use entry::Entry;
+pub(crate) use root::Root;
 
 /// An image whose files are in the cache.
 #[derive(Debug, Clone, Serialize, Deserialize)]

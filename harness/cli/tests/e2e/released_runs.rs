@@ -103,7 +103,8 @@ fn a_released_cluster_is_rebuilt_in_a_form_that_the_release_can_join_and_take_do
 
     let socket = dir.join("control.sock");
     let left = |last| json!({"last": last, "broken": null, "teardown": {"Ok": null}});
-    let leased = json!({"provider": "local", "capabilities": ["simulated-nodes", "proxy"]});
+    // The release does not know `runs_pods`, and passes over it.
+    let leased = json!({"provider": "local", "capabilities": ["simulated-nodes", "proxy"], "runs_pods": true});
     let lease = [(json!({"Lease": {"keep": false}}), leased), (json!("Release"), left(false))];
     assert_answers(&socket, &lease);
     assert_answers(&socket, &[(json!({"Turn": {"alone": true}}), Value::Null)]);

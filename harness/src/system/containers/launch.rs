@@ -8,9 +8,8 @@ use k8s_openapi::api::core::v1::{Container, PodSpec};
 use rustix::process::Signal;
 
 use super::binary::Binary;
-use super::root::Root;
 use super::runtime::{Bind, Launch};
-use crate::images::RunConfig;
+use crate::images::{Root, RunConfig};
 use crate::system::kubelet::variables::{Variables, expand_exactly};
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -44,7 +43,10 @@ pub(super) fn launch(sources: Sources) -> Result<Launch, String> {
             .collect();
     variables.extend(sources.variables.clone());
     let directory = [container.working_dir.as_deref().unwrap_or_default(), &config.working_dir];
-    let directory = root.resolve(directory.into_iter().find(|it| !it.is_empty()).unwrap_or("/"));
+    let resolve =
+        |path: &Path| root.resolve(path).map_err(|error| format!("{}: {error}", path.display()));
+    let directory =
+        resolve(directory.into_iter().find(|it| !it.is_empty()).unwrap_or("/").as_ref())?;
 
     let given = |words: &Option<Vec<String>>| {
         let words = words.as_ref().filter(|words| !words.is_empty())?;
@@ -73,7 +75,9 @@ pub(super) fn launch(sources: Sources) -> Result<Launch, String> {
         }));
         words.splice(..1, start);
     }
-    binds.iter_mut().for_each(|bind| bind.place = root.resolve(&bind.place));
+    for bind in &mut binds {
+        bind.place = resolve(&bind.place)?;
+    }
 
     let security = container.security_context.clone().unwrap_or_default();
     let changed = security.capabilities.unwrap_or_default();
@@ -102,9 +106,9 @@ fn own_file(program: &str, path: &str, directory: &Path, root: Root) -> Option<S
         true => vec![directory.join(program)],
         false => path.split(':').map(|entry| directory.join(entry).join(program)).collect(),
     };
-    let found = candidates.into_iter().find(|it| root.outside(it).is_file())?;
-    let place = root.resolve(found.parent()?).join(found.file_name()?);
-    (root.resolve(&found) == place).then(|| place.to_string_lossy().into_owned())
+    let found = candidates.into_iter().find(|it| root.outside(it).is_ok_and(|it| it.is_file()))?;
+    let place = root.resolve(found.parent()?).ok()?.join(found.file_name()?);
+    (root.resolve(&found).ok()? == place).then(|| place.to_string_lossy().into_owned())
 }
 
 /// Returns the user, the group and the home directory.
@@ -138,7 +142,7 @@ fn user(
     }
     // A line of either file begins with a name, a password and a number.
     let entry = |file: &str, key: &str| {
-        let text = fs::read_to_string(root.outside(file)).unwrap_or_default();
+        let text = root.outside(file).and_then(fs::read_to_string).unwrap_or_default();
         let column = if key.parse::<u32>().is_ok() { 2 } else { 0 };
         let line = text.lines().find(|line| line.split(':').nth(column) == Some(key))?;
         Some(line.split(':').map(str::to_owned).collect::<Vec<_>>())

@@ -12,7 +12,6 @@ pub(crate) mod plan;
 mod pod;
 mod prepare;
 mod probes;
-mod root;
 pub(crate) mod runtime;
 pub(crate) mod sandbox;
 mod state;

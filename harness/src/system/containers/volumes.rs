@@ -7,8 +7,8 @@ use std::{fs, io};
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, Volume};
 use kube::ResourceExt;
 
-use super::root::Root;
 use super::runtime::Bind;
+use crate::images::Root;
 use crate::system::kubelet::mounts::Mount;
 use crate::system::kubelet::variables::{Variables, expand_exactly};
 
@@ -27,6 +27,7 @@ impl Volumes {
         let (mut places, mut projected) = (BTreeMap::new(), Vec::new());
         for volume in spec.volumes.iter().flatten() {
             let place = lasting_place(pod, spec, volume, shared)
+                .transpose()?
                 .unwrap_or_else(|| own.join("volumes").join(&volume.name));
             match volume.host_path.as_ref().and_then(|host| host.type_.as_deref()) {
                 Some("File" | "FileOrCreate" | "Socket" | "CharDevice" | "BlockDevice") => {
@@ -54,7 +55,7 @@ impl Volumes {
             let expanded = mount.sub_path_expr.as_ref().map(|it| expand_exactly(it, variables));
             // An earlier container may have put a link there.
             let source =
-                Root(volume).outside(expanded.or(mount.sub_path.clone()).unwrap_or_default());
+                Root(volume).outside(expanded.or(mount.sub_path.clone()).unwrap_or_default())?;
             if !source.exists() {
                 fs::create_dir_all(&source)?;
             }
@@ -67,7 +68,12 @@ impl Volumes {
 
 /// A claim keeps its files for the next pod. A host path is never this machine's: each simulated node
 /// has an empty root of its own.
-fn lasting_place(pod: &Pod, spec: &PodSpec, volume: &Volume, shared: &Path) -> Option<PathBuf> {
+fn lasting_place(
+    pod: &Pod,
+    spec: &PodSpec,
+    volume: &Volume,
+    shared: &Path,
+) -> Option<io::Result<PathBuf>> {
     if let Some(claim) = &volume.persistent_volume_claim {
         return Some(
             Root(&shared.join("claims").join(pod.namespace()?)).outside(&claim.claim_name),
