@@ -204,7 +204,7 @@ pub(crate) fn completed(
     ContainerStatus { ready, ..container_status(pod, container, &State::Exited(0), start, end) }
 }
 
-fn is_sidecar(init_container: &Container) -> bool {
+pub(crate) fn is_sidecar(init_container: &Container) -> bool {
     init_container.restart_policy.as_deref() == Some("Always")
 }
 

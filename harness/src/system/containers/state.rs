@@ -15,7 +15,7 @@ use super::logs::NODE_ADDRESS;
 use super::sandbox::Inside;
 use super::workload::all_containers;
 use crate::cluster::nodes;
-use crate::cluster::nodes::status::{Facts, set_conditions};
+use crate::cluster::nodes::status::{Facts, is_sidecar, set_conditions};
 use crate::support::exec::Tree;
 
 #[derive(Clone, Default)]
@@ -43,10 +43,6 @@ pub(super) struct ContainerRecord {
     pub trusted_from: Option<Instant>,
     /// What its last probe said, if that failed.
     pub complaint: Option<String>,
-}
-
-pub(super) fn is_sidecar(container: &Container) -> bool {
-    container.restart_policy.as_deref() == Some("Always")
 }
 
 pub(super) fn waiting(reason: &str, message: Option<String>) -> Option<ContainerState> {

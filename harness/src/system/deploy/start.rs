@@ -103,16 +103,14 @@ impl Deployment {
     }
 
     /// Starts the host processes that replace a workload, unless they have started.
-    pub(super) async fn start_replacing_hosts(&self, progress: &Progress) -> Result<(), Error> {
+    pub(super) fn start_replacing_hosts(&self, progress: &Progress) {
         self.signal(true, progress);
-        Ok(())
     }
 
     /// Starts all host processes that have not started.
-    pub(super) async fn start_hosts(&self, progress: &Progress) -> Result<(), Error> {
-        self.start_replacing_hosts(progress).await?;
+    pub(super) fn start_hosts(&self, progress: &Progress) {
+        self.start_replacing_hosts(progress);
         self.signal(false, progress);
-        Ok(())
     }
 
     fn signal(&self, replaces: bool, progress: &Progress) {

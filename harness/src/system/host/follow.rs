@@ -14,6 +14,7 @@ use super::stand_in::{LABEL, abandon};
 use crate::format::system::process::Replaced;
 use crate::system::kubelet::watch::snapshots;
 use crate::system::pods::is_live;
+use crate::system::ready::revision;
 
 impl Kubelet {
     /// Runs the process for one Pod after another, so that a rollout or a deleted Pod restarts it.
@@ -59,9 +60,6 @@ impl Kubelet {
 
 /// Stays with the current Pod until it goes, or until a rollout makes one from another template.
 fn choose<'a>(current: Option<&Pod>, pods: &'a [Pod]) -> Option<&'a Pod> {
-    let revision = |pod: &Pod| {
-        ["pod-template-hash", "controller-revision-hash"].map(|it| pod.labels().get(it).cloned())
-    };
     let is_unstarted = |pod: &Pod| pod.status.as_ref().is_none_or(|it| it.start_time.is_none());
     let living = || pods.iter().filter(|pod| is_live(pod));
     // Timestamps have only whole seconds. Of two Pods from the same second, the one that we have

@@ -21,6 +21,7 @@ use crate::support::error::{Doing, Error, with_causes};
 use crate::support::progress::Progress;
 use crate::support::secrets;
 pub(crate) use jobs::Job;
+pub(super) use pods::revision;
 use rollout::Rollout;
 
 /// A Deployment, StatefulSet or DaemonSet.

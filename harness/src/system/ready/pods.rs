@@ -59,12 +59,13 @@ pub(super) fn failure(pod: &Pod) -> Option<Failure> {
     })
 }
 
+/// Returns the labels that tell one template of a workload from another.
+pub(crate) fn revision(pod: &Pod) -> [Option<String>; 2] {
+    ["pod-template-hash", "controller-revision-hash"].map(|label| pod.labels().get(label).cloned())
+}
+
 /// The live pods that have the same template as the newest, since older ones are being replaced.
 pub(super) fn newest_revision(mut pods: Vec<Arc<Pod>>) -> Vec<Arc<Pod>> {
-    let revision = |pod: &Pod| {
-        ["pod-template-hash", "controller-revision-hash"]
-            .map(|label| pod.labels().get(label).cloned())
-    };
     pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
     let newest = pods.iter().max_by_key(|pod| pod.creation_timestamp()).map(|pod| revision(pod));
     pods.retain(|pod| Some(revision(pod)) == newest);

@@ -71,8 +71,8 @@ impl Deployment {
             if hook.needs_system(&installer).await {
                 queue.write_held().await?;
                 match event {
-                    Event::PreInstall => self.start_replacing_hosts(installer.progress).await?,
-                    Event::PostInstall => self.start_hosts(installer.progress).await?,
+                    Event::PreInstall => self.start_replacing_hosts(installer.progress),
+                    Event::PostInstall => self.start_hosts(installer.progress),
                 }
             }
             if let Some(job) = hook.start(queue).await? {

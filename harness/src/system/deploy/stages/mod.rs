@@ -50,7 +50,7 @@ impl Deployment {
         self.unless_it_dies(async {
             // The futures of these stages are boxed, since they would overflow the stack unoptimised.
             Box::pin(self.install(&mut queue)).await?;
-            self.start_hosts(progress).await?;
+            self.start_hosts(progress);
             Box::pin(self.await_ready(&mut queue)).await
         })
         .await?;
