@@ -33,10 +33,14 @@ pub(crate) enum AdmissionError<'a> {
     PodSecurity { text: &'a str },
     /// A ResourceQuota does not allow the object.
     Quota,
+    /// The use of a ResourceQuota has not been counted yet, so it refuses everything.
+    QuotaUnknown,
     /// A LimitRange does not allow the object.
     LimitRange,
     /// The user lacks the permission.
     Rights,
+    /// We may not make requests in that user's name.
+    Impersonation,
 }
 
 /// Searches free text, such as a log line or a failure's message, for an error of an admission
@@ -49,6 +53,13 @@ fn regex(source: &str) -> Regex {
     Regex::new(source).expect("a constant")
 }
 
+/// Returns what follows `pods "a" is forbidden: `.
+pub(super) fn forbidden_because(message: &str) -> Option<&str> {
+    static FORBIDDEN: LazyLock<Regex> =
+        LazyLock::new(|| regex(r#"^[\w./-]+(?: "(?:[^"\\]|\\.)*")? is forbidden: "#));
+    FORBIDDEN.find(message).map(|prefix| &message[prefix.end()..])
+}
+
 /// Splits `WORDS "name" rest` into the name and what follows its closing quote.
 fn name_after<'a>(words: &str, message: &'a str) -> Option<(&'a str, &'a str)> {
     message.strip_prefix(words)?.strip_prefix(" \"")?.split_once('"')
@@ -57,10 +68,8 @@ fn name_after<'a>(words: &str, message: &'a str) -> Option<(&'a str, &'a str)> {
 impl<'a> AdmissionError<'a> {
     /// Parses the message of a `Status`.
     pub fn parse(message: &'a str) -> Option<Self> {
-        static FORBIDDEN: LazyLock<Regex> =
-            LazyLock::new(|| regex(r#"^[\w./-]+(?: "(?:[^"\\]|\\.)*")? is forbidden: "#));
-        match FORBIDDEN.find(message) {
-            Some(prefix) => Self::of_plugin(&message[prefix.end()..]),
+        match forbidden_because(message) {
+            Some(reason) => Self::of_plugin(reason),
             None => Self::of_webhook(message),
         }
     }
@@ -128,6 +137,8 @@ impl<'a> AdmissionError<'a> {
         static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
             regex(r"^\[?(?:(?:maximum|minimum) \S+ usage per|\S+ max limit to request ratio per)")
         });
+        static IMPERSONATION: LazyLock<Regex> =
+            LazyLock::new(|| regex(r#"^User "(?:[^"\\]|\\.)*" cannot impersonate "#));
         if let Some(rest) = reason.strip_prefix("ValidatingAdmissionPolicy '") {
             let (policy, rest) = rest.split_once('\'')?;
             return Some(match rest.split_once("denied request: ") {
@@ -135,10 +146,15 @@ impl<'a> AdmissionError<'a> {
                 _ => Self::PolicyBroken { policy },
             });
         }
-        let quota = ["exceeded quota: ", "failed quota: ", "status unknown for quota: "];
+        let quota = ["exceeded quota: ", "failed quota: "];
         match reason.strip_prefix("violates PodSecurity") {
             Some(text) => Some(Self::PodSecurity { text }),
-            None if reason.starts_with("User \"") => Some(Self::Rights),
+            None if IMPERSONATION.is_match(reason) => Some(Self::Impersonation),
+            // The second form is for a role that would grant more than its author has.
+            None if reason.starts_with("User \"") || reason.starts_with("user \"") => {
+                Some(Self::Rights)
+            }
+            None if reason.starts_with("status unknown for quota: ") => Some(Self::QuotaUnknown),
             None if quota.iter().any(|start| reason.starts_with(start)) => Some(Self::Quota),
             None => LIMIT.is_match(reason).then_some(Self::LimitRange),
         }

@@ -62,8 +62,15 @@ impl Resource {
     }
 }
 
+/// A subresource such as `scale`, with the kind that it takes and gives.
+pub(crate) struct Subresource {
+    pub name: String,
+    pub api_version: String,
+    pub kind: String,
+}
+
 /// Escapes a user's text so that it is exactly one segment of a path.
-fn segment(text: &str) -> String {
+pub(crate) fn segment(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
@@ -111,6 +118,36 @@ impl Api {
             hint: suggest(kind, entries().map(|it| it.kind.as_str())),
         })?;
         Ok(Arc::new(Resource::of(api_version, entry, &list.resources)))
+    }
+
+    /// Returns the subresources of a kind.
+    pub async fn subresources(&self, resource: &Resource) -> Result<Vec<Subresource>, ApiError> {
+        let list = self.resource_list(&resource.api_version, |_| true).await?;
+        let found = list.resources.iter().filter_map(|entry| {
+            let name = entry.name.strip_prefix(&resource.plural)?.strip_prefix('/')?;
+            let api_version = match (entry.group.as_deref(), &entry.version) {
+                (_, None) => resource.api_version.clone(),
+                (None | Some(""), Some(version)) => version.clone(),
+                (Some(group), Some(version)) => format!("{group}/{version}"),
+            };
+            Some(Subresource { name: name.to_owned(), api_version, kind: entry.kind.clone() })
+        });
+        Ok(found.collect())
+    }
+
+    /// Asks the server for the kind of `resource` in each other version of its group.
+    pub async fn other_versions(
+        &self,
+        resource: &Resource,
+    ) -> Result<Vec<Arc<Resource>>, ApiError> {
+        let groups: APIGroupList = self.send(&Request::get("/apis")).await?.json()?;
+        let groups = groups.groups.iter().filter(|group| group.name == resource.group());
+        let mut found = Vec::new();
+        for version in groups.flat_map(|group| &group.versions) {
+            found.extend(self.resources_of(&version.group_version).await?);
+        }
+        found.retain(|it| it.plural == resource.plural && it.api_version != resource.api_version);
+        Ok(found)
     }
 
     /// The resources and subresources of one `apiVersion`. The list comes from the cache only if

@@ -5,12 +5,14 @@ pub(crate) mod admission;
 mod cache;
 mod client;
 mod deletion;
+pub(crate) mod denial;
 mod discovery;
 pub(crate) mod marks;
 mod object;
 mod proxy;
 mod retry;
 mod selector;
+mod user;
 pub(crate) mod versions;
 
 use std::sync::Arc;
@@ -27,7 +29,7 @@ use serde_json::Value;
 pub(crate) use cache::DocumentCache;
 pub(crate) use client::tcp_connector;
 pub(crate) use deletion::{DeletionWait, ObjectRef};
-pub(crate) use discovery::Resource;
+pub(crate) use discovery::{Resource, Subresource, segment};
 pub(crate) use object::Object;
 pub(crate) use proxy::proxy_from_environment;
 
@@ -35,6 +37,7 @@ use crate::support::error::with_causes;
 pub(crate) use retry::Server;
 use retry::retrying;
 pub(crate) use selector::{Collection, Selector};
+pub(crate) use user::User;
 
 /// The field manager of everything that a case writes.
 pub(crate) const CASE_MANAGER: &str = "seaworthy-case";
@@ -86,6 +89,7 @@ pub(crate) struct Request {
     query: Vec<(&'static str, String)>,
     content_type: &'static str,
     accept: &'static str,
+    headers: Vec<(&'static str, String)>,
     body: Bytes,
 }
 
@@ -98,6 +102,7 @@ impl Request {
             query: Vec::new(),
             content_type: json,
             accept: json,
+            headers: Vec::new(),
             body: Bytes::new(),
         }
     }
@@ -121,6 +126,14 @@ impl Request {
         Self::write(Method::PATCH, path, "application/merge-patch+json", patch)
     }
 
+    pub fn json_patch(path: String, operations: &Value) -> Self {
+        Self::write(Method::PATCH, path, "application/json-patch+json", operations)
+    }
+
+    pub fn replace(path: String, object: &Value) -> Self {
+        Self::write(Method::PUT, path, "application/json", object)
+    }
+
     /// A dry run must be asked for in `options`: with a body, the server ignores the query's.
     pub fn delete(path: String, options: &kube::api::DeleteParams) -> Self {
         let options = serde_json::to_value(options).expect("delete options are plain data");
@@ -142,11 +155,18 @@ impl Request {
         Self { accept, ..self }
     }
 
+    /// Makes the request in the name of `user`, if there is one.
+    pub fn impersonating(mut self, user: Option<&User>) -> Self {
+        self.headers.extend(user.into_iter().flat_map(User::headers));
+        self
+    }
+
     fn build(&self) -> Result<http::Request<Body>, http::Error> {
         let query =
             form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
         let separator = if query.is_empty() { "" } else { "?" };
-        http::Request::builder()
+        (self.headers.iter())
+            .fold(http::Request::builder(), |all, (name, value)| all.header(*name, value))
             .method(&self.method)
             .uri(format!("{}{separator}{query}", self.path))
             .header(http::header::CONTENT_TYPE, self.content_type)
@@ -202,6 +222,11 @@ impl Api {
 
     pub fn client(&self) -> &kube::Client {
         &self.client
+    }
+
+    /// The client that never repeats a request.
+    pub fn direct_client(&self) -> &kube::Client {
+        &self.direct
     }
 
     /// Sends a request. It is repeated only after a 429 with `Retry-After`, since the server has
@@ -261,6 +286,19 @@ impl Api {
     pub async fn revision(&self, list: Request) -> Result<String, ApiError> {
         let page: Page = self.send(&list.with("limit", 1)).await?.json()?;
         Ok(page.metadata.resource_version.unwrap_or_default())
+    }
+
+    /// Lists the objects as they were at an earlier revision, which storage keeps for some minutes.
+    pub async fn list_at(
+        &self,
+        resource: &Resource,
+        request: Request,
+        revision: impl ToString,
+    ) -> Result<Vec<Object>, ApiError> {
+        let request =
+            request.with("resourceVersion", revision).with("resourceVersionMatch", "Exact");
+        let page: Page = self.send(&request).await?.json()?;
+        Ok(page.items.into_iter().flatten().map(|object| object.typed_as(resource)).collect())
     }
 
     /// Follows a list request to its last page.

@@ -94,7 +94,7 @@ async fn on_cluster(
     work: impl AsyncFnOnce(&Connected<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let mut without_system = session.plan.cases().filter(|row| row.suite.system.is_none());
-    if let Some((at, _)) = without_system.find_map(|row| row.settings.system_uses.first()) {
+    if let Some(at) = without_system.find_map(|row| row.settings.first_use_of_system()) {
         return Err(at
             .error("this needs a system; name one in suite.yaml or with --system")
             .into());

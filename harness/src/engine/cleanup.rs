@@ -205,12 +205,22 @@ impl CreatedObjects {
         locked(&self.created).iter().any(|it| it.resource.kind == kind && it.name == name)
     }
 
+    /// Returns those of these kinds, in the order in which they were created.
+    pub fn of_kinds(&self, api_version: &str, kinds: &[&str]) -> Vec<ObjectRef> {
+        let is_meant = |it: &Resource| it.api_version == api_version && kinds.contains(&&*it.kind);
+        locked(&self.created).iter().filter(|it| is_meant(&it.resource)).cloned().collect()
+    }
+
     /// Notes that the case has written to an object. If the case did not create that object, the
     /// write may have given it a finalizer, so cleanup must search the namespace.
     pub fn touched(&self, object: &Object) {
-        if !locked(&self.created).iter().rev().any(|created| created.uid == object.uid()) {
+        if !self.includes(object) {
             self.needs_sweep();
         }
+    }
+
+    pub fn includes(&self, object: &Object) -> bool {
+        locked(&self.created).iter().rev().any(|created| created.uid == object.uid())
     }
 
     /// Keeps the processes running until this value is dropped, which is after cleanup.

@@ -206,6 +206,10 @@ impl<'a> Connected<'a> {
                 let later = rest.map(Arc::as_ref).chain(later.iter().flat_map(Group::rows));
                 runner.suite_before(planned, rows, later.collect()).await;
             }
+            // A failure that is kept stays as it is. The next run then replaces the system.
+            if options.cluster.keep && !runner.recorder.is_keeping() {
+                Box::pin(runner.restore()).await;
+            }
             Ok(())
         };
         let ran = tokio::select! {
@@ -227,7 +231,9 @@ fn check_process_names(system: &SystemHandle, group: &Group) -> Result<(), Error
         let part = system.simulated().iter().find(is_meant)?;
         Some(format!("\nonly simulated: {part}\n{}", simulation::USE_KIND))
     };
-    for (at, process) in group.rows().flat_map(|row| &row.settings.system_uses) {
+    // A row that upgrades the system may name what only the later one has.
+    let rows = group.rows().filter(|row| row.settings.upgrades.is_none());
+    for (at, process) in rows.flat_map(|row| &row.settings.system_uses) {
         match process {
             _ if known.is_empty() => {
                 let hint = idle(None).unwrap_or_default();

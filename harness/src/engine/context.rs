@@ -1,6 +1,6 @@
 //! What the steps of one running case share.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -21,7 +21,8 @@ use super::fault::Fault;
 use super::judge::Leftovers;
 use super::remarks::Remarks;
 use super::rewrites::Rewrites;
-use super::steps::{Counters, Traffic};
+use super::steps::{Counters, Disruptions, Traffic};
+use super::transcript::Transcript;
 use crate::api::{ApiError, Collection, Object, Resource};
 use crate::expr::Scope;
 use crate::format::pattern::Pattern;
@@ -50,6 +51,9 @@ pub(crate) struct Context {
     /// How many of the case file's own steps have begun.
     pub reached: AtomicUsize,
     pub counters: Mutex<Counters>,
+    pub disruptions: Disruptions,
+    /// The names of the processes that the system has had during the case.
+    pub processes: Mutex<BTreeSet<String>>,
     /// Set if the system's traffic passes through the proxy.
     pub traffic: OnceLock<Traffic>,
     /// Set if we may read the Secrets of its namespace.
@@ -96,6 +100,8 @@ pub(crate) struct Frame {
     /// The names of the `use` steps around it.
     pub names: Vec<String>,
     pub timeout: Duration,
+    /// Set if the output of the steps is kept as evidence.
+    pub transcript: Option<Transcript>,
 }
 
 /// The oldest revision that the next check may use: that of the case's last write, or the one at
@@ -139,6 +145,10 @@ impl Context {
             checked: AtomicBool::new(false),
             reached: AtomicUsize::new(0),
             counters: Mutex::default(),
+            disruptions: Disruptions::default(),
+            processes: Mutex::new(
+                environment.system.iter().flat_map(|it| it.processes()).collect(),
+            ),
             traffic: OnceLock::new(),
             secrets: OnceLock::new(),
             deleted: Mutex::default(),

@@ -11,7 +11,12 @@ use crate::report::{Problem, ProblemKind};
 
 /// Passes if every process of the system is alive now. A case must ask before it may pass.
 pub(super) async fn system_lives(environment: &Environment) -> Result<(), Fault> {
-    find(environment).await?.map_or(Ok(()), |death| Err(announce(environment, death)))
+    match find(environment).await? {
+        // Later cases get the first system back.
+        Some(death) if environment.is_upgraded() => Err(death),
+        Some(death) => Err(announce(environment, death)),
+        None => Ok(()),
+    }
 }
 
 /// Ends the running cases when the system dies or the cluster breaks.
@@ -32,6 +37,9 @@ pub(super) async fn watch(runner: &Runner) -> Infallible {
 
 /// Spoils the run if the system has died by the time that it is released.
 pub(super) async fn look_last(runner: &Runner) {
+    if runner.environment.is_upgraded() {
+        return;
+    }
     // A cluster that is out of reach has spoilt the run already, and would keep us waiting.
     if runner.environment.death.borrow().as_ref().is_some_and(|fault| fault.blame == Blame::Nobody)
     {
@@ -54,7 +62,7 @@ async fn find(environment: &Environment) -> Result<Option<Fault>, Fault> {
 }
 
 /// Makes a death the system's failure, unless the cluster has gone too.
-async fn blame(environment: &Environment, cause: impl Display) -> Fault {
+pub(super) async fn blame(environment: &Environment, cause: impl Display) -> Fault {
     let cause = cause.to_string();
     match environment.api.send(&Request::get("/readyz")).await {
         Ok(_) => Fault::failed(cause),

@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, OnceCell, Semaphore, watch};
 use super::RunOptions;
 use super::fault::Fault;
 use super::leftovers::Baseline;
+use super::restore::RunningSuite;
 use super::tools::Tools;
 use super::write_guard::WriteGuard;
 use crate::api::{Api, ApiError, DocumentCache, Resource};
@@ -45,6 +46,7 @@ pub(crate) struct Environment {
     pub secrets: OnceCell<Arc<super::secret_watch::SecretWatch>>,
     /// The objects that existed before the first row of the running suite.
     pub baseline: Arc<Baseline>,
+    pub(super) running_suite: RunningSuite,
     /// A permit for each write or deletion in flight, since each takes a connection.
     pub writes: Semaphore,
     /// A permit for each step that runs a command or asks the supervisor, which takes open files.
@@ -77,6 +79,7 @@ impl Environment {
             folders: AtomicUsize::new(0),
             secrets: OnceCell::new(),
             baseline: Arc::default(),
+            running_suite: RunningSuite::default(),
             writes: Semaphore::new(MOST_WRITES),
             commands: Semaphore::new(MOST_COMMANDS),
             schemas: Mutex::default(),
@@ -86,6 +89,11 @@ impl Environment {
 
     pub fn is_own_cluster(&self) -> bool {
         self.cluster.traits().is_ours
+    }
+
+    /// Whether a row has installed another system, and the first one is yet to come back.
+    pub fn is_upgraded(&self) -> bool {
+        self.system.as_ref().is_some_and(|system| system.is_upgraded())
     }
 
     /// Whether the cluster goes when this run ends.

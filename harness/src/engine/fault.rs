@@ -24,6 +24,8 @@ pub(crate) enum Blame {
 pub(crate) enum FaultKind {
     /// An admission webhook refused a write, or could not be called.
     WebhookError,
+    /// A `skip` step has ended the row.
+    Skipped,
     Other,
 }
 
@@ -78,6 +80,11 @@ impl Fault {
 
     pub fn inconclusive(message: impl Display) -> Self {
         Self::new(Blame::Nobody, message)
+    }
+
+    /// Ends a row with no verdict, as a `skip` step does.
+    pub fn skipped(reason: impl Display) -> Self {
+        Self { kind: FaultKind::Skipped, ..Self::inconclusive(reason) }
     }
 
     /// The fault of a check that had nothing to judge.

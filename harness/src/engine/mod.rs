@@ -2,6 +2,7 @@
 //!
 //! A command drives it through a [`Session`]. The engine does not know which command that is.
 
+mod after_steps;
 mod cleanup;
 mod connected;
 mod context;
@@ -20,6 +21,7 @@ mod options;
 mod recorder;
 mod refuser;
 mod remarks;
+mod restore;
 mod rewrites;
 mod row;
 mod runner;
@@ -30,6 +32,7 @@ mod session;
 mod steps;
 mod tools;
 mod tracker;
+mod transcript;
 mod verdict;
 pub(crate) mod write_guard;
 

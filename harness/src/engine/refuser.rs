@@ -42,9 +42,9 @@ impl<'a> Refuser<'a> {
             | PolicyBroken { policy: by } => Self::Broken { by },
             ConversionFailed { .. } => Self::Conversion,
             PodSecurity { .. } => Self::PodSecurity,
-            Quota => Self::Quota,
+            Quota | QuotaUnknown => Self::Quota,
             LimitRange => Self::LimitRange,
-            Rights => Self::Rights,
+            Rights | Impersonation => Self::Rights,
         }
     }
 }

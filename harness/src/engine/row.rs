@@ -11,6 +11,7 @@ use futures::{FutureExt, StreamExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use super::after_steps::{WoundUp, remark, wind_up};
 use super::cleanup::CreatedObjects;
 use super::context::{Context, Frame, RunningMonitor};
 use super::diagnostics::{failure, simulation};
@@ -26,6 +27,8 @@ use crate::format::invariant::Invariant;
 use crate::format::requirements::Requirements;
 use crate::format::row::{Body, Row};
 use crate::report::{CaseReport, Verdict};
+use crate::support::error::{InputError, suggest};
+use crate::support::sync::locked;
 
 /// How a row has ended.
 pub(crate) struct Outcome {
@@ -60,40 +63,67 @@ pub(super) async fn run(
         return Outcome { report, fault: None, context: None };
     }
     let started = Instant::now();
-    let mut attempt = Attempt { faults: Faults::new(case.known_failures()), context: None };
+    let faults = Faults::new(case.known_failures());
+    let mut attempt = Attempt { faults, context: None, frame: None };
     let running = AssertUnwindSafe(attempt.run(environment, case, created_objects)).catch_unwind();
     let panicked =
         |_| Fault::inconclusive("the harness panicked; its message is on standard error");
-    let ended = tokio::select! {
+    let (ended, is_stopped) = tokio::select! {
         biased;
-        fault = stop => Err(fault),
-        ended = running => ended.map_err(panicked).flatten(),
+        fault = stop => (Err(fault), true),
+        ended = running => (ended.map_err(panicked).flatten(), false),
     };
-    let Attempt { faults, context } = attempt;
-    let missing_tool = context.as_ref().and_then(|it| launcher::failure(&it.launcher_notes));
-    let (mut report, fault) = match missing_tool {
+    let Attempt { mut faults, context, frame } = attempt;
+    let last = ended.err();
+    let is_interrupted = is_stopped && last.as_ref().is_some_and(|it| it.blame == Blame::Nobody);
+    let mut outcome = conclude(case, context.as_ref(), faults.clone(), last, started).await;
+    if let Some((context, frame)) = context.as_ref().zip(frame) {
+        let has_failed = matches!(outcome.report.verdict, Verdict::Failed | Verdict::Inconclusive);
+        let wound_up = wind_up(context, &frame, has_failed && !is_interrupted, is_stopped);
+        let WoundUp { faults: later, remarks, evidence } = wound_up.boxed().await;
+        let mut later = later.into_iter();
+        if !has_failed && let Some(first) = later.next() {
+            let last = faults.weigh(Err(first)).err();
+            outcome = conclude(case, Some(context), faults, last, started).await;
+        }
+        let report = &mut outcome.report;
+        report.remarks.extend(remarks.into_iter().chain(later.map(|it| remark("afterwards", &it))));
+        report.evidence.extend(evidence.into_iter().filter(|_| report.finding.is_some()));
+    }
+    outcome.report.namespace = Some(created_objects.namespace.clone());
+    Outcome { context, ..outcome }
+}
+
+/// Decides the verdict, and gathers what explains it while the cluster is as the steps have left it.
+async fn conclude(
+    case: &Row,
+    context: Option<&Arc<Context>>,
+    faults: Faults,
+    last: Option<Fault>,
+    started: Instant,
+) -> Outcome {
+    let (mut report, fault) = match context.and_then(|it| launcher::failure(&it.launcher_notes)) {
         // Whatever a script did without its tool says nothing about the system.
         Some(reason) => Faults::new(Vec::new()).conclude(case, Some(Fault::inconclusive(reason))),
-        None => faults.conclude(case, ended.err()),
+        None => faults.conclude(case, last),
     };
     report.seconds = started.elapsed().as_secs_f64();
-    report.namespace = Some(created_objects.namespace.clone());
-    if let Some(context) = &context {
+    if let Some(context) = context {
         explain(context, &mut report).await;
     }
     report.finding = report.finding.map(|finding| Box::new(finding.scrubbed()));
-    if let (Some(context), Some(fault), Some(finding)) = (&context, &fault, &mut report.finding)
+    if let (Some(context), Some(fault), Some(finding)) = (context, &fault, &mut report.finding)
         && let Ok(Some(line)) =
             timeout(failure::QUICKLY, simulation::blame(context, fault, finding)).await
     {
         finding.message = format!("{}\n{line}", finding.message.trim_end());
     }
-    if let Some(context) = &context
-        && (fault.is_some() || environment.options.timelines)
+    if let Some(context) = context
+        && (fault.is_some() || context.environment.options.timelines)
     {
         diagnostics::give(context, &mut report).await;
     }
-    Outcome { report, fault, context }
+    Outcome { report, fault, context: None }
 }
 
 /// Adds the row's remarks to its report, and to a failure what the cluster and the system said.
@@ -116,6 +146,8 @@ async fn explain(context: &Arc<Context>, report: &mut CaseReport) {
 struct Attempt {
     faults: Faults,
     context: Option<Arc<Context>>,
+    /// Set once the steps begin. It has the results that they have kept so far.
+    frame: Option<Frame>,
 }
 
 impl Attempt {
@@ -128,6 +160,10 @@ impl Attempt {
     ) -> Result<(), Fault> {
         let scope = case.scope(&created_objects.namespace)?;
         let requirements = Requirements::of(case, &scope)?;
+        if requirements.upgrades.is_some() {
+            // Its watches must start here, so that few revisions lie between them and a new schema.
+            environment.history.forget().await;
+        }
         let log_start = match &environment.system {
             Some(system) => system.log_end().await?,
             None => Default::default(),
@@ -153,21 +189,27 @@ impl Attempt {
         namespace::prepare(environment, case, created_objects).await?;
 
         let monitors = requirements.invariants.into_iter().map(|it| keep(&context, it)).collect();
-        let frame = Frame { scope, floor: None, names: Vec::new(), timeout: case.settings.timeout };
+        let (names, timeout) = (Vec::new(), case.settings.timeout);
+        let frame = Frame { scope, floor: None, names, timeout, transcript: None };
         let may_exit =
             case.settings.may_exit.iter().filter(|_| !environment.options.without_system);
         let mut permits = Vec::new();
         for process in may_exit {
-            permits.push(context.system()?.permit_exits(process).await?);
+            permits.push((process, context.system()?.permit_exits(process, None).await?));
         }
-        let finished = self.run_beside(&context, frame, monitors, added).await;
+        let frame = self.frame.insert(frame);
+        let finished = run_beside(&context, frame, &mut self.faults, monitors, added).await;
         // The next case needs the system whole, however this one has ended.
-        let recovered =
-            try_join_all(permits.into_iter().map(|it| it.end(case.settings.timeout))).await;
+        let recovering = permits.into_iter().map(async |(process, permit)| {
+            context.system()?.recover(process, timeout).await?;
+            Ok::<_, Fault>(permit.end().await?)
+        });
+        let recovered = try_join_all(recovering.collect::<Vec<_>>()).await;
         let finished = finished?;
         recovered?;
         death::system_lives(environment).await?;
         if finished && self.faults.is_empty() {
+            check_processes(&context)?;
             remarks::review(&context).await;
         }
         match finished && !case.is_setup && !context.checked.load(Ordering::Relaxed) {
@@ -177,37 +219,54 @@ impl Attempt {
             false => Ok(()),
         }
     }
+}
 
-    /// Runs the row's body beside its monitors and those that its steps add, and then lets each
-    /// monitor come to its verdict. Tells whether the body ran to its end.
-    async fn run_beside(
-        &mut self,
-        context: &Arc<Context>,
-        mut frame: Frame,
-        mut monitors: FuturesUnordered<RunningMonitor>,
-        mut added: mpsc::UnboundedReceiver<RunningMonitor>,
-    ) -> Result<bool, Fault> {
-        let mut steps = run_body(context, &mut frame).boxed();
-        let stepped = loop {
-            tokio::select! {
-                Some(monitor) = added.recv() => monitors.push(monitor),
-                Some(kept) = monitors.next() => self.faults.weigh(kept)?,
-                stepped = &mut steps => break stepped,
-            }
-        };
-        let finished = stepped.is_ok();
-        self.faults.weigh(stepped)?;
-        context.ending.cancel();
-        monitors.extend(std::iter::from_fn(|| added.try_recv().ok()));
-        while let Some(kept) = monitors.next().await {
-            match kept {
-                // The steps that would have given it something to judge never ran.
-                Err(fault) if !finished && fault.needs_all_steps => {}
-                kept => self.faults.weigh(kept)?,
-            }
+/// Runs the row's body beside its monitors and those that its steps add, and then lets each
+/// monitor come to its verdict. Tells whether the body ran to its end.
+async fn run_beside(
+    context: &Arc<Context>,
+    frame: &mut Frame,
+    faults: &mut Faults,
+    mut monitors: FuturesUnordered<RunningMonitor>,
+    mut added: mpsc::UnboundedReceiver<RunningMonitor>,
+) -> Result<bool, Fault> {
+    let mut steps = run_body(context, frame).boxed();
+    let stepped = loop {
+        tokio::select! {
+            Some(monitor) = added.recv() => monitors.push(monitor),
+            Some(kept) = monitors.next() => faults.weigh(kept)?,
+            stepped = &mut steps => break stepped,
         }
-        Ok(finished)
+    };
+    let finished = stepped.is_ok();
+    faults.weigh(stepped)?;
+    context.ending.cancel();
+    monitors.extend(std::iter::from_fn(|| added.try_recv().ok()));
+    while let Some(kept) = monitors.next().await {
+        match kept {
+            // The steps that would have given it something to judge never ran.
+            Err(fault) if !finished && fault.needs_all_steps => {}
+            kept => faults.weigh(kept)?,
+        }
     }
+    Ok(finished)
+}
+
+/// Refuses the name of a process that no system of a row with an `upgrade` has had. It would have
+/// logged nothing, and so have satisfied `never`.
+fn check_processes(context: &Context) -> Result<(), InputError> {
+    let known = locked(&context.processes);
+    let uses =
+        context.row.settings.system_uses.iter().filter(|_| context.row.settings.upgrades.is_some());
+    for (at, name) in uses.filter_map(|(at, name)| Some((at, name.as_ref()?))) {
+        if !known.contains(name) {
+            let hint = suggest(name, known.iter().map(String::as_str));
+            return Err(
+                at.error(format_args!("no system of this case has a process `{name}`{hint}"))
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Starts the monitor of an invariant.

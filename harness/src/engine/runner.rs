@@ -20,6 +20,7 @@ use crate::plan::Planned;
 use crate::report::{Problem, ProblemKind, Verdict};
 use crate::supervisor::cluster_lease::{ClusterLease, Turn};
 use crate::supervisor::system_handle::SystemHandle;
+use crate::support::sync::locked;
 use crate::support::text::random_word;
 
 #[derive(Clone)]
@@ -46,6 +47,11 @@ impl Runner {
         created_objects: &Arc<CreatedObjects>,
         stop: impl Future<Output = Fault>,
     ) -> Outcome {
+        self.restore().boxed().await;
+        if case.is_setup {
+            let setup = Some((case.clone(), created_objects.clone()));
+            *locked(&self.environment.running_suite.setup) = setup;
+        }
         row::run(&self.environment, case, created_objects, stop).await
     }
 
@@ -103,6 +109,8 @@ impl Runner {
     }
 
     async fn rows(&self, cases: &[Arc<Row>], shared: bool) {
+        *locked(&self.environment.running_suite.rows) = cases.to_vec();
+        self.restore().boxed().await;
         self.recorder
             .interrupt
             .run_until_cancelled(self.environment.baseline.take(&self.environment, cases))
@@ -196,7 +204,7 @@ impl Runner {
         }
     }
 
-    fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         self.recorder.is_over() || self.environment.death.borrow().is_some()
     }
 
@@ -230,6 +238,9 @@ impl Runner {
 
     /// Deletes what a row has created, unless its settings say otherwise.
     pub async fn clear(&self, case: &Row, created_objects: &CreatedObjects) {
+        // A setup has new objects if it has run again after an upgrade.
+        let latest = locked(&self.environment.running_suite.setup).take_if(|_| case.is_setup);
+        let created_objects = latest.as_ref().map_or(created_objects, |(_, objects)| objects);
         match case.settings.cleanup {
             Cleanup::Never => return,
             Cleanup::OnLastingClusters if self.environment.is_throwaway() => return,

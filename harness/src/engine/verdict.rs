@@ -1,11 +1,12 @@
 //! Decides a row's verdict from its faults. It does no I/O.
 
-use super::fault::{Blame, Fault};
+use super::fault::{Blame, Fault, FaultKind};
 use crate::format::row::Row;
 use crate::format::system::KnownFailure;
 use crate::report::{CaseReport, Finding, Verdict};
 
 /// The faults that a row has had so far.
+#[derive(Clone)]
 pub(super) struct Faults {
     known: Vec<KnownFailure>,
     seen: Vec<Fault>,
@@ -38,6 +39,7 @@ impl Faults {
         let rank = |fault: &Fault| match fault.blame {
             Blame::System if fault.excuse(&known).is_none() => (0, Verdict::Failed),
             Blame::Case => (1, Verdict::Inconclusive),
+            Blame::Nobody if fault.kind == FaultKind::Skipped => (4, Verdict::Skipped),
             Blame::Nobody => (2, Verdict::Inconclusive),
             Blame::System => (3, Verdict::KnownFailure),
         };
@@ -48,6 +50,10 @@ impl Faults {
             return (report, None);
         };
         report.verdict = rank(&fault).1;
+        if report.verdict == Verdict::Skipped {
+            report.reason = Some(fault.message);
+            return (report, None);
+        }
         report.reason = fault.excuse(&known).map(|known| known.reason.clone());
         report.finding = Some(Box::new(finding(&fault, row)));
         (report, Some(fault))

@@ -39,6 +39,17 @@ impl Scope {
         self.values.insert_mut(name.to_owned(), value);
     }
 
+    /// Returns a copy in which each key of a map is a variable.
+    pub fn with_all(&self, variables: &Value) -> Self {
+        let mut scope = self.clone();
+        variables
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(name, value)| scope.set(name, value));
+        scope
+    }
+
     pub fn with(&self, name: &str, value: &Value) -> Self {
         let mut scope = self.clone();
         scope.set(name, value);

@@ -7,12 +7,18 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::row::CaseFields;
 use super::step::StepFields;
 use super::suite::SuiteFields;
+use super::system::SystemSpec;
 use crate::support::error::{InputError, Position};
 use crate::yaml;
 use crate::yaml::manifest::Origin;
 use crate::yaml::{Content, Node, Parsed, Repeats, Slip, Slips, manifest};
 
-const LISTS_OF_STEPS: [&str; 2] = [CaseFields::STEPS.name(), SuiteFields::SETUP.name()];
+const LISTS_OF_STEPS: [&str; 4] = [
+    CaseFields::STEPS.name(),
+    CaseFields::ON_FAILURE.name(),
+    CaseFields::FINALLY.name(),
+    SuiteFields::SETUP.name(),
+];
 /// The fields whose values become the variables of templates.
 const VARIABLES: [&str; 4] = [
     CaseFields::ROWS.name(),
@@ -30,6 +36,7 @@ struct Read {
     /// Maps a file to the files that its steps name.
     named: HashMap<PathBuf, BTreeSet<Key>>,
     remarks: HashMap<PathBuf, Vec<String>>,
+    systems: HashMap<PathBuf, Arc<SystemSpec>>,
 }
 
 /// A file is kept by its path, and by whether repeated keys were refused when it was read.
@@ -58,6 +65,19 @@ impl Files {
             return Err(at.error(format_args!("{} is empty", path.display())));
         }
         Ok(documents)
+    }
+
+    /// Returns the system whose file or directory `name` means at `at`.
+    pub fn system(&self, name: &str, at: &Position) -> Result<Arc<SystemSpec>, InputError> {
+        let path = at.beside(name);
+        if let Some(system) = self.lock().systems.get(&path) {
+            return Ok(system.clone());
+        }
+        if name.trim().is_empty() || !path.exists() {
+            return Err(at.error(format_args!("there is no system at `{}`", path.display())));
+        }
+        let system = Arc::new(SystemSpec::load(&path)?);
+        Ok(self.lock().systems.entry(path).or_insert(system).clone())
     }
 
     /// Returns the documents of each file at a path, which may also be a directory.

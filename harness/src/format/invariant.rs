@@ -120,6 +120,10 @@ fn never(reader: &Reader) -> Result<Rule, InputError> {
     }
     NEVER_LOG.check_keys(argument.node)?;
     let query = LogQuery::read(&argument.argument(LOG)?, reader.scope)?;
+    if query.pods.is_some() {
+        let message = "a pod's log goes with the pod, so an invariant cannot cover it; test it with `get` and `subresource: log`";
+        return Err(argument.error(LOG, message));
+    }
     NO_WHERE.check(reader)?;
     Ok(Rule::NeverLogs(query))
 }

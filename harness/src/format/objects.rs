@@ -12,7 +12,7 @@ use crate::expr::Scope;
 use crate::expr::template::Filled;
 use crate::support::error::InputError;
 use crate::yaml::manifest::{self, Origin};
-use crate::yaml::{Limit, Node, Repeats, Size};
+use crate::yaml::{Entry, Limit, Node, Repeats, Size};
 
 /// The objects of a field whose value is an object, a path, or a list of these.
 pub(crate) struct Objects {
@@ -183,6 +183,23 @@ impl Selector {
             None => Ok(()),
         }
     }
+}
+
+/// Refuses an object that says more than which objects are meant, since the rest would be ignored.
+pub(super) fn only_selects(
+    object: &Filled,
+    selector: &Selector,
+    what: &str,
+) -> Result<(), InputError> {
+    let (node, by) = (&object.node, if selector.name.is_some() { "name" } else { "labels" });
+    let metadata = node.get("metadata").and_then(|it| it.entries().ok()).unwrap_or_default();
+    let outer = node.entries()?.iter();
+    let extra = (outer.filter(|it| !["apiVersion", "kind", "metadata"].contains(&&*it.key)))
+        .chain(metadata.iter().filter(|it| ![by, "namespace"].contains(&&*it.key)))
+        .next();
+    extra.map_or(Ok(()), |Entry { key, at, .. }| {
+        Err(at.error(format_args!("{what} only selects, so `{key}` would be ignored")))
+    })
 }
 
 fn quoted(node: &Node, key: &str) -> Result<String, InputError> {

@@ -31,6 +31,8 @@ fields! {
         /// The step runs once for each item, all at once, with `item` bound. A count gives the
         /// items 0, 1 and so on.
         const EACH: Each = "each";
+        /// The items of `each` run one after another.
+        const SERIAL: bool = "serial";
         /// This map is bound to `args` in the file that the step names.
         const WITH: Map<String, Value> = "with";
         /// Later steps see the step's result under this name.
@@ -121,6 +123,7 @@ impl<'a> WrittenStep<'a> {
     /// Returns the scope of each run of a step that has `each`, and `None` for any other step.
     pub fn each(&self, scope: &Scope) -> Result<Option<Vec<Scope>>, InputError> {
         let (reader, field) = (self.reader(scope), StepFields::EACH);
+        self.is_serial(scope)?;
         if !reader.has(field) {
             return Ok(None);
         }
@@ -142,6 +145,11 @@ impl<'a> WrittenStep<'a> {
         let size = repeated.fold(OVERHEAD, |sum, entry| sum + Size::of(&entry.value));
         Budget::foresee_steps(size * items.len(), self.at())?;
         Ok(Some(items.iter().map(|item| scope.with("item", item)).collect()))
+    }
+
+    /// Whether the items of its `each` run one after another.
+    pub fn is_serial(&self, scope: &Scope) -> Result<bool, InputError> {
+        self.reader(scope).flag(StepFields::SERIAL)
     }
 
     /// Reads the step's values in `scope`. Returns `None` if its `if` is false.

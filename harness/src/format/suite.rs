@@ -61,11 +61,18 @@ pub(crate) struct Features {
     pub core: BTreeMap<String, String>,
     /// A system has these features only if it claims them in its own `features`.
     pub extended: BTreeMap<String, String>,
+    /// A system claims each of these features by giving a value of that name in its `values`.
+    pub given: BTreeMap<String, String>,
 }
 
 impl Features {
+    /// Whether a system has this feature only if it claims it.
+    pub fn is_optional(&self, name: &str) -> bool {
+        self.extended.contains_key(name) || self.given.contains_key(name)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.core.keys().chain(self.extended.keys()).map(String::as_str)
+        self.core.keys().chain(self.extended.keys()).chain(self.given.keys()).map(String::as_str)
     }
 }
 
@@ -139,9 +146,9 @@ impl Suite {
 
     /// Returns the features that the system under test has.
     pub fn claimed(&self) -> impl Iterator<Item = &str> {
-        self.features
-            .core
-            .keys()
+        let is_given = |name: &&String| self.system.iter().any(|it| it.values.contains_key(*name));
+        (self.features.core.keys())
+            .chain(self.features.given.keys().filter(is_given))
             .chain(self.system.iter().flat_map(|system| &system.features))
             .map(String::as_str)
     }

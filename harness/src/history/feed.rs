@@ -1,5 +1,6 @@
 //! Runs one watch of a kind, and passes its changes to every record that has subscribed.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
@@ -8,13 +9,14 @@ use http_body_util::BodyExt;
 use kube::core::Status;
 use serde::Deserialize;
 use tokio::io::AsyncBufReadExt;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::io::StreamReader;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Revision;
 use super::log::{Change, Log};
 use super::poll::Polled;
+use super::replay::replay;
 use crate::api::{Api, ApiError, Object, Request, Resource};
 use crate::support::backoff::Backoff;
 
@@ -46,6 +48,10 @@ pub(super) struct Shared {
     /// Every change up to this revision has been added to the subscribed logs.
     position: watch::Sender<Revision>,
     logs: Mutex<Vec<Weak<Log>>>,
+    /// Whether revisions that a watch can no longer deliver are read from storage one by one.
+    pub replays: AtomicBool,
+    /// Ends the present watch, so that the next one resumes where it was.
+    pub reconnect: Notify,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +112,8 @@ impl Shared {
             drained: Mutex::default(),
             position: watch::Sender::default(),
             logs: Mutex::default(),
+            replays: false.into(),
+            reconnect: Notify::new(),
         }
     }
 
@@ -217,12 +225,17 @@ impl Shared {
                 }
                 Ok::<(), ApiError>(())
             };
-            if let Err(error) = ended.await {
+            let ended = tokio::select! {
+                ended = ended => ended,
+                () = self.reconnect.notified() => Ok(()),
+            };
+            if let Err(error) = ended {
                 tracing::debug!(kind = self.resource.kind, %error, "a watch broke");
                 // 410 means that the server has discarded the revisions that we need. After any
                 // other error the watch resumes where it was, and nothing is lost.
                 if error.code() == Some(410)
                     && let Ok(revision) = self.stored_revision().await
+                    && !(self.replays.load(Ordering::Relaxed) && replay(&self, revision).await)
                 {
                     self.publish(revision, Some(Change::Gap));
                 }

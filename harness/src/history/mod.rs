@@ -6,6 +6,7 @@ mod feed;
 mod log;
 mod poll;
 mod record;
+mod replay;
 #[cfg(test)]
 mod tests;
 mod view;

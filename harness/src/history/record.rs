@@ -51,6 +51,17 @@ impl Record {
         }
     }
 
+    /// Keeps the record whole if the CRD of its kind is changed from now on.
+    pub fn expect_new_schema(&self) {
+        self.feed.shared.replays.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
+    /// Opens its watch anew. For some seconds after a CRD has changed, the watches from before go on
+    /// showing objects without their new fields.
+    pub fn reconnect(&self) {
+        self.feed.shared.reconnect.notify_one();
+    }
+
     pub(super) fn last_write(&self) -> Revision {
         *self.written.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -27,6 +27,7 @@ use crate::support::progress::Progress;
 pub(crate) use archive::Archive;
 use cache::Cache;
 pub(crate) use entry::Entry;
+pub(crate) use names::is_same_name;
 pub(crate) use root::Root;
 
 /// An image whose files are in the cache.

@@ -33,6 +33,12 @@ pub(super) fn include(names: &BTreeSet<String>, image: &str) -> bool {
             && image.parse().is_ok_and(|reference| names.contains(&wanted(&reference)))
 }
 
+/// Whether two references, as pods would write them, ask for the same image.
+pub(crate) fn is_same_name(a: &str, b: &str) -> bool {
+    let full = |text: &str| text.parse().ok().map(|reference| wanted(&reference));
+    a == b || (last_part(a) == last_part(b) && full(a).is_some_and(|a| Some(a) == full(b)))
+}
+
 /// Returns the `app` of `example.com/team/app:1`.
 fn last_part(name: &str) -> Option<&str> {
     name.rsplit('/').next()?.split([':', '@']).next()

@@ -4,6 +4,7 @@
 mod built_in;
 mod lint;
 mod literal;
+mod losses;
 mod mention;
 pub(crate) mod names;
 mod near;
@@ -18,6 +19,7 @@ pub(crate) mod tests;
 pub(crate) use built_in::as_stored;
 pub(crate) use lint::Flaw;
 pub(crate) use literal::literal_differences;
+pub(crate) use losses::losses;
 pub(crate) use mention::{Claim, Mention, Path, Segment};
 pub(crate) use near::nearly_contains;
 pub(crate) use openapi::{Format, Schema, Schemas, Type};

@@ -52,7 +52,8 @@ impl Message {
             }
             serde_json::to_value(outline).ok()
         });
-        Self { call, event, object: object.unwrap_or(Value::Null), cut }
+        let object = object.unwrap_or(Value::Null);
+        Self { call, event, object, cut, sender: Default::default() }
     }
 
     /// If one of these paths was left out of `object`, and so would seem absent though it may have

@@ -90,6 +90,12 @@ impl Call {
         })
     }
 
+    /// Whether it is housekeeping, such as leader election, which no case is about.
+    pub(crate) fn is_housekeeping(&self) -> bool {
+        matches!(&*self.resource, "leases" | "events")
+            || matches!(&*self.group, "authentication.k8s.io" | "authorization.k8s.io")
+    }
+
     /// The verb and resource, without the object.
     pub(crate) fn topic(&self) -> String {
         let slash = if self.subresource.is_empty() { "" } else { "/" };
@@ -127,11 +133,15 @@ pub(crate) struct Selector {
 }
 
 impl Selector {
+    /// As a group it matches any. As a resource it matches any call that is not housekeeping.
+    pub(crate) const ANY: &str = "*";
+
     pub(crate) fn selects(&self, call: &Call) -> bool {
         let allows = |wanted: &Option<String>, found| wanted.as_ref().is_none_or(|w| w == found);
         (self.verbs.is_empty() || self.verbs.contains(&call.verb))
-            && self.group == call.group
-            && self.resource == call.resource
+            && (self.group == call.group || self.group == Self::ANY)
+            && (self.resource == call.resource
+                || (self.resource == Self::ANY && !call.is_housekeeping()))
             && allows(&self.subresource, &call.subresource)
             && allows(&self.namespace, &call.namespace)
             && allows(&self.name, &call.name)

@@ -6,7 +6,9 @@
 
 mod body;
 mod call;
+mod entrance;
 mod identity;
+mod leases;
 mod protobuf;
 mod relay;
 mod rule;
@@ -19,70 +21,34 @@ mod wire;
 
 use std::{
     io,
-    net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
-use hyper::service::service_fn;
-use hyper_util::{
-    rt::{TokioExecutor, TokioIo},
-    server::conn::auto,
-};
+use kube::api::ObjectMeta;
 use tokio::{
-    net::{TcpListener, TcpSocket, TcpStream, UnixListener},
-    runtime::{Builder, Handle, Runtime},
+    net::UnixListener,
+    runtime::{Builder, Runtime},
     task::JoinSet,
 };
-use tokio_rustls::TlsAcceptor;
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 pub(crate) use call::{Call, Selector, Verb};
+pub(crate) use entrance::{Entrance, Link};
 pub(crate) use identity::Identity;
 use relay::Relay;
 pub(crate) use rule::{Armed, Effect, Filter, Rule};
 pub(crate) use session::{Exchange, Record, RuleId, Session};
 use sessions::Sessions;
-pub(crate) use wire::{Action, Message, Point, Scope};
+pub(crate) use wire::{Action, Message, Point, Scope, Sender};
 
 /// The proxy through which one system reaches the API server. It stops when dropped.
 pub(crate) struct Proxy {
-    address: SocketAddr,
-    certificate: String,
     socket: PathBuf,
     entrance: Entrance,
     _thread: Thread,
-}
-
-/// Serves further listeners as the proxy's own.
-#[derive(Clone)]
-pub(crate) struct Entrance {
-    acceptor: TlsAcceptor,
-    relay: Arc<Relay>,
-    tasks: Handle,
-}
-
-impl Entrance {
-    /// Serves a non-blocking listener until the result is dropped.
-    pub(crate) fn serve(
-        &self,
-        listener: std::net::TcpListener,
-    ) -> io::Result<AbortOnDropHandle<()>> {
-        let _entered = self.tasks.enter();
-        let (listener, Self { acceptor, relay, .. }) =
-            (TcpListener::from_std(listener)?, self.clone());
-        Ok(AbortOnDropHandle::new(self.tasks.spawn(async move {
-            let mut connections = Connections::default();
-            loop {
-                let accepted = listener.accept().await;
-                let serve = |(stream, _)| serve(stream, acceptor.clone(), relay.clone());
-                connections.add(accepted.map(serve)).await;
-            }
-        })))
-    }
 }
 
 /// A runtime with one thread, so that a request passes from task to task without waking another
@@ -96,7 +62,7 @@ impl Drop for Thread {
 }
 
 impl Proxy {
-    /// Listens on loopback for the system, and on `socket` for cases.
+    /// Listens on `socket` for cases. Each replica gets a listener from the [`Entrance`].
     ///
     /// Each request carries its sender's own token. The credentials in `upstream` serve only with
     /// `streams_lists`, which makes the proxy answer streaming lists in the server's place.
@@ -113,14 +79,10 @@ impl Proxy {
         let runtime = runtime.doing("start the API proxy's thread")?;
         let (tasks, thread) = (runtime.handle().clone(), Thread(Some(runtime)));
         let _entered = tasks.enter();
-        let listener = listen().doing("listen for the API proxy")?;
-        let address = listener.local_addr().doing("listen for the API proxy")?;
         let control =
             UnixListener::bind(socket).doing(format_args!("listen on {}", socket.display()))?;
 
-        let entrance = Entrance { acceptor, relay, tasks: tasks.clone() };
-        let serving = listener.into_std().and_then(|listener| entrance.serve(listener));
-        serving.doing("listen for the API proxy")?.detach();
+        let entrance = Entrance { acceptor, certificate, relay, tasks: tasks.clone() };
         tasks.spawn(async move {
             let mut connections = Connections::default();
             loop {
@@ -130,7 +92,7 @@ impl Proxy {
                     .await;
             }
         });
-        Ok(Self { address, certificate, socket: socket.into(), entrance, _thread: thread })
+        Ok(Self { socket: socket.into(), entrance, _thread: thread })
     }
 
     pub(crate) fn entrance(&self) -> Entrance {
@@ -142,21 +104,10 @@ impl Proxy {
         &self.socket
     }
 
-    /// The `server` of the system's kubeconfig.
-    pub(crate) fn url(&self) -> String {
-        format!("https://{}", self.address)
+    /// Returns the replica that has written this revision of a Lease, and when, if one has.
+    pub(crate) fn author_of(&self, lease: &ObjectMeta) -> Option<(Sender, SystemTime)> {
+        self.entrance.relay.lease_writes.author(lease)
     }
-
-    /// The certificate authority of the system's kubeconfig, as PEM.
-    pub(crate) fn certificate(&self) -> &str {
-        &self.certificate
-    }
-}
-
-fn listen() -> io::Result<TcpListener> {
-    let socket = TcpSocket::new_v4()?;
-    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-    socket.listen(1024)
 }
 
 /// The tasks of one listener, which end with it.
@@ -175,20 +126,5 @@ impl Connections {
                 Backoff::up_to(Duration::from_millis(100)).pause().await;
             }
         }
-    }
-}
-
-async fn serve(stream: TcpStream, acceptor: TlsAcceptor, relay: Arc<Relay>) {
-    let served: Result<(), relay::BoxError> = async {
-        stream.set_nodelay(true)?;
-        let stream = TokioIo::new(acceptor.accept(stream).await?);
-        let service = service_fn(move |request| relay.clone().handle(request));
-        auto::Builder::new(TokioExecutor::new())
-            .serve_connection_with_upgrades(stream, service)
-            .await
-    }
-    .await;
-    if let Err(error) = served {
-        tracing::debug!("a connection to the API proxy ended: {error}");
     }
 }

@@ -17,9 +17,10 @@ use hyper_util::{
 use kube::client::ConfigExt;
 
 use super::body::Outline;
+use super::leases::LeaseWrites;
 use super::sessions::Sessions;
 use super::status::Refusal;
-use super::{Action, Call, Message, Point, Verb, streaming_list, watch};
+use super::{Action, Call, Link, Message, Point, Verb, streaming_list, watch};
 
 use crate::api::tcp_connector;
 use crate::support::error::{Doing, Error};
@@ -35,6 +36,7 @@ const SHORT: u64 = 16 << 10;
 
 pub(super) struct Relay {
     sessions: Arc<Sessions>,
+    pub lease_writes: LeaseWrites,
     /// The API server's URL, without a slash at the end.
     server: String,
     /// Sends a request upstream. It is boxed, since kube does not export the type of its connector.
@@ -64,6 +66,7 @@ impl Relay {
         Ok(Self {
             lister: lister.doing("connect the API proxy to the cluster")?,
             sessions,
+            lease_writes: LeaseWrites::default(),
             server: upstream.cluster_url.to_string().trim_end_matches('/').into(),
             send: Box::new(move |request| Box::pin(client.request(request))),
         })
@@ -74,7 +77,12 @@ impl Relay {
     pub(super) async fn handle(
         self: Arc<Self>,
         request: Request<Incoming>,
+        Link { sender, is_cut }: Link,
     ) -> Result<Response<Body>, BoxError> {
+        // Its connection is about to be closed.
+        if *is_cut.borrow() {
+            return Err(format!("{} is disconnected", sender.replica).into());
+        }
         self.sessions.mark_used();
         let Some(call) = Call::parse(request.method(), request.uri()) else {
             return self.forward(request.map(boxed)).await;
@@ -95,13 +103,13 @@ impl Relay {
             head.headers.remove(header::ACCEPT_ENCODING);
         }
 
-        let message = Message::new(&call, None, &bytes);
+        let message = Message { sender: sender.clone(), ..Message::new(&call, None, &bytes) };
         let id = self.sessions.seen(&message);
         let mut entry = Entry { sessions: &self.sessions, id, message, code: None, created: None };
         let response = self.exchange(&mut entry, Request::from_parts(head, body)).await?;
         entry.code = Some(response.status().as_u16());
         if call.verb == Verb::Watch && response.status() == StatusCode::OK {
-            return Ok(watch::relay(self.sessions.clone(), call, response));
+            return Ok(watch::relay(self.sessions.clone(), call, sender, response));
         }
         Ok(response)
     }
@@ -128,6 +136,11 @@ impl Relay {
         } else if response.status() == StatusCode::CREATED {
             let whole = read_whole(response).await?;
             entry.created = Outline::read(whole.body()).and_then(|created| created.metadata.name);
+            response = whole.map(Full::new).map(boxed);
+        }
+        if response.status().is_success() && LeaseWrites::is_one(&entry.message.call) {
+            let whole = read_whole(response).await?;
+            self.lease_writes.note(&entry.message.sender, whole.body());
             response = whole.map(Full::new).map(boxed);
         }
         let code = Some(response.status().as_u16());

@@ -158,6 +158,14 @@ impl Session {
         self.sync().await
     }
 
+    /// Ends every rule, and lets all that they hold go on.
+    pub(crate) async fn release_all(&self) -> Result<(), Error> {
+        for rule in 0..self.read(|record| record.rules.len()) {
+            self.release(RuleId(rule), Action::Pass).await?;
+        }
+        Ok(())
+    }
+
     /// Catches up with all that the proxy had seen when this was called.
     pub(crate) async fn sync(&self) -> Result<(), Error> {
         let round = self.rounds.fetch_add(1, Ordering::Relaxed) + 1;

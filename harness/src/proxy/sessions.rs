@@ -103,10 +103,9 @@ impl Sessions {
             if let Some(scope) = peer.records(message) {
                 let object = if scope.detail { message.object.clone() } else { Value::Null };
                 let (call, event) = (message.call.clone(), message.event.clone());
-                peer.notify(Notice::Seen {
-                    id,
-                    message: Message { call, event, object, cut: message.cut },
-                });
+                let (cut, sender) = (message.cut, message.sender.clone());
+                let message = Message { call, event, object, cut, sender };
+                peer.notify(Notice::Seen { id, message });
             }
         }
         id

@@ -14,11 +14,12 @@ use serde_json::value::RawValue;
 use super::relay::{Body, BoxError, boxed};
 use super::sessions::Sessions;
 use super::status::Refusal;
-use super::{Action, Call, Message, Point, Verb, protobuf};
+use super::{Action, Call, Message, Point, Sender, Verb, protobuf};
 
 pub(super) fn relay(
     sessions: Arc<Sessions>,
     call: Call,
+    sender: Sender,
     response: Response<Body>,
 ) -> Response<Body> {
     let media = response.headers().get(header::CONTENT_TYPE).map_or(&[][..], |v| v.as_bytes());
@@ -30,7 +31,8 @@ pub(super) fn relay(
         return response;
     };
     response.map(|body| {
-        let watch = Watch { sessions, call, encoding, body: Some(body), buffer: BytesMut::new() };
+        let watch =
+            Watch { sessions, call, sender, encoding, body: Some(body), buffer: BytesMut::new() };
         boxed(StreamBody::new(futures::stream::try_unfold(watch, async |mut watch| {
             Ok::<_, BoxError>(watch.next().await?.map(|frame| (Frame::data(frame), watch)))
         })))
@@ -40,6 +42,7 @@ pub(super) fn relay(
 struct Watch {
     sessions: Arc<Sessions>,
     call: Call,
+    sender: Sender,
     encoding: Encoding,
     /// The server's stream. It is `None` once a case has ended the watch.
     body: Option<Body>,
@@ -54,7 +57,8 @@ impl Watch {
         if matches!(kind.as_str(), "BOOKMARK" | "ERROR") {
             return Ok(Some(frame));
         }
-        let message = Message::new(&self.call, Some(kind), &object);
+        let sender = self.sender.clone();
+        let message = Message { sender, ..Message::new(&self.call, Some(kind), &object) };
         match self.sessions.intercept(&message, Point::Events, None).await {
             Action::Pass => {
                 self.sessions.seen(&message);

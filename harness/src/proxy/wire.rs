@@ -40,6 +40,16 @@ pub(crate) struct Message {
     pub(crate) object: Value,
     /// Why `object` is only an outline, if it is.
     pub(crate) cut: Option<Omission>,
+    /// Who made the request, or has the watch. The proxy of an earlier release does not say.
+    #[serde(default)]
+    pub(crate) sender: Sender,
+}
+
+/// One replica of one of the system's processes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Sender {
+    pub(crate) process: String,
+    pub(crate) replica: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,7 +4,9 @@
 mod acquire;
 pub(crate) mod client;
 pub(crate) mod cluster_lease;
+mod deployed;
 mod leases;
+mod query;
 pub(crate) mod rpc;
 mod serve;
 pub(crate) mod state;

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 
-use crate::format::system::{LogLine, RestartUntil};
+use crate::format::system::{Disruption, HttpCall, LogLine, RestartUntil};
 use crate::support::error::Error;
 use crate::support::json_lines::{Incoming, Outgoing};
 use crate::support::progress::Progress;
@@ -56,35 +56,44 @@ pub(crate) enum Query {
     Died,
     /// Asks whether a process has died. It is answered at once, with the cause if one has.
     Death,
+    /// Asks for the end of the log, as each row does first. So that no row starts on what another
+    /// has upgraded, this also does what [`Self::Restore`] does.
     LogEnd,
     /// Reads the log. It is answered with an [`Excerpt`].
-    Log {
-        from: LogCursor,
-        wait: bool,
-    },
+    Log { from: LogCursor, wait: bool },
     /// Reads a process's metrics. It is answered with a `Scrape` for each replica.
-    Scrape {
-        process: String,
-    },
+    Scrape { process: String },
     /// Older builds use this in place of `Scrape`. It is answered with the texts of all replicas
     /// joined into one, or with none.
-    Metrics {
-        process: String,
-    },
+    Metrics { process: String },
     Restart {
         process: String,
+        #[serde(default)]
+        replica: Option<String>,
         until: RestartUntil,
         timeout: Duration,
     },
-    /// Lets a process exit, for as long as the connection stays open.
+    /// Lets a process or one replica exit, for as long as the connection stays open.
     PermitExits {
         process: String,
+        #[serde(default)]
+        replica: Option<String>,
     },
     /// Waits until a process that may have exited is ready, and its webhooks are proved.
-    Recover {
-        process: String,
-        timeout: Duration,
-    },
+    Recover { process: String, timeout: Duration },
+    /// It is answered with each `Replica` of the system.
+    Replicas { with_leases: bool },
+    /// Takes a replica or a whole process out of service, for as long as the connection stays open.
+    Disrupt { process: String, replica: Option<String>, how: Disruption },
+    /// Sends a request to a replica that the supervisor runs.
+    Http { process: String, replica: String, call: HttpCall },
+    /// Installs another system over this one. It is answered with a `Summary`, or with how the
+    /// upgrade has failed. From then on, `Died` waits for the restored system.
+    Upgrade(Box<DeployRequest>),
+    /// Like `Died`, for the upgraded system.
+    UpgradeDied,
+    /// Removes the system and deploys it anew, if it has been upgraded.
+    Restore,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,21 +7,19 @@ use serde::Serialize;
 use tokio::sync::{RwLock, broadcast, watch};
 
 use super::leases::{Lease, Leases};
-use super::rpc::{Connection, Excerpt, Leased, Query, Released, Reply, Request, failure_log};
+use super::rpc::{Connection, Leased, Released, Reply, Request, failure_log};
 use super::system_slot::{SystemLease, SystemSlot};
 use crate::api;
 use crate::cluster::backend::RunningCluster;
 use crate::report::files::write_whole;
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
-use crate::support::secrets;
-use crate::system::deploy::Deployment;
 use crate::system::request::DeployRequest;
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Server {
-    leases: Arc<Leases>,
+    pub leases: Arc<Leases>,
     /// This is `None` while the cluster boots, and an error once it has broken.
     cluster: watch::Sender<Option<Result<Arc<RunningCluster>, Error>>>,
     stages: broadcast::Sender<String>,
@@ -91,7 +89,7 @@ impl Server {
             Request::Broken => self.reply::<()>(peer, async { Err(self.broken().await) }).await,
             Request::Deploy(request) => self.deploy(peer, *request).await,
             Request::System(query) => match self.system_slot.current() {
-                Some(system) => self.query(peer, &system.deployment, query).await,
+                Some(system) => self.query(peer, &system, query).await,
                 None => peer.answer::<()>(Err(Error::Setup("no system is deployed".into()))).await,
             },
             Request::Lease { .. } | Request::Down | Request::Release => {}
@@ -171,11 +169,11 @@ impl Server {
         let closing = &self.leases.closing;
         let outcome = match (acquired, &system_lease) {
             (Some(Ok(())), Some(SystemLease(system))) => {
-                peer.answer(Ok(system.deployment.summary())).await;
+                peer.answer(Ok(system.deployment().summary())).await;
                 (closing.run_until_cancelled(peer.released()).await == Some(true)).then_some(Ok(()))
             }
             (Some(Err(error)), lease) => {
-                let log = match lease.as_ref().map(|lease| &lease.0.deployment) {
+                let log = match lease.as_ref().map(|lease| lease.0.deployment()) {
                     Some(system) => system.evidence().await,
                     None => String::new(),
                 };
@@ -204,58 +202,27 @@ impl Server {
         }
     }
 
-    async fn query(&self, mut peer: Connection, system: &Deployment, query: Query) {
-        match query {
-            Query::Died => self.reply::<()>(peer, async { Err(system.died().await) }).await,
-            Query::Death => {
-                // The error quotes the log, and only the supervisor knows the Secrets that the
-                // system has mounted.
-                let scrubbed = |death: Error| secrets::scrub(&death.to_string());
-                self.reply(peer, async { Ok(system.death().await?.map(scrubbed)) }).await;
-            }
-            Query::LogEnd => self.reply(peer, async { Ok(system.log_end().await) }).await,
-            Query::Log { from, wait } => {
-                let excerpt = async {
-                    let (lines, end) = system.read_log(from, wait).await?;
-                    Ok(Excerpt { lines, end, secrets: system.log.secrets() })
-                };
-                self.reply(peer, excerpt).await;
-            }
-            Query::Scrape { process } => self.reply(peer, system.scrape(&process)).await,
-            Query::Metrics { process } => {
-                let joined = async {
-                    let texts = system.scrape(&process).await?.into_iter().map(|it| it.text);
-                    Ok(texts.reduce(|all, text| all + "\n" + &text))
-                };
-                self.reply(peer, joined).await;
-            }
-            Query::PermitExits { process } => {
-                let permit = system.permit_exits(&process);
-                peer.answer(permit.as_ref().map(drop).map_err(Error::clone)).await;
-                self.leases.closing.run_until_cancelled(peer.released()).await;
-                drop(permit);
-                peer.answer(Ok(())).await;
-            }
-            Query::Recover { process, timeout } => {
-                self.reply(peer, system.recover(&process, timeout)).await;
-            }
-            Query::Restart { process, until, timeout } => {
-                self.reply(peer, system.restart(&process, until, timeout)).await;
-            }
-        }
-    }
-
-    async fn reply<T: Serialize>(
+    pub async fn reply<T: Serialize>(
         &self,
         mut peer: Connection,
         work: impl Future<Output = Result<T, Error>>,
     ) {
-        let answer = tokio::select! {
-            answer = self.unless_broken(work) => answer,
-            () = peer.incoming.closed() => return,
-            () = self.leases.closing.cancelled() => return,
-        };
-        peer.answer(answer).await;
+        if let Some(answer) = self.while_connected(&mut peer, work).await {
+            peer.answer(answer).await;
+        }
+    }
+
+    /// Does `work`. Returns `None` if the client disconnects or the shutdown begins first.
+    pub async fn while_connected<T>(
+        &self,
+        peer: &mut Connection,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Option<Result<T, Error>> {
+        tokio::select! {
+            answer = self.unless_broken(work) => Some(answer),
+            () = peer.incoming.closed() => None,
+            () = self.leases.closing.cancelled() => None,
+        }
     }
 
     async fn unless_broken<T>(

@@ -1,18 +1,21 @@
 //! A run's handle on the system that a supervisor has deployed.
 
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
 use super::client::Supervisor;
 use super::rpc::{Connection, Excerpt, Query, Request, failure_log};
-use crate::format::system::{LogLine, RestartUntil};
+use crate::format::system::{Disruption, HttpCall, HttpReply, LogLine, RestartUntil};
 use crate::support::error::Error;
 use crate::support::progress::Progress;
 use crate::support::secrets;
+use crate::support::sync::locked;
 use crate::system::deploy::Summary;
-use crate::system::request::DeployRequest;
-use crate::system::{LogCursor, Scrape};
+use crate::system::request::{DeployOptions, DeployRequest};
+use crate::system::{LogCursor, Replica, Scrape};
 
 /// A run's lease on a deployed system. Every method is cancel-safe, and may be called by many cases
 /// at once.
@@ -20,6 +23,11 @@ pub(crate) struct SystemHandle {
     supervisor: Supervisor,
     connection: Connection,
     summary: Summary,
+    /// The options with which it was deployed.
+    pub options: DeployOptions,
+    /// The names of the processes that it has now.
+    processes: Mutex<Vec<String>>,
+    is_upgraded: AtomicBool,
 }
 
 /// Why a system did not come up.
@@ -35,19 +43,17 @@ impl From<Error> for DeployFailure {
     }
 }
 
-/// While this is kept, a process of the system may exit.
-pub(crate) struct ExitPermit<'a> {
-    system: &'a SystemHandle,
-    process: String,
+/// A request whose effect lasts until this is ended or dropped.
+pub(crate) struct Lasting {
+    supervisor: Supervisor,
     connection: Connection,
 }
 
-impl ExitPermit<'_> {
-    /// Waits until the process is back, if it has exited. When this returns, an exit is a fault again.
-    pub async fn end(mut self, timeout: Duration) -> Result<(), Error> {
-        self.system.ask::<()>(Query::Recover { process: self.process, timeout }).await?;
+impl Lasting {
+    /// Returns when the effect is over.
+    pub async fn end(mut self) -> Result<(), Error> {
         let ended = self.connection.ask(&Request::Release, &Progress::hidden()).await;
-        ended.map_err(|error| self.system.supervisor.gone(&error))?
+        ended.map_err(|error| self.supervisor.gone(&error))?
     }
 }
 
@@ -57,22 +63,43 @@ impl SystemHandle {
         request: DeployRequest,
         progress: &Progress,
     ) -> Result<Self, DeployFailure> {
-        let log = failure_log(supervisor.dir().path(), &request);
+        let (log, options) = (failure_log(supervisor.dir().path(), &request), request.options);
         let answer = supervisor.ask(&Request::Deploy(Box::new(request)), progress).await;
         let (summary, connection): (Summary, _) = answer.map_err(|error| DeployFailure {
             error,
             log: std::fs::read_to_string(log).unwrap_or_default(),
         })?;
-        Ok(Self { supervisor: supervisor.clone(), connection, summary })
+        Ok(Self {
+            supervisor: supervisor.clone(),
+            connection,
+            options,
+            processes: summary.processes.clone().into(),
+            is_upgraded: false.into(),
+            summary,
+        })
     }
 
     async fn ask<T: DeserializeOwned>(&self, query: Query) -> Result<T, Error> {
         Ok(self.supervisor.ask(&Request::System(query), &Progress::hidden()).await?.0)
     }
 
+    async fn begin(&self, query: Query) -> Result<Lasting, Error> {
+        let request = Request::System(query);
+        let ((), connection) = self.supervisor.ask(&request, &Progress::hidden()).await?;
+        Ok(Lasting { supervisor: self.supervisor.clone(), connection })
+    }
+
+    /// Fails unless the supervisor is of a release that `knows` what a case asks for.
+    fn require(knows: bool, what: &str) -> Result<(), Error> {
+        knows.then_some(()).ok_or_else(|| {
+            let cluster = "this kept cluster was started by an earlier release";
+            Error::Setup(format!("{cluster}, which lacks {what}"))
+        })
+    }
+
     /// The names of its processes and workloads, as `restart`, `logs` and `metrics` take them.
-    pub fn processes(&self) -> &[String] {
-        &self.summary.processes
+    pub fn processes(&self) -> Vec<String> {
+        locked(&self.processes).clone()
     }
 
     /// The webhooks that were not proved, each with the reason. There are any only if the system is
@@ -99,7 +126,7 @@ impl SystemHandle {
 
     /// Returns the cause if a process has died unexpectedly by now.
     pub async fn death(&self) -> Result<Option<String>, Error> {
-        match self.summary.is_current && !self.summary.processes.is_empty() {
+        match self.summary.is_current && !self.processes().is_empty() {
             true => self.ask(Query::Death).await,
             false => Ok(None),
         }
@@ -134,27 +161,86 @@ impl SystemHandle {
         Ok(Vec::from_iter(text.map(|text| Scrape { instance: String::new(), text })))
     }
 
-    /// Kills the process and waits until it is back. If that takes longer than `timeout`, the error
-    /// is `Error::Unanswered`, which fails the case.
+    /// Kills a process or one replica of it, and waits until it is back. If that takes longer than
+    /// `timeout`, the error is `Error::Unanswered`, which fails the case.
     pub async fn restart(
         &self,
         process: &str,
+        replica: Option<&str>,
         until: RestartUntil,
         timeout: Duration,
     ) -> Result<(), Error> {
-        self.ask(Query::Restart { process: process.to_owned(), until, timeout }).await
+        let (process, replica) = (process.to_owned(), replica.map(str::to_owned));
+        self.ask(Query::Restart { process, replica, until, timeout }).await
     }
 
-    /// Lets a process exit, until the permit is ended or dropped.
-    pub async fn permit_exits(&self, process: &str) -> Result<ExitPermit<'_>, Error> {
-        let (process, hidden) = (process.to_owned(), Progress::hidden());
-        if !self.summary.permits_exits {
-            let why = "this kept cluster was started by an earlier release, which lacks `mayExit`";
-            return Err(Error::Setup(why.to_owned()));
-        }
-        let request = Request::System(Query::PermitExits { process: process.clone() });
-        let ((), connection) = self.supervisor.ask(&request, &hidden).await?;
-        Ok(ExitPermit { system: self, process, connection })
+    /// Lets a process or one replica of it exit.
+    pub async fn permit_exits(
+        &self,
+        process: &str,
+        replica: Option<&str>,
+    ) -> Result<Lasting, Error> {
+        Self::require(self.summary.permits_exits, "`mayExit`")?;
+        let (process, replica) = (process.to_owned(), replica.map(str::to_owned));
+        self.begin(Query::PermitExits { process, replica }).await
+    }
+
+    /// Waits until a process that may have exited or been stopped is back.
+    pub async fn recover(&self, process: &str, timeout: Duration) -> Result<(), Error> {
+        self.ask(Query::Recover { process: process.to_owned(), timeout }).await
+    }
+
+    /// Returns the replicas of every process, in the order of their names.
+    pub async fn replicas(&self, with_leases: bool) -> Result<Vec<Replica>, Error> {
+        Self::require(self.summary.knows_replicas, "the steps on replicas")?;
+        self.ask(Query::Replicas { with_leases }).await
+    }
+
+    /// Takes one replica that the supervisor runs out of service, or a workload on real nodes.
+    pub async fn disrupt(
+        &self,
+        process: &str,
+        replica: Option<&str>,
+        how: Disruption,
+    ) -> Result<Lasting, Error> {
+        let (process, replica) = (process.to_owned(), replica.map(str::to_owned));
+        self.begin(Query::Disrupt { process, replica, how }).await
+    }
+
+    /// Sends a request to a replica that the supervisor runs. If that gives no reply, the error is
+    /// `Error::Unanswered`.
+    pub async fn send(&self, to: &Replica, call: &HttpCall) -> Result<HttpReply, Error> {
+        let (process, replica) = (to.process.clone(), to.name.clone());
+        self.ask(Query::Http { process, replica, call: call.clone() }).await
+    }
+
+    /// Installs another system over this one, until [`Self::restore`]. Returns its parts that do
+    /// not really run, or says how the upgrade has failed.
+    pub async fn upgrade(&self, next: DeployRequest) -> Result<Result<Vec<String>, String>, Error> {
+        Self::require(self.summary.knows_replicas, "`upgrade`")?;
+        self.is_upgraded.store(true, Ordering::SeqCst);
+        let outcome: Result<Summary, String> = self.ask(Query::Upgrade(Box::new(next))).await?;
+        Ok(outcome.map(|Summary { processes, simulated, .. }| {
+            *locked(&self.processes) = processes;
+            simulated
+        }))
+    }
+
+    pub fn is_upgraded(&self) -> bool {
+        self.is_upgraded.load(Ordering::SeqCst)
+    }
+
+    /// Like [`Self::died`], for the upgraded system.
+    pub async fn upgrade_died(&self) -> Error {
+        self.supervisor.failure(&Request::System(Query::UpgradeDied)).await
+    }
+
+    /// Removes the upgraded system, and deploys the first one anew.
+    pub async fn restore(&self) -> Result<(), Error> {
+        self.ask::<()>(Query::Restore).await?;
+        *locked(&self.processes) = self.summary.processes.clone();
+        self.is_upgraded.store(false, Ordering::SeqCst);
+        Ok(())
     }
 
     /// Ends the lease. For the last user this returns when the system has been removed, unless

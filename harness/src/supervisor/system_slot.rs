@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::{OnceCell, watch};
 
+use super::deployed::Deployed;
 use crate::cluster::backend::RunningCluster;
 use crate::support::error::Error;
 use crate::support::progress::Progress;
-use crate::system::deploy::Deployment;
 use crate::system::request::DeployRequest;
 
 #[derive(Default)]
@@ -15,11 +15,12 @@ pub(super) struct SystemSlot {
     /// Runs take this lock in the order of asking. So while one waits to replace the system, later
     /// ones cannot join that system and prolong the wait.
     queue: tokio::sync::Mutex<()>,
-    current: Mutex<Option<Arc<Deployed>>>,
+    current: Mutex<Option<Arc<Shared>>>,
 }
 
-pub(super) struct Deployed {
-    pub deployment: Deployment,
+/// The deployed system, and the runs that share it.
+pub(super) struct Shared {
+    system: Deployed,
     usage: watch::Sender<Usage>,
     removed: OnceCell<Result<(), Error>>,
 }
@@ -34,10 +35,10 @@ struct Usage {
 }
 
 /// One run's use of the system.
-pub(super) struct SystemLease(pub Arc<Deployed>);
+pub(super) struct SystemLease(pub Arc<Shared>);
 
 impl SystemSlot {
-    pub fn current(&self) -> Option<Arc<Deployed>> {
+    pub fn current(&self) -> Option<Arc<Shared>> {
         self.current.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -54,9 +55,7 @@ impl SystemSlot {
         let keep = request.options.keep;
         let _first = self.queue.lock().await;
         if let Some(present) = self.current() {
-            let is_reusable = present.deployment.request.fingerprint == request.fingerprint
-                && !present.deployment.has_died();
-            *system_lease = is_reusable.then(|| present.join(keep)).flatten();
+            *system_lease = present.serves(&request).then(|| present.join(keep)).flatten();
             if system_lease.is_some() {
                 return Ok(());
             }
@@ -64,20 +63,20 @@ impl SystemSlot {
         }
         let doing = if request.options.observe_only.is_some() { "looking at" } else { "deploying" };
         progress.stage(format_args!("{doing} {}", request.spec.name));
-        let system = Arc::new(Deployed {
-            deployment: Deployment::new(request, cluster),
+        let system = Arc::new(Shared {
+            system: Deployed::new(request, cluster),
             usage: watch::Sender::new(Usage { users: 1, open: false, kept: keep }),
             removed: OnceCell::new(),
         });
         *self.current.lock().unwrap_or_else(PoisonError::into_inner) = Some(system.clone());
         *system_lease = Some(SystemLease(system.clone()));
-        system.deployment.bring_up(progress).await?;
+        system.deployment().bring_up(progress).await?;
         system.usage.send_modify(|usage| usage.open = true);
         Ok(())
     }
 
-    async fn evict(&self, present: Arc<Deployed>, progress: &Progress) -> Result<(), Error> {
-        let name = present.deployment.request.spec.name.clone();
+    async fn evict(&self, present: Arc<Shared>, progress: &Progress) -> Result<(), Error> {
+        let name = present.request.spec.name.clone();
         if present.usage.borrow().users > 0 {
             progress.stage(format_args!("waiting for other runs to finish with {name}"));
         }
@@ -89,7 +88,7 @@ impl SystemSlot {
         progress.stage(format_args!("removing {name}"));
         // What blocked an earlier removal may have gone since.
         match present.removed.get() {
-            Some(_) => present.deployment.remove().await,
+            Some(_) => present.deployment().remove().await,
             None => self.remove(present).await,
         }
     }
@@ -111,9 +110,10 @@ impl SystemSlot {
 
     /// Removes the system, at most once. The removal runs to its end even if the caller is
     /// cancelled.
-    async fn remove(&self, system: Arc<Deployed>) -> Result<(), Error> {
+    async fn remove(&self, system: Arc<Shared>) -> Result<(), Error> {
         let removal = tokio::spawn(async move {
-            system.removed.get_or_init(|| system.deployment.remove()).await.clone()
+            let deployment = system.deployment();
+            system.removed.get_or_init(|| deployment.remove()).await.clone()
         });
         removal
             .await
@@ -126,12 +126,20 @@ impl SystemSlot {
         if cluster_stays && !system.removed.initialized() {
             return self.remove(system).await;
         }
-        system.deployment.kill().await;
+        system.deployment().kill().await;
         Ok(())
     }
 }
 
-impl Deployed {
+impl std::ops::Deref for Shared {
+    type Target = Deployed;
+
+    fn deref(&self) -> &Deployed {
+        &self.system
+    }
+}
+
+impl Shared {
     fn join(self: &Arc<Self>, keep: bool) -> Option<SystemLease> {
         let joined = self.usage.send_if_modified(|usage| {
             if usage.open {

@@ -5,8 +5,10 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::containers::plan::Plan;
+use super::containers::workload::{PodSource, all_containers};
 use super::host::{Launch, hand_over};
 use crate::api::Object;
 use crate::cluster::Traits;
@@ -95,16 +97,47 @@ impl Programs {
     /// Identifies the images, and every file that a command or its `env` names. Those files count
     /// so that rebuilding the program behind a wrapper script is a change too.
     pub fn stamps(&self, spec: &SystemSpec) -> impl Serialize {
-        let stamp = |path: &Path| {
-            let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-            Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
-        };
-        let stamps = self.launches.iter().flat_map(|Launch { process, program, .. }| {
-            process.named_paths(spec.dir()).map(|path| stamp(&path)).chain([stamp(program)])
-        });
+        let stamps = self.launches.iter().flat_map(|launch| launch.stamps(spec.dir()));
         let binaries = self.containers.members.iter().filter_map(|it| it.binary.as_ref());
         let stamps = stamps.chain(binaries.map(|binary| stamp(&binary.path)));
         (&self.images, &self.containers.images, stamps.collect::<Vec<_>>())
+    }
+
+    /// Identifies each build that a workload runs, under the name by which it is found.
+    pub fn builds(&self, workload: &Object) -> Vec<(String, String)> {
+        let Some((source, spec)) = PodSource::of(workload) else { return Vec::new() };
+        let images = all_containers(&spec).filter_map(|container| {
+            let name = container.image.clone()?;
+            let loaded = || self.images.iter().find_map(|image| image.id_if_named(&name));
+            let id = self.containers.image(container).map(|image| &*image.id).or_else(loaded)?;
+            Some((name.clone(), id.to_owned()))
+        });
+        let member = self.containers.member_for(&source);
+        let binary = member.and_then(|it| it.binary.as_ref()).map(|binary| stamp(&binary.path));
+        let env = member.and_then(|it| it.process.as_ref()).map(|(process, _)| &process.env);
+        let own = json!([binary, env.filter(|env| !env.is_empty())]).to_string();
+        images.chain([(source.to_string(), own)]).collect()
+    }
+}
+
+/// Identifies the content of a file.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+fn stamp(path: &Path) -> Stamp {
+    let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+    Some((file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
+}
+
+impl Launch {
+    /// Identifies its program and the files that it names, if it starts in `dir`.
+    fn stamps(&self, dir: &Path) -> Vec<Stamp> {
+        let named = self.process.named_paths(dir).map(|path| stamp(&path));
+        named.chain([stamp(&self.program)]).collect()
+    }
+
+    /// Whether it runs the same in `dir` as `other` does in `other_dir`.
+    pub fn is_same(&self, dir: &Path, other: &Self, other_dir: &Path) -> bool {
+        json!(self.process) == json!(other.process) && self.stamps(dir) == other.stamps(other_dir)
     }
 }
 

@@ -23,6 +23,11 @@ pub(crate) struct Image {
 }
 
 impl Image {
+    /// Returns its identifier, if a container whose `image` field has this text means this image.
+    pub fn id_if_named(&self, image: &str) -> Option<&str> {
+        self.names.iter().any(|name| crate::images::is_same_name(name, image)).then_some(&self.id)
+    }
+
     /// Finds an entry of a system's `images`, which is an archive or a layout in its `directory`,
     /// or a name in Docker.
     pub async fn find(entry: &str, directory: &Path, progress: &Progress) -> Result<Self, Error> {

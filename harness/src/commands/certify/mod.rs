@@ -122,7 +122,7 @@ pub(crate) fn profile(Planned { suite, cases, .. }: &Planned, claimed: Vec<&str>
     let due = || cases.iter().filter(|case| case.settings.features.iter().all(|it| is_due(it)));
     let features = names.into_iter().map(|name| Feature {
         name: name.to_owned(),
-        level: match suite.features.extended.contains_key(name) {
+        level: match suite.features.is_optional(name) {
             false => Level::Core,
             true if is_due(name) => Level::Claimed,
             true => Level::Unclaimed,

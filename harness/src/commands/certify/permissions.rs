@@ -49,6 +49,10 @@ fn rights<'a>(
     })
 }
 
+fn to_find_leaders() -> impl Iterator<Item = Right> {
+    rights(None, "coordination.k8s.io", "leases", &["list"])
+}
+
 #[derive(Default)]
 pub(super) struct Permissions {
     pub rights: BTreeSet<Right>,
@@ -130,6 +134,18 @@ impl Setting<'_> {
                 SystemUse::Metrics => {
                     permissions.rights.extend(rights(home, "", "pods/proxy", &["get"]))
                 }
+                SystemUse::Http(method) => {
+                    permissions.rights.extend(rights(home, "", "pods/proxy", &[method.verb()]));
+                    permissions.consents.extend((!method.is_safe()).then_some(Consent::Disturb));
+                }
+                SystemUse::Leases => permissions.rights.extend(to_find_leaders()),
+                SystemUse::Stop => {
+                    let scale = format!("{}/scale", workload.kind.plural());
+                    permissions.rights.extend(rights(home, "apps", &scale, &["get", "patch"]));
+                    permissions.rights.extend(rights(home, "", "pods", &["delete"]));
+                    permissions.rights.extend(self.to_prove().into_iter().chain(to_find_leaders()));
+                    permissions.writes.insert(format!("scales {workload} to nothing, and back"));
+                }
                 SystemUse::Restart => {
                     permissions.rights.extend(rights(home, "", "pods", &["delete"]));
                     permissions.rights.extend(self.to_prove());
@@ -137,9 +153,16 @@ impl Setting<'_> {
                 }
             }
         }
-        permissions
-            .consents
-            .extend(requirements.uses.get(&SystemUse::Restart).map(|_| Consent::Disturb));
+        if [SystemUse::Restart, SystemUse::Stop].iter().any(|it| requirements.uses.contains(it)) {
+            permissions.consents.insert(Consent::Disturb);
+        }
+        if requirements.impersonates {
+            for subjects in ["users", "groups", "serviceaccounts"] {
+                permissions.rights.extend(rights(None, "", subjects, &["impersonate"]));
+            }
+            let reviews = rights(None, "authorization.k8s.io", "subjectaccessreviews", &["create"]);
+            permissions.rights.extend(reviews);
+        }
         for command in &requirements.commands {
             permissions.consents.insert(Consent::Commands);
             permissions.commands.push(shell_line(command));
@@ -159,7 +182,8 @@ impl Setting<'_> {
             let resource = format!("{}{subresource}", kind.plural);
             permissions.rights.extend(rights(namespace, &kind.group, &resource, verbs).map(
                 |right| {
-                    let by_name = !at_home && matches!(right.verb, "get" | "patch" | "delete");
+                    let by_name =
+                        !at_home && matches!(right.verb, "get" | "patch" | "update" | "delete");
                     Right {
                         name: access.name.clone().filter(|_| by_name && access.is_fixed),
                         ..right
@@ -167,20 +191,49 @@ impl Setting<'_> {
                 },
             ));
         };
-        let Act::Write { verb, dry_run, status } = access.act else {
-            return need("", &["list", "watch"]);
+        let find = if access.name.is_some() { "get" } else { "list" };
+        let part: String = access.subresource.iter().map(|name| format!("/{name}")).collect();
+        let (verb, dry_run, status) = match access.act {
+            Act::Watch => return need("", &["list", "watch"]),
+            Act::Read if part.is_empty() => return need("", &[find]),
+            Act::Read => return need(&part, &["get"]),
+            Act::Send(method) => {
+                need("", &[find]);
+                // The proxy is asked for a name with a scheme and a port.
+                let any_name =
+                    rights(namespace, "", &format!("{}{part}", kind.plural), &[method.verb()])
+                        .collect::<Vec<_>>();
+                permissions.rights.extend(any_name.into_iter().chain(rights(
+                    namespace,
+                    "",
+                    "pods",
+                    &["list"],
+                )));
+                return permissions
+                    .consents
+                    .extend((!method.is_safe() && !at_home).then_some(Consent::Disturb));
+            }
+            Act::Write { verb, dry_run, status } => (verb, dry_run, status),
         };
         let of_system =
             !at_home && self.installs(access, &kind.group, kind.namespaced.then_some(namespace));
-        let find = if access.name.is_some() { "get" } else { "list" };
-        let makes = matches!(verb, WriteVerb::Create | WriteVerb::Apply) && !of_system;
-        match verb {
-            WriteVerb::Create => need("", &["create"]),
-            WriteVerb::Apply if makes => need("", &["create", "get", "patch"]),
-            WriteVerb::Apply | WriteVerb::Patch => need("", &[find, "patch"]),
-            WriteVerb::Delete => need("", &[find, "delete"]),
+        let makes =
+            matches!(verb, WriteVerb::Create | WriteVerb::Apply) && !of_system && part.is_empty();
+        if verb != WriteVerb::Create || !part.is_empty() {
+            need("", &[find]);
         }
-        if status && kind.has_status && verb != WriteVerb::Delete {
+        match verb {
+            WriteVerb::Create => need(&part, &["create"]),
+            WriteVerb::Apply if makes => need("", &["create", "get", "patch"]),
+            WriteVerb::Apply | WriteVerb::Patch => need(&part, &["patch"]),
+            WriteVerb::Replace => need(&part, &["update"]),
+            WriteVerb::Delete => need("", &["delete"]),
+        }
+        if status
+            && kind.has_status
+            && part.is_empty()
+            && !matches!(verb, WriteVerb::Replace | WriteVerb::Delete)
+        {
             need("/status", &["patch"]);
         }
         if dry_run {

@@ -70,8 +70,11 @@ pub(super) fn refusal(
     terms: &Terms,
     foreign: bool,
 ) -> Option<String> {
-    if case.suite.system.is_none() && !case.settings.system_uses.is_empty() {
+    if case.suite.system.is_none() && case.settings.first_use_of_system().is_some() {
         return Some("needs a system; describe it with --system".to_owned());
+    }
+    if foreign && case.settings.upgrades.is_some() {
+        return Some("would upgrade a system that this run did not install".to_owned());
     }
     let lacking: Vec<_> = (permissions.consents.iter())
         .filter(|&consent| {

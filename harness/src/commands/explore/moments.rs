@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::trial_runner::is_noise;
 use crate::proxy::{Call, Exchange};
 
 /// Stands for the row's namespace.
@@ -90,7 +89,8 @@ fn select<'a>(run: &'a [Message], role: &MessageKey) -> Vec<&'a Message> {
 
 fn messages(traffic: &[Exchange], own: &str) -> Vec<Message> {
     let wanted = |it: &&Exchange| {
-        !is_noise(&it.message.call) && (it.message.event.is_some() || it.message.call.verb.writes())
+        !it.message.call.is_housekeeping()
+            && (it.message.event.is_some() || it.message.call.verb.writes())
     };
     let message = |Exchange { message, code, .. }: &Exchange| {
         let mut call = message.call.clone();

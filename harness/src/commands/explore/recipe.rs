@@ -95,6 +95,10 @@ impl Recipe<'_> {
         let list = |items| Node { at: at.clone(), content: Content::List(items) };
         let mut fields = vec![("alone", new(true.into())), ("steps", list(steps))];
         fields.extend((!invariants.is_empty()).then(|| ("invariants", list(invariants))));
+        for key in ["onFailure", "finally"] {
+            let steps: Vec<Node> = own(key)?.collect();
+            fields.extend((!steps.is_empty()).then(|| (key, list(steps))));
+        }
         if let Some((from, plan)) = from.zip(self.plan) {
             let description = format!("{} holds when we {plan}", self.case.id);
             fields.push(("description", new(literal(description.into()))));

@@ -64,12 +64,6 @@ pub(super) struct Trial {
     pub counts: BTreeMap<KindInNamespace, usize>,
 }
 
-/// Whether a request is housekeeping, such as leader election, which no case is about.
-pub(super) fn is_noise(call: &Call) -> bool {
-    matches!(&*call.resource, "leases" | "events")
-        || matches!(&*call.group, "authentication.k8s.io" | "authorization.k8s.io")
-}
-
 impl<'a> TrialRunner<'a> {
     pub(super) fn new(connected: &'a Connected<'a>, planned: &'a Planned) -> Self {
         Self { connected, planned, deployed: None, watchless: false }
@@ -259,7 +253,7 @@ fn system_of(runner: &Runner) -> Result<&SystemHandle, Error> {
 
 async fn restart(system: &SystemHandle) -> Result<(), Error> {
     for process in system.processes() {
-        let restarted = system.restart(process, RestartUntil::Proved, RESTART).await;
+        let restarted = system.restart(&process, None, RestartUntil::Proved, RESTART).await;
         restarted.map_err(|error| Error::Setup(error.to_string()))?;
     }
     Ok(())
@@ -270,7 +264,9 @@ fn created(traffic: &[Exchange]) -> Vec<Call> {
     let stored = traffic.iter().filter(|exchange| exchange.stored);
     let calls = stored.map(|exchange| exchange.message.call.clone());
     calls
-        .filter(|call| call.subresource.is_empty() && !call.name.is_empty() && !is_noise(call))
+        .filter(|call| {
+            call.subresource.is_empty() && !call.name.is_empty() && !call.is_housekeeping()
+        })
         .collect()
 }
 

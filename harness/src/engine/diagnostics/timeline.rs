@@ -29,6 +29,10 @@ impl Timeline {
         Self { started: SystemTime::now(), steps: Mutex::default() }
     }
 
+    pub fn began(&self) -> SystemTime {
+        self.started
+    }
+
     /// Seconds from the case's start, to the microsecond.
     pub fn at(&self, time: SystemTime) -> f64 {
         time.duration_since(self.started).unwrap_or_default().as_micros() as f64 / 1e6

@@ -7,6 +7,7 @@ use super::{Judge, Selection};
 use crate::api::Object;
 use crate::expr::{Expression, Scope};
 use crate::format::pattern::Goal;
+use crate::matching::Difference;
 use crate::report::Mismatch;
 use crate::support::secrets::{HIDDEN, holds_values, mentions_last_applied};
 
@@ -69,11 +70,7 @@ impl Judge {
     fn mismatches(&self, object: &Object, scope: &Scope) -> Vec<Mismatch> {
         let found = self.differences(&object.0);
         if !found.is_empty() {
-            let shown = found.iter().take(SHOWN.1).map(|it| {
-                let show = |value| show(object, &it.path, value);
-                mismatch(object, &it.path, show(&it.expected), show(&it.actual))
-            });
-            return shown.collect();
+            return mismatches(object, found);
         }
         let scope = scope.with("object", &object.0);
         let why = match (self.pattern.test.as_ref(), self.freshness(object)) {
@@ -133,6 +130,14 @@ pub(super) fn mismatch(object: &Object, path: &str, expected: String, actual: St
     Mismatch { object: object.to_string(), path: path.to_owned(), expected, actual }
 }
 
+/// Describes the first few paths at which an object differs.
+pub(crate) fn mismatches(object: &Object, differences: Vec<Difference>) -> Vec<Mismatch> {
+    let describe = |Difference { path, expected, actual }| {
+        mismatch(object, &path, show(object, &path, &expected), show(object, &path, &actual))
+    };
+    differences.into_iter().take(SHOWN.1).map(describe).collect()
+}
+
 /// Describes a test that is false, with the values that make it so.
 pub(crate) fn untrue(object: &Object, test: &Expression, scope: &Scope) -> Mismatch {
     let sides = test.comparison(scope, false).filter(|_| !object.is_secret());
@@ -144,7 +149,7 @@ pub(crate) fn untrue(object: &Object, test: &Expression, scope: &Scope) -> Misma
     }
 }
 
-fn names(objects: &[impl ToString]) -> String {
+pub(crate) fn names(objects: &[impl ToString]) -> String {
     let shown: Vec<String> = objects.iter().take(SHOWN.0).map(ToString::to_string).collect();
     match objects.len() - shown.len() {
         0 => shown.join(", "),

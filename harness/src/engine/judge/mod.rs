@@ -17,7 +17,7 @@ use crate::format::pattern::Goal;
 use crate::format::pattern::Pattern;
 use crate::matching::{Difference, Mention, Schemas, Shape, differences};
 use crate::support::error::InputError;
-pub(crate) use explain::untrue;
+pub(crate) use explain::{mismatches, names, untrue};
 pub(crate) use selection::{Reading, Selection};
 
 #[derive(Clone)]

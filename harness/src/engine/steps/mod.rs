@@ -3,9 +3,15 @@
 mod check;
 mod command;
 mod denial;
+mod get;
+mod http;
 pub(super) mod kuttl;
+mod pod_logs;
+mod pods;
 mod prepare;
 mod proxy;
+mod rights;
+mod round_trip;
 mod seen;
 mod step_run;
 mod store;
@@ -24,13 +30,14 @@ use serde_json::Value;
 pub(super) use prepare::judge_for;
 pub(super) use proxy::Traffic;
 use step_run::StepRun;
-pub(super) use system::Counters;
+pub(super) use system::{Counters, Disruptions, recover};
 
 use super::context::{Context, Frame};
 use super::fault::{Fault, Origin};
 use crate::format::step::{Resolved, WrittenStep};
 use crate::format::verbs::Action;
 use crate::format::verbs::check::Span;
+use crate::format::verbs::failover::FailoverVerb;
 use crate::yaml::Node;
 
 pub(super) fn run_all<'a>(
@@ -63,6 +70,15 @@ pub(super) async fn run_step(
     let Some(scopes) = step.each(&frame.scope)? else {
         return run_once(context, step, frame).await;
     };
+    if step.is_serial(&frame.scope)? {
+        let mut results = Vec::new();
+        for scope in scopes {
+            let mut turn = Frame { scope, ..frame.clone() };
+            results.extend(run_once(context, step, &mut turn).await?);
+            frame.floor = turn.floor;
+        }
+        return Ok(Some(results.into()));
+    }
     let mut branches: Vec<Frame> =
         scopes.into_iter().map(|scope| Frame { scope, ..frame.clone() }).collect();
     let results = run_branches(context, step, &mut branches).await?;
@@ -118,10 +134,14 @@ async fn run_once(
         floor: outer.floor.take(),
         names: outer.names.iter().cloned().chain(name).collect(),
         timeout: timeout.unwrap_or(outer.timeout),
+        transcript: outer.transcript.clone(),
     };
     let origin = &Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };
     let (is_check, keep) = (action.is_check(), step.keep.as_deref());
-    let mut run = StepRun::new(context, origin, frame);
+    let (only_waits, mut run) = (only_waits(&action), StepRun::new(context, origin, frame));
+    if let Some(name) = keep.filter(|_| !only_waits) {
+        Traffic::mark(context, name).await?;
+    }
     let result = match action {
         Action::Write(write) => write::run(context, &write, run.start()).boxed().await,
         Action::Check(check) => {
@@ -135,24 +155,62 @@ async fn run_once(
             ended.map(|()| Value::Null)
         }
         Action::Run(command) => {
-            command::run(context, &command.words, keep, run.start_in_turn().await, origin).await
+            command::run(context, &command, keep, run.start_in_turn().await, origin).await
         }
-        Action::Logs(query) => system::logs(context, &query, run.start_in_turn().await).await,
+        Action::Logs(query) => match (&query.pods, run.start_in_turn().await) {
+            (Some(pods), frame) => {
+                pod_logs::run(context, &query, pods, frame, origin).boxed().await
+            }
+            (None, frame) => system::logs(context, &query, frame).await,
+        },
         Action::Metrics(query) => system::metrics(context, &query, run.start_in_turn().await).await,
         Action::Restart(restart) => {
-            system::restart(context, &restart.process, restart.until, run.start()).await
+            system::restart(context, &restart, run.start(), origin).boxed().await
         }
         Action::Rule(rule) => {
             proxy::set_rule(context, rule, keep, run.start(), origin).boxed().await
         }
         Action::Release(release) => proxy::release(context, &release, run.start(), origin).await,
         Action::Request(wait) => proxy::request(context, &wait, run.start(), origin).boxed().await,
+        Action::Children(step) => {
+            proxy::children(context, &step, run.start(), origin).boxed().await
+        }
+        Action::Get(step) => {
+            get::run(context, &step, run.start_in_turn().await, origin).boxed().await
+        }
+        Action::Http(step) => {
+            http::run(context, &step, run.start_in_turn().await, origin).boxed().await
+        }
+        Action::RoundTrip(step) => round_trip::run(context, &step, run.start()).boxed().await,
+        Action::Failover(step) => {
+            system::failover(context, &step, run.start(), origin).boxed().await
+        }
+        Action::Upgrade(step) => {
+            system::upgrade(context, &step, timeout, run.start(), origin).boxed().await
+        }
+        Action::Skip(skip) => Err(Fault::skipped(skip.reason)),
     };
-    outer.floor = run.finish(result.as_ref().err());
+    outer.floor = run.finish(result.as_ref());
+    if let Some(name) = keep.filter(|_| only_waits && result.is_ok()) {
+        Traffic::mark(context, name).await?;
+    }
     if is_check {
         context.checked.store(true, std::sync::atomic::Ordering::Relaxed);
     }
     result.map(Some).map_err(|fault| fault.at_origin(origin))
+}
+
+/// Whether a step only waits for something. `since` counts from the end of such a step, and from the
+/// start of any other, whose effects may begin before it ends.
+fn only_waits(action: &Action) -> bool {
+    match action {
+        Action::Check(_) | Action::Logs(_) | Action::Metrics(_) => true,
+        Action::Request(_) | Action::Children(_) | Action::Get(_) => true,
+        Action::Failover(step) => step.verb == FailoverVerb::Leader,
+        Action::Write(_) | Action::Use(_) | Action::Run(_) | Action::Restart(_) => false,
+        Action::Rule(_) | Action::Release(_) | Action::Http(_) | Action::RoundTrip(_) => false,
+        Action::Upgrade(_) | Action::Skip(_) => false,
+    }
 }
 
 /// Formats a length of time as a case writes it.

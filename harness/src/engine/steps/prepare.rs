@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::api::{Object, Resource};
+use crate::api::{Object, Resource, Subresource};
 use crate::engine::context::Context;
 use crate::engine::fault::Fault;
 use crate::engine::judge::{Judge, Setting, Tense};
 use crate::expr::{Expression, Scope};
 use crate::format::pattern::{Goal, Pattern};
-use crate::format::verbs::write::Written;
 use crate::history::Record;
 use crate::matching::{Claim, Shape, names};
+use crate::support::error::{Position, suggest};
 use crate::support::sync::locked;
 
 pub(crate) async fn judge_for(
@@ -74,19 +74,34 @@ async fn check_names(context: &Context, judge: &Judge, resource: &Resource) -> R
     }
 }
 
-/// Refuses a `where` on the reply to a write that names what the schema rules out.
+/// Refuses a `where` on the reply to a request that names what the schema rules out.
 pub(super) async fn check_reply_test(
     context: &Context,
     test: &Expression,
-    written: &Written,
+    at: &Position,
     scope: &Scope,
     resource: &Resource,
 ) -> Result<(), Fault> {
     let schemas = context.environment.schemas(resource).await?;
     let shape = schemas.as_ref().and_then(|it| it.shape_of(&resource.api_version, &resource.kind));
     let linted = test.lint(scope, shape.unwrap_or(Shape::unknown()), &resource.kind)?;
-    context.remarks.add(&written.at, linted.remarks);
+    context.remarks.add(at, linted.remarks);
     Ok(())
+}
+
+/// Looks up the subresource of this `name`, if there is a name.
+pub(super) async fn subresource(
+    context: &Context,
+    resource: &Resource,
+    name: Option<&str>,
+    at: &Position,
+) -> Result<Option<Subresource>, Fault> {
+    let Some(name) = name else { return Ok(None) };
+    let all = context.environment.api.subresources(resource).await?;
+    let hint = suggest(name, all.iter().map(|it| it.name.as_str()));
+    let lacking =
+        || at.error(format_args!("a {} has no subresource `{name}`{hint}", resource.kind));
+    Ok(Some(all.into_iter().find(|it| it.name == name).ok_or_else(lacking)?))
 }
 
 /// Applies what a `delete` says beside its name or labels. With labels, the rest selects too. With

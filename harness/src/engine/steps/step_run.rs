@@ -1,5 +1,6 @@
 //! The start and the end of one run of a step, which are the same for many verbs.
 
+use serde_json::Value;
 use tokio::sync::SemaphorePermit;
 
 use super::Traffic;
@@ -44,12 +45,21 @@ impl<'a> StepRun<'a> {
     /// Starts a step that only runs other steps, and so passes the floor and the timeout on to them.
     pub fn start_group(&mut self) -> &mut Frame {
         tracing::debug!(at = %self.origin.at, verb = self.origin.verb, "step");
+        if let Some(transcript) = &self.frame.transcript {
+            transcript.begin(self.origin);
+        }
         self.entry = Some(self.context.timeline.begin(self.origin));
         &mut self.frame
     }
 
     /// Records how the step has ended, and returns the floor for the next one.
-    pub fn finish(self, fault: Option<&Fault>) -> Option<Floor> {
+    pub fn finish(self, result: Result<&Value, &Fault>) -> Option<Floor> {
+        if let Some(transcript) = &self.frame.transcript {
+            // A command has added its output already.
+            transcript
+                .end(result.map(|it| if self.origin.verb == "run" { &Value::Null } else { it }));
+        }
+        let fault = result.err();
         if let Some(entry) = self.entry {
             self.context.timeline.end(entry, fault.map(|fault| fault.message.as_str()));
         }

@@ -4,6 +4,7 @@ use super::reach::is_made_from_namespace;
 use crate::api::{Collection, Selector};
 use crate::expr::Scope;
 use crate::format::objects::OpenIdentity;
+use crate::format::system::Method;
 use crate::format::verbs::write::WriteVerb;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,19 +15,28 @@ pub(crate) struct Access {
     pub name: Option<String>,
     /// Whether the name is the same in every run.
     pub is_fixed: bool,
+    pub subresource: Option<String>,
     pub act: Act,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Act {
     Watch,
-    Write { verb: WriteVerb, dry_run: bool, status: bool },
+    Read,
+    /// It sends an HTTP request that the API server passes on.
+    Send(Method),
+    Write {
+        verb: WriteVerb,
+        dry_run: bool,
+        status: bool,
+    },
 }
 
 impl Access {
     /// Returns `None` if only the run can tell the kind.
     pub(super) fn of(
         selector: &Selector,
+        subresource: Option<&str>,
         open: OpenIdentity,
         scope: &Scope,
         act: Act,
@@ -38,6 +48,7 @@ impl Access {
         let name = selector.name.as_ref();
         let is_fixed = !open.name && name.is_some_and(|it| !is_made_from_namespace(it, scope));
         let name = name.map(|name| name.replace(&own, "$NAMESPACE"));
-        (!open.kind).then_some(Self { source, in_own_namespace, name, is_fixed, act })
+        let subresource = subresource.map(str::to_owned);
+        (!open.kind).then_some(Self { source, in_own_namespace, name, is_fixed, subresource, act })
     }
 }

@@ -17,6 +17,7 @@ use super::pattern::Pattern;
 use super::reader::Reader;
 use super::row::{Body, Row};
 use super::step::{Resolved, WrittenStep};
+use super::system::Method;
 use crate::api::{Collection, Selector};
 use crate::cluster::binaries::Tool;
 use crate::expr::Scope;
@@ -38,6 +39,11 @@ pub(crate) struct Requirements {
     pub checks: bool,
     pub reads_counters: bool,
     pub uses_proxy: bool,
+    /// Whether it needs the containers of its own pods to run.
+    pub needs_kubelet: bool,
+    pub impersonates: bool,
+    /// The first of its steps that installs another system.
+    pub upgrades: Option<Position>,
     /// Whether it sets a rule in the proxy.
     pub disturbs: bool,
     /// Whether it sees or disturbs the whole system.
@@ -56,6 +62,10 @@ pub(crate) struct Requirements {
     pub deniers: BTreeSet<String>,
     /// The rules that the steps so far have set in the proxy, by their `as` names.
     pub(super) rules: BTreeMap<String, RuleKind>,
+    /// The `as` names of the steps so far.
+    pub(super) names: BTreeSet<String>,
+    /// The part of the row whose steps are being read.
+    part: Part,
     /// How many steps have been read so far.
     steps: usize,
 }
@@ -72,6 +82,21 @@ pub(crate) enum SystemUse {
     Logs,
     Metrics,
     Restart,
+    Stop,
+    /// It looks for the replica that leads.
+    Leases,
+    Http(Method),
+}
+
+/// A list of steps.
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+enum Part {
+    #[default]
+    Case,
+    /// The `setup` of a suite.
+    Setup,
+    /// `onFailure` or `finally`.
+    AfterSteps,
 }
 
 /// The verb that has set a rule in the proxy.
@@ -97,10 +122,34 @@ pub(super) struct Visit<'a> {
     pub depth: usize,
 }
 
+impl Visit<'_> {
+    /// Refuses a step in `onFailure` or `finally`, if it does its work only while the case runs.
+    pub fn refuse_after_steps(&self) -> Result<(), InputError> {
+        match self.requirements.part {
+            Part::AfterSteps => Err(self.at.error("the case is over when this step would run")),
+            Part::Case | Part::Setup => Ok(()),
+        }
+    }
+
+    /// Refuses a step in a suite's `setup`, if its effect ends with the steps beside it.
+    pub fn refuse_in_setup(&self) -> Result<(), InputError> {
+        match self.requirements.part {
+            Part::Setup => Err(self.at.error("this step belongs in a case, and not in `setup`")),
+            Part::Case | Part::AfterSteps => Ok(()),
+        }
+    }
+
+    /// Refuses a step anywhere but among a case's `steps`.
+    pub fn refuse_outside_steps(&self) -> Result<(), InputError> {
+        self.refuse_in_setup().and(self.refuse_after_steps())
+    }
+}
+
 impl Requirements {
     pub fn of(row: &Row, scope: &Scope) -> Result<Self, InputError> {
         let files = &row.suite.files;
-        let mut requirements = Self::default();
+        let part = if row.is_setup { Part::Setup } else { Part::Case };
+        let (mut requirements, mut later) = (Self { part, ..Self::default() }, scope.clone());
         for node in row.invariants()? {
             if let Some(invariant) = Invariant::read(&Reader { node, scope, files })? {
                 invariant.require(&mut requirements);
@@ -113,7 +162,7 @@ impl Requirements {
             requirements.use_system(SystemUse::Logs, &row.at, Some(process));
         }
         match &row.body {
-            Body::Steps => requirements.walk(row.steps()?, &mut scope.clone(), files, 0)?,
+            Body::Steps => requirements.walk(row.steps()?, &mut later, files, 0)?,
             Body::Foreign { test, .. } => test.require(&mut requirements, scope, files)?,
             Body::Rust(test) => {
                 for (api_version, kind) in test.watched.iter().cloned() {
@@ -130,7 +179,13 @@ impl Requirements {
                 requirements.reads_counters |= alone && row.suite.system.is_some();
             }
         }
-        Ok(requirements)
+        // What runs after the steps does not make a case check anything.
+        let checks = requirements.checks;
+        requirements.part = Part::AfterSteps;
+        for steps in [row.on_failure()?, row.finally()?] {
+            requirements.walk(steps, &mut later.clone(), files, 0)?;
+        }
+        Ok(Self { checks, ..requirements })
     }
 
     /// Adds the needs of a step that a Rust test asks for while it runs.
@@ -156,6 +211,7 @@ impl Requirements {
             }
             if let Some(name) = &step.keep {
                 scope.declare(name);
+                self.names.insert(name.clone());
             }
         }
         Ok(())
@@ -204,7 +260,7 @@ impl Requirements {
     pub(super) fn watch(&mut self, patterns: &[Pattern], from_start: bool) {
         for Pattern { at, selector, open, scope, .. } in patterns {
             self.reach(selector, *open, scope, false);
-            self.access(selector, *open, scope, Act::Watch);
+            self.access(selector, None, *open, scope, Act::Watch);
             let watched = self.watched.entry(selector.source.clone());
             watched.or_insert_with(|| Watched { at: at.clone(), from_start }).from_start |=
                 from_start;
@@ -215,13 +271,14 @@ impl Requirements {
     pub(super) fn access(
         &mut self,
         selector: &Selector,
+        subresource: Option<&str>,
         open: OpenIdentity,
         scope: &Scope,
         act: Act,
     ) {
         let kind = selector.source.kind.as_str();
         self.adds_kinds |= matches!(kind, "CustomResourceDefinition" | "APIService");
-        self.accesses.extend(Access::of(selector, open, scope, act));
+        self.accesses.extend(Access::of(selector, subresource, open, scope, act));
     }
 
     /// Notes that the row needs a lock on these objects, unless they can only be its own.

@@ -27,7 +27,8 @@ pub(crate) enum Reached {
 }
 
 impl Reach {
-    /// Returns `None` if the name or a label shows that the objects are the row's own.
+    /// Returns `None` if the name or a label shows that the objects are the row's own, or if only
+    /// the run can tell their kind.
     pub(super) fn of(
         selector: &Selector,
         open: OpenIdentity,
@@ -36,6 +37,7 @@ impl Reach {
     ) -> Option<Self> {
         let is_own = |text: &String| is_made_from_namespace(text, scope);
         let target = match &selector.name {
+            _ if open.kind => return None,
             Some(_) if open.name => Reached::NamedLater,
             Some(name) if is_own(name) => return None,
             Some(name) => Reached::Named(name.clone()),

@@ -46,6 +46,10 @@ fields! {
         const INVARIANTS: Vec<Invariant> = "invariants", literal;
         /// These steps run in order. Each has one verb.
         const STEPS: Vec<WrittenStep<'static>> = "steps", literal;
+        /// These steps run after a failure, before `finally`. Their output is kept as evidence.
+        const ON_FAILURE: Vec<WrittenStep<'static>> = "onFailure", literal;
+        /// These steps run however the others end, before cleanup.
+        const FINALLY: Vec<WrittenStep<'static>> = "finally", literal;
     }
 }
 

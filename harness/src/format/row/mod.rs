@@ -133,7 +133,7 @@ impl Row {
         self.settings = Settings::read(&file, &self.suite)?;
         // Its steps may use values that only a system with the feature has.
         if self.unclaimed().is_some() {
-            for step in self.steps()? {
+            for step in [self.steps()?, self.on_failure()?, self.finally()?].into_iter().flatten() {
                 WrittenStep::read(step, &self.suite.files)?;
             }
             return Ok(self);
@@ -148,6 +148,10 @@ impl Row {
         self.settings.alone_for_system = requirements.alone && !self.settings.alone;
         self.settings.alone |= requirements.alone;
         self.settings.capabilities.extend(requirements.uses_proxy.then_some(Capability::Proxy));
+        self.settings
+            .capabilities
+            .extend(requirements.needs_kubelet.then_some(Capability::Kubelet));
+        self.settings.upgrades = requirements.upgrades.clone();
         self.settings.reaches = requirements.reaches.iter().cloned().collect();
         self.settings.writes_anywhere = requirements.writes_anywhere;
         self.settings.system_uses = requirements.system_uses.clone();
@@ -219,11 +223,19 @@ impl Row {
         CaseFields::STEPS.items(&self.file)
     }
 
+    pub fn on_failure(&self) -> Result<&[Node], InputError> {
+        CaseFields::ON_FAILURE.items(&self.file)
+    }
+
+    pub fn finally(&self) -> Result<&[Node], InputError> {
+        CaseFields::FINALLY.items(&self.file)
+    }
+
     pub fn invariants(&self) -> Result<&[Node], InputError> {
         CaseFields::INVARIANTS.items(&self.file)
     }
 
-    /// Returns the items of the field `steps` or `invariants`.
+    /// Returns the items of the field `key`, which holds steps or invariants.
     pub fn list(&self, key: &str) -> Result<&[Node], InputError> {
         self.file.get(key).map_or(Ok(&[]), Node::items)
     }

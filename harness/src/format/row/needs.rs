@@ -65,7 +65,10 @@ impl Row {
     pub fn skip_reason(&self, capabilities: &BTreeSet<Capability>, lent: bool) -> Option<String> {
         let settings = &self.settings;
         if let Some(feature) = self.unclaimed() {
-            return Some(format!("the system does not claim feature/{feature}"));
+            return Some(match self.suite.features.given.contains_key(feature) {
+                true => format!("the system does not give `values.{feature}`"),
+                false => format!("the system does not claim feature/{feature}"),
+            });
         }
         if let Some(reason) = &settings.skip {
             return Some(reason.clone());

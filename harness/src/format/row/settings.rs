@@ -53,6 +53,8 @@ pub(crate) struct Settings {
     pub writes_anywhere: bool,
     /// The places where it needs a system, each with the process that it names there.
     pub system_uses: Vec<(Position, Option<String>)>,
+    /// The first of its steps that installs another system.
+    pub upgrades: Option<Position>,
     pub runs_commands: bool,
     /// The tools that are worth downloading before its commands start.
     pub likely_tools: BTreeSet<Tool>,
@@ -102,6 +104,11 @@ impl Settings {
             }
         }
         Ok(settings)
+    }
+
+    /// Returns a place at which the row needs a system.
+    pub fn first_use_of_system(&self) -> Option<&Position> {
+        self.system_uses.first().map(|(at, _)| at).or(self.upgrades.as_ref())
     }
 
     /// Notes whether the row runs commands, and which tools they are likely to start.

@@ -45,7 +45,7 @@ described_by!(Patch, {
     patch
 });
 
-fn operations_schema() -> schemars::Schema {
+pub(in crate::format) fn operations_schema() -> schemars::Schema {
     let pointer = json_schema!({"type": "string", "pattern": "^(/|$)"});
     let needs = |operations: &[&str], field: &str| json_schema!({"properties": {"op": {"enum": operations}}, "required": [field]});
     schema::list(json_schema!({

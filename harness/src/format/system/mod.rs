@@ -1,6 +1,7 @@
 //! Reads `system.yaml`, which says how to install and start the system under test.
 
 mod edits;
+mod http;
 mod install;
 mod manifests;
 pub(crate) mod process;
@@ -16,9 +17,11 @@ use schemars::{JsonSchema, Schema, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(super) use edits::operations_schema;
+pub(crate) use http::{HttpCall, HttpReply, Method};
 pub(crate) use install::{Helm, InstallEntry, InstallSource};
 pub(crate) use manifests::{Manifest, objects, read_path};
-pub(crate) use runtime::{LogLine, RestartUntil};
+pub(crate) use runtime::{Disruption, LogLine, RestartUntil, StopSignal};
 
 use super::fields::{Form, fields, schema};
 use crate::expr::{Scope, template};
@@ -140,6 +143,16 @@ impl SystemSpec {
             spec.check_replaced(read.into_iter().flatten())?;
         }
         Ok(spec)
+    }
+
+    /// Returns the same system, with this defect switched on in place of its own.
+    pub fn with_defect(&self, defect: Option<String>) -> Self {
+        Self { defect, ..self.clone() }
+    }
+
+    /// Whether both have been read from one file.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.file.canonicalize().ok() == other.file.canonicalize().ok()
     }
 
     /// Returns the directory that holds the file.

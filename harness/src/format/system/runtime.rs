@@ -31,3 +31,23 @@ pub(crate) enum RestartUntil {
     /// It waits only for the readiness probe of the process.
     PodReady,
 }
+
+/// What a step does to a replica, until a later step or the end of the case undoes it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Disruption {
+    Stop(StopSignal),
+    Freeze,
+    /// It is cut off from the API server.
+    Disconnect,
+}
+
+/// Says how a replica is stopped.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub(crate) enum StopSignal {
+    /// It is asked to stop, and gets its grace period.
+    #[default]
+    Term,
+    /// It is killed at once.
+    Kill,
+}

@@ -1,4 +1,4 @@
-//! The verb `logs` waits for lines in the system's log.
+//! The verb `logs` waits for lines in the system's log, or in that of any pod.
 
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -9,13 +9,14 @@ use schemars::{JsonSchema, json_schema};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::pod_choice::{PodChoice, Reached};
 use super::{Definition, Verb};
 use crate::expr::Scope;
 use crate::expr::template::{Filled, check_foreign};
 use crate::format::fields::schema::{self, described_by};
 use crate::format::fields::{Field, Form, fields};
 use crate::format::reader::Reader;
-use crate::format::requirements::{Requirements, SystemUse, Visit};
+use crate::format::requirements::{Act, Requirements, SystemUse, Visit};
 use crate::format::system::LogLine;
 use crate::matching::nearly_contains;
 use crate::support::error::{InputError, Position};
@@ -39,6 +40,9 @@ pub(crate) struct LogQuery {
     /// Whether only the run can tell the process.
     has_open_process: bool,
     pub count: usize,
+    /// The pods whose logs are read, in place of the system's.
+    pub pods: Option<Reached>,
+    pub container: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -57,6 +61,12 @@ struct LogFields {
     matches: Option<String>,
     /// Only the lines of this process or workload count.
     process: Option<String>,
+    /// The log of this pod is read, or of the pods with these labels, in place of the system's.
+    pod: Option<PodChoice>,
+    /// The namespace of those pods. The default is the case's.
+    namespace: Option<String>,
+    /// Only this container of those pods counts.
+    container: Option<String>,
 }
 
 described_by!(LogQuery, {
@@ -80,7 +90,10 @@ impl Definition for LogQuery {
     }
 
     fn require(&self, step: &mut Visit) -> Result<(), InputError> {
-        self.require_log(step.requirements, step.at);
+        match &self.pods {
+            Some(pods) => pods.require("log", Act::Read, step),
+            None => self.require_log(step.requirements, step.at),
+        }
         Ok(())
     }
 }
@@ -149,7 +162,17 @@ impl LogQuery {
             wanted.check(scope, at)?;
         }
         let has_open_process = query.is_open_at(&["process"]);
-        Ok(Self { wanted, process: fields.process, has_open_process, count: 1 })
+        let LogFields { process, pod, namespace, container, .. } = fields;
+        match pod {
+            Some(_) if process.is_some() => Err(at.error("give `process` or `pod`, not both")),
+            None if namespace.is_some() || container.is_some() => {
+                Err(at.error("`namespace` and `container` go with `pod`"))
+            }
+            _ => {
+                let pods = Reached::read("Pod", query, "pod", scope)?;
+                Ok(Self { wanted, process, has_open_process, count: 1, pods, container })
+            }
+        }
     }
 
     /// Adds what a step or an invariant needs to run this query.
@@ -164,25 +187,33 @@ impl LogQuery {
         // A text may have been meant as a regular expression, and either as a glob.
         let meant = [Regex::new(source), Regex::new(&regex::escape(source).replace(r"\*", ".*"))];
         move |line| {
-            self.holds_for(line, |text| {
-                nearly_contains(text, source) || meant.iter().flatten().any(|it| it.is_match(text))
-            })
+            self.is_from(line)
+                && as_shown(&line.text, |text| {
+                    nearly_contains(text, source)
+                        || meant.iter().flatten().any(|it| it.is_match(text))
+                })
         }
     }
 
     pub fn finds(&self, line: &LogLine) -> bool {
-        self.holds_for(line, |text| match &self.wanted {
+        self.is_from(line) && self.finds_in(&line.text)
+    }
+
+    pub fn finds_in(&self, line: &str) -> bool {
+        as_shown(line, |text| match &self.wanted {
             Wanted::Text(wanted) => text.contains(wanted),
             Wanted::Matches(regex) => regex.is_match(text),
         })
     }
 
-    /// Tests a line of the right process as it was written, and as a terminal shows it.
-    fn holds_for(&self, line: &LogLine, test: impl Fn(&str) -> bool) -> bool {
-        let text = &line.text;
+    fn is_from(&self, line: &LogLine) -> bool {
         self.process.as_ref().is_none_or(|process| *process == line.process)
-            && (test(text) || (text.contains('\x1b') && test(&strip_ansi_escapes::strip_str(text))))
     }
+}
+
+/// Tests a line as it was written, and as a terminal shows it.
+fn as_shown(text: &str, test: impl Fn(&str) -> bool) -> bool {
+    test(text) || (text.contains('\x1b') && test(&strip_ansi_escapes::strip_str(text)))
 }
 
 impl fmt::Display for LogQuery {

@@ -6,13 +6,17 @@ use std::ops::RangeInclusive;
 use schemars::{Schema, json_schema};
 use serde_json::json;
 
+use super::replicas::{Target, TargetFields};
 use crate::expr::Expression;
 use crate::expr::template::Filled;
 use crate::format::fields::{Field, Form, fields, schema};
 use crate::format::reader::Reader;
+use crate::format::requirements::Visit;
 use crate::proxy::{Point, Verb};
 use crate::support::error::{InputError, suggest};
 
+/// Stands for any resource, subresource or namespace.
+pub(crate) const ANY: &str = "*";
 pub(super) const ERROR_CODES: RangeInclusive<u64> = 400..=599;
 
 /// The subresources of Kubernetes itself, by which a misspelt one is found. Discovery could not
@@ -41,7 +45,7 @@ fields! {
         const VERB: Vec<Verb> = "verb" => || schema::one_or_more(schema::of::<Verb>());
         /// The API group of the resource. It is needed only if several groups have that resource.
         const GROUP: String = "group";
-        /// The plural name of the resource, as in RBAC.
+        /// The plural name of the resource, as in RBAC. `"*"` is any but Leases, Events and reviews.
         const RESOURCE: String = "resource"
             => || json_schema!({"type": "string", "pattern": "^[^/]*$"}), required;
         /// A subresource such as `status`, or `"*"` for any or none.
@@ -71,6 +75,8 @@ pub(crate) struct MessageQuery {
     pub name: Option<String>,
     pub at: Point,
     pub test: Option<Expression>,
+    /// The process or the replica whose messages are meant, if not all are.
+    pub sender: Option<Target>,
 }
 
 impl MessageQuery {
@@ -110,7 +116,10 @@ impl MessageQuery {
         // A namespace that only the run can tell may turn out to be any.
         let any = || fields.has(MessageFields::NAMESPACE).then(|| "*".into());
         let namespace = fields.value(MessageFields::NAMESPACE)?.or_else(any);
+        let has_sender = TargetFields::KEYS.iter().any(|key| fields.has(key.name));
+        let sender = has_sender.then(|| Target::among(&Filled::of(fields.node, fields.scope)?));
         Ok(Self {
+            sender: sender.transpose()?,
             verbs,
             group: fields.value(MessageFields::GROUP)?,
             resource,
@@ -120,6 +129,13 @@ impl MessageQuery {
             at,
             test: step.expression(TestFields::WHERE, &["object", "request"])?,
         })
+    }
+
+    /// Adds what a step needs to select these messages.
+    pub(super) fn require(&self, step: &mut Visit) {
+        step.requirements
+            .use_proxy(step.at, self.sender.as_ref().and_then(|it| it.process.as_deref()));
+        step.requirements.alone |= self.namespace.is_some();
     }
 
     /// Returns the schema of a `form` that has the [`MessageFields`].
@@ -142,10 +158,11 @@ impl fmt::Display for MessageQuery {
             _ if verbs.is_empty() => f.write_str("request for ")?,
             _ => write!(f, "{} of ", verbs.join(" or "))?,
         }
-        f.write_str(&self.resource)?;
+        f.write_str(if self.resource == ANY { "anything" } else { &self.resource })?;
         self.subresource.iter().try_for_each(|subresource| write!(f, "/{subresource}"))?;
         self.name.iter().try_for_each(|name| write!(f, " named {name}"))?;
         self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))?;
+        self.sender.iter().try_for_each(|sender| write!(f, " from {sender}"))?;
         self.test.iter().try_for_each(|test| write!(f, " where `{}`", test.source()))
     }
 }

@@ -4,15 +4,25 @@
 //! verb, write such a file and name its type in `actions!` below. The compiler then asks for the
 //! arm in `engine::steps` that runs it. Parsing, error messages and schemas follow from the list.
 
+pub(crate) mod caller;
 pub(crate) mod check;
+pub(crate) mod children;
+pub(crate) mod failover;
+pub(crate) mod get;
+pub(crate) mod http;
 pub(crate) mod logs;
 pub(crate) mod messages;
 pub(crate) mod metrics;
+pub(crate) mod pod_choice;
 pub(crate) mod release;
+pub(crate) mod replicas;
 pub(crate) mod request;
 pub(crate) mod restart;
+pub(crate) mod round_trip;
 pub(crate) mod rule;
 pub(crate) mod run;
+pub(crate) mod skip;
+pub(crate) mod upgrade;
 pub(crate) mod use_steps;
 pub(crate) mod write;
 
@@ -67,6 +77,13 @@ actions! {
     Rule(rule::ProxyRule),
     Release(release::Release),
     Request(request::RequestWait),
+    Children(children::Children),
+    Get(get::Get),
+    Http(http::HttpStep),
+    RoundTrip(round_trip::RoundTrip),
+    Failover(failover::Failover),
+    Upgrade(upgrade::Upgrade),
+    Skip(skip::Skip),
 }
 
 /// Defines one verb, or several that share their arguments. `Self` holds those arguments.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use schemars::json_schema;
 
 use super::messages::{MessageFields, MessageQuery, TestFields, rule_name};
+use super::replicas::TargetFields;
 use super::{Definition, Verb};
 use crate::format::fields::{Conflict, Field, Form, fields};
 use crate::format::reader::Reader;
@@ -36,6 +37,10 @@ fields! {
         const COUNT: usize = "count";
         /// Waits for this many. The default is 1.
         const AT_LEAST: usize = "atLeast";
+        /// Only what was sent since the step with this `as` name counts.
+        const SINCE: String = "since", literal;
+        /// The `count` must go on holding for this long.
+        const FOR: Period = "for";
     }
 }
 
@@ -50,13 +55,14 @@ fields! {
 }
 
 const COUNT: Form = Form {
-    groups: &[MessageFields::KEYS, CountFields::KEYS],
-    conflicts: &[COUNT_AND_AT_LEAST, CODE_OF_EVENT],
+    groups: &[MessageFields::KEYS, TargetFields::KEYS, CountFields::KEYS],
+    conflicts: &[COUNT_AND_AT_LEAST, CODE_OF_EVENT, FOR_WITHOUT_COUNT],
 };
 const CAUGHT: Form = Form::of(&[&[WaitFields::CAUGHT.key]]);
 const QUIET: Form = Form::of(&[&[WaitFields::QUIET.key]]);
 /// An unknown key may have been meant for any of the three forms.
-const ANY_FORM: Form = Form::of(&[MessageFields::KEYS, CountFields::KEYS, WaitFields::KEYS]);
+const ANY_FORM: Form =
+    Form::of(&[MessageFields::KEYS, TargetFields::KEYS, CountFields::KEYS, WaitFields::KEYS]);
 
 const COUNT_AND_AT_LEAST: Conflict = Conflict {
     field: CountFields::AT_LEAST.name(),
@@ -69,6 +75,12 @@ const CODE_OF_EVENT: Conflict = Conflict {
     when: &[CountFields::CODE.is_known(), CountFields::AT.is("events")],
     unless: &[],
     message: "an event has no `code`",
+};
+const FOR_WITHOUT_COUNT: Conflict = Conflict {
+    field: CountFields::FOR.name(),
+    when: &[],
+    unless: &[CountFields::COUNT.is_present()],
+    message: "`for` says how long a `count` must hold, and there is none",
 };
 const TEST_OF_QUIET: Conflict = Conflict {
     field: TestFields::WHERE.name(),
@@ -85,7 +97,7 @@ const TEST_OF_CAUGHT: Conflict = Conflict {
 
 /// What a `request` step waits for.
 pub(crate) enum RequestWait {
-    Count(RequestCount),
+    Count(Box<RequestCount>),
     /// It waits until the rule of this name has caught a message.
     Caught(String),
     /// It waits until the system has rested this long.
@@ -100,6 +112,10 @@ pub(crate) struct RequestCount {
     pub count: usize,
     /// Whether more than `count` is a failure.
     pub exact: bool,
+    /// The `as` name of the step from which on messages count.
+    pub since: Option<String>,
+    /// How long there must go on being no more than `count`.
+    pub lasting: Duration,
 }
 
 impl Definition for RequestWait {
@@ -121,7 +137,12 @@ impl Definition for RequestWait {
         let requirements = &mut *step.requirements;
         requirements.use_proxy(step.at, None);
         match self {
-            Self::Count(wanted) => requirements.alone |= wanted.query.namespace.is_some(),
+            Self::Count(wanted) => match &wanted.since {
+                Some(name) if !requirements.names.contains(name) => {
+                    return Err(step.at.error(format_args!("no earlier step has `as: {name}`")));
+                }
+                _ => wanted.query.require(step),
+            },
             // The system would not rest while other rows keep it busy.
             Self::Quiet(_) => requirements.alone = true,
             Self::Caught(name) if requirements.rules.contains_key(name) => {}
@@ -158,12 +179,21 @@ fn read(step: &Reader) -> Result<RequestWait, InputError> {
     CODE_OF_EVENT.check(&fields)?;
     let count = fields.value(CountFields::COUNT)?.or(fields.value(CountFields::AT_LEAST)?);
     let exact = fields.has(CountFields::COUNT);
-    Ok(RequestWait::Count(RequestCount { query, code, count: count.unwrap_or(1), exact }))
+    FOR_WITHOUT_COUNT.check(&fields)?;
+    Ok(RequestWait::Count(Box::new(RequestCount {
+        query,
+        code,
+        count: count.unwrap_or(1),
+        exact,
+        since: CountFields::SINCE.parse(fields.node)?,
+        lasting: fields.value(CountFields::FOR)?.map(|period| period.0).unwrap_or_default(),
+    })))
 }
 
 impl fmt::Display for RequestCount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.query.fmt(f)?;
-        self.code.iter().try_for_each(|code| write!(f, ", answered {code}"))
+        self.code.iter().try_for_each(|code| write!(f, ", answered {code}"))?;
+        self.since.iter().try_for_each(|step| write!(f, " since `{step}`"))
     }
 }

@@ -1,5 +1,6 @@
 //! The verb `restart` kills a process or a workload of the system, and waits until it is back.
 
+use super::replicas::Target;
 use super::{Definition, Verb};
 use crate::format::fields::{Field, Form, fields};
 use crate::format::reader::Reader;
@@ -7,8 +8,11 @@ use crate::format::requirements::{SystemUse, Visit};
 use crate::format::system::RestartUntil;
 use crate::support::error::InputError;
 
-const RESTART: Field<String> =
-    Field::new("restart", "Kills this process or workload, and waits until it is ready again.");
+const RESTART: Field<Target> = Field::with_schema(
+    "restart",
+    "Kills a process, a workload or one replica, and waits until it is ready again.",
+    Target::schema,
+);
 
 fields! {
     /// The fields that may stand beside `restart`.
@@ -19,9 +23,7 @@ fields! {
 }
 
 pub(crate) struct Restart {
-    pub process: String,
-    /// Whether only the run can tell the process.
-    is_open: bool,
+    pub target: Target,
     pub until: RestartUntil,
 }
 
@@ -34,17 +36,14 @@ impl Definition for Restart {
     }
 
     fn require(&self, step: &mut Visit) -> Result<(), InputError> {
-        let process = (!self.is_open).then_some(self.process.as_str());
-        step.requirements.use_system(SystemUse::Restart, step.at, process);
+        self.target.require(SystemUse::Restart, step);
         Ok(())
     }
 }
 
 fn read(step: &Reader) -> Result<Restart, InputError> {
-    let process = step.argument(RESTART)?;
     Ok(Restart {
-        process: process.node.parse_as(RESTART.name())?,
-        is_open: process.is_open(),
+        target: Target::read(&step.argument(RESTART)?)?,
         until: step.value(Fields::UNTIL)?.unwrap_or_default(),
     })
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use super::messages::{ERROR_CODES, MessageFields, MessageQuery, TestFields, error_code};
+use super::replicas::{Target, TargetFields};
 use super::{Definition, Verb};
 use crate::format::fields::{Conflict, Field, Form, fields};
 use crate::format::reader::Reader;
@@ -54,16 +55,18 @@ fields! {
 
 const FAIL_TIMES: Field<NonZeroUsize> =
     Field::new("times", "This many requests fail. The default is 1.");
-const PROCESS: Field<String> =
-    Field::new("process", "The process to kill. It is needed if the system has several.");
 
 const HOLD_FORM: Form = Form {
-    groups: &[MessageFields::KEYS, &[AT.key, SKIP.key], HoldFields::KEYS],
+    groups: &[MessageFields::KEYS, TargetFields::KEYS, &[AT.key, SKIP.key], HoldFields::KEYS],
     conflicts: &[CODE_WITHOUT_END],
 };
-const FAIL_FORM: Form =
-    Form::of(&[MessageFields::KEYS, FailFields::KEYS, &[SKIP.key, FAIL_TIMES.key]]);
-const KILL_FORM: Form = Form::of(&[MessageFields::KEYS, &[AT.key, SKIP.key, PROCESS.key]]);
+const FAIL_FORM: Form = Form::of(&[
+    MessageFields::KEYS,
+    TargetFields::KEYS,
+    FailFields::KEYS,
+    &[SKIP.key, FAIL_TIMES.key],
+]);
+const KILL_FORM: Form = Form::of(&[MessageFields::KEYS, &[AT.key, SKIP.key], TargetFields::KEYS]);
 
 const CODE_WITHOUT_END: Conflict = Conflict {
     field: HoldFields::CODE.name(),
@@ -84,15 +87,10 @@ pub(crate) struct ProxyRule {
 
 /// Says how a hold ends by itself.
 pub(crate) enum End {
-    /// It ends in a restart of this process, which is what `kill` does.
-    Restart(KilledProcess),
+    /// It ends in a restart of this process or replica, which is what `kill` does.
+    Restart(Target),
     /// It is released, with this error if there is one, once the system has rested that long.
     Quiet(Duration, Option<u16>),
-}
-
-pub(crate) enum KilledProcess {
-    Named(String),
-    TheOnlyOne,
 }
 
 impl Definition for ProxyRule {
@@ -107,15 +105,15 @@ impl Definition for ProxyRule {
     }
 
     fn require(&self, step: &mut Visit) -> Result<(), InputError> {
-        let process = match &self.end {
-            Some(End::Restart(KilledProcess::Named(name))) => Some(name.as_str()),
-            Some(End::Restart(KilledProcess::TheOnlyOne) | End::Quiet(..)) | None => None,
-        };
+        step.refuse_after_steps()?;
+        self.query.require(step);
         let requirements = &mut *step.requirements;
-        requirements.use_proxy(step.at, process);
+        if let Some(End::Restart(killed)) = &self.end {
+            requirements.use_proxy(step.at, killed.process.as_deref());
+        }
         // One watch serves many namespaces, and all its events queue behind a held one.
         let holds_watch = self.query.at == Point::Events;
-        requirements.alone |= holds_watch || self.end.is_some() || self.query.namespace.is_some();
+        requirements.alone |= holds_watch || self.end.is_some();
         requirements.disturbs = true;
         requirements.rules.extend(step.keep.map(|name| (name.to_owned(), self.kind)));
         Ok(())
@@ -158,13 +156,21 @@ fn fail(step: &Reader) -> Result<ProxyRule, InputError> {
 fn kill(step: &Reader) -> Result<ProxyRule, InputError> {
     let fields = step.inside(KILL);
     KILL_FORM.check_keys(fields.node)?;
-    let process = fields.value(PROCESS)?.map_or(KilledProcess::TheOnlyOne, KilledProcess::Named);
+    if !fields.has(MessageFields::RESOURCE) {
+        return Err(fields.node.at.error(
+            "give a `resource`, such as `pods`; to kill at once, use `restart`, or `stop` with `signal: KILL`",
+        ));
+    }
+    let mut query = MessageQuery::read(&fields, step, fields.value(AT)?)?;
+    let killed = query.sender.clone().unwrap_or_default();
+    // A process is killed at a message of any process, and a replica only at one of its own.
+    query.sender.take_if(|_| !fields.has(TargetFields::REPLICA));
     Ok(ProxyRule {
         kind: RuleKind::Kill,
         times: Some(1),
-        query: MessageQuery::read(&fields, step, fields.value(AT)?)?,
+        query,
         skip: fields.value(SKIP)?.unwrap_or(0),
         effect: Effect::Hold,
-        end: Some(End::Restart(process)),
+        end: Some(End::Restart(killed)),
     })
 }

@@ -4,9 +4,9 @@ use schemars::json_schema;
 use serde_json::{Value, json};
 
 use super::{Definition, Verb};
-use crate::expr::{Scope, template};
+use crate::expr::{Expression, Scope, template};
 use crate::format::fields::schema::described_by;
-use crate::format::fields::{Field, Form};
+use crate::format::fields::{Field, Form, fields};
 use crate::format::reader::Reader;
 use crate::format::requirements::Visit;
 use crate::support::error::InputError;
@@ -15,9 +15,22 @@ use crate::yaml::Node;
 const RUN: Field<Run> =
     Field::new("run", "The command exits 0. It is a list of words, or a script for `sh -e`.");
 
+fields! {
+    /// The fields that may stand beside `run`.
+    enum Fields {
+        /// The command must exit with this status, in place of 0.
+        const EXIT_CODE: u8 = "exitCode", within(0..=255);
+        /// A CEL test on `stdout`, `stderr` and `exitCode`.
+        const WHERE: Expression = "where";
+    }
+}
+
 pub(crate) struct Run {
     /// The program and its arguments. There is always a program.
     pub words: Vec<String>,
+    /// The status that it must exit with. It is `None` if the test alone judges that.
+    pub exit_code: Option<u8>,
+    pub test: Option<Expression>,
 }
 
 // A word arrives as it was typed, so it may look like a number, a boolean or, as `~` does, null.
@@ -28,7 +41,8 @@ described_by!(Run, {
 });
 
 impl Definition for Run {
-    const VERBS: &[Verb<Self>] = &[Verb { argument: RUN.key, fields: Form::of(&[]), read }];
+    const VERBS: &[Verb<Self>] =
+        &[Verb { argument: RUN.key, fields: Form::of(&[Fields::KEYS]), read }];
 
     fn is_check(&self) -> bool {
         true
@@ -41,7 +55,10 @@ impl Definition for Run {
 }
 
 fn read(step: &Reader) -> Result<Run, InputError> {
-    words(step.written(RUN), step.scope).map(|words| Run { words })
+    let test = step.expression(Fields::WHERE, &["stdout", "stderr", "exitCode"])?;
+    let usual = (!test.as_ref().is_some_and(|test| test.uses("exitCode"))).then_some(0);
+    let exit_code = step.value(Fields::EXIT_CODE)?.or(usual);
+    Ok(Run { words: words(step.written(RUN), step.scope)?, exit_code, test })
 }
 
 /// Returns the program and its arguments, each as it was typed, so that `0755` is no number here.

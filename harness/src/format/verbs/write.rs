@@ -1,28 +1,28 @@
-//! The verbs `apply`, `create`, `patch` and `delete` write objects.
+//! The verbs `apply`, `create`, `patch`, `replace` and `delete` write objects.
 
 use kube::api::PropagationPolicy;
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::caller::{Caller, CallerFields};
 use super::{Definition, Verb};
 use crate::api::{Object, Selector};
 use crate::expr::Expression;
 use crate::expr::template::Filled;
-use crate::format::fields::{Conflict, Field, Form, fields};
-use crate::format::objects::{Objects, OpenIdentity, Purpose, learn_secrets};
+use crate::format::fields::{Conflict, Field, Form, fields, schema};
+use crate::format::objects::{Objects, OpenIdentity, Purpose, learn_secrets, only_selects};
 use crate::format::pattern::Pattern;
 use crate::format::reader::Reader;
 use crate::format::requirements::{Act, Visit};
 use crate::format::step::StepFields;
+use crate::format::system::operations_schema;
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
 fields! {
     /// The fields that may stand beside a write.
     enum Fields {
-        /// The write passes only if this webhook or policy denies it.
-        const REJECTED: Rejection = "rejected";
         /// The server must also warn with this text.
         const WARNING: String = "warning";
         /// A CEL test on the reply, `object`, and on what was `sent`.
@@ -35,6 +35,10 @@ fields! {
         const UNLESS: Expression = "unless";
         /// Says how `delete` treats the objects that depend on this one.
         const PROPAGATION: Propagation = "propagation";
+        /// The write goes to this subresource of the object, such as `scale` or `eviction`.
+        const SUBRESOURCE: String = "subresource" => schema::text;
+        /// Makes `patch` a JSON patch with these operations. The object then only selects.
+        const JSON: Vec<json_patch::PatchOperation> = "json" => operations_schema;
     }
 }
 
@@ -57,7 +61,7 @@ const CONFLICTS: &[Conflict] = &[
     Conflict {
         field: Fields::UNTIL.name(),
         when: &[Fields::UNTIL.is(UNTIL_REJECTED)],
-        unless: &[Fields::REJECTED.is_present()],
+        unless: &[CallerFields::REJECTED.is_present()],
         message: "`until: rejected` needs `rejected: {by, message}`",
     },
     Conflict {
@@ -68,30 +72,45 @@ const CONFLICTS: &[Conflict] = &[
     },
     Conflict {
         unless: &[Fields::UNTIL.is(UNTIL_REJECTED)],
-        ..with_rejected(Fields::UNTIL.name(), "a rejected write has no object to test")
+        ..CallerFields::refused_has_no(
+            Fields::UNTIL.name(),
+            "a rejected write has no object to test",
+        )
     },
-    with_rejected(Fields::WHERE.name(), "a rejected write has no object to test"),
-    with_rejected(Fields::WARNING.name(), "`warning` is for a write that is accepted"),
-    with_rejected(StepFields::AS.name(), "a rejected write has no object to keep"),
+    CallerFields::refused_has_no(Fields::WHERE.name(), "a rejected write has no object to test"),
+    CallerFields::refused_has_no(
+        Fields::WARNING.name(),
+        "`warning` is for a write that is accepted",
+    ),
+    CallerFields::refused_has_no(StepFields::AS.name(), "a rejected write has no object to keep"),
     Conflict {
         field: Fields::PROPAGATION.name(),
         when: &[],
         unless: &[WriteVerb::Delete.field().is_present()],
         message: "`propagation` is for `delete`",
     },
+    Conflict {
+        field: Fields::JSON.name(),
+        when: &[],
+        unless: &[WriteVerb::Patch.field().is_present()],
+        message: "`json` is for `patch`",
+    },
+    Conflict {
+        field: Fields::SUBRESOURCE.name(),
+        when: &[WriteVerb::Delete.field().is_present()],
+        unless: &[],
+        message: "a subresource cannot be deleted; to evict a pod, `create` its `eviction`",
+    },
 ];
 
-const FORM: Form = Form { groups: &[Fields::KEYS], conflicts: CONFLICTS };
-
-const fn with_rejected(field: &'static str, message: &'static str) -> Conflict {
-    Conflict { field, when: const { &[Fields::REJECTED.is_present()] }, unless: &[], message }
-}
+const FORM: Form = Form { groups: &[CallerFields::KEYS, Fields::KEYS], conflicts: CONFLICTS };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum WriteVerb {
     Apply,
     Create,
     Patch,
+    Replace,
     Delete,
 }
 
@@ -108,6 +127,9 @@ impl WriteVerb {
             Self::Patch => {
                 ("patch", "Makes a merge patch, by name or by labels.", || Self::Patch.schema())
             }
+            Self::Replace => {
+                ("replace", "Replaces the stored objects whole.", || Self::Replace.schema())
+            }
             Self::Delete => ("delete", "Deletes by name or by labels, without waiting.", || {
                 Self::Delete.schema()
             }),
@@ -116,7 +138,7 @@ impl WriteVerb {
     }
 
     /// Describes the objects that [`Written::read`] accepts for this verb.
-    fn schema(self) -> Schema {
+    pub(super) fn schema(self) -> Schema {
         let texts = json!({"additionalProperties": {"type": ["string", "null"]}});
         let metadata = json!({"namespace": {"not": {"const": "*"}}, "annotations": texts});
         let mut stricter = json!({"properties": {"metadata": {"properties": metadata}}});
@@ -125,7 +147,7 @@ impl WriteVerb {
         let labels = json!({"required": ["labels"], "properties": {"labels": labels}});
         let identities = match self {
             Self::Create => None,
-            Self::Apply => Some(json!([name])),
+            Self::Apply | Self::Replace => Some(json!([name])),
             Self::Patch | Self::Delete => Some(json!([name, labels])),
         };
         if let Some(identities) = identities {
@@ -145,7 +167,10 @@ pub(crate) struct Write {
     has_open_objects: bool,
     /// Whether it expects more of the server than that it accepts the write.
     is_check: bool,
-    pub rejected: Option<Rejection>,
+    pub caller: Caller,
+    pub subresource: Option<String>,
+    /// The operations of a JSON patch.
+    pub operations: Option<Value>,
     pub warning: Option<String>,
     /// The test of `where`, or that of `until`.
     pub test: Option<Expression>,
@@ -162,21 +187,10 @@ pub(crate) struct Write {
 pub(crate) struct Written {
     pub at: Position,
     pub selector: Selector,
-    open: OpenIdentity,
+    pub(super) open: OpenIdentity,
     pub object: Object,
     /// The object as a pattern, if it is to be deleted and says more than its name or its labels.
     pub pattern: Option<Pattern>,
-}
-
-/// Says who must deny a write, and with what words.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Rejection {
-    /// The name of the webhook or ValidatingAdmissionPolicy, or `PodSecurity`.
-    pub by: String,
-    /// A part of the denial's text.
-    #[serde(default)]
-    pub message: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -191,6 +205,7 @@ impl Definition for Write {
         verb(WriteVerb::Apply, |step| Self::read(WriteVerb::Apply, step)),
         verb(WriteVerb::Create, |step| Self::read(WriteVerb::Create, step)),
         verb(WriteVerb::Patch, |step| Self::read(WriteVerb::Patch, step)),
+        verb(WriteVerb::Replace, |step| Self::read(WriteVerb::Replace, step)),
         verb(WriteVerb::Delete, |step| Self::read(WriteVerb::Delete, step)),
     ];
 
@@ -200,16 +215,16 @@ impl Definition for Write {
 
     fn require(&self, step: &mut Visit) -> Result<(), InputError> {
         let (requirements, stores) = (&mut *step.requirements, !self.dry_run);
-        requirements.deniers.extend(self.rejected.iter().map(|rejection| rejection.by.clone()));
+        self.caller.require(requirements);
         requirements.writes_anywhere |= stores && self.has_open_objects;
         for Written { selector, open, object, .. } in &self.objects {
             requirements.writes_anywhere |= stores && open.kind;
             let status = &object.0["status"];
             let status = !status.is_null() && *status != json!({});
             let act = Act::Write { verb: self.verb, dry_run: self.dry_run, status };
-            requirements.access(selector, *open, &step.scope, act);
+            requirements.access(selector, self.subresource.as_deref(), *open, &step.scope, act);
             // A create with no name gets one that is unique, unless a template gives it one.
-            if selector.name.is_some() || open.metadata || self.verb != WriteVerb::Create {
+            if selector.name.is_some() || open.metadata || !self.makes_objects() {
                 requirements.reach(selector, *open, &step.scope, stores);
             }
         }
@@ -222,18 +237,40 @@ const fn verb(verb: WriteVerb, read: fn(&Reader) -> Result<Write, InputError>) -
 }
 
 impl Write {
+    /// Whether it may make objects, and so needs none to be there.
+    pub fn makes_objects(&self) -> bool {
+        matches!(self.verb, WriteVerb::Apply | WriteVerb::Create) && self.subresource.is_none()
+    }
+
+    /// Returns the same write of only one object.
+    pub fn only(&self, written: &Written) -> Self {
+        Self { objects: vec![written.clone()], ..self.clone() }
+    }
+
     fn read(verb: WriteVerb, step: &Reader) -> Result<Self, InputError> {
+        Self::read_from(verb.field(), verb, step)
+    }
+
+    /// Reads a write whose objects are in `field`.
+    pub(super) fn read_from(
+        field: Field<Objects>,
+        verb: WriteVerb,
+        step: &Reader,
+    ) -> Result<Self, InputError> {
         let until = Fields::UNTIL.get(step.node);
         let test = if until.is_some() { Fields::UNTIL } else { Fields::WHERE };
-        let objects = Objects::read(verb.field(), Purpose::Write, step)?;
+        let objects = Objects::read(field, Purpose::Write, step)?;
+        let caller = Caller::read(step)?;
         let write = Self {
             verb,
             objects: (objects.known.iter())
                 .map(|object| Written::read(verb, object, step))
                 .collect::<Result<_, _>>()?,
             has_open_objects: objects.has_open,
-            is_check: step.has(Fields::REJECTED) || step.has(Fields::WARNING) || step.has(test),
-            rejected: step.value(Fields::REJECTED)?,
+            is_check: caller.is_check || step.has(Fields::WARNING) || step.has(test),
+            caller,
+            subresource: step.value(Fields::SUBRESOURCE)?,
+            operations: operations(step)?,
             warning: step.value(Fields::WARNING)?,
             test: match until.and_then(Node::as_str) == Some(UNTIL_REJECTED) {
                 true => None,
@@ -253,6 +290,16 @@ impl Write {
     }
 }
 
+fn operations(step: &Reader) -> Result<Option<Value>, InputError> {
+    let Some(filled) = step.filled(Fields::JSON)?.filter(|it| !it.has_open_parts()) else {
+        return Ok(None);
+    };
+    if step.value(Fields::JSON)?.is_some_and(|operations| operations.is_empty()) {
+        return Err(step.error(Fields::JSON, "`json` has no operation"));
+    }
+    Ok(Some(filled.node.to_json()))
+}
+
 impl Written {
     fn read(verb: WriteVerb, filled: &Filled, step: &Reader) -> Result<Self, InputError> {
         let (selector, open) = (Selector::read(filled, step.scope)?, OpenIdentity::of(filled));
@@ -264,17 +311,25 @@ impl Written {
         // A map that only the run can tell may hold what is missing.
         let has_open_map = open.metadata || open.labels;
         let is_named = has_open_map || selector.name.as_ref().is_some_and(|it| !it.is_empty());
+        let selects = matches!(verb, WriteVerb::Patch | WriteVerb::Delete)
+            || (verb == WriteVerb::Create && step.has(Fields::SUBRESOURCE));
+        if step.has(Fields::JSON) && verb == WriteVerb::Patch {
+            only_selects(filled, &selector, "beside `json`, the object")?;
+        }
         match verb {
+            WriteVerb::Replace if !is_named => {
+                return Err(at.error("`replace` needs `metadata.name`"));
+            }
             WriteVerb::Apply if !is_named => {
                 return Err(
                     at.error("`apply` needs `metadata.name`; `create` takes `generateName`")
                 );
             }
-            WriteVerb::Patch | WriteVerb::Delete if !is_named && selector.labels.is_empty() => {
+            _ if selects && !is_named && selector.labels.is_empty() => {
                 return Err(at.error("this needs a name or non-empty labels"));
             }
-            WriteVerb::Patch | WriteVerb::Delete if !is_named => selector.check(filled)?,
-            WriteVerb::Apply | WriteVerb::Create | WriteVerb::Patch | WriteVerb::Delete => {}
+            _ if selects && !is_named => selector.check(filled)?,
+            _ => {}
         }
         let pattern = (verb == WriteVerb::Delete && !has_open_map && !open.kind)
             .then(|| Pattern::read(filled, None, step.scope))

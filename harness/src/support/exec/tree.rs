@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 /// A program that uses this many hundredths of a second of CPU time is taken not to be exiting.
 const BUSY_TICKS: u64 = 10;
@@ -30,6 +30,8 @@ struct Stat {
     /// Whether it is running, or waiting for a CPU or a disk.
     is_active: bool,
     is_exiting: bool,
+    /// Whether it is suspended, or has ended.
+    is_halted: bool,
     parent: i32,
     /// Its CPU time, including that of the children that it has reaped.
     ticks: u64,
@@ -49,6 +51,37 @@ impl Tree {
     /// Like [`Self::is_ending`], for a program that only starts one child and waits for it.
     pub fn is_child_ending(self) -> bool {
         self.is_ending() || self.child().is_none_or(|program| Self { program, ..self }.is_exiting())
+    }
+
+    /// Suspends the program and all its descendants, and returns when none of them runs. This
+    /// blocks the thread.
+    pub fn freeze(self) {
+        let started = Instant::now();
+        // A process may fork before the signal reaches it, so the members are read anew each time.
+        while self.signal(Signal::STOP).into_iter().flat_map(threads).any(|it| !it.is_halted)
+            && started.elapsed() < IDLE_TIMEOUT
+        {
+            std::thread::sleep(INTERVAL);
+        }
+    }
+
+    pub fn thaw(self) {
+        self.signal(Signal::CONT);
+    }
+
+    /// Sends a signal to every member but the reaper, and returns their ids.
+    fn signal(self, signal: Signal) -> Vec<i32> {
+        let mut members = self.members(&mut HashMap::new());
+        members.retain(|id| *id != self.root);
+        for id in members.iter().filter_map(|id| Pid::from_raw(*id)) {
+            _ = kill_process(id, signal);
+        }
+        members
+    }
+
+    /// Asks the program to stop.
+    pub fn terminate(self) {
+        _ = Pid::from_raw(self.program).map(|id| kill_process(id, Signal::TERM));
     }
 
     /// Returns the id of a child of the program.
@@ -122,6 +155,7 @@ fn stat(path: &str) -> Option<Stat> {
     let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
     Some(Stat {
         is_active: matches!(fields[0], "R" | "D"),
+        is_halted: matches!(fields[0], "T" | "t" | "Z" | "X"),
         is_exiting: number(6)? & EXITING != 0,
         parent: fields[1].parse().ok()?,
         ticks: (11..=14).map(number).sum::<Option<u64>>()?,

@@ -20,8 +20,11 @@ const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
 
 static KNOWN: LazyLock<RwLock<Index>> = LazyLock::new(RwLock::default);
 
-/// Takes note of an object's values, if it is a Secret.
+/// Takes note of an object's values, if it is a Secret or a ServiceAccount's token.
 pub(crate) fn learn(object: &Value) {
+    if object["kind"] == "TokenRequest" {
+        each_text(&object["status"]["token"], &learn_text);
+    }
     if !is_secret(object) {
         return;
     }

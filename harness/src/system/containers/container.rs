@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use k8s_openapi::api::core::v1::{
     Container, ContainerState, ContainerStateRunning, ContainerStateTerminated,
@@ -17,7 +17,7 @@ use super::runtime::{Bind, Launch, RUNTIME, first_process};
 use super::state::{ContainerRecord, waiting};
 use super::{endpoints, network, volumes};
 use crate::cluster::nodes;
-use crate::format::system::DEFECT;
+use crate::format::system::{DEFECT, StopSignal};
 use crate::images::{RunConfig, Unpacked};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
@@ -53,7 +53,7 @@ enum End {
     Exited,
     /// We killed it, because this check of it failed.
     Unhealthy(String),
-    /// A step has asked for its restart.
+    /// A step has restarted or stopped it.
     Restarted,
     /// Its pod is ending.
     Stopped,
@@ -75,7 +75,11 @@ impl Runner<'_> {
         }
         let mut crashes = Crashes::default();
         loop {
-            let Some(launch) = stop.run_until_cancelled(self.prepare()).await.transpose()? else {
+            let prepared = async {
+                pod.switch.until_clear().await;
+                self.prepare().await
+            };
+            let Some(launch) = stop.run_until_cancelled(prepared).await.transpose()? else {
                 return Ok(false);
             };
             let began = Instant::now();
@@ -223,6 +227,7 @@ impl Runner<'_> {
         let (tree, uid) = (child.tree(), pod.object.borrow().uid().unwrap_or_default());
         self.update(|it| {
             (it.tree, it.asked, it.complaint) = (Some(tree), asked, None);
+            it.began = Some(SystemTime::now());
             it.logs = it.logs.pop().into_iter().chain([file]).collect();
             let status = &mut it.status;
             status.restart_count = run;
@@ -252,6 +257,10 @@ impl Runner<'_> {
             }
             () = stop.cancelled() => End::Stopped,
             _ = restarts.changed(), if self.role == Role::Main => return Ok((KILLED, End::Restarted)),
+            signal = pod.switch.until_stopped(), if self.role == Role::Main => match signal {
+                StopSignal::Term => End::Restarted,
+                StopSignal::Kill => return Ok((KILLED, End::Restarted)),
+            },
             why = watched => return Ok((KILLED, End::Unhealthy(why?))),
         };
         let grace = pod.object.borrow().metadata.deletion_grace_period_seconds;

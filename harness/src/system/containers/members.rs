@@ -1,4 +1,4 @@
-//! What cases ask of the system's workloads: whether they live, their metrics, and restarts.
+//! What cases ask of the system's workloads: whether they live and are ready, and their metrics.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -10,6 +10,7 @@ use super::plan::Member;
 use super::pod::RunningPod;
 use super::state::State;
 use super::{Kubelet, endpoints};
+use crate::format::system::Disruption;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::sync::locked;
@@ -24,7 +25,7 @@ impl Kubelet {
     }
 
     /// Returns the pods of the system that are meant to be running, or only those of one workload.
-    fn pods(&self, name: Option<&str>) -> Vec<Arc<RunningPod>> {
+    pub(super) fn pods(&self, name: Option<&str>) -> Vec<Arc<RunningPod>> {
         let is_meant =
             |member: &Member| !member.source.ends && name.is_none_or(|it| it == member.name);
         let pods = locked(&self.shared.pods);
@@ -87,16 +88,8 @@ impl Kubelet {
         pods.iter().map(explain).collect()
     }
 
-    /// Kills the containers of each of the workload's pods. [`Self::ready`] then waits for them.
-    pub fn restart(&self, name: &str) -> Result<(), Error> {
-        let pods = self.pods(Some(name));
-        pods.iter().for_each(|pod| pod.restarts.send_modify(|restarts| *restarts += 1));
-        pods.first()
-            .map(drop)
-            .ok_or_else(|| Error::Setup(format!("`{name}` has no pod to restart")))
-    }
-
     /// Waits until each pod of the workload is ready after its last restart, and its Services say so.
+    /// A pod that a step has taken out of service is left out.
     pub async fn ready(&self, name: &str) {
         let ready = async |pod: &Arc<RunningPod>| {
             let mut shown = pod.shown.subscribe();
@@ -108,7 +101,8 @@ impl Kubelet {
             };
             pod.deleted.run_until_cancelled(is_routed).await;
         };
-        join_all(self.pods(Some(name)).iter().map(ready)).await;
+        let pods = self.pods(Some(name));
+        join_all(pods.iter().filter(|pod| pod.switch.get().is_none()).map(ready)).await;
     }
 
     pub async fn scrape(&self, name: &str) -> Result<Vec<Scrape>, Error> {
@@ -118,10 +112,12 @@ impl Kubelet {
         };
         let Some(endpoint) = &process.metrics else { return Ok(Vec::new()) };
         let mut scrapes = Vec::new();
-        for pod in self.pods(Some(name)) {
+        let is_stopped = |pod: &RunningPod| matches!(pod.switch.get(), Some(Disruption::Stop(_)));
+        for pod in self.pods(Some(name)).into_iter().filter(|pod| !is_stopped(pod)) {
             let running = || {
                 let state = pod.state.borrow();
-                let record = state.containers.get(container).filter(|it| it.tree.is_some())?;
+                let record = state.containers.get(container);
+                let record = record.filter(|it| it.tree.is_some() && !state.is_frozen)?;
                 state.inside.clone().zip(record.status.container_id.clone())
             };
             let stopped = || Error::Setup(format!("pod {} of `{name}` is not running", pod.name()));

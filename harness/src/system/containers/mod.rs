@@ -12,6 +12,7 @@ pub(crate) mod plan;
 mod pod;
 mod prepare;
 mod probes;
+mod replicas;
 pub(crate) mod runtime;
 pub(crate) mod sandbox;
 mod state;
@@ -139,6 +140,12 @@ impl Kubelet {
 
     pub fn plan(&self) -> MutexGuard<'_, Plan> {
         locked(&self.shared.plan)
+    }
+
+    /// Runs later pods by this plan. Containers may exit until the system is marked ready again.
+    pub fn upgrade(&self, plan: Plan) {
+        self.shared.is_ready.store(false, Ordering::SeqCst);
+        *self.plan() = plan;
     }
 
     /// Ends the grace periods of deleted pods, now and later.
@@ -273,8 +280,8 @@ impl Shared {
     /// Decides whether the exit of a container that will be restarted is the system's death.
     fn judge_exit(&self, pod: &RunningPod, exit: &str, is_crash_loop: bool) {
         let Some(member) = pod.member.as_ref().filter(|member| !member.source.ends) else { return };
-        let is_expected =
-            !self.is_ready.load(Ordering::SeqCst) || self.expected_exits.includes(&member.name);
+        let is_expected = !self.is_ready.load(Ordering::SeqCst)
+            || self.expected_exits.includes_replica(&member.name, &pod.name());
         if is_crash_loop || !is_expected {
             let again = if is_crash_loop { ", again and again" } else { "" };
             self.fail(pod, format_args!("{exit}{again}; {}", self.log.quote(&member.name)));

@@ -53,6 +53,20 @@ impl Plan {
         }
     }
 
+    /// Takes in what `earlier` can run and this plan cannot, since its pods stay after an upgrade
+    /// until something replaces them.
+    pub fn inherit(&mut self, earlier: &Self) {
+        // The first image of a name is the one that is used.
+        self.images.extend(earlier.images.iter().cloned());
+        self.bubblewrap = self.bubblewrap.take().or_else(|| earlier.bubblewrap.clone());
+        for member in &earlier.members {
+            if self.member_for(&member.source).is_none() {
+                self.names.insert(member.name.clone());
+                self.members.push(member.clone());
+            }
+        }
+    }
+
     pub(super) fn add(&mut self, mut member: Member, spec: &PodSpec) {
         let lacking: Vec<_> = self.lacking(Some(&member), spec).map(|it| it.name.clone()).collect();
         let names = all_containers(spec).map(|container| container.name.clone());
@@ -65,7 +79,7 @@ impl Plan {
         }
     }
 
-    fn member_for(&self, source: &PodSource) -> Option<&Member> {
+    pub fn member_for(&self, source: &PodSource) -> Option<&Member> {
         self.members.iter().find(|member| member.source == *source)
     }
 

@@ -28,6 +28,7 @@ use crate::cluster::nodes::status::is_sidecar;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::sync::locked;
+use crate::system::kubelet::disruption::Switch;
 use crate::system::kubelet::downward::Downward;
 use crate::system::kubelet::env;
 use crate::system::kubelet::mounts::Mount;
@@ -51,6 +52,7 @@ pub(super) struct RunningPod {
     pub shown: watch::Sender<State>,
     /// The number of restarts that steps have asked for.
     pub restarts: watch::Sender<u32>,
+    pub switch: Switch,
     pub deleted: CancellationToken,
 }
 
@@ -77,6 +79,7 @@ impl RunningPod {
             shown: watch::Sender::new(State::new(&spec)),
             object: watch::Sender::new(Arc::new(pod)),
             restarts: watch::Sender::new(0),
+            switch: Switch::default(),
             deleted: CancellationToken::new(),
             member,
             spec,
@@ -155,7 +158,9 @@ impl RunningPod {
         )?;
         let api_port = network::api_port(&pod, spec, &services.items);
         let listener = sandbox.at(API_ADDRESS).listen(api_port).await;
-        let _api = listener.and_then(|it| shared.proxy.serve(it)).doing("lead it to the proxy")?;
+        let link = self.switch.link(self.member.as_ref().map_or("", |it| &it.name), &self.name());
+        let _api =
+            listener.and_then(|it| shared.proxy.serve(it, link)).doing("lead it to the proxy")?;
         self.state.send_modify(|state| (state.ip, state.inside) = (Some(ip), Some(sandbox.at(ip))));
 
         let downward = Downward { pod: &pod, ip, node_ip: NODE_ADDRESS, tokens: &tokens };
@@ -197,6 +202,17 @@ impl RunningPod {
             ended = setting.run_from(spec.init_containers.as_deref().unwrap_or_default()) => ended,
             failed = keep_in_sync => failed,
             never = self.route(shared, &sandbox, ip) => match never {},
+            never = self.show_freezes() => match never {},
+        }
+    }
+
+    /// Makes the pod unready while it is frozen, as its probes would after a while.
+    async fn show_freezes(&self) -> Infallible {
+        loop {
+            for is_frozen in [true, false] {
+                self.switch.until_frozen(is_frozen).await;
+                self.state.send_modify(|state| state.is_frozen = is_frozen);
+            }
         }
     }
 
@@ -231,8 +247,13 @@ impl RunningPod {
     ) -> Infallible {
         let delay = self.member.as_ref().and_then(|it| it.process.as_ref()?.0.routing_delay);
         let Some(delay) = delay else {
-            let _route = shared.routes.open(ip, sandbox.at(ip));
-            return pending().await;
+            loop {
+                // The API server would go on using its open connections to a frozen pod.
+                let route = shared.routes.open(ip, sandbox.at(ip));
+                self.switch.until_frozen(true).await;
+                drop(route);
+                self.switch.until_frozen(false).await;
+            }
         };
         let mut shown = self.shown.subscribe();
         loop {

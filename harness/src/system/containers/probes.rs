@@ -129,7 +129,20 @@ impl Probes<'_> {
         }
     }
 
+    /// A probe that a freeze interrupts is made again afterwards, so that no freeze is fatal.
     async fn probe(self, action: &Action) -> Result<(), Error> {
+        let switch = &self.runner.setting.pod.switch;
+        loop {
+            switch.until_frozen(false).await;
+            tokio::select! {
+                biased;
+                () = switch.until_frozen(true) => {}
+                outcome = self.probe_once(action) => return outcome,
+            }
+        }
+    }
+
+    async fn probe_once(self, action: &Action) -> Result<(), Error> {
         match action {
             Action::Ask(check) => check.run().await.map(drop),
             Action::Exec(words) => {

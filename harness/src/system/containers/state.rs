@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use k8s_openapi::api::core::v1::{
     Container, ContainerState, ContainerStateWaiting, ContainerStatus, HostIP, Pod, PodIP, PodSpec,
@@ -24,6 +24,7 @@ pub(super) struct State {
     /// The pod's address from inside its sandbox, while it has one.
     pub inside: Option<Arc<Inside>>,
     pub is_initialized: bool,
+    pub is_frozen: bool,
     /// Whether it succeeded, once it has ended.
     pub ended: Option<bool>,
     pub containers: BTreeMap<String, ContainerRecord>,
@@ -36,6 +37,8 @@ pub(super) struct ContainerRecord {
     pub logs: Vec<PathBuf>,
     /// Its processes, until their exit has been judged.
     pub tree: Option<Tree>,
+    /// When its latest run began.
+    pub began: Option<SystemTime>,
     /// How many restarts had been asked for when its latest run began.
     pub asked: u32,
     /// With no probe, a container is Ready the moment it runs. One that has exited before may do so
@@ -71,6 +74,7 @@ impl State {
     pub fn is_ready(&self, spec: &PodSpec) -> bool {
         let sidecars = spec.init_containers.iter().flatten().filter(|it| is_sidecar(it));
         self.ended.is_none()
+            && !self.is_frozen
             && sidecars.chain(&spec.containers).all(|it| self.containers[&it.name].status.ready)
     }
 

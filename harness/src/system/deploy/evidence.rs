@@ -16,7 +16,7 @@ impl Deployment {
     /// since its pods' logs and its Secrets go with it.
     pub async fn evidence(&self) -> String {
         let (request, api, traits) =
-            (&self.request, &self.cluster.api, self.cluster.provider.traits());
+            (&self.request(), &self.cluster.api, self.cluster.provider.traits());
         let read_pods = async {
             if traits.runs_containers && request.options.observe_only.is_none() {
                 let all =

@@ -1,8 +1,10 @@
 //! One deployment of a system, inside the supervisor.
 
 mod evidence;
+mod replicas;
 mod stages;
 mod start;
+mod upgrade;
 
 use std::future::pending;
 use std::path::PathBuf;
@@ -12,8 +14,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{join_all, select_all, try_join_all};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
-use tokio::time::Instant;
+use tokio::sync::{Mutex, watch};
 
 use super::containers::Kubelet;
 use super::host::Host;
@@ -25,15 +26,16 @@ use super::request::DeployRequest;
 use super::{LogCursor, Scrape, spread};
 use crate::api::Api;
 use crate::cluster::backend::RunningCluster;
-use crate::format::system::{LogLine, RestartUntil};
+use crate::format::system::LogLine;
 use crate::proxy::Proxy;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Error, InputError, suggest};
-use crate::support::progress::Progress;
 use crate::support::secrets;
+use crate::support::sync::locked;
+pub(crate) use replicas::Outage;
 
 /// What a run learns about the system that it has deployed or joined.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Summary {
     pub processes: Vec<String>,
     /// The control socket of the proxy that its traffic passes through.
@@ -49,10 +51,23 @@ pub(crate) struct Summary {
     /// This is false if the supervisor is of an older build, which does not know `Query::PermitExits`.
     #[serde(default)]
     pub permits_exits: bool,
+    /// This is false if the supervisor is of an older build, which knows no replica and no upgrade.
+    #[serde(default)]
+    pub knows_replicas: bool,
+}
+
+/// The parts of a deployment that an upgrade replaces.
+#[derive(Clone)]
+struct Parts {
+    request: Arc<DeployRequest>,
+    hosts: Vec<Arc<Host>>,
+    starts: start::Starts,
+    /// The workloads whose containers run on real nodes, once they are ready.
+    pods: Vec<Arc<Pods>>,
 }
 
 pub(crate) struct Deployment {
-    pub request: DeployRequest,
+    parts: watch::Sender<Parts>,
     pub log: Arc<Log>,
     cluster: Arc<RunningCluster>,
     /// The cluster's client. It is rate-limited if the system is only observed.
@@ -61,41 +76,38 @@ pub(crate) struct Deployment {
     files: PathBuf,
     installation: Installation,
     nodes: Mutex<spread::Nodes>,
-    hosts: OnceLock<Vec<Host>>,
-    starts: start::Starts,
     /// It runs the containers where nodes are simulated.
     kubelet: OnceLock<Kubelet>,
     expected_exits: ExpectedExits,
     /// These are for the processes that may always exit.
-    _permits: Vec<Permit>,
-    /// The workloads whose containers run on real nodes, once they are ready.
-    pods: OnceLock<Vec<Pods>>,
+    permits: std::sync::Mutex<Vec<Permit>>,
+    first_builds: upgrade::Builds,
     proxy: OnceLock<Proxy>,
 }
 
 impl Deployment {
-    pub fn new(request: DeployRequest, cluster: Arc<RunningCluster>) -> Self {
-        request.manifests.iter().for_each(|manifest| secrets::learn(&manifest.object.0));
-        let expected_exits = ExpectedExits::default();
-        let may_exit = request.spec.processes.iter().filter(|process| process.may_exit);
+    pub fn new(request: Arc<DeployRequest>, cluster: Arc<RunningCluster>) -> Self {
         Self {
-            _permits: may_exit.map(|process| expected_exits.permit(&process.name.0)).collect(),
-            expected_exits,
-            starts: Default::default(),
+            permits: Default::default(),
+            first_builds: Default::default(),
+            expected_exits: ExpectedExits::default(),
             kubelet: OnceLock::new(),
             api: request.options.observe_only.map_or_else(
                 || cluster.api.clone(),
                 |observe_only| cluster.api.capped(observe_only.rate),
             ),
             unproved: OnceLock::new(),
-            request,
+            parts: watch::Sender::new(Parts {
+                request,
+                hosts: Vec::new(),
+                starts: Default::default(),
+                pods: Vec::new(),
+            }),
             log: Arc::default(),
             files: cluster.dir.join("system"),
             cluster,
             installation: Installation::default(),
             nodes: Mutex::default(),
-            hosts: OnceLock::new(),
-            pods: OnceLock::new(),
             proxy: OnceLock::new(),
         }
     }
@@ -108,22 +120,41 @@ impl Deployment {
             is_current: true,
             simulated: self.simulated(),
             permits_exits: true,
+            knows_replicas: true,
         }
+    }
+
+    /// Learns the Secrets of the present request, and lets those of its processes exit that may.
+    fn take_settings(&self) {
+        let request = self.request();
+        request.manifests.iter().for_each(|manifest| secrets::learn(&manifest.object.0));
+        let may_exit = request.spec.processes.iter().filter(|process| process.may_exit);
+        *locked(&self.permits) =
+            may_exit.map(|it| self.expected_exits.permit(&it.name.0)).collect();
     }
 
     /// Waits until a process has died unexpectedly.
     pub async fn died(&self) -> Error {
-        let hosts = self.hosts().iter().map(|host| host.died().boxed());
-        let pods = self.pods().iter().map(|pods| pods.died().boxed());
-        let containers = self.kubelet.get().map(|kubelet| kubelet.died().boxed());
-        select_all(hosts.chain(pods).chain(containers).chain([pending().boxed()])).await.0
+        let mut changes = self.parts.subscribe();
+        loop {
+            let Parts { hosts, pods, .. } = changes.borrow_and_update().clone();
+            let hosts = hosts.iter().map(|host| host.died().boxed());
+            let pods = pods.iter().map(|pods| pods.died().boxed());
+            let containers = self.kubelet.get().map(|kubelet| kubelet.died().boxed());
+            let deaths = select_all(hosts.chain(pods).chain(containers).chain([pending().boxed()]));
+            tokio::select! {
+                (death, ..) = deaths => return death,
+                _ = changes.changed() => {}
+            }
+        }
     }
 
     /// Returns the cause if a process has died unexpectedly by now. Unlike [`Self::died`], this
     /// inspects the processes, so it also finds a death that has not been reported yet.
     pub async fn death(&self) -> Result<Option<Error>, Error> {
-        let hosts = self.hosts().iter().map(|host| host.death().boxed());
-        let pods = self.pods().iter().map(|pods| pods.death().boxed());
+        let (hosts, pods) = (self.hosts(), self.pods());
+        let hosts = hosts.iter().map(|host| host.death().boxed());
+        let pods = pods.iter().map(|pods| pods.death().boxed());
         let containers = self.kubelet.get().map(|kubelet| kubelet.death().boxed());
         let checks: Vec<_> = hosts.chain(pods).chain(containers).collect();
         let found = join_all(checks).await.into_iter().filter_map(Result::transpose);
@@ -131,17 +162,18 @@ impl Deployment {
     }
 
     pub fn has_died(&self) -> bool {
-        self.hosts().iter().any(Host::is_dead)
-            || self.pods().iter().any(Pods::is_dead)
+        self.hosts().iter().any(|host| host.is_dead())
+            || self.pods().iter().any(|pods| pods.is_dead())
             || self.kubelet.get().is_some_and(Kubelet::is_dead)
     }
 
     /// Returns the position of the end of the log. If a pod's log cannot be read, this marks a gap,
     /// so that only the cases which read past that position are affected.
     pub async fn log_end(&self) -> LogCursor {
-        let reads = join_all(self.pods().iter().map(Pods::read_logs)).await;
+        let all = self.pods();
+        let reads = join_all(all.iter().map(|pods| pods.read_logs())).await;
         let end = self.log.end();
-        for (pods, read) in self.pods().iter().zip(reads) {
+        for (pods, read) in all.iter().zip(reads) {
             if let Err(error) = read {
                 self.log.lost(pods.name(), error);
             }
@@ -157,7 +189,7 @@ impl Deployment {
     ) -> Result<(Vec<LogLine>, LogCursor), Error> {
         let mut backoff = Backoff::up_to(Duration::from_millis(250));
         loop {
-            try_join_all(self.pods().iter().map(Pods::read_logs)).await?;
+            try_join_all(self.pods().iter().map(|pods| pods.read_logs())).await?;
             tokio::select! {
                 biased;
                 read = self.log.read(from, wait) => return read,
@@ -185,88 +217,29 @@ impl Deployment {
         }
     }
 
-    pub async fn restart(
-        &self,
-        process: &str,
-        until: RestartUntil,
-        timeout: Duration,
-    ) -> Result<(), Error> {
-        let deadline = Instant::now() + timeout;
-        self.unless_it_dies(async {
-            // The restart would hide a crash that has not been reported yet.
-            self.death().await?.map_or(Ok(()), Err)?;
-            match self.find(process)? {
-                Found::Pods(pods) => pods.restart(deadline).await?,
-                Found::Containers(kubelet) => kubelet.restart(process)?,
-                Found::Host(host) => host.restart(),
-            }
-            self.come_back(process, until, deadline, timeout).await
-        })
-        .await
+    fn request(&self) -> Arc<DeployRequest> {
+        self.parts.borrow().request.clone()
     }
 
-    /// Lets a process exit for as long as the result is kept.
-    pub fn permit_exits(&self, process: &str) -> Result<Permit, Error> {
-        self.find(process)?;
-        Ok(self.expected_exits.permit(process))
+    fn hosts(&self) -> Vec<Arc<Host>> {
+        self.parts.borrow().hosts.clone()
     }
 
-    /// Waits until a process that may have exited is ready, and its webhooks are proved.
-    pub async fn recover(&self, process: &str, timeout: Duration) -> Result<(), Error> {
-        let deadline = Instant::now() + timeout;
-        self.unless_it_dies(async {
-            self.death().await?.map_or(Ok(()), Err)?;
-            self.come_back(process, RestartUntil::Proved, deadline, timeout).await
-        })
-        .await
-    }
-
-    async fn come_back(
-        &self,
-        process: &str,
-        until: RestartUntil,
-        deadline: Instant,
-        timeout: Duration,
-    ) -> Result<(), Error> {
-        let ready = async {
-            match self.find(process)? {
-                Found::Pods(pods) => pods.ready().await,
-                Found::Containers(kubelet) => kubelet.ready(process).map(Ok).await,
-                Found::Host(host) => host.ready().await,
-            }
-        };
-        tokio::time::timeout_at(deadline, ready).await.map_err(|_| {
-            let reason = match self.why_not_ready().join("\n") {
-                none if none.is_empty() => format!("process `{process}` has not come back"),
-                reasons => reasons,
-            };
-            Error::Unanswered(format!("{timeout:?} after its restart, {reason}"))
-        })??;
-        if until == RestartUntil::Proved {
-            let left = deadline.saturating_duration_since(Instant::now());
-            self.prove(left, &Progress::hidden()).await?;
-        }
-        Ok(())
-    }
-
-    fn hosts(&self) -> &[Host] {
-        self.hosts.get().map_or(&[], Vec::as_slice)
-    }
-
-    fn pods(&self) -> &[Pods] {
-        self.pods.get().map_or(&[], Vec::as_slice)
+    fn pods(&self) -> Vec<Arc<Pods>> {
+        self.parts.borrow().pods.clone()
     }
 
     /// The names of all that is meant to keep running.
     fn names(&self) -> Vec<String> {
-        let hosts = self.hosts().iter().filter(|host| !host.is_job()).map(Host::name);
-        let named = hosts.chain(self.pods().iter().map(Pods::name)).map(str::to_owned);
+        let (hosts, pods) = (self.hosts(), self.pods());
+        let hosts = hosts.iter().filter(|host| !host.is_job()).map(|host| host.name());
+        let named = hosts.chain(pods.iter().map(|pods| pods.name())).map(str::to_owned);
         named.chain(self.kubelet.get().into_iter().flat_map(Kubelet::names)).collect()
     }
 
     fn find(&self, name: &str) -> Result<Found<'_>, InputError> {
-        let host = self.hosts().iter().find(|host| host.name() == name).map(Found::Host);
-        let pods = self.pods().iter().find(|pods| pods.name() == name).map(Found::Pods);
+        let host = self.hosts().into_iter().find(|host| host.name() == name).map(Found::Host);
+        let pods = self.pods().into_iter().find(|pods| pods.name() == name).map(Found::Pods);
         let kubelet = self.kubelet.get().filter(|it| it.names().iter().any(|it| it == name));
         host.or(pods).or(kubelet.map(Found::Containers)).ok_or_else(|| {
             let hint = suggest(name, self.names().iter().map(String::as_str));
@@ -277,7 +250,7 @@ impl Deployment {
 
 /// What runs the process that a case names.
 enum Found<'a> {
-    Host(&'a Host),
+    Host(Arc<Host>),
     Containers(&'a Kubelet),
-    Pods(&'a Pods),
+    Pods(Arc<Pods>),
 }

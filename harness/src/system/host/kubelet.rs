@@ -5,12 +5,12 @@ use std::future::{pending, ready};
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Container, Endpoints, Pod, Service};
 use kube::ResourceExt;
-use kube::config::AuthInfo;
+use kube::config::{AuthInfo, Cluster};
 use kube::runtime::watcher;
 use tokio::sync::watch;
 
@@ -20,10 +20,11 @@ use super::stand_in::StandIn;
 use super::{HostContext, Launch, Reporter};
 use crate::cluster::kubeconfig;
 use crate::cluster::tunnel::Backend;
-use crate::format::system::DEFECT;
+use crate::format::system::{DEFECT, StopSignal};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::{Command, Reaper, exit_code};
+use crate::system::kubelet::disruption::Switch;
 use crate::system::kubelet::downward::Downward;
 use crate::system::kubelet::env;
 use crate::system::kubelet::exits::Crashes;
@@ -40,12 +41,18 @@ use crate::system::log::Sink;
 const IN_CLUSTER_VARIABLES: [&str; 3] =
     ["KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT", "KUBERNETES_MASTER"];
 
+/// How long a process may take to stop when a step asks it to, which is a Pod's default.
+const GRACE_PERIOD: Duration = Duration::from_secs(30);
+
 /// The result of a task that runs until it fails or is dropped.
 pub(super) type Ended = Result<Infallible, Error>;
 
 pub(super) struct Kubelet {
     pub launch: Launch,
     pub context: Arc<HostContext>,
+    /// The API server as the process reaches it, which may be through the proxy.
+    pub server: Cluster,
+    pub switch: Switch,
     pub dir: PathBuf,
     pub sink: Sink,
     pub reporter: Reporter,
@@ -145,7 +152,7 @@ impl Kubelet {
         let file = self.dir.join(kubeconfig::FILE);
         kubeconfig::write(
             &file,
-            &kubeconfig::single("seaworthy", context.server.clone(), user, namespace),
+            &kubeconfig::single("seaworthy", self.server.clone(), user, namespace),
         )?;
         let text = |path: PathBuf| path.to_string_lossy().into_owned();
         variables.extend(address.variables.clone());
@@ -207,15 +214,25 @@ impl Kubelet {
                 .subscribe()
                 .wait_for(|shown| shown.start == start && !shown.ready)
                 .await;
+            self.switch.until_clear().await;
             let output = || self.sink.writer.try_clone().map(Into::into);
             let child = async { Reaper::start(command, output()?, output()?).await }.await;
             let mut child = child.doing(format_args!("start {}", self.launch.program.display()))?;
-            self.reporter.0.send_modify(|status| status.tree = Some(child.tree()));
+            let (tree, now) = (Some(child.tree()), Some(SystemTime::now()));
+            self.reporter.0.send_modify(|status| (status.tree, status.began) = (tree, now));
             let began = Instant::now();
             let status = tokio::select! {
                 biased;
                 status = child.exited() => Some(status),
                 Ok(()) = restarts.changed() => None,
+                signal = self.switch.until_stopped() => {
+                    if signal == StopSignal::Term {
+                        child.tree().terminate();
+                        _ = tokio::time::timeout(GRACE_PERIOD, child.exited()).await;
+                    }
+                    self.restarts.send_modify(|restarts| *restarts += 1);
+                    None
+                }
                 never = self.route(backend, ip) => match never {},
                 never = self.probe(&probes, health) => match never {},
             };
@@ -235,10 +252,11 @@ impl Kubelet {
                 Some(status) => {
                     let status = status.map_or_else(|it| it.to_string(), |it| it.to_string());
                     let next = crashes.note(health.borrow().ready, began.elapsed());
-                    pause =
-                        next.filter(|_| self.context.expected_exits.includes(name)).ok_or_else(
-                            || Error::Setup(format!("it stopped ({status}); {}", log.quote(name))),
-                        )?;
+                    pause = next
+                        .filter(|_| self.context.expected_exits.includes_replica(name, name))
+                        .ok_or_else(|| {
+                            Error::Setup(format!("it stopped ({status}); {}", log.quote(name)))
+                        })?;
                     self.restarts.send_modify(|restarts| *restarts += 1);
                     health.send_modify(|health| health.ready = false);
                 }

@@ -11,21 +11,24 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use kube::config::{AuthInfo, Cluster};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch as channel};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Scrape;
+use super::kubelet::disruption::{Disrupted, Switch};
 use super::kubelet::exits::ExpectedExits;
-use super::kubelet::probe::Check;
+use super::kubelet::probe::{self, Check};
 use super::log::Log;
+use super::{Replica, Scrape};
 use crate::cluster::backend::RunningCluster;
+use crate::cluster::kubeconfig;
 use crate::cluster::tunnel::Backend;
 use crate::format::system::process::Process;
+use crate::format::system::{Disruption, HttpCall, HttpReply};
+use crate::proxy::Entrance;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::Tree;
 use kubelet::Kubelet;
@@ -60,8 +63,9 @@ impl Launch {
 /// What the host processes of one system share.
 pub(crate) struct HostContext {
     pub cluster: Arc<RunningCluster>,
-    /// The API server as the processes reach it, which may be through the proxy.
+    /// The API server, which the processes reach directly if there is no proxy.
     pub server: Cluster,
+    pub proxy: Option<Entrance>,
     pub admin: AuthInfo,
     /// The working directory of the processes.
     pub workdir: PathBuf,
@@ -89,6 +93,7 @@ struct Status {
     /// The process ids of the program's latest start. They are cleared when it is stopped on
     /// request.
     tree: Option<Tree>,
+    began: Option<SystemTime>,
     died: Option<Error>,
 }
 
@@ -107,11 +112,12 @@ pub(super) fn admin_token(admin: &AuthInfo) -> Option<String> {
 }
 
 pub(crate) struct Host {
-    launch: Launch,
-    context: Arc<HostContext>,
+    pub launch: Launch,
+    pub context: Arc<HostContext>,
     reporter: Reporter,
     /// The number of restarts asked for.
     restarts: channel::Sender<u32>,
+    switch: Switch,
     task: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
@@ -120,7 +126,7 @@ impl Host {
     pub fn start(
         launch: Launch,
         context: Arc<HostContext>,
-        go: CancellationToken,
+        go: impl Future<Output = ()> + Send + 'static,
     ) -> Result<Self, Error> {
         let name = launch.process.name.0.clone();
         let dir = context.files.join(&name);
@@ -128,7 +134,18 @@ impl Host {
             .and_then(|()| context.log.sink(&name, &dir.join("log")))
             .doing(format_args!("make the files of process `{name}`"))?;
         let (reporter, restarts) = (Reporter::default(), channel::Sender::new(0));
+        let switch = Switch::default();
+        let (server, listener) = match &context.proxy {
+            Some(proxy) => {
+                let listening = proxy.listen(switch.link(&name, &name));
+                let (url, listener) = listening.doing("listen for the API proxy")?;
+                (kubeconfig::server(url, &proxy.certificate), Some(listener))
+            }
+            None => (context.server.clone(), None),
+        };
         let kubelet = Kubelet {
+            server,
+            switch: switch.clone(),
             launch: launch.clone(),
             context: context.clone(),
             dir,
@@ -137,7 +154,8 @@ impl Host {
             restarts: restarts.clone(),
         };
         let task = tokio::spawn(async move {
-            go.cancelled().await;
+            let _listener = listener;
+            go.await;
             let Err(cause) = kubelet.run().await;
             let died = Error::Setup(format!("process `{name}`: {cause}"));
             kubelet
@@ -146,7 +164,7 @@ impl Host {
                 .send_modify(|status| (status.ready, status.died) = (false, Some(died)));
         });
         let task = Mutex::new(Some(AbortOnDropHandle::new(task)));
-        Ok(Self { launch, context, reporter, restarts, task })
+        Ok(Self { launch, context, reporter, restarts, switch, task })
     }
 
     pub fn name(&self) -> &str {
@@ -157,9 +175,10 @@ impl Host {
         self.launch.is_job()
     }
 
-    /// Waits until the process of the latest restart is Ready. A Job is awaited as an object.
+    /// Waits until the process of the latest restart is Ready. A Job is awaited as an object, and
+    /// a process that a step has taken out of service is not awaited.
     pub async fn ready(&self) -> Result<(), Error> {
-        if self.is_job() {
+        if self.is_job() || self.switch.get().is_some() {
             return Ok(());
         }
         let start = *self.restarts.borrow();
@@ -207,6 +226,27 @@ impl Host {
     /// Kills the process and starts it again. [`Self::ready`] then waits for the new one.
     pub fn restart(&self) {
         self.restarts.send_modify(|restarts| *restarts += 1);
+    }
+
+    pub fn replica(&self) -> Replica {
+        let status = self.reporter.0.borrow();
+        Replica::local(self.name(), self.name(), status.tree.and(status.began), self.switch.get())
+    }
+
+    /// Takes the process out of service. A stopped one has left its Services when this returns.
+    pub async fn disrupt(&self, how: Disruption) -> Result<Disrupted, Error> {
+        let running = Vec::from_iter(self.reporter.0.borrow().tree);
+        let disrupted = self.switch.set(how, running).await?;
+        if let Disruption::Stop(_) = how {
+            self.when(|status| status.tree.is_none() && !status.ready).await?;
+        }
+        Ok(disrupted)
+    }
+
+    pub async fn send(&self, call: &HttpCall) -> Result<HttpReply, Error> {
+        let backend = self.reporter.0.borrow().backend.clone();
+        let unstarted = || Error::Unanswered(format!("process `{}` has not started", self.name()));
+        probe::send(call, &backend.ok_or_else(unstarted)?).await
     }
 
     pub async fn scrape(&self) -> Result<Vec<Scrape>, Error> {

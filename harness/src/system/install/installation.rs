@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{LABEL, METADATA_ONLY};
+use super::{LABEL, METADATA_ONLY, is_same_object};
 use crate::api::{Api, ApiError, Object, Request, Resource};
 use crate::support::sync::locked;
 
@@ -19,6 +19,8 @@ pub(crate) struct Installation {
     pub(super) secret_namespaces: Mutex<BTreeSet<Option<String>>>,
     /// The task that stands in for cert-manager, if one does.
     pub(super) cert_manager: Mutex<Option<AbortOnDropHandle<()>>>,
+    /// The Helm releases that it has stored, each as its namespace and its name.
+    pub(super) releases: Mutex<BTreeSet<(String, String)>>,
     objects: Mutex<Vec<Arc<Object>>>,
     simulated: Mutex<BTreeSet<String>>,
 }
@@ -30,6 +32,7 @@ impl Default for Installation {
             created: Mutex::default(),
             secret_namespaces: Mutex::default(),
             cert_manager: Mutex::default(),
+            releases: Mutex::default(),
             objects: Mutex::default(),
             simulated: Mutex::default(),
         }
@@ -54,12 +57,7 @@ impl Installation {
     }
 
     pub(super) fn remove(&self, object: &Object) {
-        let (name, kind) = (object.name(), (object.api_version(), object.kind()));
-        locked(&self.objects).retain(|it| {
-            it.name() != name
-                || (it.api_version(), it.kind()) != kind
-                || it.namespace() != object.namespace()
-        });
+        locked(&self.objects).retain(|it| !is_same_object(it, object));
     }
 
     pub(super) fn note_simulated(&self, line: String) {

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use kube::api::DeleteParams;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use kube::api::{DeleteParams, ObjectMeta};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::installation::Created;
-use super::{Installation, LABEL, METADATA_ONLY, Manifest, Rank, rank};
+use super::{Installation, LABEL, METADATA_ONLY, Manifest, Rank, helm, queue, rank};
 use crate::api::{Api, ApiError, DeletionWait, Object, Request};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
@@ -25,6 +28,8 @@ pub(crate) enum Foreign {
 pub(crate) struct Installer<'a> {
     pub api: &'a Api,
     pub foreign: Foreign,
+    /// Whether an earlier release of the system is installed.
+    pub is_upgrade: bool,
     pub installation: &'a Installation,
     /// How long each wait may take.
     pub timeout: Duration,
@@ -87,6 +92,11 @@ impl Installer<'_> {
             }
         }
         body["metadata"]["labels"][LABEL] = self.installation.id.as_str().into();
+        if self.is_upgrade
+            && let Some(answer) = self.update(&target, &body, manager).await.transpose()
+        {
+            return Ok(answer);
+        }
         self.installation.note_created(&target);
 
         // Unlike an apply, a create cannot touch an object that somebody has made since we looked.
@@ -112,6 +122,32 @@ impl Installer<'_> {
             body["metadata"]["labels"].as_object_mut().map(|labels| labels.remove(LABEL));
         }
         Ok(self.send(Request::apply(target.path(), &body, manager), manager).await)
+    }
+
+    /// Applies `body` to an object that we have created, and so removes the fields that only its
+    /// earlier manifest had. Returns `None` if there is no such object.
+    async fn update(
+        &self,
+        target: &Created,
+        body: &Value,
+        manager: &str,
+    ) -> Result<Option<Object>, ApiError> {
+        while let Some(found) = target.find(self.api).await?.filter(|it| self.installation.owns(it))
+        {
+            // An apply removes only what an apply has set, so the create must count as one.
+            let request = match as_applied(&found, manager) {
+                Some(patch) => Request::merge_patch(target.path(), &patch),
+                None => {
+                    let apply = Request::apply(target.path(), body, manager);
+                    return self.send(apply, manager).await.map(Some);
+                }
+            };
+            match self.send(request, manager).await {
+                Err(error) if error.code() != Some(409) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
     /// Deletes whichever object has this one's name, and waits until it has gone.
@@ -181,6 +217,26 @@ impl Installer<'_> {
             }
         }
     }
+}
+
+/// Returns the patch that makes `manager` the applier of the fields with which we created an object,
+/// unless it is an applier already.
+fn as_applied(found: &Object, manager: &str) -> Option<Value> {
+    let stored = ObjectMeta::deserialize(&found.0["metadata"]).ok()?;
+    let mut entries = stored.managed_fields?;
+    let is = |entry: &ManagedFieldsEntry, managers: &[&str], operation: &str| {
+        entry.subresource.is_none()
+            && entry.operation.as_deref() == Some(operation)
+            && managers.contains(&entry.manager.as_deref().unwrap_or_default())
+    };
+    if entries.iter().any(|entry| is(entry, &[manager], "Apply")) {
+        return None;
+    }
+    let created =
+        entries.iter_mut().find(|it| is(it, &[queue::MANAGER, helm::MANAGER], "Update"))?;
+    (created.manager, created.operation) = (Some(manager.to_owned()), Some("Apply".to_owned()));
+    let (resource_version, managed_fields) = (stored.resource_version, Some(entries));
+    Some(json!({"metadata": ObjectMeta { resource_version, managed_fields, ..Default::default() }}))
 }
 
 /// Whether `found` is a Namespace that has all that the manifest asks for, and so needs no write.

@@ -6,6 +6,7 @@ pub(super) mod helm;
 mod installation;
 mod installer;
 mod patience;
+mod published;
 mod queue;
 mod render;
 mod services;
@@ -13,6 +14,7 @@ mod uninstall;
 
 pub(crate) use installation::Installation;
 pub(super) use installer::{Foreign, Installer};
+pub(super) use published::await_published;
 pub(super) use queue::Queue;
 pub(crate) use render::render;
 pub(super) use render::{Rendered, Served, render_for};
@@ -91,6 +93,12 @@ pub(super) fn drop_dependence(Manifest { object, .. }: &mut Manifest) {
 
 fn group(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Whether two manifests are for one object, which may be in two versions.
+fn is_same_object(a: &Object, b: &Object) -> bool {
+    (a.name(), a.kind(), a.namespace()) == (b.name(), b.kind(), b.namespace())
+        && group(a.api_version()) == group(b.api_version())
 }
 
 /// Returns the group and the kind that the object defines, if it is a CRD.

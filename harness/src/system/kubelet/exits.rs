@@ -25,6 +25,15 @@ impl ExpectedExits {
         Permit(self.clone(), process.to_owned())
     }
 
+    /// Lets only one replica of a process exit.
+    pub fn permit_replica(&self, process: &str, replica: &str) -> Permit {
+        self.permit(&format!("{process}\n{replica}"))
+    }
+
+    pub fn includes_replica(&self, process: &str, replica: &str) -> bool {
+        self.includes(process) || self.includes(&format!("{process}\n{replica}"))
+    }
+
     pub fn includes(&self, process: &str) -> bool {
         locked(&self.0).get(process).is_some_and(|permits| *permits > 0)
     }

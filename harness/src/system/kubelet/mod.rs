@@ -1,5 +1,6 @@
 //! The parts of a kubelet's work that host processes and containers share.
 
+pub(super) mod disruption;
 pub(super) mod downward;
 pub(super) mod env;
 pub(super) mod exits;

@@ -16,6 +16,7 @@ use tokio_rustls::TlsConnector;
 
 use crate::cluster::tunnel::{Connect, Stream};
 use crate::format::system::process::{Endpoint, Scheme};
+use crate::format::system::{HttpCall, HttpReply};
 use crate::support::error::{Doing, Error};
 
 /// The timeout of one check. It is far more than a probe's usual second, so that a busy machine
@@ -121,14 +122,7 @@ impl Check {
                 Protocol::Tcp => Ok(Ok(String::new())),
                 Protocol::Grpc { service } => ask_grpc(stream, &address, service).await,
                 Protocol::Http { path, headers, tls } => {
-                    let stream: Box<dyn Stream> = match tls {
-                        Some(tls) => {
-                            let nameless = std::net::Ipv4Addr::LOCALHOST.into();
-                            Box::new(tls.connect(nameless, stream).await?)
-                        }
-                        None => stream,
-                    };
-                    ask_http(stream, &address, path, headers).await
+                    ask_http(secure(stream, tls.as_ref()).await?, &address, path, headers).await
                 }
             }
         };
@@ -137,6 +131,27 @@ impl Check {
         let answer = answer.map_err(std::io::Error::other).doing(&asking)?;
         answer.map_err(|status| Error::Setup(format!("{place} answered {status}")))
     }
+}
+
+/// Sends a case's request to a program, and returns whatever it answers.
+pub(crate) async fn send(call: &HttpCall, target: &dyn Connect) -> Result<HttpReply, Error> {
+    let port = call.port.as_deref().unwrap_or_default().parse().doing("read the port")?;
+    let tls = (call.scheme == Scheme::Https).then(unverified_tls).transpose()?;
+    let address = target.describe(port);
+    let reply = async {
+        let stream = secure(target.connect(port).await?, tls.as_ref()).await?;
+        exchange(stream, &address, call.build("")?).await
+    };
+    let unanswered = |error| Error::Unanswered(format!("{address} did not answer: {error}"));
+    reply.await.map_err(unanswered)
+}
+
+async fn secure(
+    stream: Box<dyn Stream>,
+    tls: Option<&TlsConnector>,
+) -> std::io::Result<Box<dyn Stream>> {
+    let Some(tls) = tls else { return Ok(stream) };
+    Ok(Box::new(tls.connect(std::net::Ipv4Addr::LOCALHOST.into(), stream).await?))
 }
 
 /// The inner error is the status with which the program answered.
@@ -152,21 +167,26 @@ async fn ask_http(
     for (name, value) in own {
         request = request.header(name, value);
     }
-    let mut request = request.body(Full::<Bytes>::default())?;
-    for (name, value) in [
-        (header::HOST, address),
-        (header::USER_AGENT, "kube-probe/seaworthy"),
-        (header::CONNECTION, "close"),
-    ] {
+    let mut request = request.body(Full::default())?;
+    request.headers_mut().entry(header::USER_AGENT).or_insert("kube-probe/seaworthy".parse()?);
+    let reply = exchange(stream, address, request).await?;
+    Ok(match reply.code {
+        200..400 => Ok(reply.body),
+        code => Err(http::StatusCode::from_u16(code)?.to_string()),
+    })
+}
+
+async fn exchange(
+    stream: Box<dyn Stream>,
+    address: &str,
+    mut request: http::Request<Full<Bytes>>,
+) -> Result<HttpReply, tower::BoxError> {
+    for (name, value) in [(header::HOST, address), (header::CONNECTION, "close")] {
         request.headers_mut().entry(name).or_insert(value.parse()?);
     }
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
     let _connection = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(connection));
-    let response = sender.send_request(request).await?;
-    if !(200..400).contains(&response.status().as_u16()) {
-        return Ok(Err(response.status().to_string()));
-    }
-    Ok(Ok(String::from_utf8_lossy(&response.collect().await?.to_bytes()).into_owned()))
+    HttpReply::read(sender.send_request(request).await?).await
 }
 
 async fn ask_grpc(stream: Box<dyn Stream>, address: &str, service: &str) -> Answer {

@@ -130,6 +130,12 @@ fn started(pods: &[Pod]) -> impl Iterator<Item = (Container, bool)> {
     })
 }
 
+impl Container {
+    pub fn is_in(&self, pods: &[Pod]) -> bool {
+        started(pods).any(|(other, _)| other == *self)
+    }
+}
+
 impl std::fmt::Display for Container {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "container {} of pod {}", self.name, self.pod)

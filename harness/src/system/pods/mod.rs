@@ -3,6 +3,7 @@
 
 mod death;
 mod logs;
+mod replicas;
 mod tail;
 
 use std::collections::BTreeSet;
@@ -26,8 +27,10 @@ use crate::api::{Api, Request};
 use crate::format::system::process::{Endpoint, Process, Scheme};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
+use crate::support::sync::locked;
 use death::Restarts;
 use logs::Logs;
+pub(super) use replicas::{ScaledDown, holds_lease};
 
 /// The pods of one workload.
 pub(crate) struct Pods {
@@ -35,6 +38,8 @@ pub(crate) struct Pods {
     metrics: Option<Endpoint>,
     logs: Mutex<Logs>,
     restarts: Arc<Restarts>,
+    /// How many replicas we have scaled it to, until they are there.
+    wanted: std::sync::Mutex<Option<usize>>,
     death: watch::Sender<Option<Error>>,
     _watch: AbortOnDropHandle<()>,
 }
@@ -100,6 +105,7 @@ impl Pods {
             metrics: process.and_then(|process| process.metrics.clone()),
             logs: Mutex::new(Logs::new(source.clone(), log.clone())),
             restarts,
+            wanted: Default::default(),
             death: death.clone(),
             _watch: AbortOnDropHandle::new(tokio::spawn(async move {
                 let cause = watching.await;
@@ -111,6 +117,10 @@ impl Pods {
 
     pub fn name(&self) -> &str {
         &self.source.name
+    }
+
+    pub fn workload(&self) -> &Workload {
+        &self.source.workload
     }
 
     /// Adds to the system's log all that the containers have written so far.
@@ -172,7 +182,9 @@ impl Pods {
         let mut backoff = Backoff::up_to(Duration::from_millis(50));
         loop {
             let pods = self.source.list().await?;
-            if pods.iter().filter(|pod| is_live(pod)).all(is_ready) {
+            let mut live = pods.iter().filter(|pod| is_live(pod));
+            if Some(live.clone().count()) >= *locked(&self.wanted) && live.all(is_ready) {
+                locked(&self.wanted).take_if(|wanted| *wanted > 0);
                 // This notes the restarts that are expected, while they still are.
                 return self.death().await?.map_or(Ok(()), Err);
             }
@@ -180,12 +192,18 @@ impl Pods {
         }
     }
 
-    /// Deletes the pods, and returns when they are gone and as many new ones are Ready.
-    pub async fn restart(&self, deadline: Instant) -> Result<(), Error> {
+    /// Deletes one pod or all, and returns when they are gone and as many as before are Ready.
+    pub async fn restart(&self, replica: Option<&str>, deadline: Instant) -> Result<(), Error> {
         let mut waiting_for = "its pods have not stopped".to_owned();
         let replace = async {
-            let old = self.stop().await?;
+            let mut old = self.source.list().await?;
             let wanted = old.iter().filter(|pod| is_live(pod)).count();
+            old.retain(|pod| !has_ended(pod) && replica.is_none_or(|it| it == pod.name_any()));
+            if !old.iter().any(is_live) {
+                let workload = &self.source.workload;
+                return Err(Error::Setup(format!("{workload} has no pod to restart")));
+            }
+            self.keeping_logs(self.kill(&old)).await?;
             let mut backoff = Backoff::up_to(Duration::from_millis(50));
             loop {
                 let now = self.source.list().await?;
@@ -208,16 +226,23 @@ impl Pods {
         })?
     }
 
-    /// Deletes the pods, and copies their logs to the end. Returns the deleted pods.
-    async fn stop(&self) -> Result<Vec<Pod>, Error> {
+    /// Does `work`, which may delete pods, and copies the logs of those to their end.
+    pub async fn keeping_logs<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
         let mut logs = self.logs.lock().await;
-        let mut pods = self.source.list().await?;
-        pods.retain(|pod| !has_ended(pod));
-        if !pods.iter().any(is_live) {
-            return Err(Error::Setup(format!("{} has no pod to restart", self.source.workload)));
-        }
-        let following = logs.follow(&pods).await;
-        for pod in &pods {
+        let mut following = logs.follow(&self.source.list().await?).await;
+        let done = work.await?;
+        let mut staying = self.source.list().await?;
+        staying.retain(|pod| pod.metadata.deletion_timestamp.is_none());
+        following.retain(|(container, _)| !container.is_in(&staying));
+        logs.finish(following).await;
+        Ok(done)
+    }
+
+    async fn kill(&self, pods: &[Pod]) -> Result<(), Error> {
+        for pod in pods {
             // With a grace period of zero the object would go at once, while its containers still
             // ran.
             let preconditions = Some(Preconditions { uid: pod.uid(), resource_version: None });
@@ -227,8 +252,7 @@ impl Pods {
                 deleted => drop(deleted.doing(format_args!("delete the pod {}", pod.name_any()))?),
             }
         }
-        logs.finish(following).await;
-        Ok(pods)
+        Ok(())
     }
 }
 

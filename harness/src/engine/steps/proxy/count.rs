@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::lint;
-use super::select::{filter, request, select};
+use super::select::{filter, request, select, sender};
 use super::traffic::{Traffic, unused};
 use crate::engine::context::{Context, Frame};
 use crate::engine::fault::Fault;
@@ -22,8 +22,10 @@ pub(super) async fn run(
     frame: &Frame,
     at: &Position,
 ) -> Result<Value, Fault> {
-    let (session, query) = (&Traffic::of(context)?.session, &expected.query);
-    let (selector, filter) = (select(context, query, frame, at).await?, filter(query, frame));
+    let (traffic, query) = (Traffic::of(context)?, &expected.query);
+    let (session, selector) = (&traffic.session, select(context, query, frame, at).await?);
+    let filter = filter(query, sender(context, query, frame, at).await?, frame);
+    let first = expected.since.as_ref().map_or(Ok(0), |step| traffic.place_of(step, at))?;
     let selected = |exchange: &Exchange| {
         selector.selects(&exchange.message.call)
             && exchange.message.event.is_some() == (query.at == Point::Events)
@@ -35,7 +37,8 @@ pub(super) async fn run(
     let mut tested = HashMap::new();
     let mut scan = |record: &Record| {
         let (mut found, mut error) = (Vec::new(), None);
-        for (place, exchange) in record.traffic.iter().enumerate().filter(|(_, it)| selected(it)) {
+        let recent = record.traffic.iter().enumerate().skip(first);
+        for (place, exchange) in recent.filter(|(_, it)| selected(it)) {
             match tested.entry((place, exchange.code)).or_insert_with(|| filter(&exchange.message))
             {
                 Ok(true) => found.push(place),
@@ -47,6 +50,8 @@ pub(super) async fn run(
     };
     let enough = session.until(|record| scan(record).0.len() >= expected.count);
     timeout(frame.timeout, enough).await.unwrap_or(Ok(()))?;
+    let too_many = session.until(|record| scan(record).0.len() > expected.count);
+    timeout(expected.lasting, too_many).await.unwrap_or(Ok(()))?;
     session.sync().await?;
     let forbids = expected.exact && expected.count == 0;
     if forbids {
@@ -61,7 +66,10 @@ pub(super) async fn run(
         let doubt = error.or_else(|| unused(record).map(Into::into));
         let bound = if expected.exact { "exactly" } else { "at least" };
         if expected.exact && seen > wanted {
-            Err(Fault::failed(format_args!("expected exactly {wanted} {expected}, but saw {seen}")))
+            let last = &record.traffic[found[seen - 1]];
+            Err(Fault::failed(format_args!(
+                "expected exactly {wanted} {expected}, but saw {seen}\nthe last was {last}"
+            )))
         } else if let Some(doubt) = doubt.filter(|_| expected.exact || seen < wanted) {
             Err(Fault::inconclusive(doubt))
         } else if seen < wanted {

@@ -29,6 +29,7 @@ fn request_shape() -> Shape<'static> {
                 "verb": {"type": "string", "enum": verbs},
                 "event": {"type": "string", "enum": ["", "ADDED", "MODIFIED", "DELETED"]},
                 "subresource": text, "namespace": text, "name": text,
+                "group": text, "resource": text, "process": text, "replica": text,
             },
         }}}});
         serde_json::from_value(document).expect("a constant")
@@ -36,22 +37,23 @@ fn request_shape() -> Shape<'static> {
     SCHEMAS.shape_of("v1", REQUEST).expect("a constant")
 }
 
-/// Refuses a name, a namespace or a test that no message can meet.
+/// Refuses a name, a namespace or a test that no message can meet. With no `resource`, any is meant.
 pub(super) async fn check(
     context: &Context,
     query: &MessageQuery,
-    resource: &Resource,
+    resource: Option<&Resource>,
     frame: &Frame,
     at: &Position,
 ) -> Result<(), Fault> {
-    let name =
-        query.name.as_deref().filter(|_| names::has_dns_names(resource.group(), &resource.kind));
+    let has_dns_names = resource.is_some_and(|it| names::has_dns_names(it.group(), &it.kind));
+    let name = query.name.as_deref().filter(|_| has_dns_names);
     name.map_or(Ok(()), names::check_name).map_err(|cause| at.error(cause))?;
     let namespace = query.namespace.as_deref().filter(|it| *it != "*");
     namespace.map_or(Ok(()), names::check_namespace).map_err(|cause| at.error(cause))?;
     let Some(test) = &query.test else { return Ok(()) };
     let linted = test.lint_variable(REQUEST, &frame.scope, request_shape())?;
     context.remarks.add(at, linted.remarks);
+    let Some(resource) = resource else { return Ok(()) };
 
     // The body of a patch or a deletion is no object of the kind, and a Secret's is never shown.
     let stores = |verb: &Verb| matches!(verb, Verb::Create | Verb::Update);
@@ -76,8 +78,8 @@ pub(super) fn near_misses(
     traffic: &[Exchange],
     frame: &Frame,
 ) -> Vec<String> {
-    let of_resource =
-        traffic.iter().map(|it| &it.message).filter(|it| it.call.resource == selector.resource);
+    let is_meant = |resource: &str| [resource, Selector::ANY].contains(&&*selector.resource);
+    let of_resource = traffic.iter().map(|it| &it.message).filter(|it| is_meant(&it.call.resource));
     let (requests, objects): (Vec<Value>, Vec<&Value>) =
         of_resource.map(|it| (request(it), &it.object)).unzip();
     let named = [("name", &selector.name), ("namespace", &selector.namespace)];

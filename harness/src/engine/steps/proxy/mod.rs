@@ -1,5 +1,6 @@
 //! Runs the steps that hold, fail and count the system's API traffic.
 
+mod children;
 mod count;
 mod lint;
 mod rule;
@@ -8,6 +9,7 @@ mod traffic;
 
 use serde_json::Value;
 
+pub(super) use children::children;
 pub(super) use rule::set_rule;
 pub(crate) use traffic::Traffic;
 

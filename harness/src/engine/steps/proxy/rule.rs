@@ -7,13 +7,13 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::lifting;
-use super::select::{filter, must_be_alone, select};
+use super::select::{filter, must_be_alone, select, sender};
 use super::traffic::{SetRule, Traffic};
 use crate::engine::context::{Context, Frame};
 use crate::engine::fault::{Fault, Origin};
-use crate::engine::steps::system;
+use crate::engine::steps::system::{self, Chosen};
 use crate::format::system::RestartUntil;
-use crate::format::verbs::rule::{End, KilledProcess, ProxyRule};
+use crate::format::verbs::rule::{End, ProxyRule};
 use crate::proxy::{Action, Effect, Point, Rule, Session};
 use crate::support::error::Position;
 
@@ -31,7 +31,9 @@ pub(crate) async fn set_rule(
         must_be_alone(context, &origin.at, "a watch serves other cases too")?;
     }
     let selector = select(context, &query, frame, &origin.at).await?;
-    let rule = Rule { selector, at: query.at, filter: filter(&query, frame), skip, times, effect };
+    let sender = sender(context, &query, frame, &origin.at).await?;
+    let filter = filter(&query, sender.clone(), frame);
+    let rule = Rule { selector, at: query.at, filter, skip, times, effect };
     let (ended, over) = watch::channel(false);
     let set = SetRule {
         id: traffic.session.arm(rule).await?,
@@ -47,7 +49,7 @@ pub(crate) async fn set_rule(
     let monitor = async move {
         let judged = async {
             if let Some(end) = end {
-                end_by_itself(&owner, &rule, end, frame, &origin.at).await?;
+                end_by_itself(&owner, &rule, end, sender, &frame, &origin.at).await?;
                 ended.send_replace(true);
             }
             owner.ending.cancelled().await;
@@ -65,7 +67,8 @@ async fn end_by_itself(
     context: &Context,
     rule: &SetRule,
     end: End,
-    mut frame: Frame,
+    sender: Option<Chosen>,
+    frame: &Frame,
     at: &Position,
 ) -> Result<(), Fault> {
     let traffic = Traffic::of(context)?;
@@ -77,8 +80,11 @@ async fn end_by_itself(
     }
     let action = match end {
         End::Restart(killed) => {
-            let process = process(context, killed, at)?;
-            system::restart(context, &process, RestartUntil::Proved, &mut frame).await?;
+            let killed = match sender {
+                Some(replica) => replica,
+                None => system::choose(context, &killed, frame, at).await?,
+            };
+            system::restart_chosen(context, &killed, RestartUntil::Proved, frame, at).await?;
             Action::Drop
         }
         End::Quiet(window, code) => {
@@ -87,12 +93,4 @@ async fn end_by_itself(
         }
     };
     Ok(traffic.session.release(rule.id, action).await?)
-}
-
-fn process(context: &Context, killed: KilledProcess, at: &Position) -> Result<String, Fault> {
-    match (killed, context.system()?.processes()) {
-        (KilledProcess::Named(name), _) => Ok(name),
-        (KilledProcess::TheOnlyOne, [only]) => Ok(only.clone()),
-        (_, all) => Err(at.error(format_args!("give `process`: {}", all.join(" or "))).into()),
-    }
 }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::lint;
+use crate::api::Resource;
 use crate::engine::context::{Context, Frame};
 use crate::engine::fault::Fault;
-use crate::format::verbs::messages::MessageQuery;
+use crate::engine::steps::system::{self, Chosen};
+use crate::format::verbs::messages::{ANY, MessageQuery};
 use crate::matching::Shape;
 use crate::proxy::{Filter, Message, Selector};
 use crate::support::error::{InputError, Position, suggest};
@@ -19,8 +21,39 @@ pub(super) async fn select(
     frame: &Frame,
     at: &Position,
 ) -> Result<Selector, Fault> {
+    let namespace =
+        Some(query.namespace.as_ref().unwrap_or(&context.namespace)).filter(|it| *it != ANY);
+    let mut selector = Selector {
+        verbs: query.verbs.clone(),
+        group: query.group.clone().unwrap_or_else(|| Selector::ANY.to_owned()),
+        resource: query.resource.clone(),
+        subresource: query.subresource.clone().filter(|it| it != ANY),
+        namespace: namespace.cloned(),
+        name: query.name.clone(),
+    };
+    if query.resource == ANY {
+        lint::check(context, query, None, frame, at).await?;
+        return Ok(selector);
+    }
+    let resource = find(context, query, at).await?;
+    lint::check(context, query, Some(&resource), frame, at).await?;
+    if !resource.namespaced {
+        must_be_alone(context, at, &format!("{} belong to no namespace", resource.plural))?;
+        selector.namespace = None;
+    }
+    if query.subresource.is_none() {
+        selector.subresource = Some(String::new());
+    }
+    Ok(Selector { group: resource.group().to_owned(), ..selector })
+}
+
+async fn find(
+    context: &Context,
+    query: &MessageQuery,
+    at: &Position,
+) -> Result<Arc<Resource>, Fault> {
     let api = &context.environment.api;
-    let is_meant = |resource: &&Arc<crate::api::Resource>| {
+    let is_meant = |resource: &&Arc<Resource>| {
         resource.plural == query.resource
             && query.group.as_ref().is_none_or(|group| group == resource.group())
     };
@@ -28,37 +61,33 @@ pub(super) async fn select(
     if !known.iter().any(|resource| is_meant(&resource)) {
         known = api.all_resources().await?;
     }
-    let resource = match known.iter().filter(is_meant).collect::<Vec<_>>().as_slice() {
-        [only] => *only,
+    match known.iter().filter(is_meant).collect::<Vec<_>>().as_slice() {
+        [only] => Ok(Arc::clone(only)),
         [] => {
             let name = &query.resource;
             let others = known.iter().map(|it| it.plural.as_str()).filter(|other| other != name);
             let group = query.group.iter().map(|group| format!(" in the group {group:?}"));
             let (group, hint) = (group.collect::<String>(), suggest(name, others));
-            return Err(at
-                .error(format_args!("the cluster has no resource `{name}`{group}{hint}"))
-                .into());
+            Err(at.error(format_args!("the cluster has no resource `{name}`{group}{hint}")).into())
         }
         several => {
             let groups: Vec<_> = several.iter().map(|resource| resource.group()).collect();
-            return Err(at.error(format_args!("give `group`: {}", groups.join(" or "))).into());
+            Err(at.error(format_args!("give `group`: {}", groups.join(" or "))).into())
         }
-    };
-    lint::check(context, query, resource, frame, at).await?;
-    let namespace = if resource.namespaced {
-        Some(query.namespace.as_ref().unwrap_or(&context.namespace)).filter(|it| *it != "*")
-    } else {
-        must_be_alone(context, at, &format!("{} belong to no namespace", resource.plural))?;
-        None
-    };
-    Ok(Selector {
-        verbs: query.verbs.clone(),
-        group: resource.group().to_owned(),
-        resource: query.resource.clone(),
-        subresource: Some(query.subresource.clone().unwrap_or_default()).filter(|it| it != "*"),
-        namespace: namespace.cloned(),
-        name: query.name.clone(),
-    })
+    }
+}
+
+/// Finds the process or the replica whose messages are meant, unless all are.
+pub(super) async fn sender(
+    context: &Context,
+    query: &MessageQuery,
+    frame: &Frame,
+    at: &Position,
+) -> Result<Option<Chosen>, Fault> {
+    let Some(target) = &query.sender else { return Ok(None) };
+    // The proxy of an earlier release does not tell senders apart, and this is then refused.
+    context.system()?.replicas(false).await?;
+    system::choose(context, target, frame, at).await.map(Some)
 }
 
 pub(super) fn must_be_alone(
@@ -72,12 +101,19 @@ pub(super) fn must_be_alone(
     }
 }
 
-/// Returns the test of the step's `where`, for the proxy to apply to each message.
-pub(super) fn filter(query: &MessageQuery, frame: &Frame) -> Filter {
+/// Returns the test of the sender and of the step's `where`, to be applied to each message.
+pub(super) fn filter(query: &MessageQuery, sender: Option<Chosen>, frame: &Frame) -> Filter {
     let (test, scope) = (query.test.clone(), frame.scope.clone());
     let mentions = test.iter().flat_map(|it| it.usage(&scope, Shape::unknown()).mentions);
     let read: Vec<_> = mentions.map(|it| it.path).collect();
     Box::new(move |message| {
+        let is_other = |Chosen { process, replica }: &Chosen| {
+            *process != message.sender.process
+                || replica.as_ref().is_some_and(|replica| *replica != message.sender.replica)
+        };
+        if sender.as_ref().is_some_and(is_other) {
+            return Ok(false);
+        }
         let Some(test) = &test else { return Ok(true) };
         let mut scope = scope.with("request", &request(message));
         match message.hides_any(&read) {
@@ -97,6 +133,10 @@ pub(super) fn request(message: &Message) -> Value {
     let call = &message.call;
     json!({
         "verb": call.verb,
+        "group": call.group,
+        "resource": call.resource,
+        "process": message.sender.process,
+        "replica": message.sender.replica,
         "subresource": call.subresource,
         "namespace": call.namespace,
         "name": call.name,

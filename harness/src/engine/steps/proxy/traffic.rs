@@ -23,6 +23,9 @@ pub(crate) struct Traffic {
     rules: Mutex<HashMap<String, Vec<SetRule>>>,
     /// The rules that end by themselves.
     self_ending: Mutex<Vec<SetRule>>,
+    /// How many messages had been recorded at each step that has an `as` name. This is kept only
+    /// for a case that can ask.
+    places: Option<Mutex<HashMap<String, usize>>>,
 }
 
 /// A rule that the case has set in the proxy.
@@ -63,6 +66,7 @@ impl Traffic {
                 session: session.await?,
                 rules: Mutex::default(),
                 self_ending: Mutex::default(),
+                places: detail.then(Mutex::default),
             });
         }
         Ok(())
@@ -82,6 +86,26 @@ impl Traffic {
         control::needs_system(&context.environment)?;
         let traffic = context.traffic.get();
         traffic.ok_or_else(|| Fault::inconclusive("the system has no process behind the proxy"))
+    }
+
+    /// Notes that `since: NAME` means from now on.
+    pub async fn mark(context: &Context, name: &str) -> Result<(), Fault> {
+        if let Some(Self { session, places: Some(places), .. }) = context.traffic.get() {
+            session.sync().await?;
+            locked(places).insert(name.to_owned(), session.read(|record| record.traffic.len()));
+        }
+        Ok(())
+    }
+
+    /// Returns the place in the record that was marked with this name.
+    pub(super) fn place_of(&self, name: &str, at: &Position) -> Result<usize, Fault> {
+        let place = self.places.as_ref().and_then(|places| locked(places).get(name).copied());
+        Ok(place.ok_or_else(|| at.error(format_args!("the step `{name}` has not run")))?)
+    }
+
+    /// Lifts every rule of the case, and lets all that they hold go on.
+    pub async fn lift_all(&self) -> Result<(), Fault> {
+        Ok(self.session.release_all().await?)
     }
 
     /// Remembers a rule that was just set, under the `as` name of its step.

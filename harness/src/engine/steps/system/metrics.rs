@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::Chosen;
 use super::tally::{Reading, Tally};
 use crate::engine::context::{Context, Frame};
 use crate::engine::control;
@@ -30,13 +31,28 @@ impl Counters {
     pub async fn start(context: &Context) -> Result<(), Fault> {
         let (system, mut tallies) = (context.system()?, HashMap::new());
         for process in system.processes() {
-            tallies.insert(process.clone(), Tally::new(system.scrape(process).await?));
+            let tally = Tally::new(system.scrape(&process).await?);
+            tallies.insert(process, tally);
         }
         *locked(&context.counters) = Self(Arc::new(Mutex::new(tallies)));
         Ok(())
     }
 
-    pub(super) fn of(context: &Context) -> Arc<Mutex<HashMap<String, Tally>>> {
+    /// Reads the counters of a process that is about to lose one replica or all. The new program
+    /// counts from zero, and what the old one has counted in this case still counts. No counter is
+    /// read for as long as the result is kept.
+    pub(super) async fn read_last(context: &Context, chosen: &Chosen) -> Option<impl Sized> {
+        let mut tallies = Self::of(context).lock_owned().await;
+        let tally = tallies.get_mut(&chosen.process)?;
+        // If this fails, a later check of these counters learns that some may be missing.
+        tally.update(context.system().ok()?.scrape(&chosen.process).await.unwrap_or_default());
+        if chosen.replica.is_none() {
+            tally.stop();
+        }
+        Some(tallies)
+    }
+
+    fn of(context: &Context) -> Arc<Mutex<HashMap<String, Tally>>> {
         locked(&context.counters).0.clone()
     }
 }

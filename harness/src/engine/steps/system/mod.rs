@@ -1,7 +1,10 @@
-//! Runs `logs`, `metrics` and `restart`.
+//! Runs the steps that read or disturb the system's own programs.
 
+mod failover;
 mod metrics;
+mod replicas;
 mod tally;
+mod upgrade;
 
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
@@ -10,10 +13,13 @@ use super::span;
 use crate::engine::context::{Context, Frame};
 use crate::engine::control;
 use crate::engine::fault::{Awaited, Fault};
-use crate::format::system::RestartUntil;
 use crate::format::verbs::logs::LogQuery;
+pub(crate) use failover::{Disruptions, recover};
+pub(super) use failover::{failover, restart, restart_chosen};
 pub(crate) use metrics::Counters;
 pub(super) use metrics::metrics;
+pub(super) use replicas::{Chosen, choose, running};
+pub(super) use upgrade::upgrade;
 
 pub(super) async fn logs(
     context: &Context,
@@ -43,29 +49,4 @@ pub(super) async fn logs(
             return Err(if query.process.is_none() { fault.awaiting(Awaited::Log) } else { fault });
         }
     }
-}
-
-pub(super) async fn restart(
-    context: &Context,
-    process: &str,
-    until: RestartUntil,
-    frame: &mut Frame,
-) -> Result<Value, Fault> {
-    control::needs_system(&context.environment)?;
-    let (system, counters) = (context.system()?, Counters::of(context));
-    // The new process counts from zero, and what the old one counted in this case still counts.
-    let mut tallies = counters.lock().await;
-    if let Some(tally) = tallies.get_mut(process) {
-        match system.scrape(process).await {
-            Ok(last) => tally.update(last),
-            // The restart goes on. A later check of these counters learns that some may be missing.
-            Err(_) => tally.update(Vec::new()),
-        }
-        tally.stop();
-    }
-    // With no tally there is nothing to guard, and restarts may go on side by side.
-    let _guard = tallies.contains_key(process).then_some(tallies);
-    frame.floor = None;
-    system.restart(process, until, frame.timeout).await?;
-    Ok(Value::Null)
 }

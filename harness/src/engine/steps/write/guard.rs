@@ -13,6 +13,7 @@ impl ObjectWrite<'_> {
     /// run's namespaces gets the run's label, by which `clean` finds it.
     pub(super) async fn guard(&mut self, existing: Option<&Object>) -> Result<(), Fault> {
         let (context, verb) = (self.context, self.write.verb);
+        let creates = verb == WriteVerb::Create && self.subresource.is_none();
         let Some(write_guard) =
             context.environment.write_guard.as_ref().filter(|_| !self.write.dry_run)
         else {
@@ -33,11 +34,11 @@ impl ObjectWrite<'_> {
             None if verb == WriteVerb::Apply => metadata["resourceVersion"] = "1".into(),
             None => {}
             Some(object)
-                if (verb != WriteVerb::Create && write_guard.is_offered(object))
+                if (!creates && write_guard.is_offered(object))
                     || write_guard.made(context, object).await? =>
             {
                 labelled = object.label(RUN_LABEL) == Some(&context.environment.run);
-                if verb != WriteVerb::Create {
+                if !creates {
                     metadata["uid"] = object.uid().into();
                 }
             }

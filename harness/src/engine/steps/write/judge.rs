@@ -11,8 +11,6 @@ use crate::api::{ApiError, Object};
 use crate::engine::context::Frame;
 use crate::engine::fault::{Blame, Fault};
 use crate::engine::judge::untrue;
-use crate::engine::refuser::Refuser;
-use crate::engine::steps::denial::{is_about_cluster, refusal};
 use crate::engine::steps::span;
 use crate::support::backoff::Backoff;
 
@@ -87,45 +85,10 @@ impl ObjectWrite<'_> {
         existing: Option<&Object>,
         frame: &Frame,
     ) -> Result<(), Fault> {
-        let (write, what) = (self.write, self.what());
-        if let (Err(ApiError::Refused(status)), Some(write_guard)) =
-            (answer, &self.context.environment.write_guard)
-            && !write.rejected.as_ref().is_some_and(|rejection| rejection.is(status))
-            && let Some(rule) =
-                Refuser::of(&status.message).and_then(|it| write_guard.house_rule(it))
-        {
-            let said = &status.message;
-            return Err(Fault::inconclusive(format_args!("{rule} refused `{what}`: {said}")));
+        match self.write.caller.judge(self.context, &self.what(), answer)? {
+            Some(accepted) => self.judge_accepted(accepted, existing, frame),
+            None => Ok(()),
         }
-        let accepted = match (answer, &write.rejected) {
-            (Ok(accepted), None) => accepted,
-            (Err(error), None) => return Err(refusal(&what, error)),
-            (Err(ApiError::Refused(status)), Some(rejection)) if rejection.is(status) => {
-                return Ok(());
-            }
-            (Err(error), Some(_)) if is_about_cluster(error) && error.code() != Some(403) => {
-                return Err(refusal(&what, error));
-            }
-            (answer, Some(rejection)) => {
-                let instead = answer.as_ref().map_or_else(
-                    |error| format!("the server said: {error}"),
-                    |_| "it was accepted".to_owned(),
-                );
-                let words = Some(&rejection.message)
-                    .filter(|it| !it.is_empty())
-                    .map(|it| format!(" with {it:?}"))
-                    .unwrap_or_default();
-                let fault = Fault::failed(format_args!(
-                    "expected {} to deny `{what}`{words}, but {instead}",
-                    rejection.by
-                ));
-                return Err(match answer {
-                    Err(error) => fault.caused_by(error),
-                    Ok(_) => fault,
-                });
-            }
-        };
-        self.judge_accepted(accepted, existing, frame)
     }
 
     /// Checks the `warning` and the test of a write that the server has accepted, as it should.
@@ -148,8 +111,8 @@ impl ObjectWrite<'_> {
             )));
         }
         let Some(test) = &write.test else { return Ok(()) };
-        let scope =
-            frame.scope.with("object", &accepted.object.0).with("sent", &self.body(existing));
+        let sent = write.operations.clone().unwrap_or_else(|| self.body(existing));
+        let scope = frame.scope.with("object", &accepted.object.0).with("sent", &sent);
         match test.test(&scope) {
             Ok(true) => Ok(()),
             Ok(false) => {

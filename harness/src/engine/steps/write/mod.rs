@@ -1,4 +1,4 @@
-//! Runs `apply`, `create`, `patch` and `delete`.
+//! Runs `apply`, `create`, `patch`, `replace` and `delete`.
 
 mod guard;
 mod judge;
@@ -14,8 +14,8 @@ use tokio::time::Instant;
 use judge::Refusal;
 use send::Accepted;
 
-use super::{one_or_list, prepare};
-use crate::api::{Collection, Object, Request, Resource};
+use super::{one_or_list, prepare, rights};
+use crate::api::{Collection, Object, Request, Resource, Subresource};
 use crate::engine::context::{Context, Floor, Frame};
 use crate::engine::fault::Fault;
 use crate::format::verbs::write::{Write, WriteVerb, Written};
@@ -31,11 +31,14 @@ pub(super) async fn run(
     let mut results = Vec::new();
     for written in &write.objects {
         let resource = context.resource(&written.selector.source, &written.at, deadline).await?;
-        let mut target = ObjectWrite { context, write, written, resource, metadata: Value::Null };
-        let by_labels = written.selector.name.is_none()
-            && matches!(write.verb, WriteVerb::Patch | WriteVerb::Delete);
-        if let Some(test) = &write.test {
-            prepare::check_reply_test(context, test, written, &frame.scope, &target.resource)
+        let name = write.subresource.as_deref();
+        let subresource = prepare::subresource(context, &resource, name, &written.at).await?;
+        let mut target =
+            ObjectWrite { context, write, written, resource, subresource, metadata: Value::Null };
+        let by_labels = written.selector.name.is_none() && !write.makes_objects();
+        rights::prepare(context, &write.caller, &written.at).await?;
+        if let Some(test) = write.test.as_ref().filter(|_| target.is_of_own_kind()) {
+            prepare::check_reply_test(context, test, &written.at, &frame.scope, &target.resource)
                 .await?;
         }
         let (mut replies, mut found) = (Vec::new(), target.existing().await?);
@@ -68,6 +71,7 @@ struct ObjectWrite<'a> {
     write: &'a Write,
     written: &'a Written,
     resource: Arc<Resource>,
+    subresource: Option<Subresource>,
     /// The fields that the write guard adds to the object's `metadata`.
     metadata: Value,
 }
@@ -75,18 +79,25 @@ struct ObjectWrite<'a> {
 impl ObjectWrite<'_> {
     /// Describes the write for messages, as in `create Pod web`.
     fn what(&self) -> String {
-        format!("{} {}", self.write.verb.name(), self.written.selector)
+        let part: String = self.subresource.iter().map(|it| format!("{} of ", it.name)).collect();
+        let (verb, selector) = (self.write.verb.name(), &self.written.selector);
+        self.write.caller.describe(format_args!("{verb} {part}{selector}"))
+    }
+
+    /// Whether what it sends is an object of the kind itself, and not such as a Scale.
+    fn is_of_own_kind(&self) -> bool {
+        self.subresource.as_ref().is_none_or(|it| it.kind == self.resource.kind)
     }
 
     fn namespace(&self) -> Option<&str> {
         self.written.selector.source.namespace.as_deref().filter(|_| self.resource.namespaced)
     }
 
-    /// Returns each stored object that a `patch` or a `delete` selects. `apply` and `create` look
-    /// nothing up, and get a single `None`.
+    /// Returns each stored object that the write selects. One that may make its object looks
+    /// nothing up, and gets a single `None`.
     async fn existing(&self) -> Result<Vec<Option<Object>>, Fault> {
         let (api, selector) = (&self.context.environment.api, &self.written.selector);
-        if matches!(self.write.verb, WriteVerb::Apply | WriteVerb::Create) {
+        if self.write.makes_objects() {
             return Ok(vec![None]);
         }
         let _permit = self.context.environment.writes.acquire().await;
@@ -122,6 +133,10 @@ impl ObjectWrite<'_> {
         if let Some(existing) = existing {
             body["metadata"]["name"] = existing.name().into();
         }
+        if let Some(Subresource { api_version, kind, .. }) = &self.subresource {
+            (body["apiVersion"], body["kind"]) =
+                (api_version.as_str().into(), kind.as_str().into());
+        }
         body
     }
 
@@ -139,9 +154,13 @@ impl ObjectWrite<'_> {
         if self.write.dry_run {
             return Ok(object.0);
         }
-        if self.write.verb == WriteVerb::Delete {
+        let evicts = self.subresource.as_ref().is_some_and(|it| it.name == "eviction");
+        if self.write.verb == WriteVerb::Delete || evicts {
             let uid = existing.map(|existing| existing.uid().to_owned());
             Arc::make_mut(&mut locked(&context.deleted)).extend(uid);
+            return Ok(object.0);
+        }
+        if !self.is_of_own_kind() {
             return Ok(object.0);
         }
         context.created_objects.touched(&object);

@@ -28,7 +28,7 @@ impl ObjectWrite<'_> {
             && existing.is_some_and(|existing| changes_nothing(&body, existing));
         if !is_only_status {
             let reply = self.send_object(&body, existing).await?;
-            let is_created = reply.code == 201;
+            let is_created = reply.code == 201 && self.subresource.is_none();
             accepted.take(reply)?;
             if is_created && dry_run {
                 // A dry run leaves no object that could take a status.
@@ -49,7 +49,8 @@ impl ObjectWrite<'_> {
 
     /// Takes the status out of `body`, if the server accepts it only at the status subresource.
     fn take_status(&self, body: &mut Value) -> Option<Value> {
-        if !self.resource.has_status || self.write.verb == WriteVerb::Delete {
+        let is_whole = matches!(self.write.verb, WriteVerb::Replace | WriteVerb::Delete);
+        if !self.resource.has_status || is_whole || self.subresource.is_some() {
             return None;
         }
         let status = body.as_object_mut()?.remove("status");
@@ -64,24 +65,58 @@ impl ObjectWrite<'_> {
     ) -> Result<Reply, ApiError> {
         let (context, resource, write) = (self.context, &self.resource, self.write);
         let request = self.request(body, existing);
-        let stores = !write.dry_run && write.rejected.is_none();
+        let may_create = !write.dry_run && write.makes_objects();
+        let stores = may_create && write.caller.rejected.is_none();
         let with_body = |body: &Value| request.clone().with_body(body);
-        match write.verb {
-            WriteVerb::Create if stores => store::create(context, resource, body, with_body).await,
-            WriteVerb::Apply if stores => store::apply(context, resource, body, with_body).await,
-            WriteVerb::Create | WriteVerb::Apply | WriteVerb::Patch | WriteVerb::Delete => {
+        match (write.verb, existing) {
+            (WriteVerb::Create, _) if stores => {
+                store::create(context, resource, body, with_body).await
+            }
+            (WriteVerb::Apply, _) if stores => {
+                store::apply(context, resource, body, with_body).await
+            }
+            (WriteVerb::Replace, Some(existing))
+                if body["metadata"]["resourceVersion"].is_null() =>
+            {
+                self.replace_latest(body.clone(), existing.clone()).await
+            }
+            _ => {
                 let api = &context.environment.api;
-                context.created_objects.send(api, resource, request, !write.dry_run).await
+                context.created_objects.send(api, resource, request, may_create).await
+            }
+        }
+    }
+
+    /// Replaces whichever revision is stored. A custom kind takes no update that names none.
+    async fn replace_latest(&self, mut body: Value, mut stored: Object) -> Result<Reply, ApiError> {
+        let api = &self.context.environment.api;
+        loop {
+            body["metadata"]["resourceVersion"] = stored.resource_version().into();
+            let answer = api.send(&self.request(&body, Some(&stored))).await;
+            if !answer.as_ref().is_err_and(|error| error.code() == Some(409)) {
+                return answer;
+            }
+            match api.get(&self.resource, self.namespace(), stored.name()).await? {
+                Some(now) if now.resource_version() != stored.resource_version() => stored = now,
+                _ => return answer,
             }
         }
     }
 
     fn request(&self, body: &Value, existing: Option<&Object>) -> Request {
-        let path = self.path(body["metadata"]["name"].as_str());
+        let mut path = self.path(body["metadata"]["name"].as_str());
+        path.extend(self.subresource.iter().map(|it| format!("/{}", it.name)));
         match self.write.verb {
+            WriteVerb::Create if self.subresource.is_some() => {
+                self.strict(Request::create(path, body))
+            }
             WriteVerb::Create => self.strict(Request::create(self.path(None), body)),
             WriteVerb::Apply => self.strict(Request::apply(path, body, CASE_MANAGER)),
-            WriteVerb::Patch => self.strict(Request::merge_patch(path, body)),
+            WriteVerb::Patch => self.strict(match &self.write.operations {
+                Some(operations) => Request::json_patch(path, operations),
+                None => Request::merge_patch(path, body),
+            }),
+            WriteVerb::Replace => self.strict(Request::replace(path, body)),
             WriteVerb::Delete => {
                 let uid = existing.map(|it| it.uid().to_owned());
                 let options = DeleteParams {
@@ -90,7 +125,7 @@ impl ObjectWrite<'_> {
                     preconditions: Some(Preconditions { uid, resource_version: None }),
                     ..DeleteParams::default()
                 };
-                Request::delete(path, &options)
+                Request::delete(path, &options).impersonating(self.write.caller.user.as_ref())
             }
         }
     }
@@ -128,8 +163,9 @@ impl ObjectWrite<'_> {
         self.resource.path(self.namespace(), name)
     }
 
-    /// Makes a request refuse unknown fields, and makes it a dry run if the step asks for one.
+    /// Makes a request refuse unknown fields, and gives it the step's user and its dry run.
     fn strict(&self, request: Request) -> Request {
+        let request = request.impersonating(self.write.caller.user.as_ref());
         let request = request.with("fieldManager", CASE_MANAGER).with("fieldValidation", "Strict");
         if self.write.dry_run { request.with("dryRun", "All") } else { request }
     }

@@ -5,21 +5,19 @@ use crate::format::system::Manifest;
 use crate::support::error::Error;
 use crate::system::deploy::Deployment;
 use crate::system::install::helm::{Access, Chart, Event, Release};
-use crate::system::install::{self, Foreign, Queue, cert_manager};
+use crate::system::install::{self, Queue, cert_manager};
 
 impl Deployment {
     /// Writes every object that need not wait for the system to run.
     pub(super) async fn install(&self, queue: &mut Queue<'_>) -> Result<(), Error> {
-        let (request, installer) = (&self.request, queue.installer);
-        if installer.foreign == Foreign::Refuse {
-            installer.refuse_taken_names(&request.manifests).await?;
-            for chart in &request.charts {
-                chart.refuse_taken_name(&installer).await?;
-            }
-        }
+        let (request, installer) = (self.request(), queue.installer);
         cert_manager::provide(queue, &request.manifests, &[]).await?;
         let mut rest: Vec<_> =
             request.manifests.iter().filter(|it| !it.is_forecast).cloned().collect();
+        for chart in request.charts.iter().filter(|chart| chart.is_installed(&installer)) {
+            // `helm upgrade` leaves a chart's `crds` directories alone.
+            rest.retain(|it| it.entry != chart.index || it.object.kind() == "Namespace");
+        }
         for chart in &request.charts {
             // A chart sees the entries before it and its own CRDs, and nothing later.
             let earlier = rest
@@ -36,7 +34,7 @@ impl Deployment {
     }
 
     async fn install_chart(&self, chart: &Chart, queue: &mut Queue<'_>) -> Result<(), Error> {
-        let request = &self.request;
+        let request = self.request();
         let admin = self.cluster.dir.join(kubeconfig::FILE);
         let access = Access { kubeconfig: &admin, env: &request.env };
         let for_control = |manifests: &mut Vec<Manifest>| {
@@ -49,12 +47,16 @@ impl Deployment {
         for manifest in &mut release.manifests {
             request.edit(manifest, self.cluster.provider.traits())?;
             self.admit(&manifest.object);
+            if queue.installer.is_upgrade {
+                self.first_builds.mark(&request, &mut manifest.object);
+            }
         }
         cert_manager::provide(queue, &release.manifests, &request.manifests).await?;
         release.create_namespace(queue).await?;
-        self.run_hooks(&release, Event::PreInstall, queue).await?;
+        let [before, after] = release.events();
+        self.run_hooks(&release, before, queue).await?;
         release.install(queue).await?;
-        self.run_hooks(&release, Event::PostInstall, queue).await?;
+        self.run_hooks(&release, after, queue).await?;
         release.record(queue).await
     }
 
@@ -72,7 +74,9 @@ impl Deployment {
                 queue.write_held().await?;
                 match event {
                     Event::PreInstall => self.start_replacing_hosts(installer.progress),
-                    Event::PostInstall => self.start_hosts(installer.progress),
+                    // The earlier system is still running.
+                    Event::PreUpgrade => {}
+                    Event::PostInstall | Event::PostUpgrade => self.start_hosts(installer.progress),
                 }
             }
             if let Some(job) = hook.start(queue).await? {

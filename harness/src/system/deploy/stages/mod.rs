@@ -4,6 +4,7 @@ mod install;
 mod ready;
 
 use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
@@ -16,7 +17,7 @@ use crate::support::progress::Progress;
 use crate::system::host::Host;
 use crate::system::install::{Foreign, Installer, Queue, uninstall};
 use crate::system::pods::Pods;
-use crate::system::request::ObserveOnly;
+use crate::system::request::{DeployRequest, ObserveOnly};
 
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -25,27 +26,41 @@ impl Deployment {
     pub async fn bring_up(&self, progress: &Progress) -> Result<(), Error> {
         // Kinds may have come and gone since we last looked.
         self.cluster.api.forget_resources().await;
-        if let Some(observe_only) = self.request.options.observe_only {
+        self.take_settings();
+        if let Some(observe_only) = self.request().options.observe_only {
             return self.observe(observe_only, progress).await;
         }
-        if let Some(kind) = &self.cluster.kind {
-            kind.load(&self.request.programs.images, progress).await?;
+        self.prepare(&[], progress).await?;
+        self.refuse_taken_names(&self.request(), progress).await?;
+        self.roll_out(false, progress).await?;
+        match self.cluster.provider.traits().runs_containers {
+            true => self.follow_pods().await,
+            false => Ok(()),
         }
-        self.start_kubelet().await?;
-        self.nodes.lock().await.make_room(&self.cluster, &self.request.manifests).await?;
+    }
+
+    /// Makes the cluster and this machine ready to run the programs of the present request.
+    pub(super) async fn prepare(
+        &self,
+        replaced: &[Arc<Host>],
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        let request = self.request();
+        if let Some(kind) = &self.cluster.kind {
+            kind.load(&request.programs.images, progress).await?;
+        }
+        self.start_kubelet(replaced).await?;
+        self.nodes.lock().await.make_room(&self.cluster, &request.manifests).await
+    }
+
+    /// Writes the objects of the present request, and proves the system ready.
+    pub(super) async fn roll_out(
+        &self,
+        is_upgrade: bool,
+        progress: &Progress,
+    ) -> Result<(), Error> {
         let runs = |workload: &Object| self.runs(workload);
-        let installer = Installer {
-            api: &self.cluster.api,
-            foreign: if self.cluster.provider.traits().is_ours {
-                Foreign::Update
-            } else {
-                Foreign::Refuse
-            },
-            installation: &self.installation,
-            timeout: self.request.options.timeout,
-            progress,
-            runs: &runs,
-        };
+        let installer = self.installer(is_upgrade, &runs, progress);
         let mut queue = Queue::new(installer, !self.hosts().is_empty()).await?;
         self.unless_it_dies(async {
             // The futures of these stages are boxed, since they would overflow the stack unoptimised.
@@ -54,9 +69,6 @@ impl Deployment {
             Box::pin(self.await_ready(&mut queue)).await
         })
         .await?;
-        if self.cluster.provider.traits().runs_containers {
-            self.follow_pods().await?;
-        }
         let defines_kinds = |kind: &str| matches!(kind, "CustomResourceDefinition" | "APIService");
         if queue.awaited_kinds
             || self.installation.objects().iter().any(|it| defines_kinds(it.kind()))
@@ -66,24 +78,58 @@ impl Deployment {
         Ok(())
     }
 
+    fn installer<'a>(
+        &'a self,
+        is_upgrade: bool,
+        runs: &'a (dyn Fn(&Object) -> bool + Sync),
+        progress: &'a Progress,
+    ) -> Installer<'a> {
+        let is_ours = self.cluster.provider.traits().is_ours;
+        Installer {
+            api: &self.cluster.api,
+            foreign: if is_ours { Foreign::Update } else { Foreign::Refuse },
+            is_upgrade,
+            installation: &self.installation,
+            timeout: self.request().options.timeout,
+            progress,
+            runs,
+        }
+    }
+
+    /// On a cluster that is not ours, refuses a request if somebody else has any of its names.
+    pub(super) async fn refuse_taken_names(
+        &self,
+        request: &DeployRequest,
+        progress: &Progress,
+    ) -> Result<(), Error> {
+        let installer = self.installer(false, &|_| false, progress);
+        if installer.foreign == Foreign::Refuse {
+            installer.refuse_taken_names(&request.manifests).await?;
+            for chart in &request.charts {
+                chart.refuse_taken_name(&installer).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Whether the containers of a workload, Job or Pod really run.
     fn runs(&self, workload: &Object) -> bool {
         self.cluster.capabilities.contains(&Capability::Kubelet)
-            || self.request.programs.runs(workload)
+            || self.request().programs.runs(workload)
     }
 
     async fn observe(&self, observe_only: ObserveOnly, progress: &Progress) -> Result<(), Error> {
-        self.request.manifests.iter().for_each(|it| self.installation.add(it.object.clone()));
+        self.request().manifests.iter().for_each(|it| self.installation.add(it.object.clone()));
         if observe_only.look {
             self.await_workloads(&self.workloads(), &[], progress).await.map_err(|error| {
                 Error::Setup(format!(
                     "{} must be installed and ready first: {error}",
-                    self.request.spec.name
+                    self.request().spec.name
                 ))
             })?;
         }
         if observe_only.prove {
-            _ = self.unproved.set(self.prove(self.request.options.timeout, progress).await?);
+            _ = self.unproved.set(self.prove(self.request().options.timeout, progress).await?);
         }
         if observe_only.follow {
             self.follow_pods().await?;
@@ -91,9 +137,17 @@ impl Deployment {
         Ok(())
     }
 
-    async fn follow_pods(&self) -> Result<(), Error> {
-        let Self { request, api, log, expected_exits, .. } = self;
-        _ = self.pods.set(Pods::among(self.workloads(), request, api, log, expected_exits).await?);
+    /// Begins to follow the pods of each workload on real nodes that is not followed yet.
+    pub(super) async fn follow_pods(&self) -> Result<(), Error> {
+        let Self { api, log, expected_exits, .. } = self;
+        let found =
+            Pods::among(self.workloads(), &self.request(), api, log, expected_exits).await?;
+        let known = self.pods();
+        let is_same = |a: &Pods, b: &Pods| (a.name(), a.workload()) == (b.name(), b.workload());
+        let reuse = |new: Pods| {
+            known.iter().find(|old| is_same(old, &new)).cloned().unwrap_or_else(|| Arc::new(new))
+        };
+        self.parts.send_modify(|parts| parts.pods = found.into_iter().map(reuse).collect());
         Ok(())
     }
 
@@ -101,7 +155,7 @@ impl Deployment {
     pub async fn remove(&self) -> Result<(), Error> {
         let uninstalled =
             uninstall(&self.cluster.api, &self.installation, REMOVAL_TIMEOUT, self.hurry()).await;
-        let withdrawn = try_join_all(self.hosts().iter().map(Host::withdraw)).await;
+        let withdrawn = try_join_all(self.hosts().iter().map(|host| host.withdraw())).await;
         let stopped = self.stop_kubelet().await;
         let freed = self.nodes.lock().await.remove(&self.cluster).await;
         if self.files.exists() {

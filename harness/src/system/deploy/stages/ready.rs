@@ -29,8 +29,8 @@ impl Deployment {
                 queue.retry_during(Box::pin(self.await_webhooks(progress))).await?;
                 queue.write_late().await?;
             }
-            let written = self.workloads();
-            tokio::try_join!(biased; self.await_workloads(&written, self.hosts(), progress), queue.finish())?;
+            let (written, hosts) = (self.workloads(), self.hosts());
+            tokio::try_join!(biased; self.await_workloads(&written, &hosts, progress), queue.finish())?;
             let mut since = self.workloads();
             since.retain(|workload| !written.contains(workload));
             tokio::try_join!(
@@ -51,10 +51,10 @@ impl Deployment {
                 let backends: Vec<_> = backends.into_iter().filter_map(Workload::of).collect();
                 self.await_workloads(&backends, &[], progress).await?
             }
-            None => self.await_workloads(&self.workloads(), self.hosts(), progress).await?,
+            None => self.await_workloads(&self.workloads(), &self.hosts(), progress).await?,
         }
         progress.live("proving webhooks");
-        self.prove(self.request.options.timeout, &Progress::hidden()).await.map(drop)
+        self.prove(self.request().options.timeout, &Progress::hidden()).await.map(drop)
     }
 
     pub(in crate::system::deploy) fn workloads(&self) -> Vec<Workload> {
@@ -64,11 +64,12 @@ impl Deployment {
     pub(super) async fn await_workloads(
         &self,
         workloads: &[Workload],
-        hosts: &[Host],
+        hosts: &[Arc<Host>],
         progress: &Progress,
     ) -> Result<(), Error> {
-        let timeout = self.request.options.timeout;
-        let hosts = tokio::time::timeout(timeout, try_join_all(hosts.iter().map(Host::ready)));
+        let timeout = self.request().options.timeout;
+        let hosts =
+            tokio::time::timeout(timeout, try_join_all(hosts.iter().map(|host| host.ready())));
         let workloads = Box::pin(ready::wait(&self.api, workloads, timeout, progress));
         match tokio::try_join!(async { Ok(hosts.await.is_err()) }, workloads) {
             Ok((false, ())) => Ok(()),
@@ -86,7 +87,8 @@ impl Deployment {
         let name = self.log_name(&job.object);
         let reads_log = name.is_none() && self.runs(&job.object);
         let ended =
-            Box::pin(job.wait(&self.api, self.request.options.timeout, reads_log, progress)).await;
+            Box::pin(job.wait(&self.api, self.request().options.timeout, reads_log, progress))
+                .await;
         ended.map_err(|error| match name {
             Some(name) => Error::Setup(format!("{error}\n{}", self.log.quote(&name))),
             None => error,
@@ -101,9 +103,9 @@ impl Deployment {
         let objects = self.installation.objects();
         Box::pin(crate::webhooks::prove(
             &self.api,
-            &self.request.spec.webhooks,
+            &self.request().spec.webhooks,
             &objects.iter().map(Arc::as_ref).collect::<Vec<&Object>>(),
-            self.request.options.observe_only.is_some(),
+            self.request().options.observe_only.is_some(),
             timeout,
             progress,
         ))

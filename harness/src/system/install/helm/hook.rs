@@ -15,6 +15,20 @@ use crate::system::ready::Job;
 pub(crate) enum Event {
     PreInstall,
     PostInstall,
+    PreUpgrade,
+    PostUpgrade,
+}
+
+impl Event {
+    pub(super) const INSTALL: [Self; 2] = [Self::PreInstall, Self::PostInstall];
+    pub(super) const UPGRADE: [Self; 2] = [Self::PreUpgrade, Self::PostUpgrade];
+}
+
+/// The annotation that makes an object a hook, and lists its events.
+const EVENTS: &str = "helm.sh/hook";
+
+pub(crate) fn is_hook(object: &Object) -> bool {
+    !object.0["metadata"]["annotations"][EVENTS].is_null()
 }
 
 impl fmt::Display for Event {
@@ -22,6 +36,8 @@ impl fmt::Display for Event {
         f.write_str(match self {
             Self::PreInstall => "pre-install",
             Self::PostInstall => "post-install",
+            Self::PreUpgrade => "pre-upgrade",
+            Self::PostUpgrade => "post-upgrade",
         })
     }
 }
@@ -38,7 +54,7 @@ impl Hook {
         let annotation = |name: &str| manifest.object.0["metadata"]["annotations"][name].as_str();
         let list = |text: &str| text.split(',').map(|word| word.trim().to_lowercase()).collect();
         Some(Self {
-            events: list(annotation("helm.sh/hook")?),
+            events: list(annotation(EVENTS)?),
             weight: annotation("helm.sh/hook-weight").and_then(|it| it.parse().ok()).unwrap_or(0),
             delete_policies: annotation("helm.sh/hook-delete-policy").map(list).unwrap_or_default(),
             manifest: manifest.clone(),
@@ -58,8 +74,8 @@ impl Hook {
         self.is_known() && self.events.contains(&event.to_string())
     }
 
-    pub(super) fn is_for_install(&self) -> bool {
-        self.is_for(Event::PreInstall) || self.is_for(Event::PostInstall)
+    pub(super) fn is_for_any(&self, events: [Event; 2]) -> bool {
+        events.into_iter().any(|event| self.is_for(event))
     }
 
     /// Hooks run by weight, then by name, and then in the order of installation.

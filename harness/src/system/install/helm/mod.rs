@@ -1,4 +1,4 @@
-//! Installs a chart as `helm install` does.
+//! Installs a chart as `helm install` does, or upgrades it as `helm upgrade` does.
 //!
 //! Helm renders the chart against the cluster, in a dry run. We write the objects, run the hooks and
 //! record the release ourselves. So a chart's objects, hooks included, can be edited under any
@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use hook::{Event, Hook};
+pub(crate) use hook::{Event, Hook, is_hook};
 pub(crate) use program::Access;
 use program::Helm;
 pub(crate) use release::Release;
@@ -27,9 +27,10 @@ use crate::cluster::binaries::{self, Tool};
 use crate::format::system::{self, InstallEntry, SystemSpec};
 use crate::support::error::Error;
 use crate::support::progress::Progress;
+use crate::support::sync::locked;
 
 /// The field manager of a release's objects, so that a later `helm upgrade` meets no conflict.
-const MANAGER: &str = "helm";
+pub(super) const MANAGER: &str = "helm";
 
 /// An entry of `install` that is a chart, with its defaults filled in.
 #[derive(Serialize, Deserialize)]
@@ -89,10 +90,19 @@ impl Chart {
         self.crds.is_some()
     }
 
-    /// Refuses the chart if the cluster has a release of its name.
+    /// Whether this installation has stored a release of its name, which is then to be upgraded.
+    pub fn is_installed(&self, installer: &Installer<'_>) -> bool {
+        locked(&installer.installation.releases).contains(&self.identity())
+    }
+
+    fn identity(&self) -> (String, String) {
+        (self.namespace.clone(), self.release.clone())
+    }
+
+    /// Refuses the chart if somebody else has made a release of its name.
     pub async fn refuse_taken_name(&self, installer: &Installer<'_>) -> Result<(), Error> {
         let taken = format!("the Helm release {}/{}", self.namespace, self.release);
-        match record::exists(installer.api, self).await? {
+        match !self.is_installed(installer) && record::exists(installer.api, self).await? {
             true => Err(super::installer::refusal(&[taken])),
             false => Ok(()),
         }
@@ -108,7 +118,7 @@ impl Chart {
         // An edit may be for an object that only the rendering against the cluster has, so its
         // faults are reported then.
         _ = self.entry.edits.apply(&mut manifests, &self.namespace);
-        manifests.retain(|it| Hook::of(it).is_none_or(|hook| hook.is_for_install()));
+        manifests.retain(|it| Hook::of(it).is_none_or(|hook| hook.is_for_any(Event::INSTALL)));
         Ok(manifests)
     }
 }

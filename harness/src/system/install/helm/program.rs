@@ -67,6 +67,7 @@ impl<'a> Helm<'a> {
     pub async fn dry_run(
         &self,
         access: Access<'_>,
+        is_upgrade: bool,
         progress: &Progress,
     ) -> Result<(String, String), Error> {
         let command = |args| self.command(args, Some(access));
@@ -81,7 +82,10 @@ impl<'a> Helm<'a> {
         }
 
         let dry_run = if has_lookup { "--dry-run=server" } else { "--dry-run" };
-        let mut args = words(["install", dry_run, "--output=json", "--post-renderer=sh"]);
+        // A system file has all of a chart's values, so none is kept from the earlier release.
+        let mut args =
+            if is_upgrade { words(["upgrade", "--reset-values"]) } else { words(["install"]) };
+        args.extend(words([dry_run, "--output=json", "--post-renderer=sh"]));
         let script = format!("cat >{RENDERED} && echo ---");
         args.extend(["-c", &script].map(|word| format!("--post-renderer-args={word}").into()));
         args.extend(self.release_args()?);

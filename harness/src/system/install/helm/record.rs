@@ -1,14 +1,16 @@
 //! The Secret in which Helm keeps a release, so that `helm upgrade` and `helm list` find ours.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
 
 use base64::prelude::*;
 use flate2::Compression;
+use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{ListParams, ObjectMeta};
+use kube::ResourceExt;
+use kube::api::{ListParams, ObjectMeta, PostParams};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -19,8 +21,11 @@ use crate::api::{Api, Object};
 use crate::format::system::Manifest;
 use crate::support::error::{Doing, Error};
 use crate::support::sync::locked;
-use crate::system::install::Queue;
+use crate::system::install::{Installer, Queue};
 use crate::yaml::{self, Node};
+
+/// The key of the Secret's data that holds the release.
+const KEY: &str = "release";
 
 /// A release as Helm prints and stores it. It leaves out Helm 4's `apply_method`, so that an upgrade
 /// takes the objects to have been created and not applied, as they were.
@@ -100,15 +105,16 @@ impl Record {
     /// Stores the release as deployed. A release of its name that somebody else has made stays as
     /// it is.
     pub async fn store(mut self, chart: &Chart, queue: &mut Queue<'_>) -> Result<(), Error> {
-        if exists(queue.installer.api, chart).await? {
-            return Ok(());
+        let Installer { api, installation, .. } = queue.installer;
+        self.info.description = match chart.is_installed(&queue.installer) {
+            true => supersede(api, chart).await.map(|()| "Upgrade complete")?,
+            false if exists(api, chart).await? => return Ok(()),
+            false => "Install complete",
         }
+        .to_owned();
         self.info.status = "deployed".to_owned();
-        self.info.description = "Install complete".to_owned();
-        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
-        let json = serde_json::to_vec(&self).expect("a release is plain data");
-        let packed = packed.write_all(&json).and_then(|()| packed.finish());
-        let release = BASE64_STANDARD.encode(packed.doing("compress the release")?);
+        locked(&installation.releases).insert(chart.identity());
+        let data = self.pack().doing("compress the release")?;
         let (name, version) = (self.name.as_str(), &*self.version.to_string());
         let labels =
             [("owner", "helm"), ("name", name), ("status", "deployed"), ("version", version)];
@@ -120,15 +126,43 @@ impl Record {
                 ..ObjectMeta::default()
             },
             type_: Some("helm.sh/release.v1".to_owned()),
-            data: Some(BTreeMap::from([("release".to_owned(), ByteString(release.into()))])),
+            data: Some(data),
             ..Secret::default()
         };
         let secret = Object(serde_json::to_value(secret).expect("a Secret is plain data"));
         // Helm copies a release's labels, ours included, to its later revisions.
-        locked(&queue.installer.installation.secret_namespaces)
-            .insert(Some(chart.namespace.clone()));
+        locked(&installation.secret_namespaces).insert(Some(chart.namespace.clone()));
         queue.write_now(&Manifest::new(secret, &chart.entry.at), MANAGER).await.map(drop)
     }
+
+    /// Returns the data of the Secret that holds it.
+    fn pack(&self) -> io::Result<BTreeMap<String, ByteString>> {
+        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+        packed.write_all(&serde_json::to_vec(self)?)?;
+        let text = BASE64_STANDARD.encode(packed.finish()?);
+        Ok(BTreeMap::from([(KEY.to_owned(), ByteString(text.into()))]))
+    }
+
+    fn unpack(secret: &Secret) -> io::Result<Self> {
+        let text = secret.data.as_ref().and_then(|data| data.get(KEY)).map_or(&[][..], |it| &it.0);
+        let packed = BASE64_STANDARD.decode(text).map_err(io::Error::other)?;
+        Ok(serde_json::from_str(&io::read_to_string(GzDecoder::new(&packed[..]))?)?)
+    }
+}
+
+/// Marks the deployed revision of the chart's release as superseded.
+async fn supersede(api: &Api, chart: &Chart) -> Result<(), Error> {
+    let secrets = kube::Api::<Secret>::namespaced(api.client().clone(), &chart.namespace);
+    let deployed = format!("owner=helm,name={},status=deployed", chart.release);
+    let doing = format!("supersede the Helm release {}", chart.release);
+    for mut secret in secrets.list(&ListParams::default().labels(&deployed)).await.doing(&doing)? {
+        let mut record = Record::unpack(&secret).doing(&doing)?;
+        record.info.status = "superseded".to_owned();
+        secret.data = Some(record.pack().doing(&doing)?);
+        secret.labels_mut().insert("status".to_owned(), record.info.status);
+        secrets.replace(&secret.name_any(), &PostParams::default(), &secret).await.doing(&doing)?;
+    }
+    Ok(())
 }
 
 /// Whether the cluster has any revision of the chart's release.

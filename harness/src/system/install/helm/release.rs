@@ -1,22 +1,31 @@
-//! The steps by which one release is installed.
+//! The steps by which one release is installed or upgraded.
+
+use std::sync::Arc;
 
 use super::program::{Access, Helm};
 use super::record::Record;
 use super::{Chart, Event, Hook, MANAGER, output};
+use crate::api::Object;
 use crate::format::system::Manifest;
 use crate::support::error::Error;
 use crate::support::progress::Progress;
 use crate::system::install::render::{Served, bare_namespace};
 use crate::system::install::{
-    Installer, Queue, Rank, default_namespace, defined_kind, group, rank,
+    Installer, Queue, Rank, default_namespace, defined_kind, group, is_same_object, rank,
 };
+
+const RELEASE_NAME: &str = "meta.helm.sh/release-name";
+const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 /// A chart as it was rendered against the cluster.
 pub(crate) struct Release<'a> {
     chart: &'a Chart,
-    /// Its objects and install hooks, apart from those in its `crds` directories.
+    /// Its objects and the hooks that will run, apart from those in its `crds` directories.
     pub manifests: Vec<Manifest>,
     record: Record,
+    is_upgrade: bool,
+    /// The objects that only its earlier revision has.
+    obsolete: Vec<Arc<Object>>,
 }
 
 impl<'a> Release<'a> {
@@ -31,6 +40,7 @@ impl<'a> Release<'a> {
         let Installer { api, timeout, progress, .. } = queue.installer;
         let (at, release) = (&chart.entry.at, &chart.release);
         progress.stage(format_args!("installing the release {release}"));
+        let is_upgrade = chart.is_installed(&queue.installer);
         let helm = Helm::new(chart)?;
         let late =
             |_| Error::Setup(format!("{at}: Helm has not rendered the chart after {timeout:?}"));
@@ -47,11 +57,13 @@ impl<'a> Release<'a> {
                     .iter_mut()
                     .for_each(|it| default_namespace(&mut it.object, &chart.namespace));
                 prepare(&mut edited);
-                queue.add(edited).await?;
+                if !is_upgrade {
+                    queue.add(edited).await?;
+                }
                 crds
             }
         };
-        let dry_run = tokio::time::timeout(timeout, helm.dry_run(access, progress));
+        let dry_run = tokio::time::timeout(timeout, helm.dry_run(access, is_upgrade, progress));
         let (printed, rendered) = dry_run.await.map_err(late)??;
         let mut record = Record::parse(&printed)?;
         let mut manifests = output::release(&rendered, &record.hooks, at)?;
@@ -66,19 +78,31 @@ impl<'a> Release<'a> {
         warn_of_templated_crds(&manifests, progress);
         prepare(&mut manifests);
         record.hold(&manifests);
-        manifests.retain(|it| Hook::of(it).is_none_or(|hook| hook.is_for_install()));
+        manifests.retain(|it| Hook::of(it).is_none_or(|hook| hook.is_for_any(events(is_upgrade))));
         for manifest in &mut manifests {
             default_namespace(&mut manifest.object, &chart.namespace);
             manifest.late = chart.late_groups.contains(group(manifest.object.api_version()));
             if Hook::of(manifest).is_none() {
                 let metadata = &mut manifest.object.0["metadata"];
                 metadata["labels"]["app.kubernetes.io/managed-by"] = "Helm".into();
-                metadata["annotations"]["meta.helm.sh/release-name"] = release.as_str().into();
-                metadata["annotations"]["meta.helm.sh/release-namespace"] =
-                    chart.namespace.as_str().into();
+                metadata["annotations"][RELEASE_NAME] = release.as_str().into();
+                metadata["annotations"][RELEASE_NAMESPACE] = chart.namespace.as_str().into();
             }
         }
-        Ok(Self { chart, manifests, record })
+        let mut obsolete = queue.installer.installation.objects();
+        obsolete.retain(|old| {
+            let annotations = &old.0["metadata"]["annotations"];
+            annotations[RELEASE_NAME] == *release
+                && annotations[RELEASE_NAMESPACE] == chart.namespace
+                && annotations["helm.sh/resource-policy"] != "keep"
+                && !manifests.iter().any(|new| is_same_object(old, &new.object))
+        });
+        Ok(Self { chart, manifests, record, is_upgrade, obsolete })
+    }
+
+    /// Returns the events whose hooks run before and after its objects are written.
+    pub fn events(&self) -> [Event; 2] {
+        events(self.is_upgrade)
     }
 
     /// Returns the hooks for an event, in the order in which they run.
@@ -104,16 +128,24 @@ impl<'a> Release<'a> {
         queue.add_as(MANAGER, namespace).await
     }
 
-    /// Writes the objects that are no hooks.
+    /// Writes the objects that are no hooks, and deletes those that it no longer has.
     pub async fn install(&mut self, queue: &mut Queue<'_>) -> Result<(), Error> {
         let objects = self.manifests.extract_if(.., |it| Hook::of(it).is_none()).collect();
-        queue.add_as(MANAGER, objects).await
+        queue.add_as(MANAGER, objects).await?;
+        for object in &self.obsolete {
+            queue.installer.delete(object).await?;
+        }
+        Ok(())
     }
 
     /// Stores the release where Helm looks for it.
     pub async fn record(self, queue: &mut Queue<'_>) -> Result<(), Error> {
         self.record.store(self.chart, queue).await
     }
+}
+
+fn events(is_upgrade: bool) -> [Event; 2] {
+    if is_upgrade { Event::UPGRADE } else { Event::INSTALL }
 }
 
 /// Helm cannot install a chart whose templates hold both a CRD and an object of its kind. We can,
