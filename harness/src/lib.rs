@@ -37,7 +37,7 @@ pub mod command {
     pub use crate::commands::clean::{CleanOptions, clean};
     pub use crate::commands::doctor::{Checkup, doctor};
     pub use crate::commands::explore::Search;
-    pub use crate::commands::init::init;
+    pub use crate::commands::init::{Release, init};
     pub use crate::commands::job::{JobOptions, pod_kubeconfig};
     pub use crate::commands::kept::{down, up};
     pub use crate::commands::run::Invocation;

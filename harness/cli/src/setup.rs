@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use seaworthy::command::{Error, Exit, Format, Progress};
+use seaworthy::command::{Error, Exit, Format, Progress, Release};
 
 #[derive(Subcommand)]
 pub enum Setup {
@@ -16,6 +16,8 @@ pub enum Setup {
         /// Add a system that installs the CRDs in this file or directory, and a case for each
         #[arg(long, value_name = "PATH")]
         crds: Option<PathBuf>,
+        #[command(flatten)]
+        release: Release,
     },
     /// Say what this machine lacks, and how to get it
     Doctor {
@@ -42,11 +44,14 @@ impl Setup {
     pub async fn run(self, mut cli: clap::Command, progress: &Progress) -> Result<Exit, Error> {
         let mut exit = Exit::Passed;
         let output = match self {
-            Self::Init { directory, crds } => {
-                let files = seaworthy::command::init(&directory, crds.as_deref())?;
+            Self::Init { directory, crds, release } => {
+                let (files, next) = match release.manifests {
+                    Some(_) => (release.init(&directory)?, "operator-basics --system "),
+                    None => (seaworthy::command::init(&directory, crds.as_deref())?, ""),
+                };
                 let written: String =
                     files.iter().map(|file| format!("wrote {}\n", file.display())).collect();
-                format!("{written}next: seaworthy run {}\n", directory.display()).into_bytes()
+                format!("{written}next: seaworthy run {next}{}\n", directory.display()).into_bytes()
             }
             Self::Doctor { kubernetes } => {
                 let checkup = seaworthy::command::doctor(kubernetes.as_deref()).await?;

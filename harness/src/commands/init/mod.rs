@@ -1,5 +1,7 @@
 //! Writes a suite for a new user to start from, with schemas for editors.
 
+mod release;
+
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -10,10 +12,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::schema::Format;
+use crate::api::Object;
 use crate::format::system;
 use crate::format::system::Manifest;
 use crate::support::error::{Doing, Error, InputError, Position};
 use crate::webhooks;
+pub use release::Release;
 
 /// Writes a suite that passes into `directory`, and returns its files. It overwrites nothing.
 ///
@@ -54,7 +58,11 @@ pub fn init(directory: &Path, crds: Option<&Path>) -> Result<Vec<PathBuf>, Error
         }
     }
     files.push(("suite.yaml".to_owned(), Format::Suite, suite));
+    write(directory, files)
+}
 
+/// Writes files, each given as its name, its format and its text, and the schemas of their formats.
+fn write(directory: &Path, files: Vec<(String, Format, String)>) -> Result<Vec<PathBuf>, Error> {
     let mut contents = std::collections::BTreeMap::new();
     for (name, format, text) in files {
         let schema = format!(".schemas/{format}.json");
@@ -77,8 +85,8 @@ pub fn init(directory: &Path, crds: Option<&Path>) -> Result<Vec<PathBuf>, Error
     Ok(contents.into_keys().collect())
 }
 
-/// Returns the name and the text of a case that creates the plainest object which the CRD accepts.
-fn case_for(manifest: &Manifest) -> Result<(String, String), InputError> {
+/// Returns the plainest object that a CRD accepts, with no metadata.
+fn plainest(manifest: &Manifest) -> Result<Object, InputError> {
     let broken = |cause: &dyn std::fmt::Display| {
         manifest.at.error(format_args!("this is no usable CRD: {cause}"))
     };
@@ -92,10 +100,18 @@ fn case_for(manifest: &Manifest) -> Result<(String, String), InputError> {
     let (index, CustomResourceDefinitionVersion { name: version, .. }) = served
         .max_by_key(|(_, version)| version.storage)
         .ok_or_else(|| broken(&"it serves no version"))?;
-    let example = webhooks::example(
+    let mut example = webhooks::example(
         &manifest.object.0["spec"]["versions"][index]["schema"]["openAPIV3Schema"],
     )
     .map_err(|error| broken(&error))?;
+    example["apiVersion"] = format!("{}/{version}", crd.spec.group).into();
+    example["kind"] = crd.spec.names.kind.into();
+    Ok(Object(example))
+}
+
+/// Returns the name and the text of a case that creates the plainest object which the CRD accepts.
+fn case_for(manifest: &Manifest) -> Result<(String, String), InputError> {
+    let Object(example) = plainest(manifest)?;
     let fields = example
         .as_object()
         .into_iter()
@@ -112,11 +128,11 @@ fn case_for(manifest: &Manifest) -> Result<(String, String), InputError> {
         .collect();
     let case = format!(
         include_str!("kind.case.yaml.in"),
-        api_version = literal(&format!("{}/{version}", crd.spec.group).into()),
-        kind = literal(&crd.spec.names.kind.into()),
+        api_version = literal(&example["apiVersion"]),
+        kind = literal(&example["kind"]),
         body = body.replace('\n', "\n      "),
     );
-    Ok((name.to_owned(), case))
+    Ok((manifest.object.name().to_owned(), case))
 }
 
 /// Spells a user's value so that neither YAML nor templates change it. It is written as JSON, which
