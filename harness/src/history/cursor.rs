@@ -17,6 +17,8 @@ pub(super) struct Cursor {
     pub objects: Objects,
     /// The revision of the snapshot, or of the last entry that [`Self::advance`] has reported.
     pub revision: Revision,
+    /// The revision of the snapshot.
+    start: Revision,
     /// The index of the first entry that has not been read.
     pub next: usize,
 }
@@ -39,6 +41,7 @@ impl Cursor {
             selector: selector.clone(),
             objects: selected.map(|object| (key(object), object.clone())).collect(),
             revision: snapshot.revision,
+            start: snapshot.revision,
             next: log.first_at(snapshot.revision),
         }
     }
@@ -49,7 +52,7 @@ impl Cursor {
             let entry = log.entry(self.next)?;
             self.next += 1;
             // A watch can lag behind a list, and then delivers changes that the list has shown.
-            if entry.revision <= self.revision {
+            if entry.revision <= self.start {
                 continue;
             }
             let advance = match entry.change {

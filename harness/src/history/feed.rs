@@ -151,13 +151,7 @@ impl Shared {
             if *drained() >= cached {
                 return Ok(());
             }
-            let last = self.watch(1).await?.try_fold(
-                Revision::default(),
-                async |last, (revision, event)| {
-                    Ok(if event.r#type == EventType::Bookmark { last } else { revision })
-                },
-            );
-            self.reach(last.await?).await;
+            self.reach(self.last_event().await?).await;
             let mut drained = drained();
             *drained = cached.max(*drained);
             Ok(())
@@ -166,6 +160,25 @@ impl Shared {
             biased;
             () = self.reach(cached) => Ok(()),
             drained = short_watch => drained,
+        }
+    }
+
+    /// Returns the revision of the last event that a watch of one second delivers.
+    async fn last_event(&self) -> Result<Revision, ApiError> {
+        loop {
+            let mut position = self.position.subscribe();
+            let later = async |last, (revision, event): (Revision, Event)| {
+                Ok(if event.r#type == EventType::Bookmark { last } else { revision })
+            };
+            let last = async { self.watch(1).await?.try_fold(Revision::default(), later).await };
+            match last.await {
+                // The kind has a new cache, and the feed must first replay its way up to that.
+                Err(error) if error.code() == Some(410) && self.replays.load(Ordering::Relaxed) => {
+                    self.reconnect.notify_one();
+                    _ = position.changed().await;
+                }
+                last => return last,
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! The changes to one kind that a case has received, in the order of their revisions. No I/O.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -62,6 +63,29 @@ impl Log {
                 entries.push(Entry { revision, time: SystemTime::now(), change: change.clone() })
             });
         }
+    }
+
+    /// Returns those of the objects `now` that differ from their last known state, although nothing
+    /// has written them since. The log began at `start`.
+    pub fn reshaped(&self, start: &Snapshot, now: &Snapshot) -> Vec<Arc<Object>> {
+        let entries = self.entries.borrow();
+        let changed = entries.iter().filter_map(|entry| entry.change.object());
+        let last: HashMap<_, _> =
+            start.objects.iter().chain(changed).map(|object| (object.uid(), object)).collect();
+        let is_reshaped = |object: &&Arc<Object>| {
+            last.get(object.uid()).is_some_and(|known| {
+                known.resource_version() == object.resource_version() && known.0 != object.0
+            })
+        };
+        now.objects.iter().filter(is_reshaped).cloned().collect()
+    }
+
+    /// Appends a state that no write has caused, at `revision` or else after the last entry.
+    pub fn amend(&self, revision: Revision, object: Arc<Object>) {
+        self.entries.send_modify(|entries| {
+            let revision = entries.last().map_or(revision, |last| revision.max(last.revision));
+            entries.push(Entry { revision, time: SystemTime::now(), change: Change::Put(object) });
+        });
     }
 
     /// Whether changes to this object are kept.

@@ -56,10 +56,22 @@ impl Record {
         self.feed.shared.replays.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
-    /// Opens its watch anew. For some seconds after a CRD has changed, the watches from before go on
-    /// showing objects without their new fields.
-    pub fn reconnect(&self) {
+    /// Records the objects as the server shows them now. A new schema or a new conversion changes
+    /// how a stored object reads, with no write and so with no event.
+    pub async fn reread(&self) -> Result<(), ApiError> {
+        if self.is_polled() {
+            return Ok(());
+        }
+        // For some seconds after a CRD has changed, the watches from before use its old schema.
         self.feed.shared.reconnect.notify_one();
+        let now = self.list(None).await?;
+        if !self.log.reshaped(&self.start, &now).is_empty() {
+            self.feed.shared.drain().await?;
+            for object in self.log.reshaped(&self.start, &now) {
+                self.log.amend(now.revision, object);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn last_write(&self) -> Revision {

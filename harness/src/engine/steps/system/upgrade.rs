@@ -48,7 +48,6 @@ pub(crate) async fn upgrade(
     context.records().for_each(|record| record.expect_new_schema());
     let outcome = system.upgrade(request).await?;
     environment.forget_kinds().await;
-    context.records().for_each(|record| record.reconnect());
     let simulated = match outcome {
         Ok(simulated) => simulated,
         Err(cause) => {
@@ -57,6 +56,13 @@ pub(crate) async fn upgrade(
         }
     };
     watch_death(context, origin);
+    for record in context.records() {
+        match record.reread().await {
+            // The checks on a version that is no longer served report that themselves.
+            Err(error) if error.code() == Some(404) => {}
+            reread => reread?,
+        }
+    }
     locked(&context.processes).extend(system.processes());
     let new = simulated.into_iter().filter(|part| !system.simulated().contains(part));
     context.remarks.add(&origin.at, new.map(|part| format!("only simulated: {part}")));
