@@ -1,5 +1,6 @@
 description: each child that is deleted comes back
 needs: feature/sample
+timeout: ${{ values.timeout }}
 steps:
   - use: parts/sample.steps.yaml
   - children: {except: "${{ values.unrepaired }}"}

@@ -3,6 +3,7 @@ needs: feature/sample
 rows:
   - {name: running, down: false}
   - {name: down, down: true}
+timeout: ${{ values.timeout }}
 steps:
   - use: parts/sample.steps.yaml
   - stop: ${{ writes[0].request.process }}

@@ -1,5 +1,6 @@
 description: an edit of each child is undone
 needs: feature/sample
+timeout: ${{ values.timeout }}
 steps:
   - use: parts/sample.steps.yaml
   - children: {except: "${{ values.unrepaired }}"}

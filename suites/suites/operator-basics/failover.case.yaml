@@ -3,6 +3,7 @@ needs: [feature/sample, feature/failover]
 rows:
   - {name: killed}
   - {name: disconnected}
+timeout: ${{ values.timeout }}
 steps:
   - use: parts/sample.steps.yaml
   - children: {}

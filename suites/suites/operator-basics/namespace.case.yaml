@@ -2,6 +2,7 @@ description: the deletion of the sample's namespace comes to an end, and leaves 
 needs: feature/sample
 # A row with labels for its namespace never runs in one that `--namespace` has lent.
 namespaceLabels: {seaworthy.dev/deleted-by-case: "true"}
+timeout: ${{ values.timeout }}
 steps:
   - use: parts/sample.steps.yaml
   - skip: the sample is in no namespace
@@ -9,5 +10,4 @@ steps:
   - delete: {apiVersion: v1, kind: Namespace, metadata: {name: "${{ namespace }}"}}
   - name: namespace-goes
     absent: {apiVersion: v1, kind: Namespace, metadata: {name: "${{ namespace }}"}}
-    timeout: 2m
   - use: parts/nothing-left.steps.yaml

@@ -3,6 +3,7 @@ rows:
   - {name: created, needs: [feature/sample]}
   - {name: changed, needs: [feature/sample, feature/change]}
 needs: ${{ row.needs }}
+timeout: ${{ values.timeout }}
 steps:
   - use: parts/sample.steps.yaml
   - expect: parts/sample.yaml

@@ -1,5 +1,6 @@
 description: a restart of the operator changes no child
 needs: feature/sample
+timeout: ${{ values.timeout }}
 steps:
   - use: parts/sample.steps.yaml
   - children: {}

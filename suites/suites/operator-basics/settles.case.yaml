@@ -1,5 +1,6 @@
 description: once the sample is Ready, the operator stops writing
 needs: feature/sample
+timeout: ${{ values.timeout }}
 steps:
   - use: parts/sample.steps.yaml
   - name: stops-writing

@@ -1,9 +1,9 @@
 description: what any operator owes its users, shown on one sample object
 system: web-apps
-timeout: 60s
 values:
   ready: {conditions: [{type: Ready, status: "True"}]}   # a pattern of the status, or a CEL test
   prerequisites: []   # the objects that the sample needs beside it
+  timeout: 2m         # how long each step may take
   rest: 3s            # how long the operator must be silent to count as done
   keeps: []           # the kinds of children that are meant to outlast the sample
   unrepaired: []      # the kinds of children that are not meant to be repaired

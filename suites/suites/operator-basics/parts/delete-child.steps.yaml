@@ -1,5 +1,6 @@
 - delete: child.yaml
-- children: {}
+- name: comes-back
+  children: {}
   where: >-
     objects.exists(o, o.kind == item.kind && o.metadata.uid != item.metadata.uid
       && o.metadata.?generateName.orValue(o.metadata.name)

@@ -9,7 +9,8 @@
   patch: child.yaml
   json: ${{ args.edit }}
   where: 'before.exists(k, !(k in ["metadata", "status"]) && differences({k: before[k]}, object) != [])'
-- children: {}
+- name: edit-is-undone
+  children: {}
   where: >-
     objects.exists(o, o.kind == item.kind && o.metadata.name == item.metadata.name
       && before.all(k, k in ["metadata", "status"] || differences({k: before[k]}, o) == []))
