@@ -1,5 +1,6 @@
 //! Tests of the `seaworthy` command against real control planes.
 
+mod after_steps;
 mod api_services;
 mod attribution;
 mod audit;
@@ -16,9 +17,11 @@ mod commands;
 mod connection;
 mod containers;
 mod control_reports;
+mod conversion;
 mod defects;
 mod deploy_failures;
 mod explore;
+mod failover;
 mod file_names;
 mod helm;
 mod history;
@@ -35,6 +38,7 @@ mod limits;
 mod manifests;
 mod metrics;
 mod nodes;
+mod operator_basics;
 mod pipes;
 mod pods;
 mod process_exits;
@@ -43,10 +47,12 @@ mod properties;
 mod providers;
 mod proxy;
 mod proxy_clients;
+mod refusals;
 #[expect(dead_code, reason = "it also serves the target `offline`")]
 mod released;
 mod released_runs;
 mod reports;
+mod requests;
 mod reruns;
 mod routing;
 mod sandbox;
@@ -60,6 +66,7 @@ mod supervisor;
 mod support;
 mod tools;
 mod typos;
+mod upgrade;
 mod vacuous_checks;
 mod verbs;
 mod watch_lag;

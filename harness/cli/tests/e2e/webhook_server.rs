@@ -86,10 +86,11 @@ impl Server {
             "picky" if request["object"]["data"]["password"] != "sesame" => {
                 response = json!({"allowed": false, "status": {"message": "no password"}});
             }
-            "convert" => {
+            "convert" | "convert-renames" | "convert-forgets" => {
                 let mut objects = request["objects"].as_array()?.clone();
                 for object in &mut objects {
                     object["apiVersion"] = request["desiredAPIVersion"].clone();
+                    convert(path, object);
                 }
                 response = json!({"convertedObjects": objects, "result": {"status": "Success"}});
             }
@@ -104,5 +105,20 @@ impl Server {
             body.len()
         );
         stream.get_mut().write_all(reply.as_bytes()).ok()
+    }
+}
+
+/// Changes the spec of an object that has just been given another version.
+fn convert(path: &str, object: &mut Value) {
+    let is_v2 = object["apiVersion"].as_str().is_some_and(|it| it.ends_with("/v2"));
+    let (from, to) = if is_v2 { ("size", "replicas") } else { ("replicas", "size") };
+    let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut) else { return };
+    if path == "convert-forgets" {
+        spec.remove("colour");
+    }
+    if path == "convert-renames"
+        && let Some(value) = spec.remove(from)
+    {
+        spec.insert(to.to_owned(), value);
     }
 }

@@ -114,6 +114,10 @@ impl Corpus {
         }
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
     pub fn name(&self, path: &Path) -> String {
         path.strip_prefix(self.root.path()).unwrap().display().to_string()
     }

@@ -29,6 +29,10 @@ const ONLY_THE_LOADER: &[&str] = &[
     "checks nothing; add a step",
     "no earlier",
     "a workload takes only one",
+    "a subresource needs",
+    "only a Service has named ports",
+    "a process needs a `port`",
+    "go with `pod`",
     // It is in a list inside a list.
     "has no object",
     // It is in the words of a command.
@@ -186,6 +190,7 @@ fn they_agree_on_mistakes_in_every_verb_and_field() {
     let (mut corpus, mut comparison) = (Corpus::empty(), Comparison::new());
     corpus.add("fields.case.yaml", include_str!("samples.case.yaml.in"));
     corpus.add("used.yaml", "[{run: x}]");
+    write(&corpus.path("next/system.yaml"), "name: next");
     let samples = parse(include_str!("samples.yaml"));
     for (index, steps) in samples.as_array().unwrap().iter().enumerate() {
         corpus.add(&format!("{index}.case.yaml"), &json!({"steps": steps}).to_string());

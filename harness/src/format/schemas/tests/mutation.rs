@@ -38,9 +38,12 @@ fn places(value: &Value, pointer: &str, found: &mut Vec<String>) {
     }
     for (key, inner) in value.as_object().into_iter().flatten() {
         let path = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+        if pointer.starts_with("/rows/") && key != "name" {
+            continue;
+        }
         if DATA.contains(&key.as_str()) {
             found.push(path);
-        } else if !pointer.starts_with("/rows/") || key == "name" {
+        } else {
             places(inner, &path, found);
         }
     }
