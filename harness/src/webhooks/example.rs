@@ -18,7 +18,7 @@ pub(crate) fn example(schema: &Value) -> serde_json::Result<Value> {
     if schema.properties.contains_key("spec") {
         schema.required.push("spec".to_owned());
     }
-    Ok(Generator { schemas: &Schemas::default(), left: MAX_VALUES }.value(&schema, 0, 0))
+    Ok(Generator::new(&Schemas::default()).value(&schema, 0, 0))
 }
 
 /// Takes the schema of `metadata.name` from the `schema` of a CRD's version. The server's OpenAPI
@@ -60,11 +60,11 @@ pub(super) fn other_name(schema: &Value, ours: &str) -> Option<String> {
 /// Objects of the kind, without metadata, the plainest first.
 ///
 /// Validation rules in CEL or Go are not in the schema, and often want one of several optional
-/// fields. So the object with only its required fields is followed by one for each optional field
-/// of `spec`, and then by one with all of them.
+/// fields. So the object with only its required fields is followed by one whose templates have
+/// their `spec`, by one for each optional field of `spec`, and then by one with all of those.
 pub(super) fn examples(schemas: &Schemas, api_version: &str, kind: &str) -> Option<Vec<Value>> {
     let root = schemas.of_kind(api_version, kind)?;
-    let make = |schema| Generator { schemas, left: MAX_VALUES }.value(schema, 0, 0);
+    let make = |schema| Generator::new(schemas).value(schema, 0, 0);
     let bare = Some(make(root)).filter(Value::is_object).unwrap_or_else(|| json!({}));
     let Some(spec) = root.properties.get("spec").map(|spec| resolve(schemas, spec)) else {
         return Some(vec![bare]);
@@ -72,6 +72,8 @@ pub(super) fn examples(schemas: &Schemas, api_version: &str, kind: &str) -> Opti
     let mut plain = bare.clone();
     plain["spec"] = make(spec);
     let mut examples = vec![plain.clone(), bare];
+    let filled = Generator { fills_specs: true, ..Generator::new(schemas) }.value(root, 0, 0);
+    examples.extend(Some(filled).filter(|it| it.is_object() && *it != plain));
     let mut full = plain.clone();
     for (name, field) in spec.properties.iter().filter(|(n, _)| !spec.required.contains(n)) {
         let mut example = plain.clone();
@@ -92,9 +94,15 @@ struct Generator<'a> {
     schemas: &'a Schemas,
     /// How many more values may be generated.
     left: usize,
+    /// Whether each map that may have a `spec` gets one.
+    fills_specs: bool,
 }
 
-impl Generator<'_> {
+impl<'a> Generator<'a> {
+    fn new(schemas: &'a Schemas) -> Self {
+        Self { schemas, left: MAX_VALUES, fills_specs: false }
+    }
+
     /// Generates a value. `nth` makes the elements of a list differ, since many lists are sets.
     fn value(&mut self, schema: &Schema, depth: usize, nth: usize) -> Value {
         let schema = resolve(self.schemas, schema);
@@ -139,6 +147,7 @@ impl Generator<'_> {
         // included.
         let lists = schema.properties.iter().filter(|(_, field)| field.min_items > 0);
         names.extend(lists.map(|(name, _)| name).filter(|_| schema.one_of.is_empty()));
+        names.extend(schema.properties.keys().filter(|name| self.fills_specs && *name == "spec"));
         names.sort();
         names.dedup();
         let short = schema.min_properties.saturating_sub(names.len());
@@ -284,6 +293,16 @@ mod tests {
         }}));
         assert_eq!(examples[0], json!({"spec": {"size": 4}}));
         assert!(examples.contains(&json!({"spec": {"size": 4, "mode": "On"}})));
+    }
+
+    #[test]
+    fn a_template_gets_its_spec() {
+        let pod = json!({"required": ["host"], "properties": {"host": {"type": "string"}}});
+        let template = json!({"properties": {"spec": pod}});
+        let examples =
+            examples(json!({"required": ["worker"], "properties": {"worker": template}}));
+        assert_eq!(examples[0], json!({"spec": {"worker": {}}}));
+        assert!(examples.contains(&json!({"spec": {"worker": {"spec": {"host": "probe"}}}})));
     }
 
     #[test]
