@@ -116,14 +116,16 @@ impl Remover<'_> {
     /// None is awaited for long, because an older object can keep it, as a pod keeps its claim.
     async fn remove_in_order(&self, objects: &[ObjectRef], deadline: Instant) -> Vec<ObjectRef> {
         let mut slow = Vec::new();
-        for object in objects.iter().rev() {
-            let limit = match object.resource.kind.starts_with("PersistentVolume") {
+        // Each namespace takes seconds to go, so those that were created in a row go together.
+        let is_namespace = |object: &ObjectRef| object.resource.kind == "Namespace";
+        for group in objects.chunk_by(|a, b| is_namespace(a) && is_namespace(b)).rev() {
+            let limit = match group[0].resource.kind.starts_with("PersistentVolume") {
                 true => Duration::ZERO,
                 false => time_until(deadline).min(self.environment.options.cleanup_timeout / 6),
             };
-            if self.remove(object, limit).await.is_err() {
-                slow.push(object.clone());
-            }
+            let removals: Vec<_> = group.iter().map(|object| self.remove(object, limit)).collect();
+            let removals = group.iter().zip(futures::future::join_all(removals).await);
+            slow.extend(removals.filter(|(_, it)| it.is_err()).map(|(object, _)| object.clone()));
         }
         slow
     }

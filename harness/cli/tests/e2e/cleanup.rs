@@ -172,3 +172,13 @@ fn a_row_that_keep_has_stopped_is_named() {
     (project.run_shared(&["s", "--keep"]).exits(1))
         .says("inconclusive  s/later: not run: --keep stops at the first failure, which was s/c");
 }
+
+#[test]
+#[ignore = "slow: waits for namespaces to go"]
+fn many_namespaces_go_within_one_timeout() {
+    let each =
+        "{apiVersion: v1, kind: Namespace, metadata: {name: '${{ namespace }}-${{ item }}'}}";
+    project(&format!("steps: [{{create: {each}, each: 14}}, run: 'true']"))
+        .run_shared(&["s"])
+        .exits(0);
+}
