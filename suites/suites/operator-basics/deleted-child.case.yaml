@@ -8,7 +8,7 @@ steps:
   - skip: the operator has made no child that it should repair
     if: size(made) == 0
   - name: ${{ item.kind }}
-    use: parts/delete-child.steps.yaml
+    use: parts/delete-if-present.steps.yaml
     each: ${{ made }}
     serial: true
   - use: parts/ready.steps.yaml

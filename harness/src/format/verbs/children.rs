@@ -31,6 +31,8 @@ fields! {
         const COUNT: usize = "count";
         /// Waits until this CEL test on `objects` holds.
         const WHERE: Expression = "where";
+        /// Waits until one of them has all that this part of an object has.
+        const INCLUDES: serde_json::Map<String, serde_json::Value> = "includes";
         /// They must be as in this earlier result, apart from their status.
         const SAME_AS: Vec<serde_json::Value> = "sameAs";
     }
@@ -40,6 +42,7 @@ pub(crate) struct Children {
     pub except: Vec<String>,
     pub count: Option<usize>,
     pub test: Option<Expression>,
+    pub includes: Option<Object>,
     pub same_as: Option<Vec<Object>>,
     is_check: bool,
 }
@@ -67,6 +70,7 @@ fn read(step: &Reader) -> Result<Children, InputError> {
         except: choice.except,
         count: step.value(Fields::COUNT)?,
         test: step.expression(Fields::WHERE, &["objects"])?,
+        includes: step.value(Fields::INCLUDES)?.map(|part| Object(part.into())),
         same_as: step.value(Fields::SAME_AS)?.map(|all| all.into_iter().map(Object).collect()),
         is_check: Fields::KEYS.iter().any(|key| step.has(key.name)),
     })

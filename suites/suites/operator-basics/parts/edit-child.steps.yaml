@@ -11,7 +11,9 @@
   where: 'before.exists(k, !(k in ["metadata", "status"]) && differences({k: before[k]}, object) != [])'
 - name: edit-is-undone
   children: {}
-  where: >-
-    objects.exists(o, o.kind == item.kind && o.metadata.name == item.metadata.name
-      && before.all(k, k in ["metadata", "status"] || differences({k: before[k]}, o) == []))
+  includes:
+    kind: ${{ before.kind }}
+    metadata: {name: "${{ before.metadata.name }}"}
+    ${{ item }}: ${{ before[item] }}
+  each: ${{ before.filter(k, !(k in ["apiVersion", "kind", "metadata", "status"])) }}
 - request: {quiet: "${{ values.rest }}"}

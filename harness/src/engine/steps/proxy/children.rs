@@ -14,7 +14,8 @@ use crate::engine::fault::{Fault, Origin};
 use crate::engine::judge::{mismatches, names};
 use crate::engine::steps::span;
 use crate::format::verbs::children::Children;
-use crate::matching::{Difference, literal_differences};
+use crate::matching::{Difference, Shape, differences, literal_differences};
+use crate::report::Mismatch;
 use crate::support::backoff::Backoff;
 use crate::support::error::suggest;
 
@@ -41,7 +42,9 @@ pub(crate) async fn children(
         let objects = Value::from_iter(found.iter().map(|object| object.0.clone()));
         let tested =
             step.test.as_ref().map(|it| (it, it.test(&frame.scope.with("objects", &objects))));
+        let missing = step.includes.as_ref().and_then(|part| Some((part, lack(part, &found)?)));
         let expected = match (step.count, tested) {
+            _ if let Some((part, _)) = &missing => format!("a matching {part} among"),
             (Some(count), _) if count != found.len() => format!("exactly {count} of"),
             (_, Some((test, Ok(false)))) => format!("`{}` of", test.source().trim()),
             (_, Some((test, Err(cause)))) => format!("`{}` ({cause}) of", test.source().trim()),
@@ -52,7 +55,8 @@ pub(crate) async fn children(
             return Err(Fault::failed(format_args!(
                 "expected {expected} the objects that the system has made within {}, but found {found}",
                 span(frame.timeout)
-            )));
+            ))
+            .with(missing.map(|(_, mismatches)| mismatches).unwrap_or_default()));
         }
         backoff.pause().await;
     }
@@ -85,6 +89,16 @@ async fn find(
         }
     }
     Ok(found)
+}
+
+/// Returns `None` if an object has all of `part`, and else how the one of that name differs.
+fn lack(part: &Object, found: &[Object]) -> Option<Vec<Mismatch>> {
+    let compare = |object: &Object| differences(&part.0, &object.0, Shape::unknown());
+    if found.iter().any(|object| compare(object).is_empty()) {
+        return None;
+    }
+    let named = found.iter().find(|it| (it.kind(), it.name()) == (part.kind(), part.name()));
+    Some(named.map(|object| mismatches(object, compare(object))).unwrap_or_default())
 }
 
 /// Fails if an object has come, gone or changed.

@@ -33,5 +33,5 @@
 - [{logs: {text: t, pod: a, namespace: ns, container: c}}]
 - [{stop: {process: p, replica: leader, lease: l}, signal: KILL}, {leader: p}, {start: {}}]
 - [{freeze: p}, {disconnect: {replica: 1}}, {resume: {}}, {restart: {replica: follower}}]
-- [{children: {except: [Secret]}, count: 0, where: true, sameAs: []}]
+- [{children: {except: [Secret]}, count: 0, where: true, sameAs: [], includes: {}}]
 - [{upgrade: next/system.yaml}]
