@@ -57,3 +57,38 @@ fn the_schema_of_reports_has_the_fields_of_a_real_one() {
         }
     }
 }
+
+#[test]
+fn init_sets_operator_basics_up_from_a_release_and_no_sample_is_no_pass() {
+    let reference =
+        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/systems/web-apps");
+    let read = |name| std::fs::read_to_string(reference.join(name)).unwrap();
+    let release = format!("{}\n---\n{}", read("crd.yaml"), read("operator.yaml"));
+    let project =
+        Project::new().file("release.yaml", release.replace("replicas: 2", "replicas: 1"));
+    project
+        .seaworthy(&["init", "--release", "release.yaml"])
+        .exits(0)
+        .says("operator-basics --system e2e");
+    let written = std::fs::read_to_string(project.path("e2e/system.yaml")).unwrap();
+    for part in ["\nfeatures: [failover]", "replicas: 2", "kind: WebApp", "seaworthy-reference:dev"]
+    {
+        assert!(written.contains(part), "{written}");
+    }
+
+    // This machine has no such image, so the program takes its place.
+    let binary =
+        "processes: [{name: operator, binary: seaworthy, replaces: reference-web-apps/operator}]";
+    let lines = written.lines().map(|line| if line.starts_with("images:") { binary } else { line });
+    let project = project.file("e2e/system.yaml", Vec::from_iter(lines).join("\n"));
+    let cluster = exclusive();
+    let args = ["operator-basics", "--system", "e2e", "--cluster", &cluster.name];
+    project
+        .run(&[&args[..], &["--filter", "operator-basics/settles"]].concat())
+        .exits(0)
+        .says("1 passed");
+
+    let project = project.file("e2e/system.yaml", "name: nothing");
+    project.run(&args).exits(3).says("11 skipped");
+    project.reported("certify", &args[..3]).exits(3).says("incomplete");
+}

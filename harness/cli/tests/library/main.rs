@@ -7,6 +7,7 @@ mod subject;
 #[expect(dead_code, reason = "it also serves the target `e2e`")]
 #[path = "../e2e/support.rs"]
 mod support;
+mod system_subject;
 
 use std::process::{Command, ExitCode};
 
@@ -24,7 +25,8 @@ steps: [run: echo $KUBECONFIG >> used]
 
 fn main() -> ExitCode {
     if std::env::var_os(SUBJECT).is_some() {
-        return subject::main();
+        let has_system = std::path::Path::new("old.yaml").exists();
+        return if has_system { system_subject::main() } else { subject::main() };
     }
     macro_rules! trial {
         ($test:ident) => {
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
     }
     let trials = vec![
         trial!(rust_tests_get_the_engines_verdicts_and_cleanup),
+        trial!(a_rust_test_stops_and_upgrades_its_system),
         trial!(a_test_is_as_good_as_its_worst_repetition),
         trial!(bad_input_is_refused_before_a_boot),
         // It needs cargo-nextest.
@@ -100,6 +103,19 @@ fn rust_tests_get_the_engines_verdicts_and_cleanup() {
     let left = kubectl(&cluster.kubeconfig, &everything).read().unwrap();
     assert!(left.contains("system-node-critical"), "{left}");
     assert!(!left.lines().any(|it| it.ends_with("/m") || it.ends_with("panic")), "{left}");
+}
+
+fn a_rust_test_stops_and_upgrades_its_system() {
+    let project = Project::new().file("s/suite.yaml", "system: ../old.yaml");
+    let project = ["old", "new"].into_iter().fold(project, |project, name| {
+        let command =
+            format!("[python3, -m, http.server, -b, 127.0.0.1, -d, {name}, $(PORT_8080)]");
+        let process = format!("{{name: web, command: {command}, readiness: {{port: 8080}}}}");
+        (project.file(&format!("{name}.yaml"), format!("{{name: web, processes: [{process}]}}")))
+            .file(&format!("{name}/version"), name)
+    });
+    cargo_test(&project, "", &[]).exits(0).says("1 passed");
+    assert!(project.path("finally-ran").exists());
 }
 
 fn a_test_is_as_good_as_its_worst_repetition() {
