@@ -57,6 +57,16 @@ impl Expression {
         self.without_objects(&self.split().asks_for_nothing, scope) == Some(true)
     }
 
+    /// Tests `objects` once. What is true only for want of any object is an error.
+    pub fn test_all(&self, scope: &Scope, objects: &serde_json::Value) -> Result<bool, String> {
+        let holds = self.test(&scope.with(OBJECTS, objects))?;
+        let is_empty = objects.as_array().is_some_and(Vec::is_empty);
+        match holds && is_empty && self.uses(OBJECTS) && !self.is_met_by_nothing(scope) {
+            true => Err("there is no object to test".to_owned()),
+            false => Ok(holds),
+        }
+    }
+
     fn without_objects(&self, program: &Program, scope: &Scope) -> Option<bool> {
         let mut scope = scope.clone();
         scope.bind(OBJECTS, Some(scope::list([])));

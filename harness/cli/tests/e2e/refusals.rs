@@ -22,7 +22,7 @@ fn validation_is_told_by_its_field_and_no_mistake_of_the_case_is_a_refusal() {
     shared().await_crd("widgets.refusals.test");
     let cases = "
 passed-schema:
-  - {create: {W, spec: {size: 0}}, rejected: {field: spec.size}}
+  - {create: {W, spec: {size: 0}}, rejected: {field: .spec.size}}
   - {create: {W, spec: {}}, rejected: {by: Validation, field: spec.size, code: 422}}
   - {create: {W, spec: {size: 1, ports: [{name: a}, {name: long}]}}, rejected: {field: 'spec.ports[1].name'}}
   - {create: {W, spec: {size: many}}, rejected: true}

@@ -14,6 +14,10 @@ passed-get:
   - {get: {CM, metadata: {name: b}}, rejected: {code: 404}}
 failed-get-differs:
   - {get: {CM, metadata: {name: a}}, where: object.data.one == '2'}
+failed-all-of-none:
+  - {get: {CM, metadata: {labels: {a: c}}}, where: \"objects.all(it, it.data.one == '1')\"}
+passed-none:
+  - {get: {CM, metadata: {labels: {a: c}}}, where: size(objects) == 0}
 failed-get-missing:
   - {get: {CM, metadata: {name: b}}, where: 'true'}
 passed-replace:

@@ -59,6 +59,11 @@ fn each_fault_in_a_case_is_refused_with_its_file_line_and_cause() {
         ("  - {create: {CM, data: {}}, rejected: {code: 200}}", "3: `code` is an HTTP error"),
         ("  - {create: {CM, data: {}}, user: ''}", "3: a user or a group needs a name"),
         ("  - {create: {CM, data: {}}, user: \"a\\nb: c\"}", "3: a user or a group needs a name"),
+        (
+            "  - {create: {CM, data: {}}, user: 'system:serviceaccount:a/b'}",
+            "3: a ServiceAccount is",
+        ),
+        ("  - {create: {CM, data: {}}, rejected: invalid}", "`true`, or a map such as"),
         ("  - get: {CM, metadata: {name: a}, data: {a: b}}", "3: in `get`, the object"),
         ("  - {patch: {CM, metadata: {name: a}}, json: []}", "3: `json` has no operation"),
         ("  - http: {service: a, path: /%2e%2e/secrets}", "3: `path` is a path from the root"),

@@ -78,7 +78,7 @@ impl Rejection {
         };
         is_meant
             && self.code.is_none_or(|code| code == status.code)
-            && match self.field.as_str() {
+            && match self.field.trim_start_matches('.') {
                 "" => denial.text.contains(&self.message),
                 field => denial.blames(field, &self.message),
             }

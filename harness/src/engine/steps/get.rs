@@ -49,7 +49,7 @@ pub(super) async fn run(
     let Some(test) = &get.test else { return Ok(found.clone()) };
     let scope = frame.scope.with(if found.is_array() { "objects" } else { "object" }, found);
     let unexpected = format!("the reply to `{what}` is not as expected");
-    match test.test(&scope) {
+    match if found.is_array() { test.test_all(&frame.scope, found) } else { test.test(&scope) } {
         Ok(true) => Ok(found.clone()),
         Ok(false) => {
             let stand_in =

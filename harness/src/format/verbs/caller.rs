@@ -36,7 +36,7 @@ impl CallerFields {
 
 /// Says how a request must be refused.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "`true`, or a map such as `{message: TEXT}`")]
 pub(crate) struct Rejection {
     /// The name of a webhook or a ValidatingAdmissionPolicy, or `Validation`, `PodSecurity`,
     /// `ResourceQuota`, `LimitRange`, `PodDisruptionBudget`, `RBAC` or `Decoding`.
@@ -119,7 +119,16 @@ fn user(step: &Reader) -> Result<Option<User>, InputError> {
     if groups.iter().chain([&name]).any(is_unfit) {
         return Err(step.error(FIELD, "a user or a group needs a name of one line"));
     }
-    Ok(Some(User { name, groups }))
+    let user = User { name, groups };
+    let is_whole = |(namespace, name): (&str, &str)| {
+        [namespace, name].iter().all(|part| !part.is_empty() && !part.contains([':', '/']))
+    };
+    if user.name.starts_with("system:serviceaccount")
+        && !user.service_account().is_some_and(is_whole)
+    {
+        return Err(step.error(FIELD, "a ServiceAccount is `system:serviceaccount:NAMESPACE:NAME`"));
+    }
+    Ok(Some(user))
 }
 
 fn rejection(step: &Reader) -> Result<Option<Rejection>, InputError> {

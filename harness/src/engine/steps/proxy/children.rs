@@ -40,8 +40,7 @@ pub(crate) async fn children(
         // A change is a failure at once, since waiting could only hide it.
         step.same_as.as_ref().map_or(Ok(()), |earlier| compare(earlier, &found))?;
         let objects = Value::from_iter(found.iter().map(|object| object.0.clone()));
-        let tested =
-            step.test.as_ref().map(|it| (it, it.test(&frame.scope.with("objects", &objects))));
+        let tested = step.test.as_ref().map(|it| (it, it.test_all(&frame.scope, &objects)));
         let missing = step.includes.as_ref().and_then(|part| Some((part, lack(part, &found)?)));
         let expected = match (step.count, tested) {
             _ if let Some((part, _)) = &missing => format!("a matching {part} among"),
