@@ -100,6 +100,9 @@ impl Corpus {
                 let object = "{apiVersion: v1, kind: Pod, metadata: {name: a}}";
                 self.add(&format!("{dir}/{}", &named[1]), object);
             }
+            if text.contains("upgrade: next/system.yaml") {
+                self.add(&format!("{dir}/next/system.yaml"), "name: next");
+            }
             if has(&["steps", "invariants"]) {
                 self.add(&format!("{dir}/example.case.yaml"), text);
             } else if has(&["setup", "system"]) {

@@ -16,6 +16,7 @@ use mutation::mutate;
 const ONLY_THE_LOADER: &[&str] = &[
     // The answer is in another file.
     "there is no file",
+    "there is no system at",
     "cannot read",
     "the path is empty",
     "`install` has no workload",
@@ -24,6 +25,7 @@ const ONLY_THE_LOADER: &[&str] = &[
     "unknown variable",
     "there is no field",
     "is not valid CEL",
+    "Index out of bounds",
     "gives neither true nor false",
     // It depends on other entries.
     "checks nothing; add a step",
@@ -79,7 +81,6 @@ impl Schemas {
 /// Compares the answers of the loader and the schemas on mutants.
 struct Comparison {
     schemas: Schemas,
-    random: fastrand::Rng,
     /// How many mutants both have refused, for each mistake.
     refused: BTreeMap<mutation::Mistake, usize>,
     disagreements: Vec<String>,
@@ -87,8 +88,7 @@ struct Comparison {
 
 impl Comparison {
     fn new() -> Self {
-        let (schemas, random) = (Schemas::new(), fastrand::Rng::with_seed(12));
-        Self { schemas, random, refused: BTreeMap::new(), disagreements: Vec::new() }
+        Self { schemas: Schemas::new(), refused: BTreeMap::new(), disagreements: Vec::new() }
     }
 
     /// Tries mutants of the file at `path`, each of which the loader meets when it loads `entry`.
@@ -102,7 +102,9 @@ impl Comparison {
     ) {
         let text = std::fs::read_to_string(path).unwrap();
         let original = parse(&text);
-        for mutant in (0..tries).filter_map(|_| mutate(&original, &mut self.random)) {
+        // Each file has a seed of its own, so that a new file changes no other's mutants.
+        let mut random = fastrand::Rng::with_seed(corpus.name(path).bytes().map(u64::from).sum());
+        for mutant in (0..tries).filter_map(|_| mutate(&original, &mut random)) {
             if kind == FileKind::Steps && mutant.place.matches('/').count() == 1 {
                 continue;
             }
