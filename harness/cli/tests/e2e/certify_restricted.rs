@@ -61,6 +61,30 @@ fn the_roles_of_the_plan_are_enough() {
 }
 
 #[test]
+fn the_plan_covers_other_users_and_subresources_and_lets_nobody_else_be_impersonated() {
+    let case = "steps:
+  - create: [&it {CM, metadata: {name: own}}, &robot {apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}]
+  - replace: {CM, metadata: {name: own}, data: {a: b}}
+  - {get: *it, where: object.data.a == 'b'}
+  - {create: *robot, subresource: token}
+  - {delete: *it, user: {name: ann, groups: [guests]}, rejected: {by: RBAC}}
+  - {delete: *it, user: 'system:serviceaccount:${{ namespace }}:robot', rejected: {by: RBAC}}
+finally: [create: {apiVersion: v1, kind: Secret, metadata: {name: last}}]";
+    let cluster = Audited::up();
+    let project = cluster.sign_in(project(case), "tester");
+    cluster.cluster.apply(&project.seaworthy(&["certify", "s", "--plan"]).exits(0).stdout);
+    cluster
+        .cluster
+        .kubectl("create clusterrolebinding t --clusterrole=seaworthy-certify --user=tester");
+    cluster.cluster.await_right("tester", "impersonate users/ann");
+    certify(&project, &[]).certifies("conformant");
+    for other in ["users/admin", "groups/system:masters", "serviceaccounts/default"] {
+        let ask = ["auth", "can-i", "--quiet", "--as=tester", "impersonate", other];
+        assert!(kubectl(&cluster.cluster.kubeconfig, &ask).stderr_null().run().is_err(), "{other}");
+    }
+}
+
+#[test]
 fn an_object_that_was_there_is_never_changed() {
     let cases = project(
         "rows: [{name: create}, {name: apply}, {name: patch}, {name: delete}]

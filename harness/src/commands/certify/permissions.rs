@@ -6,7 +6,7 @@ use std::fmt;
 use super::Consent;
 use super::kinds::{Kinds, group};
 use crate::api::Object;
-use crate::format::requirements::{Access, Act, Requirements, SystemUse};
+use crate::format::requirements::{Access, Act, Identity, Requirements, SystemUse};
 use crate::format::verbs::write::WriteVerb;
 use crate::support::exec::shell_line;
 use crate::system::ready::Workload;
@@ -156,10 +156,10 @@ impl Setting<'_> {
         if [SystemUse::Restart, SystemUse::Stop].iter().any(|it| requirements.uses.contains(it)) {
             permissions.consents.insert(Consent::Disturb);
         }
-        if requirements.impersonates {
-            for subjects in ["users", "groups", "serviceaccounts"] {
-                permissions.rights.extend(rights(None, "", subjects, &["impersonate"]));
-            }
+        for Identity { resource, name, namespace, in_own_namespace } in &requirements.identities {
+            let namespace = if *in_own_namespace { self.namespace } else { namespace.as_deref() };
+            let any = rights(namespace, "", resource, &["impersonate"]);
+            permissions.rights.extend(any.map(|right| Right { name: name.clone(), ..right }));
             let reviews = rights(None, "authorization.k8s.io", "subjectaccessreviews", &["create"]);
             permissions.rights.extend(reviews);
         }

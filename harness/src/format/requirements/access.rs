@@ -1,7 +1,7 @@
 //! What a row does to objects, from which `certify` derives the rights that it needs.
 
 use super::reach::is_made_from_namespace;
-use crate::api::{Collection, Selector};
+use crate::api::{Collection, Selector, User};
 use crate::expr::Scope;
 use crate::format::objects::OpenIdentity;
 use crate::format::system::Method;
@@ -50,5 +50,38 @@ impl Access {
         let name = name.map(|name| name.replace(&own, "$NAMESPACE"));
         let subresource = subresource.map(str::to_owned);
         (!open.kind).then_some(Self { source, in_own_namespace, name, is_fixed, subresource, act })
+    }
+}
+
+/// A user or a group that a case impersonates.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Identity {
+    /// `users`, `groups` or `serviceaccounts`, as RBAC names them.
+    pub resource: &'static str,
+    /// It is `None` if it differs from run to run.
+    pub name: Option<String>,
+    /// That of a ServiceAccount, unless it differs from run to run.
+    pub namespace: Option<String>,
+    pub in_own_namespace: bool,
+}
+
+impl Identity {
+    /// Returns the identities of a user. With `None`, only the run can tell the user.
+    pub fn all_of(user: Option<&User>, scope: &Scope) -> Vec<Self> {
+        let fixed = |text: &str| (!is_made_from_namespace(text, scope)).then(|| text.to_owned());
+        let new =
+            |resource, name| Self { resource, name, namespace: None, in_own_namespace: false };
+        let Some(user) = user else {
+            return ["users", "groups", "serviceaccounts"].map(|it| new(it, None)).into();
+        };
+        let own = match user.service_account() {
+            Some((namespace, name)) => Self {
+                namespace: fixed(namespace),
+                in_own_namespace: scope.text("namespace").as_deref() == Some(namespace),
+                ..new("serviceaccounts", fixed(name))
+            },
+            None => new("users", fixed(&user.name)),
+        };
+        user.groups.iter().map(|group| new("groups", fixed(group))).chain([own]).collect()
     }
 }

@@ -7,7 +7,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use access::{Access, Act};
+pub(crate) use access::{Access, Act, Identity};
 pub(crate) use reach::{PLACEHOLDER_NAMESPACE, Reach, Reached};
 
 use super::files::Files;
@@ -41,7 +41,8 @@ pub(crate) struct Requirements {
     pub uses_proxy: bool,
     /// Whether it needs the containers of its own pods to run.
     pub needs_kubelet: bool,
-    pub impersonates: bool,
+    /// Those in whose names it sends requests.
+    pub identities: BTreeSet<Identity>,
     /// The first of its steps that installs another system.
     pub upgrades: Option<Position>,
     /// Whether it sets a rule in the proxy.

@@ -8,9 +8,10 @@ use serde::Deserialize;
 
 use crate::api::User;
 use crate::api::denial::Denier;
+use crate::expr::Scope;
 use crate::format::fields::{Conflict, Field, fields, schema};
 use crate::format::reader::Reader;
-use crate::format::requirements::Requirements;
+use crate::format::requirements::{Identity, Requirements};
 use crate::support::error::{InputError, suggest};
 
 const CODES: RangeInclusive<u16> = 400..=599;
@@ -90,10 +91,12 @@ impl Caller {
         Ok(caller)
     }
 
-    pub(super) fn require(&self, requirements: &mut Requirements) {
+    pub(super) fn require(&self, requirements: &mut Requirements, scope: &Scope) {
         let named = self.rejected.iter().map(|it| it.by.clone()).filter(|by| !by.is_empty());
         requirements.deniers.extend(named);
-        requirements.impersonates |= self.impersonates;
+        if self.impersonates {
+            requirements.identities.extend(Identity::all_of(self.user.as_ref(), scope));
+        }
     }
 
     /// Adds the user to the description of a request.

@@ -15,7 +15,8 @@ use crate::support::error::InputError;
 
 const GET: Field<Selector> =
     Field::with_schema("get", "Reads an object by its name, or else a list.", || {
-        let closed = json!({"additionalProperties": false});
+        let name = json!({"name": {"minLength": 1}});
+        let closed = json!({"additionalProperties": false, "properties": name});
         let parts = json!({"metadata": closed, "spec": null, "status": null});
         Selector::schema(&json!({"additionalProperties": false, "properties": parts}))
     });
@@ -58,7 +59,7 @@ impl Definition for Get {
 
     fn require(&self, step: &mut Visit) -> Result<(), InputError> {
         let (requirements, part) = (&mut *step.requirements, self.subresource.as_deref());
-        self.caller.require(requirements);
+        self.caller.require(requirements, &step.scope);
         if let Some(selector) = &self.selector {
             requirements.access(selector, part, self.open, &step.scope, Act::Read);
             requirements.reach(selector, self.open, &step.scope, false);

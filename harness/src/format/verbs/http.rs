@@ -107,7 +107,7 @@ impl Definition for HttpStep {
     }
 
     fn require(&self, step: &mut Visit) -> Result<(), InputError> {
-        self.caller.require(step.requirements);
+        self.caller.require(step.requirements, &step.scope);
         match &self.request {
             Some((Receiver::Service(reached) | Receiver::Pod(reached), call)) => {
                 reached.require("proxy", Act::Send(call.method), step)

@@ -215,7 +215,7 @@ impl Definition for Write {
 
     fn require(&self, step: &mut Visit) -> Result<(), InputError> {
         let (requirements, stores) = (&mut *step.requirements, !self.dry_run);
-        self.caller.require(requirements);
+        self.caller.require(requirements, &step.scope);
         requirements.writes_anywhere |= stores && self.has_open_objects;
         for Written { selector, open, object, .. } in &self.objects {
             requirements.writes_anywhere |= stores && open.kind;
