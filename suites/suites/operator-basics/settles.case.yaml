@@ -10,4 +10,4 @@ steps:
       namespace: "*"
       since: rested
       count: 0
-      for: ${{ values.rest }}
+      for: ${{ values.silence }}

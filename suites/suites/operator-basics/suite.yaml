@@ -5,6 +5,7 @@ values:
   prerequisites: []   # the objects that the sample needs beside it
   timeout: 2m         # how long each step may take
   rest: 3s            # how long the operator must be silent to count as done
+  silence: 40s        # how long it must then stay silent, which outlasts most retries and timers
   keeps: []           # the kinds of children that are meant to outlast the sample
   unrepaired: []      # the kinds of children that are not meant to be repaired
   edits: {}           # for a kind of child, a JSON patch that the operator must undo

@@ -80,7 +80,8 @@ fn init_sets_operator_basics_up_from_a_release_and_no_sample_is_no_pass() {
     let binary =
         "processes: [{name: operator, binary: seaworthy, replaces: reference-web-apps/operator}]";
     let lines = written.lines().map(|line| if line.starts_with("images:") { binary } else { line });
-    let project = project.file("e2e/system.yaml", Vec::from_iter(lines).join("\n"));
+    let text = Vec::from_iter(lines).join("\n").replace("values:", "values:\n  silence: 1s");
+    let project = project.file("e2e/system.yaml", text);
     let cluster = exclusive();
     let args = ["operator-basics", "--system", "e2e", "--cluster", &cluster.name];
     project
