@@ -68,14 +68,18 @@ impl Deployment {
         progress: &Progress,
     ) -> Result<(), Error> {
         let timeout = self.request().options.timeout;
-        let hosts =
-            tokio::time::timeout(timeout, try_join_all(hosts.iter().map(|host| host.ready())));
-        let workloads = Box::pin(ready::wait(&self.api, workloads, timeout, progress));
-        match tokio::try_join!(async { Ok(hosts.await.is_err()) }, workloads) {
-            Ok((false, ())) => Ok(()),
-            Ok((true, ())) => Err(self.not_ready(format!("not ready after {timeout:?}:"))),
-            Err(error) => Err(self.not_ready(error.to_string())),
-        }
+        let hosts = async {
+            let ready = try_join_all(hosts.iter().map(|host| host.ready()));
+            let ready = tokio::time::timeout(timeout, ready).await;
+            ready.map_err(|_| self.not_ready(format!("not ready after {timeout:?}:")))?
+        };
+        let workloads = async {
+            let ready = Box::pin(ready::wait(&self.api, workloads, timeout, progress)).await;
+            ready.map_err(|error| self.not_ready(error.to_string()))
+        };
+        // A workload's own error says more than a process's timeout, which ends at the same time.
+        let (hosts, ()) = tokio::try_join!(async { Ok(hosts.await) }, workloads)?;
+        hosts.map(drop)
     }
 
     fn not_ready(&self, first: String) -> Error {
