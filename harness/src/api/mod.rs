@@ -34,6 +34,7 @@ pub(crate) use object::Object;
 pub(crate) use proxy::proxy_from_environment;
 
 use crate::support::error::with_causes;
+use crate::support::timeouts::scaled;
 pub(crate) use retry::Server;
 use retry::retrying;
 pub(crate) use selector::{Collection, Selector};
@@ -243,12 +244,14 @@ impl Api {
             let body = body.collect().await.map_err(ApiError::unreachable)?.to_bytes();
             Ok(Reply { code: head.status.as_u16(), warnings, body })
         };
-        tokio::time::timeout(REQUEST_TIMEOUT, exchange).await.map_err(ApiError::unreachable)?
+        tokio::time::timeout(scaled(REQUEST_TIMEOUT), exchange)
+            .await
+            .map_err(ApiError::unreachable)?
     }
 
     /// Sends a request and leaves the body of a successful answer unread.
     pub async fn open(&self, request: &Request) -> Result<http::Response<Body>, ApiError> {
-        let opening = tokio::time::timeout(REQUEST_TIMEOUT, self.answer(request));
+        let opening = tokio::time::timeout(scaled(REQUEST_TIMEOUT), self.answer(request));
         opening.await.map_err(ApiError::unreachable)?
     }
 

@@ -8,6 +8,7 @@ use kube::client::Body;
 use tokio::time::Instant;
 
 use crate::support::backoff::Backoff;
+use crate::support::timeouts::scaled;
 
 /// A request is not sent again later than this after its first try. The caller then gets the 429.
 const RETRY_LIMIT: Duration = Duration::from_secs(60);
@@ -44,7 +45,7 @@ async fn send(
             Some(delay) => delay,
             None => return Ok(response),
         };
-        if start.elapsed().saturating_add(delay) > RETRY_LIMIT {
+        if start.elapsed().saturating_add(delay) > scaled(RETRY_LIMIT) {
             return Ok(response);
         }
         drop(response);

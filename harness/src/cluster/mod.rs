@@ -23,6 +23,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::support::error::InputError;
+use crate::support::timeouts::{self, Scale};
 pub use provider::Provider;
 pub(crate) use provider::{Capability, Traits};
 
@@ -48,6 +49,9 @@ pub struct ClusterOptions {
     /// How long each wait of a system's deployment may take [default: 3m]
     #[arg(long, value_name = "TIME", env = "SEAWORTHY_DEPLOY_TIMEOUT", value_parser = humantime::parse_duration)]
     pub deploy_timeout: Option<Duration>,
+    /// Make every timeout this many times as long, for a slow machine [default: 1]
+    #[arg(long, value_name = "FACTOR", env = timeouts::VARIABLE)]
+    pub(crate) timeout_scale: Option<Scale>,
     #[command(flatten)]
     pub(crate) local: local::Settings,
     #[command(flatten)]

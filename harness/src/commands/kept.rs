@@ -13,6 +13,7 @@ use crate::supervisor::state::StateDir;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
+use crate::support::timeouts::scaled;
 
 const CONTROLLERS_TIMEOUT: Duration = Duration::from_secs(180);
 
@@ -37,7 +38,7 @@ pub async fn up(
         }
     };
     let started = tokio::select! {
-        started = tokio::time::timeout(CONTROLLERS_TIMEOUT, controllers) => started.doing("start the controllers"),
+        started = tokio::time::timeout(scaled(CONTROLLERS_TIMEOUT), controllers) => started.doing("start the controllers"),
         failure = cluster.broken() => Err(failure),
     };
     let released = cluster.release().await;

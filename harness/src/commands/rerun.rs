@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use humantime::format_duration;
+
 use super::test_main::settings::VARIABLE;
 use crate::engine::RunOptions;
 use crate::format::row::Row;
@@ -63,6 +65,9 @@ impl Rerun {
     fn flags(&self, row: &Row) -> Vec<String> {
         let cluster = &self.options.cluster;
         let provider = cluster.provider.and_then(|it| clap::ValueEnum::to_possible_value(&it));
+        let kind = &cluster.kind;
+        let gates =
+            Vec::from_iter(kind.feature_gates.iter().map(|(name, on)| format!("{name}={on}")));
         let mut flags = vec![
             ("--system", self.selection.system.clone()),
             ("--defect", row.suite.system.as_ref().and_then(|system| system.defect.clone())),
@@ -72,6 +77,12 @@ impl Rerun {
             ("--cluster", cluster.cluster.clone()),
             ("--namespace", self.options.namespace.clone()),
             ("--kubernetes", cluster.local.kubernetes.clone()),
+            ("--workers", kind.workers.map(|count| count.to_string())),
+            ("--node-image", kind.node_image.clone()),
+            ("--feature-gates", Some(gates.join(",")).filter(|it| !it.is_empty())),
+            ("--kind-config", kind.kind_config.as_ref().map(|path| path.display().to_string())),
+            ("--deploy-timeout", cluster.deploy_timeout.map(|it| format_duration(it).to_string())),
+            ("--timeout-scale", cluster.timeout_scale.map(|it| it.to_string())),
         ];
         let for_server = cluster.local.api_server_flags.iter();
         flags.extend(for_server.map(|flag| ("--api-server-flag", Some(scrub(flag)))));

@@ -64,6 +64,7 @@ pub async fn wait_webhooks(wait: &WaitWebhooks, progress: &Progress) -> Result<P
         only: (!wait.only.is_empty()).then(|| wait.only.iter().cloned().collect()),
         expects_webhooks: true,
         has_limited_rights: false,
+        awaits_only_routes: false,
     };
     let config = find_cluster(wait)?;
     progress.stage(format_args!("waiting for the webhooks of {}", config.cluster_url));

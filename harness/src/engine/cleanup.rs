@@ -13,6 +13,7 @@ use super::environment::Environment;
 use crate::api::{Api, ApiError, DeletionWait, Object, ObjectRef, Reply, Request, Resource};
 use crate::support::exec::Reaper;
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 
 pub(super) const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -121,7 +122,9 @@ impl Remover<'_> {
         for group in objects.chunk_by(|a, b| is_namespace(a) && is_namespace(b)).rev() {
             let limit = match group[0].resource.kind.starts_with("PersistentVolume") {
                 true => Duration::ZERO,
-                false => time_until(deadline).min(self.environment.options.cleanup_timeout / 6),
+                false => {
+                    time_until(deadline).min(scaled(self.environment.options.cleanup_timeout) / 6)
+                }
             };
             let removals: Vec<_> = group.iter().map(|object| self.remove(object, limit)).collect();
             let removals = group.iter().zip(futures::future::join_all(removals).await);
@@ -239,7 +242,7 @@ impl CreatedObjects {
     pub async fn clear(&self, environment: &Environment) -> Vec<String> {
         self.in_flight.close();
         self.in_flight.wait().await;
-        let limit = environment.options.cleanup_timeout;
+        let limit = scaled(environment.options.cleanup_timeout);
         let deadline = Instant::now() + limit;
         let mut created = std::mem::take(&mut *locked(&self.created));
         let is_own = |it: &ObjectRef| it.resource.kind == "Namespace" && it.name == self.namespace;

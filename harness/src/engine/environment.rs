@@ -19,6 +19,7 @@ use crate::matching::Schemas;
 use crate::supervisor::cluster_lease::ClusterLease;
 use crate::supervisor::system_handle::SystemHandle;
 use crate::support::backoff::Backoff;
+use crate::support::timeouts::scaled;
 
 /// A CRD's schema is published a moment after its kind is served.
 const SCHEMA_DELAY: Duration = Duration::from_secs(10);
@@ -113,7 +114,7 @@ impl Environment {
             if self.history.is_aggregated(resource).await? {
                 return Ok(None);
             }
-            if started.elapsed() > SCHEMA_DELAY {
+            if started.elapsed() > scaled(SCHEMA_DELAY) {
                 return Err(ApiError::Unreachable(format!(
                     "it publishes no schema for {}",
                     resource.kind

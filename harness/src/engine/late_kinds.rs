@@ -12,6 +12,7 @@ use crate::format::row::Row;
 use crate::plan::Planned;
 use crate::support::backoff::Backoff;
 use crate::support::progress::Progress;
+use crate::support::timeouts::scaled;
 
 /// Waits for each custom kind that a case names and the cluster lacks, for as long as that case
 /// would wait for a check. What has not come by then is the case's to report.
@@ -49,7 +50,7 @@ pub(super) async fn wait(
         let Some(case) = cases.into_iter().find(|case| !adds_kinds(case)) else { continue };
         progress.stage(format_args!("waiting for the system to define {kind} in {api_version}"));
         let mut backoff = Backoff::up_to(Duration::from_millis(100));
-        while started.elapsed() < case.settings.timeout && is_missing().await {
+        while started.elapsed() < scaled(case.settings.timeout) && is_missing().await {
             backoff.pause().await;
         }
         environment.forget_kinds().await;

@@ -11,6 +11,7 @@ mod death;
 mod diagnostics;
 mod environment;
 pub(crate) mod fault;
+mod health;
 mod judge;
 mod late_kinds;
 mod leftovers;

@@ -16,6 +16,7 @@ use crate::format::pattern::Pattern;
 use crate::format::verbs::logs::LogQuery;
 use crate::history::{Advance, Revision, View};
 use crate::support::error::Position;
+use crate::support::timeouts::scaled;
 
 pub(super) fn gap(view: &View) -> Fault {
     let kind = &view.record.resource().kind;
@@ -27,7 +28,7 @@ pub(super) fn gap(view: &View) -> Fault {
 /// Waits until the record is whole up to now.
 pub(super) async fn catch_up(context: &Context, view: &View) -> Result<(), Fault> {
     // A short step timeout says how quick the system must be, not the server.
-    let limit = context.row.settings.timeout.max(Duration::from_secs(30));
+    let limit = scaled(context.row.settings.timeout.max(Duration::from_secs(30)));
     let kind = &view.record.resource().kind;
     if view.record.is_polled() {
         return Err(Fault::inconclusive(format_args!(

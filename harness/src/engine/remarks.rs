@@ -14,6 +14,7 @@ use crate::history::{Record, selecting};
 use crate::support::error::{Position, suggest};
 use crate::support::secrets::scrub;
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 
 /// The most remarks that one line of a file gets, and the most of its checks that are reviewed. The
 /// items of an `each` tend to repeat the same mistake.
@@ -74,7 +75,7 @@ pub(super) async fn review(context: &Context) {
             }
             Ok::<_, ApiError>(remarks)
         };
-        let remarks = match tokio::time::timeout(PATIENCE, reviewing)
+        let remarks = match tokio::time::timeout(scaled(PATIENCE), reviewing)
             .await
             .unwrap_or_else(|it| Err(ApiError::unreachable(it)))
         {

@@ -19,7 +19,7 @@ use super::environment::Environment;
 use super::fault::{Blame, Fault, Origin};
 use super::steps::{Counters, Traffic};
 use super::verdict::Faults;
-use super::{death, diagnostics, leftovers, monitor, namespace, remarks, rust_test, steps};
+use super::{death, diagnostics, health, leftovers, monitor, namespace, remarks, rust_test, steps};
 use crate::cluster::Capability;
 use crate::cluster::binaries::launcher;
 use crate::format::foreign::ForeignTest;
@@ -29,6 +29,7 @@ use crate::format::row::{Body, Row};
 use crate::report::{CaseReport, Verdict};
 use crate::support::error::{InputError, suggest};
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 
 /// How a row has ended.
 pub(crate) struct Outcome {
@@ -102,19 +103,29 @@ async fn conclude(
     last: Option<Fault>,
     started: Instant,
 ) -> Outcome {
-    let (mut report, fault) = match context.and_then(|it| launcher::failure(&it.launcher_notes)) {
+    let (mut report, mut fault) = match context.and_then(|it| launcher::failure(&it.launcher_notes))
+    {
         // Whatever a script did without its tool says nothing about the system.
         Some(reason) => Faults::new(Vec::new()).conclude(case, Some(Fault::inconclusive(reason))),
         None => faults.conclude(case, last),
     };
     report.seconds = started.elapsed().as_secs_f64();
+    if let (Some(context), Verdict::Failed) = (context, report.verdict)
+        && let Some(sickness) = health::sickness(&context.environment, started.elapsed()).await
+    {
+        report.verdict = Verdict::Inconclusive;
+        fault.iter_mut().for_each(|fault| fault.blame = Blame::Nobody);
+        report.finding.iter_mut().for_each(|it| {
+            it.message = format!("the control plane was sick: {sickness}\n{}", it.message);
+        });
+    }
     if let Some(context) = context {
-        explain(context, &mut report).await;
+        explain(context, fault.as_ref(), &mut report).await;
     }
     report.finding = report.finding.map(|finding| Box::new(finding.scrubbed()));
     if let (Some(context), Some(fault), Some(finding)) = (context, &fault, &mut report.finding)
         && let Ok(Some(line)) =
-            timeout(failure::QUICKLY, simulation::blame(context, fault, finding)).await
+            timeout(scaled(failure::QUICKLY), simulation::blame(context, fault, finding)).await
     {
         finding.message = format!("{}\n{line}", finding.message.trim_end());
     }
@@ -127,15 +138,16 @@ async fn conclude(
 }
 
 /// Adds the row's remarks to its report, and to a failure what the cluster and the system said.
-async fn explain(context: &Arc<Context>, report: &mut CaseReport) {
+async fn explain(context: &Arc<Context>, fault: Option<&Fault>, report: &mut CaseReport) {
     report.remarks.extend(context.remarks.lines());
     if let Some(finding) = &mut report.finding {
-        failure::gather(context, finding).await;
+        failure::gather(context, fault, finding).await;
     }
     // The host's rules may have refused a workload's pods, which no step of the case gets to see.
     if report.verdict == Verdict::Failed
         && let Some(write_guard) = &context.environment.write_guard
-        && let Ok(Some(rule)) = timeout(failure::QUICKLY, write_guard.hidden_refusal(context)).await
+        && let Ok(Some(rule)) =
+            timeout(scaled(failure::QUICKLY), write_guard.hidden_refusal(context)).await
     {
         report.verdict = Verdict::Inconclusive;
         report.reason = Some(format!("{rule} refused a write meanwhile"));
@@ -189,7 +201,7 @@ impl Attempt {
         namespace::prepare(environment, case, created_objects).await?;
 
         let monitors = requirements.invariants.into_iter().map(|it| keep(&context, it)).collect();
-        let (names, timeout) = (Vec::new(), case.settings.timeout);
+        let (names, timeout) = (Vec::new(), scaled(case.settings.timeout));
         let frame = Frame { scope, floor: None, names, timeout, transcript: None };
         let may_exit =
             case.settings.may_exit.iter().filter(|_| !environment.options.without_system);

@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use oci_spec::image::{ANNOTATION_REF_NAME, Descriptor, ImageIndex};
+use oci_spec::image::{
+    ANNOTATION_REF_NAME, Descriptor, ImageConfiguration, ImageIndex, ImageManifest,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -20,8 +22,9 @@ pub(super) const OCI_LIST: &str = "index.json";
 pub(crate) struct Archive {
     files: Files,
     pub(super) images: Vec<Parts>,
-    /// It is a plain tar file from `docker save`, which any runtime can load.
-    pub is_from_docker: bool,
+    /// It is a plain tar file from `docker save` that holds all that it lists, so any runtime can
+    /// load it. With containerd's store, Docker also lists platforms that it never pulled.
+    pub is_loadable: bool,
 }
 
 enum Files {
@@ -33,10 +36,10 @@ enum Files {
 /// An entry of `manifest.json`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Saved {
-    config: String,
-    repo_tags: Option<Vec<String>>,
-    layers: Option<Vec<String>>,
+pub(super) struct Saved {
+    pub config: String,
+    pub repo_tags: Option<Vec<String>>,
+    pub layers: Option<Vec<String>>,
 }
 
 impl Archive {
@@ -44,9 +47,10 @@ impl Archive {
     pub fn open(path: &Path, scratch: &Path) -> io::Result<Self> {
         let (files, is_plain) = Files::open(path, scratch)?;
         let saved = files.document::<Vec<Saved>>(DOCKER_LIST)?;
-        let indexed =
-            files.document(OCI_LIST).and_then(|it| it.map(|it| files.oci(&it)).transpose());
-        let is_from_docker = is_plain && saved.is_some();
+        let index = files.document::<ImageIndex>(OCI_LIST);
+        let is_whole = index.as_ref().is_ok_and(|it| it.iter().all(|it| files.holds(it)));
+        let is_loadable = is_plain && saved.is_some() && is_whole;
+        let indexed = index.and_then(|it| it.map(|it| files.oci(&it)).transpose());
         let images = match saved {
             // Docker writes both lists, and only the second knows the digests of manifests.
             Some(saved) => {
@@ -60,7 +64,7 @@ impl Archive {
                 )
             })?,
         };
-        Ok(Self { files, images, is_from_docker })
+        Ok(Self { files, images, is_loadable })
     }
 
     /// Returns the names of its images that have a tag, as it spells them.
@@ -73,19 +77,19 @@ impl Archive {
         self.images.iter().map(|image| image.config.path.as_str()).collect::<Vec<_>>().join(" ")
     }
 
+    /// Returns a label of its first image.
+    pub fn label(&self, key: &str) -> Option<String> {
+        let config = self.files.document::<ImageConfiguration>(&self.images.first()?.config.path);
+        config.ok()??.labels_of_config()?.get(key).cloned()
+    }
+
     /// Writes its images as `docker save` would.
     pub fn save(&self, to: &Path) -> io::Result<()> {
         let mut tar = tar::Builder::new(File::create(to)?);
-        let mut add = |path: &str, size, content: &mut dyn Read| {
-            let mut header = tar::Header::new_gnu();
-            header.set_mode(0o644);
-            header.set_size(size);
-            tar.append_data(&mut header, path, content)
-        };
         let blobs = self.images.iter().flat_map(|it| it.layers.iter().chain([&it.config]));
         for path in blobs.map(|blob| &blob.path).collect::<BTreeSet<_>>() {
-            let mut content = self.files.require(path)?;
-            add(path, content.limit(), &mut content)?;
+            let content = self.files.require(path)?;
+            append(&mut tar, path, content.limit(), content)?;
         }
         let list = self.images.iter().map(|image| Saved {
             config: image.config.path.clone(),
@@ -93,13 +97,25 @@ impl Archive {
             layers: Some(image.layers.iter().map(|layer| layer.path.clone()).collect()),
         });
         let list = serde_json::to_vec(&list.collect::<Vec<_>>())?;
-        add(DOCKER_LIST, list.len() as u64, &mut list.as_slice())?;
+        append(&mut tar, DOCKER_LIST, list.len() as u64, list.as_slice())?;
         tar.finish()
     }
 
     pub(super) fn source(&self) -> &impl Source {
         &self.files
     }
+}
+
+pub(super) fn append(
+    tar: &mut tar::Builder<File>,
+    path: &str,
+    size: u64,
+    content: impl Read,
+) -> io::Result<()> {
+    let mut header = tar::Header::new_gnu();
+    header.set_mode(0o644);
+    header.set_size(size);
+    tar.append_data(&mut header, path, content)
 }
 
 fn tags(image: &Parts) -> impl Iterator<Item = String> {
@@ -183,6 +199,18 @@ impl Files {
         let blob = named_blob(name.to_owned());
         let read = |file| manifest::parse(&manifest::read(file, &blob)?.0, &blob);
         self.member(name)?.map(read).transpose()
+    }
+
+    /// Whether every blob below an index is here.
+    fn holds(&self, index: &ImageIndex) -> bool {
+        let has = |it: &Descriptor| matches!(self.member(&Blob::from(it).path), Ok(Some(_)));
+        index.manifests().iter().map(|entry| Blob::from(entry).path).all(|path| {
+            match (self.document::<ImageManifest>(&path), self.document::<ImageIndex>(&path)) {
+                (Ok(Some(image)), _) => image.layers().iter().chain([image.config()]).all(has),
+                (_, Ok(Some(inner))) => self.holds(&inner),
+                _ => false,
+            }
+        })
     }
 
     /// Each entry of a layout's index is an image, unless it is another variant of an earlier one.

@@ -12,6 +12,7 @@ use crate::support::download::detached;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::{Command, ExecError, tail};
 use crate::support::progress::Progress;
+use crate::support::timeouts::scaled;
 
 /// How long Docker may take to say whether it has an image.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,7 +31,7 @@ pub(super) async fn unpack(
     cache: &Cache,
     progress: &Progress,
 ) -> Result<Option<Unpacked>, Error> {
-    let stored = tokio::time::timeout(PATIENCE, inspect(entry, progress)).await;
+    let stored = tokio::time::timeout(scaled(PATIENCE), inspect(entry, progress)).await;
     let Some(stored) = stored.doing(format_args!("ask Docker for {entry}"))?? else {
         return Ok(None);
     };

@@ -1,6 +1,7 @@
 //! Reads container images, and unpacks them into a cache.
 
 mod archive;
+mod assembly;
 mod auth;
 mod cache;
 mod docker;
@@ -25,6 +26,7 @@ use crate::support::download::detached;
 use crate::support::error::{Doing, Error, Position, with_causes};
 use crate::support::progress::Progress;
 pub(crate) use archive::Archive;
+pub(crate) use assembly::Assembly;
 use cache::Cache;
 pub(crate) use entry::Entry;
 pub(crate) use names::is_same_name;

@@ -51,14 +51,23 @@ impl Entrance {
         listener: std::net::TcpListener,
         link: Link,
     ) -> io::Result<AbortOnDropHandle<()>> {
+        let entrance = Arc::new(self.clone());
+        self.accept(listener, move |stream| entrance.clone().serve_connection(stream, link.clone()))
+    }
+
+    pub(super) fn accept<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        listener: std::net::TcpListener,
+        serve: impl Fn(TcpStream) -> F + Send + 'static,
+    ) -> io::Result<AbortOnDropHandle<()>> {
         let _entered = self.tasks.enter();
-        let (listener, entrance) = (TcpListener::from_std(listener)?, Arc::new(self.clone()));
+        let listener = TcpListener::from_std(listener)?;
         Ok(AbortOnDropHandle::new(self.tasks.spawn(async move {
             let mut connections = Connections::default();
             loop {
                 let accepted = listener.accept().await;
-                let serve = |(stream, _)| entrance.clone().serve_connection(stream, link.clone());
-                connections.add(accepted.map(serve)).await;
+                let serving = accepted.map(|(stream, _)| serve(stream));
+                connections.add(serving).await;
             }
         })))
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::{fs, io, path::Path};
 
 use rcgen::{Certificate, CertificateParams, ExtendedKeyUsagePurpose, Issuer, KeyPair};
-use rustls::ServerConfig;
-use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, pem::PemObject};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 pub(crate) struct Identity {
@@ -19,12 +20,17 @@ impl Identity {
     pub fn self_signed() -> io::Result<Self> {
         let own = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])
             .map_err(io::Error::other)?;
-        Self::new(&own.cert, &own.signing_key, own.cert.pem())
+        Self::new(&own.cert, &own.signing_key, own.cert.pem(), false)
     }
 
     /// A certificate for loopback and `names`, from the authority of the cluster in `dir`. A pod
     /// trusts only that.
     pub fn of_cluster(dir: &Path, names: &[&str]) -> io::Result<Self> {
+        Self::issued(dir, names, false)
+    }
+
+    /// With `takes_certificates`, a client may show a certificate from the same authority.
+    pub(super) fn issued(dir: &Path, names: &[&str], takes_certificates: bool) -> io::Result<Self> {
         let [authority, key] = ["ca.crt", "ca.key"].map(|file| fs::read_to_string(dir.join(file)));
         let (authority, key) = (authority?, key?);
         let sign = || {
@@ -37,20 +43,33 @@ impl Identity {
             Ok::<_, rcgen::Error>((params.signed_by(&own, &issuer)?, own))
         };
         let (certificate, key) = sign().map_err(io::Error::other)?;
-        Self::new(&certificate, &key, authority)
+        Self::new(&certificate, &key, authority, takes_certificates)
     }
 
-    fn new(certificate: &Certificate, key: &KeyPair, authority: String) -> io::Result<Self> {
+    fn new(
+        certificate: &Certificate,
+        key: &KeyPair,
+        authority: String,
+        takes_certificates: bool,
+    ) -> io::Result<Self> {
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
         #[expect(
             deprecated,
             reason = "ring has no post-quantum key exchange, which loopback can spare"
         )]
-        let provider = rustls::crypto::ring::default_provider();
-        let mut config = ServerConfig::builder_with_provider(provider.into())
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut clients = WebPkiClientVerifier::no_client_auth();
+        if takes_certificates {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(CertificateDer::from_pem_slice(authority.as_bytes()));
+            let verifier =
+                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+            clients = verifier.allow_unauthenticated().build().map_err(io::Error::other)?;
+        }
+        let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .and_then(|tls| {
-                tls.with_no_client_auth()
+                tls.with_client_cert_verifier(clients)
                     .with_single_cert(vec![certificate.der().clone()], key.into())
             })
             .map_err(io::Error::other)?;

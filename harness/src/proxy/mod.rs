@@ -14,8 +14,10 @@ mod relay;
 mod rule;
 mod session;
 mod sessions;
+mod shared;
 mod status;
 mod streaming_list;
+mod upstream;
 mod watch;
 mod wire;
 
@@ -42,6 +44,7 @@ use relay::Relay;
 pub(crate) use rule::{Armed, Effect, Filter, Rule};
 pub(crate) use session::{Exchange, Record, RuleId, Session};
 use sessions::Sessions;
+pub(crate) use shared::{BoundPod, SharedPort};
 pub(crate) use wire::{Action, Message, Point, Scope, Sender};
 
 /// The proxy through which one system reaches the API server. It stops when dropped.

@@ -1,46 +1,31 @@
 //! Carries one request to the API server and its reply back, pausing where a case has asked.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::future::BoxFuture;
-use http::{HeaderMap, Request, Response, StatusCode, Uri, Version, header};
+use http::{Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited, combinators::UnsyncBoxBody};
-use hyper::{
-    body::{Body as _, Incoming},
-    upgrade::OnUpgrade,
-};
-use hyper_util::{
-    client::legacy::{self, Client},
-    rt::{TokioExecutor, TokioIo},
-};
-use kube::client::ConfigExt;
+use hyper::body::Incoming;
 
 use super::body::Outline;
 use super::leases::LeaseWrites;
 use super::sessions::Sessions;
 use super::status::Refusal;
+use super::upstream::{Upstream, read_whole};
 use super::{Action, Call, Link, Message, Point, Verb, streaming_list, watch};
 
-use crate::api::tcp_connector;
 use crate::support::error::{Doing, Error};
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub(super) type Body = UnsyncBoxBody<Bytes, BoxError>;
-type Sent = BoxFuture<'static, Result<Response<Incoming>, legacy::Error>>;
 
 /// This is far above the API server's own limit of 3 MiB, so that the server is the one to refuse.
 const BODY_LIMIT: usize = 32 << 20;
-/// A reply up to this size goes out in one piece with its head, which wakes the system only once.
-const SHORT: u64 = 16 << 10;
 
 pub(super) struct Relay {
     sessions: Arc<Sessions>,
     pub lease_writes: LeaseWrites,
-    /// The API server's URL, without a slash at the end.
-    server: String,
-    /// Sends a request upstream. It is boxed, since kube does not export the type of its connector.
-    send: Box<dyn Fn(Request<Body>) -> Sent + Send + Sync>,
+    upstream: Upstream,
     /// An administrator's client. It is set if we serve streaming lists.
     lister: Option<kube::Client>,
 }
@@ -54,21 +39,12 @@ impl Relay {
         // A client certificate would outrank the system's token, and make it an administrator.
         let mut anonymous = upstream.clone();
         anonymous.auth_info = kube::config::AuthInfo::default();
-        let connector = anonymous
-            .rustls_https_connector_with_connector(tcp_connector())
-            .doing("connect the API proxy to the cluster")?;
-        // The server closes idle connections after 90 s. We close them sooner, so that no write is
-        // sent on one that is just closing.
-        let client = Client::builder(TokioExecutor::new())
-            .pool_idle_timeout(Duration::from_secs(30))
-            .build(connector);
         let lister = streams_lists.then(|| upstream.clone().try_into()).transpose();
         Ok(Self {
             lister: lister.doing("connect the API proxy to the cluster")?,
             sessions,
             lease_writes: LeaseWrites::default(),
-            server: upstream.cluster_url.to_string().trim_end_matches('/').into(),
-            send: Box::new(move |request| Box::pin(client.request(request))),
+            upstream: Upstream::new(&anonymous)?,
         })
     }
 
@@ -164,29 +140,8 @@ impl Relay {
         }
     }
 
-    pub(super) async fn forward(
-        &self,
-        mut request: Request<Body>,
-    ) -> Result<Response<Body>, BoxError> {
-        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-        *request.uri_mut() = Uri::try_from(format!("{}{path}", self.server))?;
-        *request.version_mut() = Version::HTTP_11;
-        request.headers_mut().remove(header::HOST);
-        let system = hyper::upgrade::on(&mut request);
-        if !request.headers().contains_key(header::UPGRADE) {
-            remove_hop_headers(request.headers_mut());
-        }
-
-        let mut response = (self.send)(request).await?;
-        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            tokio::spawn(splice(system, hyper::upgrade::on(&mut response)));
-        } else {
-            remove_hop_headers(response.headers_mut());
-        }
-        if response.body().size_hint().exact().is_some_and(|size| (1..=SHORT).contains(&size)) {
-            return Ok(read_whole(response.map(boxed)).await?.map(Full::new).map(boxed));
-        }
-        Ok(response.map(boxed))
+    pub(super) async fn forward(&self, request: Request<Body>) -> Result<Response<Body>, BoxError> {
+        self.upstream.forward(request).await
     }
 }
 
@@ -203,29 +158,6 @@ struct Entry<'a> {
 impl Drop for Entry<'_> {
     fn drop(&mut self) {
         self.sessions.ended(self.id, &self.message, self.code, self.created.as_deref());
-    }
-}
-
-async fn read_whole(response: Response<Body>) -> Result<Response<Bytes>, BoxError> {
-    let (head, body) = response.into_parts();
-    Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
-}
-
-async fn splice(system: OnUpgrade, server: OnUpgrade) {
-    let spliced: Result<_, BoxError> = async {
-        let (system, server) = tokio::try_join!(system, server)?;
-        let (mut system, mut server) = (TokioIo::new(system), TokioIo::new(server));
-        Ok(tokio::io::copy_bidirectional(&mut system, &mut server).await?)
-    }
-    .await;
-    if let Err(error) = spliced {
-        tracing::debug!("an upgraded connection through the API proxy ended: {error}");
-    }
-}
-
-fn remove_hop_headers(headers: &mut HeaderMap) {
-    for name in [header::CONNECTION, header::TE, header::TRANSFER_ENCODING] {
-        headers.remove(name);
     }
 }
 

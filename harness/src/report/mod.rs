@@ -214,7 +214,7 @@ pub(crate) struct Finding {
     pub line: usize,
     pub message: String,
     pub differences: Vec<Mismatch>,
-    /// Warning events in the case's namespace.
+    /// The warning events that may explain it.
     pub events: Vec<String>,
     pub logs: Vec<String>,
     /// The system's last writes through the proxy, and what they were answered.

@@ -31,6 +31,7 @@ pub(super) async fn acquire(
     options: &ClusterOptions,
     progress: &Progress,
 ) -> Result<(Client, ClusterInfo, Api), Error> {
+    options.timeout_scale.inspect(|scale| scale.apply());
     let wanted = Wanted::by(options)?;
     let name = wanted.name();
     let mut prepared = None;

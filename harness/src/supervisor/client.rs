@@ -17,6 +17,7 @@ use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::tail;
 use crate::support::progress::Progress;
+use crate::support::timeouts::{self, Scale};
 
 /// What is at a state directory.
 pub(crate) enum Found {
@@ -130,6 +131,7 @@ impl LockedDir {
             let stream = UnixStream::connect(self.dir.socket())?;
             stream.set_nonblocking(true)?;
             let handle = duct::cmd!(std::env::current_exe()?, MARKER, self.dir.path())
+                .env(timeouts::VARIABLE, Scale::current().map_or("1".into(), |it| it.to_string()))
                 .stdin_file(listener)
                 .stdout_file(self.lock.try_clone()?)
                 .stderr_path(self.dir.log())

@@ -28,6 +28,7 @@ use crate::cluster::binaries::launcher;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::reaper;
+use crate::support::timeouts::{self, Scale};
 use crate::system::containers::sandbox;
 use leases::{Lease, Leases};
 use rpc::{Connection, Released};
@@ -70,6 +71,8 @@ fn start(dir: StateDir) -> Result<(), Error> {
     // A session of our own keeps us from the terminal's signals, and from a test runner that kills
     // its process group.
     rustix::process::setsid().doing("start a session")?;
+    let scale = std::env::var(timeouts::VARIABLE).ok().and_then(|it| it.parse::<Scale>().ok());
+    scale.inspect(|scale| scale.apply());
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).doing("adopt orphans")?;
     trace();

@@ -14,6 +14,7 @@ use crate::cluster::backend::RunningCluster;
 use crate::report::files::write_whole;
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
+use crate::support::timeouts::scaled;
 use crate::system::request::DeployRequest;
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -87,7 +88,10 @@ impl Server {
                 _ = closing.run_until_cancelled(self.turn(peer, alone)).await
             }
             Request::Broken => self.reply::<()>(peer, async { Err(self.broken().await) }).await,
-            Request::Deploy(request) => self.deploy(peer, *request).await,
+            Request::Deploy(request) => {
+                request.options.scale.inspect(|scale| scale.apply());
+                self.deploy(peer, *request).await
+            }
             Request::System(query) => match self.system_slot.current() {
                 Some(system) => self.query(peer, &system, query).await,
                 None => peer.answer::<()>(Err(Error::Setup("no system is deployed".into()))).await,
@@ -126,7 +130,8 @@ impl Server {
         let cluster = cluster.ok().flatten().expect("we hold the sender")?;
         if was_up {
             let version = api::Request::get("/version");
-            let answer = tokio::time::timeout(HEALTH_TIMEOUT, cluster.api.send(&version)).await;
+            let answer =
+                tokio::time::timeout(scaled(HEALTH_TIMEOUT), cluster.api.send(&version)).await;
             answer.doing("reach the cluster")?.doing("reach the cluster")?;
         }
         Ok(cluster)

@@ -15,3 +15,4 @@ pub(crate) mod secrets;
 pub(crate) mod signals;
 pub(crate) mod sync;
 pub(crate) mod text;
+pub(crate) mod timeouts;

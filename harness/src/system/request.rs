@@ -19,6 +19,7 @@ use crate::format::system::{DEFECT, InstallSource, SystemSpec};
 use crate::support::error::{Error, InputError};
 use crate::support::progress::Progress;
 use crate::support::secrets;
+use crate::support::timeouts::{Scale, scaled};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct DeployRequest {
@@ -44,6 +45,9 @@ pub(crate) struct DeployRequest {
 pub(crate) struct DeployOptions {
     /// How long each wait of a deployment may take.
     pub timeout: Duration,
+    /// It is for the supervisor's own timeouts. `timeout` has been scaled already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale: Option<Scale>,
     pub keep: bool,
     #[serde(rename = "visit")]
     pub observe_only: Option<ObserveOnly>,
@@ -68,9 +72,10 @@ pub(crate) struct ObserveOnly {
 
 impl DeployOptions {
     pub fn new(options: &ClusterOptions) -> Self {
-        let timeout = options.deploy_timeout.unwrap_or(Duration::from_secs(180));
+        let timeout = scaled(options.deploy_timeout.unwrap_or(Duration::from_secs(180)));
         Self {
             timeout: timeout.min(Duration::from_secs(24 * 3600)),
+            scale: Scale::current(),
             keep: options.keep,
             observe_only: None,
             is_control: false,

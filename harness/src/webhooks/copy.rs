@@ -21,6 +21,7 @@ use super::prover::Prover;
 use super::sender::{ProbeSender, Reply};
 use super::target::Operation;
 use crate::api::admission::AdmissionError;
+use crate::support::timeouts::scaled;
 
 const NOWHERE: &str = "seaworthy-probe-nowhere";
 /// How long to wait for the server to load a configuration, which normally takes milliseconds.
@@ -63,7 +64,7 @@ impl Prover<'_> {
         while !matches!(sender.send().await.0.webhook_error(),
             Some(AdmissionError::CallFailed { webhook, .. }) if webhook == name)
         {
-            if start.elapsed() > LOAD_TIMEOUT {
+            if start.elapsed() > scaled(LOAD_TIMEOUT) {
                 return None;
             }
             self.pause(hook).await;
@@ -87,7 +88,7 @@ impl Prover<'_> {
                 }
                 // When several validating webhooks refuse a request, the error names only the
                 // quickest. That may be the original, so the copy is given some time to be named.
-                (_, Reply::Refused(error)) if last_named.elapsed() > LOAD_TIMEOUT => {
+                (_, Reply::Refused(error)) if last_named.elapsed() > scaled(LOAD_TIMEOUT) => {
                     return Some(self.refusal(hook, probe.target, error));
                 }
                 (_, Reply::Refused(_) | Reply::Overdue) => {}

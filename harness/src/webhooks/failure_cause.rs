@@ -37,6 +37,11 @@ const PATTERNS: &[(&str, FailureCause)] = &[
 ];
 
 impl FailureCause {
+    /// Whether the call has surely got as far as the webhook's server.
+    pub(super) fn was_reached(self) -> bool {
+        matches!(self, Self::WrongCa | Self::WrongCertificate | Self::BadReply)
+    }
+
     pub(super) fn of(cause: &str) -> Self {
         if let Some((_, known)) = PATTERNS.iter().find(|(pattern, _)| cause.contains(pattern)) {
             *known

@@ -14,6 +14,7 @@ mod inventory;
 mod probe;
 mod proof;
 mod prover;
+mod routes;
 mod scratch;
 mod sender;
 mod target;
@@ -28,6 +29,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use example::example;
 use inventory::Inventory;
 pub use proof::Proof;
+pub(crate) use routes::await_routes;
 pub(crate) use wait::prove_until;
 
 use crate::api::{Api, ApiError, Object};
@@ -77,6 +79,8 @@ pub(crate) struct Options {
     /// Whether our rights may be too few to probe every webhook. It is then enough that none is
     /// down, and that one of each backend has answered.
     pub has_limited_rights: bool,
+    /// Whether the wait ends, and fails, as soon as a call has reached a webhook and gone wrong.
+    pub awaits_only_routes: bool,
 }
 
 /// Proves the webhooks of a system that has installed `objects`: those that it configures, those
@@ -125,6 +129,7 @@ pub(crate) async fn prove(
         only: Some(names),
         expects_webhooks: false,
         has_limited_rights,
+        awaits_only_routes: false,
     };
     progress.live("proving webhooks");
     let proof = prove_until(api, &options, std::future::pending()).await?;

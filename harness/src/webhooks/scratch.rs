@@ -12,6 +12,7 @@ use super::inventory::cluster_wide;
 use crate::api::{Api, ApiError, DeletionWait, Object, Request, Resource};
 use crate::support::backoff::Backoff;
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 
 /// The label of what a proof stores. Its value tells one proof from another.
 pub(super) const PROBE_LABEL: &str = "seaworthy.dev/webhook-probe";
@@ -109,7 +110,8 @@ impl Scratch {
         let stored = locked(&self.stored).clone();
         let mut leftovers = Vec::new();
         for entry in stored.iter().rev() {
-            let removal = tokio::time::timeout(REMOVAL_TIMEOUT, self.remove(entry, &stored)).await;
+            let removal =
+                tokio::time::timeout(scaled(REMOVAL_TIMEOUT), self.remove(entry, &stored)).await;
             let cause = match removal {
                 Ok(Ok(())) => continue,
                 Ok(Err(error)) => error.to_string(),

@@ -12,6 +12,7 @@ use super::{Options, Proof, diagnosis};
 use crate::api::{Api, ApiError};
 use crate::support::error::Error;
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 
 /// The shortest pause between two readings of the configuration.
 const REREAD_INTERVAL: Duration = Duration::from_millis(100);
@@ -132,10 +133,14 @@ impl Wait<'_> {
                 return Ok(Some(latest));
             }
             let statuses = self.statuses.all();
+            let was_reached = |(_, s): &(_, HookStatus)| matches!(s, HookStatus::Failing(cause, _) if cause.was_reached());
+            if self.options.awaits_only_routes && statuses.iter().any(was_reached) {
+                return Ok(None);
+            }
             let may_come = |(_, s): &(_, HookStatus)| s.is_outage() || *s == HookStatus::Untried;
             if self.options.expects_webhooks || statuses.iter().any(may_come) {
                 last_progress = Instant::now();
-            } else if last_progress.elapsed() > UNPROVED_TIMEOUT
+            } else if last_progress.elapsed() > scaled(UNPROVED_TIMEOUT)
                 || (self.options.has_limited_rights && self.statuses.each_backend_answered())
             {
                 return Ok(None);
@@ -193,9 +198,11 @@ impl Wait<'_> {
         let mut text = format!("{} of {total} webhooks not ready after {waited}", open.len());
         for (hook, status) in &mut open {
             if matches!(status, HookStatus::Failing(FailureCause::FailedOpen, _))
-                && let Ok(Some(cause)) =
-                    tokio::time::timeout(DIAGNOSIS_TIMEOUT, diagnosis::explain(self.api, hook))
-                        .await
+                && let Ok(Some(cause)) = tokio::time::timeout(
+                    scaled(DIAGNOSIS_TIMEOUT),
+                    diagnosis::explain(self.api, hook),
+                )
+                .await
             {
                 *status = cause;
             }

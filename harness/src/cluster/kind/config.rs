@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 use super::KindOptions;
 use super::node_image::REPOSITORY;
 use crate::support::error::InputError;
+use crate::support::timeouts::scaled;
 use crate::yaml;
 
 /// A kubeadm patch that configures the control plane as the `local` provider does, which cases with
@@ -150,6 +152,18 @@ impl Config {
             Value::from(etcd_tag)
         );
         self.patch_first([images, ASSEMBLED_INIT.into(), ASSEMBLED_KUBELET.into()]);
+    }
+
+    /// Gives the controller manager and the scheduler longer to renew their Leases. They exit when
+    /// they cannot, which happens on a slow machine.
+    pub fn scale_leases(&mut self) {
+        let [lease, renew] = [15, 10].map(|usual| scaled(Duration::from_secs(usual)).as_secs());
+        let arguments = format!(
+            "{{extraArgs: {{leader-elect-lease-duration: {lease}s, leader-elect-renew-deadline: {renew}s}}}}"
+        );
+        self.patch_first([format!(
+            "kind: ClusterConfiguration\ncontrollerManager: {arguments}\nscheduler: {arguments}\n"
+        )]);
     }
 
     /// Puts our patches before the user's, because later patches win.

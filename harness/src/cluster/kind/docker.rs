@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::net::Ipv4Addr;
 use std::path::Path;
 
 use serde::Deserialize;
 
 use crate::support::error::{Doing, Error};
-use crate::support::exec::{Command, ExecError, Output, tail};
+use crate::support::exec::{Command, ExecError, tail};
 
 /// An image that the engine holds.
 #[derive(Debug, Deserialize)]
@@ -56,15 +57,8 @@ pub(super) async fn image(name: &str) -> Result<Option<Image>, Error> {
     }
 }
 
-/// Makes an image of one layer. `settings` are lines of a Dockerfile, such as `ENV` and `LABEL`.
-pub(super) async fn import(layer: &Path, name: &str, settings: &[&str]) -> Result<(), ExecError> {
-    let changes = settings.iter().flat_map(|line| ["--change", line]);
-    let args = ["import"].into_iter().chain(changes).map(OsStr::new);
-    docker(args.chain([layer.as_os_str(), OsStr::new(name)])).run().await.map(drop)
-}
-
-pub(super) async fn tag(image: &str, name: &str) -> Result<(), ExecError> {
-    docker(["tag", "--", image, name]).run().await.map(drop)
+pub(super) async fn load(archive: &Path) -> Result<(), ExecError> {
+    docker(["load".as_ref(), "--input".as_ref(), archive.as_os_str()]).run().await.map(drop)
 }
 
 pub(super) async fn save(names: &[String], archive: &Path) -> Result<(), ExecError> {
@@ -72,14 +66,16 @@ pub(super) async fn save(names: &[String], archive: &Path) -> Result<(), ExecErr
     docker(start.into_iter().chain(names.iter().map(OsStr::new))).run().await.map(drop)
 }
 
-pub(super) async fn remove_images(names: &[String]) -> Result<(), ExecError> {
-    let args = ["rmi", "--"].into_iter().chain(names.iter().map(String::as_str));
-    docker(args).run().await.map(drop)
+/// Returns a command that runs in a container, and reads our standard input.
+pub(super) fn inside(container: &str, command: &[&str]) -> Command {
+    docker(["exec", "--interactive", container].iter().chain(command))
 }
 
-/// Runs a command in a container, and returns its output whatever its exit status.
-pub(super) async fn exec(container: &str, command: &[&str]) -> Result<Output, ExecError> {
-    docker(["exec", container].iter().chain(command)).output().await
+/// Returns the address that the engine's machine has on a container's network, if it has one.
+pub(super) async fn gateway(container: &str) -> Result<Option<Ipv4Addr>, ExecError> {
+    let format = "{{range .NetworkSettings.Networks}}{{.Gateway}} {{end}}";
+    let all = docker(["container", "inspect", "--format", format, container]).run().await?;
+    Ok(all.split_whitespace().find_map(|it| it.parse().ok()))
 }
 
 /// Returns when the container is not running.

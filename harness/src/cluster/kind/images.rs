@@ -4,12 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::program::Kind;
-use super::{docker, reference};
+use super::{containerd, docker, reference};
 use crate::images::{Archive, Entry};
 use crate::support::download::detached;
 use crate::support::error::{Doing, Error, Position};
-use crate::support::exec::tail;
 use crate::support::progress::Progress;
 
 /// An image that is ready to be loaded.
@@ -33,14 +31,14 @@ impl Image {
     pub async fn find(entry: &str, directory: &Path, progress: &Progress) -> Result<Self, Error> {
         match Entry::new(entry, directory)? {
             Entry::Path(path) => detached(move || Self::in_archive(path)).await,
-            Entry::Name { .. } => Self::in_docker(entry, progress).await,
+            Entry::Name { .. } if entry == reference::IMAGE => {
+                Self::in_archive(reference::archive(progress).await?)
+            }
+            Entry::Name { .. } => Self::in_docker(entry).await,
         }
     }
 
-    async fn in_docker(name: &str, progress: &Progress) -> Result<Self, Error> {
-        if name == reference::IMAGE {
-            reference::build(progress).await?;
-        }
+    async fn in_docker(name: &str) -> Result<Self, Error> {
         let Some(image) = docker::image(name).await? else {
             return Err(Error::Setup(format!(
                 "Docker has no image {name}, and none is pulled for kind; build or pull it first"
@@ -59,48 +57,29 @@ impl Image {
         Ok(Self { names, id: archive.id(), archive: Some(path) })
     }
 
-    /// Returns a file that kind can load, which is written to `scratch` if need be.
+    /// Returns a file that a node can load, which is written to `scratch` if need be.
     async fn loadable(&self, scratch: &Path, what: &str) -> Result<PathBuf, Error> {
         let (scratch, copy) = (scratch.to_owned(), scratch.join("image.tar"));
-        let Some(path) = self.archive.clone() else {
-            return docker::save(&self.names, &copy).await.doing(what).map(|()| copy);
+        let path = match &self.archive {
+            Some(path) => path.clone(),
+            None => {
+                let saved = scratch.join("saved.tar");
+                docker::save(&self.names, &saved).await.doing(what).map(|()| saved)?
+            }
         };
         let convert = move || match Archive::open(&path, &scratch)? {
-            archive if archive.is_from_docker => Ok(path),
+            archive if archive.is_loadable => Ok(path),
             archive => archive.save(&copy).map(|()| copy),
         };
         detached(convert).await.doing(what)
     }
 
-    /// Loads the image, then asks each node's own runtime whether it has all of it.
-    pub(super) async fn load(
-        &self,
-        kind: &Kind,
-        cluster: &str,
-        nodes: &[String],
-    ) -> Result<(), Error> {
+    pub(super) async fn load(&self, nodes: &[String]) -> Result<(), Error> {
         let what = format!("load {} into kind", self.names.join(", "));
         let scratch = tempfile::tempdir().doing(&what)?;
         let archive = self.loadable(scratch.path(), &what).await?;
-        kind.load_archive(cluster, &archive).await.doing(&what)?;
-        for node in nodes {
-            // The exit status of this command also depends on other images, and on a snapshotter
-            // that may not be in use, so we read its table instead.
-            let check = ["ctr", "--namespace=k8s.io", "images", "check"];
-            let output = docker::exec(node, &check).await.doing(&what)?;
-            for name in &self.names {
-                let state = match status(&output.stdout, name) {
-                    Some("complete") => continue,
-                    Some(status) => status,
-                    None => "missing",
-                };
-                let said = tail(&output.stderr, 3);
-                let message =
-                    format!("{name} was loaded, but on node {node} it is {state}\n{said}");
-                return Err(Error::Setup(message.trim_end().into()));
-            }
-        }
-        Ok(())
+        let loads = nodes.iter().map(|node| containerd::load(node, &archive, &self.names));
+        futures::future::try_join_all(loads).await.map(drop)
     }
 }
 
@@ -113,35 +92,9 @@ fn tagged(name: &str) -> String {
     }
 }
 
-/// The STATUS of an image in the table that `ctr images check` prints.
-fn status<'a>(table: &'a str, name: &str) -> Option<&'a str> {
-    // The runtime puts the default registry before a name that has none.
-    let has_registry = (name.split_once('/'))
-        .is_some_and(|(first, _)| first == "localhost" || first.contains(['.', ':']));
-    let same = |full: &str| match full.strip_suffix(name) {
-        Some("") => true,
-        Some(start) => !has_registry && start.ends_with('/'),
-        None => false,
-    };
-    let mut rows = table.lines().map(str::split_whitespace);
-    rows.find_map(|mut row| same(row.next()?).then(|| row.nth(2))?)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn an_image_is_found_by_its_whole_name() {
-        let table = "REF TYPE DIGEST STATUS SIZE UNPACKED\n\
-                     hub.example/library/app:1 json sha256:a complete (2/2) 1 MiB/1 MiB true\n\
-                     hub.example/localhost/half:1 json sha256:b complete (2/2) 1 MiB/1 MiB true\n\
-                     localhost/half:1 json sha256:c incomplete (1/2) 1 KiB/1 MiB false\n";
-        assert_eq!(status(table, "app:1"), Some("complete"));
-        assert_eq!(status(table, "localhost/half:1"), Some("incomplete"));
-        assert_eq!(status(table, "pp:1"), None);
-        assert_eq!(status(table, "app:2"), None);
-    }
 
     #[test]
     fn a_port_is_no_tag() {

@@ -1,4 +1,4 @@
-//! The files of an image, as the tar archive that `docker import` takes.
+//! The files of an image, and the archive that is made of them.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -6,19 +6,24 @@ use std::path::Path;
 
 use tar::{Builder, EntryType, Header};
 
+use crate::images::Assembly;
+
 /// An archive being written. Paths inside it are relative, and everything belongs to root.
 pub(super) struct Layer(Builder<BufWriter<File>>);
 
 impl Layer {
-    /// Writes the archive `path` with what `fill` adds, off the async threads.
-    pub async fn write(
-        path: &Path,
+    /// Writes the image `to` with the files that `fill` adds, off the async threads.
+    pub async fn image(
+        assembly: Assembly,
+        to: &Path,
         fill: impl FnOnce(&mut Self) -> io::Result<()> + Send + 'static,
     ) -> io::Result<()> {
-        let mut layer = Self(Builder::new(BufWriter::with_capacity(1 << 20, File::create(path)?)));
+        let (files, to) = (tempfile::NamedTempFile::new()?, to.to_owned());
+        let mut layer = Self(Builder::new(BufWriter::with_capacity(1 << 20, files.reopen()?)));
         tokio::task::spawn_blocking(move || {
             fill(&mut layer)?;
-            layer.0.into_inner()?.flush()
+            layer.0.into_inner()?.flush()?;
+            assembly.write(files.path(), &to)
         })
         .await?
     }

@@ -1,6 +1,7 @@
 //! The `kind` provider: a real cluster in Docker containers.
 
 mod config;
+mod containerd;
 mod docker;
 mod images;
 mod layer;
@@ -8,6 +9,7 @@ mod node_image;
 mod program;
 mod ready;
 mod record;
+mod redirect;
 mod reference;
 mod spec;
 
@@ -16,12 +18,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use containerd::TaskAction;
 pub(crate) use images::Image;
 pub use node_image::{NodeFile, NodeImageOptions, node_image};
-use program::{Create, Kind};
+use program::Create;
 use record::Record;
 pub(crate) use record::remove_blocking;
 pub(crate) use spec::{KindOptions, KindSpec};
@@ -37,8 +42,6 @@ const PRIVILEGE_REFUSED: &str = "unable to apply caps";
 
 /// A kind cluster that is ready. It is deleted with its directory, by [`remove_blocking`].
 pub(crate) struct KindCluster {
-    kind: Kind,
-    name: String,
     nodes: Vec<String>,
     api: Api,
     /// The images that this process has loaded and then found complete on every node.
@@ -112,7 +115,8 @@ impl KindCluster {
             Capability::FuseDevice,
         ]);
         for node in &nodes {
-            let test = docker::exec(node, &["test", "-c", "/dev/fuse"]).await.doing(what)?;
+            let test =
+                docker::inside(node, &["test", "-c", "/dev/fuse"]).output().await.doing(what)?;
             if !test.status.success() {
                 capabilities.remove(&Capability::FuseDevice);
             }
@@ -120,7 +124,7 @@ impl KindCluster {
         let cluster = RunningCluster::new(Provider::Kind, directory, capabilities).await?;
         ready::wait(cluster.api.client(), &nodes, spec.pod_network).await?;
         let api = cluster.api.clone();
-        let this = Arc::new(Self { kind, name, nodes, api, loaded: Mutex::default() });
+        let this = Arc::new(Self { nodes, api, loaded: Mutex::default() });
         Ok((this.clone(), RunningCluster { kind: Some(this), ..cluster }))
     }
 
@@ -141,6 +145,22 @@ impl KindCluster {
         futures::future::select_all(stops).await.0
     }
 
+    /// Acts on each running container of a pod.
+    pub async fn act(&self, pod: &Pod, action: TaskAction) -> Result<(), Error> {
+        let (name, node) = (pod.name_any(), pod.spec.as_ref().and_then(|it| it.node_name.as_ref()));
+        let Some(node) = node.filter(|node| self.nodes.contains(node)) else {
+            return Err(Error::Setup(format!("the pod {name} is on no node of kind")));
+        };
+        let lists =
+            pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
+        let running = (lists.flatten().flatten())
+            .filter(|it| it.state.as_ref().is_some_and(|state| state.running.is_some()))
+            .filter_map(|it| it.container_id.as_deref());
+        let acts = Vec::from_iter(running.map(|id| containerd::act(node, action, id)));
+        let done: Result<(), _> = futures::future::join_all(acts).await.into_iter().collect();
+        done.doing(format_args!("reach the containers of the pod {name}"))
+    }
+
     /// Makes each image usable on every node.
     pub async fn load(&self, images: &[Image], progress: &Progress) -> Result<(), Error> {
         let mut loaded = self.loaded.lock().await;
@@ -152,7 +172,7 @@ impl KindCluster {
             // Even a load that fails may leave these names pointing at the new image, so earlier
             // images of the same names no longer count as loaded.
             loaded.retain(|earlier| !earlier.names.iter().any(|name| image.names.contains(name)));
-            image.load(&self.kind, &self.name, &self.nodes).await?;
+            image.load(&self.nodes).await?;
             loaded.push(image.clone());
         }
         Ok(())

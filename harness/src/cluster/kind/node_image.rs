@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::docker;
 use super::layer::Layer;
 use crate::cluster::binaries;
+use crate::images::{Archive, Assembly};
 use crate::support::error::{Doing, Error};
 use crate::support::exec::Command;
 use crate::support::progress::Progress;
@@ -32,7 +33,7 @@ const NODE_PACKAGES: &str = "base-files,bash,coreutils,dash,findutils,grep,sed,t
 /// The Debian packages of the control plane's image. kube-proxy runs iptables and conntrack, and
 /// they bring in the dynamic loader that the other servers need.
 const CONTROL_PLANE_PACKAGES: &str = "iptables,conntrack,catatonit";
-const PATH: &str = "ENV PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const PATH: &str = "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// A file of the node: its path there without the leading `/`, and its content.
 pub type NodeFile = (&'static Path, &'static [u8]);
@@ -41,9 +42,12 @@ pub type NodeFile = (&'static Path, &'static [u8]);
 #[derive(Debug, Clone, Default, clap::Args)]
 #[non_exhaustive]
 pub struct NodeImageOptions {
-    /// Assemble it again, even if Docker has one made from the same files
+    /// Assemble it again, even if there is one made from the same files
     #[arg(long)]
     pub rebuild: bool,
+    /// Write it to this archive for `docker load`, and do without Docker
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
     /// Take Debian's packages from this mirror [default: mmdebstrap's choice]
     #[arg(long, value_name = "URL", env = "SEAWORTHY_DEBIAN_MIRROR", hide_env_values = true)]
     pub debian_mirror: Option<String>,
@@ -54,18 +58,51 @@ pub(super) fn name() -> String {
     format!("{REPOSITORY}-node:{KUBERNETES}")
 }
 
-/// Puts the node image in Docker, unless it is there already, and returns its name.
+/// Puts the node image in Docker or in an archive, unless it is there already, and returns its name.
 pub async fn node_image(
     files: Vec<NodeFile>,
     options: &NodeImageOptions,
     progress: &Progress,
 ) -> Result<String, Error> {
-    docker::require().await?;
     let inputs = fingerprint(&files);
-    let earlier = docker::image(&name()).await?;
-    if !options.rebuild && earlier.is_some_and(|image| image.label(INPUTS_LABEL) == Some(&inputs)) {
+    let earlier = match &options.output {
+        Some(file) => {
+            Archive::open(file, &std::env::temp_dir()).ok().and_then(|it| it.label(INPUTS_LABEL))
+        }
+        None => {
+            docker::require().await?;
+            docker::image(&name()).await?.and_then(|it| it.label(INPUTS_LABEL).map(String::from))
+        }
+    };
+    if !options.rebuild && earlier.as_ref() == Some(&inputs) {
         return Ok(name());
     }
+    match &options.output {
+        Some(file) => {
+            // The file is replaced only by a whole archive, and a wrong path shows at once.
+            let what = format!("write {}", file.display());
+            let beside = Path::new(".").join(file.with_file_name(""));
+            let partial = tempfile::NamedTempFile::new_in(beside).doing(&what)?;
+            assemble(files, inputs, partial.path(), options, progress).await?;
+            partial.persist(file).doing(&what)?;
+        }
+        None => {
+            let archive = tempfile::NamedTempFile::new().doing("make a scratch file")?;
+            assemble(files, inputs, archive.path(), options, progress).await?;
+            progress.stage("loading it into Docker");
+            docker::load(archive.path()).await.doing("load the node image")?;
+        }
+    }
+    Ok(name())
+}
+
+async fn assemble(
+    files: Vec<NodeFile>,
+    inputs: String,
+    to: &Path,
+    options: &NodeImageOptions,
+    progress: &Progress,
+) -> Result<(), Error> {
     Command::new("mmdebstrap", ["--version"])
         .run()
         .await
@@ -87,15 +124,21 @@ pub async fn node_image(
     let tag = |program| if program == "etcd" { &etcd_tag } else { &version };
     let names = programs.iter().map(|(name, _)| format!("{REPOSITORY}/{name}:{}", tag(*name)));
     let names: Vec<_> = names.chain([format!("{REPOSITORY}/pause:{PAUSE_TAG}")]).collect();
-    let images = control_plane(programs, &names, options, scratch.path()).await?;
+    let images = control_plane(programs, names, options, scratch.path()).await?;
 
     progress.stage("unpacking Debian's packages");
     let root = debian(NODE_PACKAGES, options, scratch.path()).await?;
     progress.stage("assembling the node's image");
-    let layer = scratch.path().join("node.tar");
+    let assembly = Assembly {
+        names: vec![name()],
+        env: vec![PATH.into(), "container=docker".into()],
+        entrypoint: vec!["/usr/local/bin/entrypoint"],
+        labels: [(LAYOUT_LABEL, LAYOUT.into()), (ETCD_LABEL, etcd_tag), (INPUTS_LABEL, inputs)]
+            .into(),
+    };
     let programs =
         [("kubeadm", agents.kubeadm), ("kubelet", agents.kubelet), ("kubectl", agents.kubectl)];
-    Layer::write(&layer, move |layer| {
+    Layer::image(assembly, to, move |layer| {
         layer.extend(&root, |path| wanted(path) && files.iter().all(|(own, _)| *own != path))?;
         finish_debian(layer, &programs)?;
         layer.link("var/run", "../run")?;
@@ -107,42 +150,32 @@ pub async fn node_image(
         layer.copy("kind/control-plane.tar", 0o644, &images)
     })
     .await
-    .doing("write the node's files")?;
-    let settings = [
-        PATH,
-        "ENV container=docker",
-        r#"ENTRYPOINT ["/usr/local/bin/entrypoint"]"#,
-        &format!("LABEL {LAYOUT_LABEL}={LAYOUT} {ETCD_LABEL}={etcd_tag} {INPUTS_LABEL}={inputs}"),
-    ];
-    docker::import(&layer, &name(), &settings).await.doing("import the node image")?;
-    Ok(name())
+    .doing("write the node's files")
 }
 
-/// Builds one image, and saves it to an archive under all of `names`. One is enough, because each
+/// Writes one image to an archive under all of `names`. One is enough, because each
 /// static pod names its own program and only the sandbox runs the entrypoint.
 async fn control_plane(
     programs: Vec<(&'static str, PathBuf)>,
-    names: &[String],
+    names: Vec<String>,
     options: &NodeImageOptions,
     scratch: &Path,
 ) -> Result<PathBuf, Error> {
     let what = "assemble the control plane's image";
     let root = debian(CONTROL_PLANE_PACKAGES, options, scratch).await?;
-    let layer = scratch.join("servers.tar");
-    Layer::write(&layer, move |layer| {
+    let assembly = Assembly {
+        names,
+        env: vec![PATH.into()],
+        entrypoint: vec!["/usr/bin/catatonit", "-P"],
+        ..Assembly::default()
+    };
+    let archive = scratch.join("control-plane.tar");
+    Layer::image(assembly, &archive, move |layer| {
         layer.extend(&root, wanted)?;
         finish_debian(layer, &programs)
     })
     .await
     .doing(what)?;
-    let settings = [PATH, r#"ENTRYPOINT ["/usr/bin/catatonit", "-P"]"#];
-    docker::import(&layer, &names[0], &settings).await.doing(what)?;
-    for name in &names[1..] {
-        docker::tag(&names[0], name).await.doing(what)?;
-    }
-    let archive = scratch.join("control-plane.tar");
-    let saved = docker::save(names, &archive).await;
-    saved.and(docker::remove_images(names).await).doing(what)?;
     Ok(archive)
 }
 

@@ -71,12 +71,6 @@ impl Kind {
         Ok(nodes)
     }
 
-    /// Loads an image archive into every node. `kind load docker-image` is not used, because it
-    /// skips an image that a node lists but does not fully have.
-    pub async fn load_archive(&self, name: &str, archive: &Path) -> Result<(), ExecError> {
-        self.on(["load", "image-archive"], name, &[archive.as_os_str()]).run().await.map(drop)
-    }
-
     /// Exports the nodes' logs. Even if it fails, it leaves what it could collect.
     pub async fn export_logs(&self, name: &str, directory: &Path) -> Result<(), ExecError> {
         self.on(["export", "logs"], name, &[directory.as_os_str()]).run().await.map(drop)

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
 use crate::support::error::Error;
+use crate::support::timeouts::scaled;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(300);
 const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
@@ -25,7 +26,7 @@ pub(super) async fn wait(
     nodes: &[String],
     pod_network: bool,
 ) -> Result<(), Error> {
-    let deadline = Instant::now() + READY_TIMEOUT;
+    let deadline = Instant::now() + scaled(READY_TIMEOUT);
     let accounts = kube::Api::<ServiceAccount>::namespaced(client.clone(), "default");
     until(accounts, deadline, |accounts| {
         let found = accounts.iter().any(|account| account.name_any() == "default");
@@ -99,7 +100,7 @@ where
             Err(error) => error.to_string(),
         };
     }
-    let timeout = humantime::format_duration(READY_TIMEOUT);
+    let timeout = humantime::format_duration(scaled(READY_TIMEOUT));
     Err(Error::Setup(format!("the kind cluster is not ready after {timeout}: {last}")))
 }
 

@@ -12,6 +12,7 @@ use crate::cluster::binaries;
 use crate::cluster::binaries::Tool;
 use crate::support::error::{Doing, Error, InputError};
 use crate::support::progress::Progress;
+use crate::support::timeouts::Scale;
 
 /// The shape of a new kind cluster.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::Args)]
@@ -61,6 +62,9 @@ impl KindSpec {
     pub async fn new(options: &KindOptions, progress: &Progress) -> Result<Self, Error> {
         let mut config = Config::new(options)?;
         let (as_asked, pod_network) = (config.clone(), config.has_default_network());
+        if Scale::current().is_some() {
+            config.scale_leases();
+        }
         docker::require().await?;
 
         let default = (!config.names_an_image()).then(node_image::name);

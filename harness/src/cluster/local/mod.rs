@@ -27,6 +27,7 @@ use crate::support::backoff::Backoff;
 use crate::support::child::Child;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::{shell_line, tail};
+use crate::support::timeouts::scaled;
 
 const BOOT_TIMEOUT: Duration = Duration::from_secs(180);
 
@@ -256,10 +257,11 @@ impl Server {
             }
         };
         let passed = tokio::select! {
-            passed = tokio::time::timeout(BOOT_TIMEOUT, checks) => passed,
+            passed = tokio::time::timeout(scaled(BOOT_TIMEOUT), checks) => passed,
             failure = self.failure() => return Err(failure),
         };
-        passed.map_err(|_| self.explain(&format!("was not ready after {BOOT_TIMEOUT:?} ({last})")))
+        let limit = scaled(BOOT_TIMEOUT);
+        passed.map_err(|_| self.explain(&format!("was not ready after {limit:?} ({last})")))
     }
 
     async fn failure(&self) -> Error {

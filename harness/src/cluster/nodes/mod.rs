@@ -29,7 +29,7 @@ use crate::support::error::{Doing, Error};
 pub(crate) const POD_OUTCOME: &str = "seaworthy.dev/pod-outcome";
 
 /// The label that every simulated node has, with the value `true`.
-const SIMULATED: &str = "seaworthy.dev/simulated";
+pub(crate) const SIMULATED: &str = "seaworthy.dev/simulated";
 
 /// The label and the taint that reserve a node for the namespace that is their value.
 pub(crate) const RESERVED: &str = "seaworthy.dev/namespace";

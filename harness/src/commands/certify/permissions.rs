@@ -134,6 +134,10 @@ impl Setting<'_> {
                 SystemUse::Metrics => {
                     permissions.rights.extend(rights(home, "", "pods/proxy", &["get"]))
                 }
+                SystemUse::Serving => {
+                    permissions.rights.extend(rights(home, "", "pods/proxy", &["get"]));
+                    permissions.rights.extend(rights(home, "", "services", &["get"]));
+                }
                 SystemUse::Http(method) => {
                     permissions.rights.extend(rights(home, "", "pods/proxy", &[method.verb()]));
                     permissions.consents.extend((!method.is_safe()).then_some(Consent::Disturb));

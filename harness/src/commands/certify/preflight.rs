@@ -25,6 +25,7 @@ use crate::report::certificate::{Certificate, Image};
 use crate::supervisor::cluster_lease::ClusterLease;
 use crate::support::error::{Doing, Error, InputError};
 use crate::support::progress::Progress;
+use crate::support::timeouts::Scale;
 use crate::system::ready::Workload;
 use crate::system::request::ObserveOnly;
 
@@ -104,6 +105,10 @@ impl Preflight {
             limits: vec![info.traits().limits.to_owned()],
             ..Self::default()
         };
+        found.limits.extend(
+            Scale::current()
+                .map(|scale| format!("every timeout was {scale} times as long as the suites say")),
+        );
         progress.say(format_args!("server: {}\nidentity: {}", found.server, found.identity));
         if foreign {
             check_health(api, namespace).await?;

@@ -16,6 +16,7 @@ use crate::report::{CaseReport, Verdict};
 use crate::supervisor::cluster_lease::Turn;
 use crate::supervisor::system_handle::SystemHandle;
 use crate::support::error::{Doing, Error, InputError};
+use crate::support::timeouts::scaled;
 
 const RESTART: Duration = Duration::from_secs(180);
 /// How long a new process gets to open its first watch.
@@ -161,7 +162,7 @@ impl<'a> TrialRunner<'a> {
         if !self.watchless {
             let watches =
                 session.until(|it| it.traffic.iter().any(|it| it.message.call.verb == Verb::Watch));
-            self.watchless = tokio::time::timeout(START, watches).await.is_err();
+            self.watchless = tokio::time::timeout(scaled(START), watches).await.is_err();
         }
         session.quiet(rest, || 0).await?;
         Ok(Some(session))
@@ -253,7 +254,7 @@ fn system_of(runner: &Runner) -> Result<&SystemHandle, Error> {
 
 async fn restart(system: &SystemHandle) -> Result<(), Error> {
     for process in system.processes() {
-        let restarted = system.restart(&process, None, RestartUntil::Proved, RESTART).await;
+        let restarted = system.restart(&process, None, RestartUntil::Proved, scaled(RESTART)).await;
         restarted.map_err(|error| Error::Setup(error.to_string()))?;
     }
     Ok(())

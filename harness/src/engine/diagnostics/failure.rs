@@ -3,27 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Event;
-use kube::api::ListParams;
-
+use super::warnings;
 use crate::engine::context::Context;
+use crate::engine::fault::Fault;
 use crate::engine::secret_watch::SecretWatch;
 use crate::report::Finding;
+use crate::support::timeouts::scaled;
 
 pub(crate) const QUICKLY: Duration = Duration::from_secs(10);
-const EVENTS: usize = 5;
 const WRITES: usize = 5;
 const LOG_LINES: usize = 8;
-const ENDPOINTS_REFUSED: [&str; 3] =
-    ["FailedToCreateEndpoint", "FailedToUpdateEndpoint", "FailedToUpdateEndpointSlices"];
 
 /// Adds the events and log lines that can be read quickly. The verdict does not depend on them.
-pub(crate) async fn gather(context: &Context, finding: &mut Finding) {
+pub(crate) async fn gather(context: &Context, fault: Option<&Fault>, finding: &mut Finding) {
     let (events, logs) = tokio::join!(
-        tokio::time::timeout(QUICKLY, events(context)),
-        tokio::time::timeout(QUICKLY, logs(context))
+        tokio::time::timeout(scaled(QUICKLY), warnings::explaining(context, fault)),
+        tokio::time::timeout(scaled(QUICKLY), logs(context))
     );
-    finding.events = events.ok().flatten().unwrap_or_default();
+    finding.events = events.unwrap_or_default();
     finding.logs = logs.ok().flatten().unwrap_or_default();
     finding.requests = writes(context).unwrap_or_default();
 
@@ -31,7 +28,7 @@ pub(crate) async fn gather(context: &Context, finding: &mut Finding) {
         learn_secrets(context).await;
         context.secrets.get()?.catch_up().await.ok()
     };
-    let _ = tokio::time::timeout(QUICKLY, learning).await;
+    let _ = tokio::time::timeout(scaled(QUICKLY), learning).await;
 }
 
 /// Starts to learn the values of Secrets, and must be called before the case's first step. A
@@ -42,7 +39,7 @@ pub(crate) async fn watch_secrets(context: &Context) {
     let start = async |namespace| {
         crate::cluster::kubeconfig::learn_credentials(&environment.cluster.kubeconfig);
         let starting =
-            tokio::time::timeout(QUICKLY, SecretWatch::start(&environment.api, namespace));
+            tokio::time::timeout(scaled(QUICKLY), SecretWatch::start(&environment.api, namespace));
         starting.await.ok().and_then(Result::ok).map(Arc::new).ok_or(())
     };
     let watch = match environment.is_own_cluster() {
@@ -62,29 +59,6 @@ pub(super) async fn learn_secrets(context: &Context) -> Option<()> {
         entry.change.object().inspect(|object| crate::support::secrets::learn(&object.0));
     }
     context.secrets.get()?.refresh().await.ok()
-}
-
-async fn events(context: &Context) -> Option<Vec<String>> {
-    let api = kube::Api::<Event>::namespaced(
-        context.environment.api.client().clone(),
-        &context.namespace,
-    );
-    let mut events =
-        api.list(&ListParams::default().fields("type=Warning").limit(500)).await.ok()?.items;
-    // Kubernetes' controllers are refused the endpoints of simulated pods, which we write for them.
-    if context.environment.cluster.traits().is_host_processes {
-        events.retain(|event| !ENDPOINTS_REFUSED.contains(&event.reason.as_deref().unwrap_or("")));
-    }
-    events.sort_by_key(|event| {
-        event.metadata.resource_version.as_ref().and_then(|version| version.parse::<u128>().ok())
-    });
-    let lines = events.into_iter().map(|event| {
-        let parts =
-            [event.involved_object.kind, event.involved_object.name, event.reason, event.message];
-        let [kind, name, reason, message] = parts.map(Option::unwrap_or_default);
-        format!("{kind} {name}: {reason}: {message}")
-    });
-    Some(last(lines.collect(), EVENTS))
 }
 
 /// A case that ran alone owns the whole log. Beside others, its lines are those that name its namespace.

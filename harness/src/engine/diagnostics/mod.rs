@@ -3,6 +3,7 @@
 pub(crate) mod failure;
 pub(crate) mod simulation;
 pub(crate) mod timeline;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
@@ -16,6 +17,7 @@ use crate::api::{Object, Request};
 use crate::format::system::LogLine;
 use crate::report::files::EVIDENCE;
 use crate::report::{CaseReport, Lane, Moment};
+use crate::support::timeouts::scaled;
 
 /// The most moments that each lane keeps, for a case that passed and for any other.
 const MOMENTS: (usize, usize) = (50, 300);
@@ -39,7 +41,8 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
         }
         (objects, events.unwrap_or_default(), lines.unwrap_or_default())
     };
-    let Ok((objects, events, lines)) = tokio::time::timeout(Duration::from_secs(20), fetch).await
+    let Ok((objects, events, lines)) =
+        tokio::time::timeout(scaled(Duration::from_secs(20)), fetch).await
     else {
         return;
     };

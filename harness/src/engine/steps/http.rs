@@ -18,6 +18,7 @@ use crate::format::system::{HttpCall, HttpReply};
 use crate::format::verbs::http::{HttpStep, Receiver};
 use crate::format::verbs::pod_choice::Reached;
 use crate::support::backoff::Backoff;
+use crate::support::timeouts::scaled;
 
 /// The least time that one request gets, however little of the step's timeout is left.
 const LEAST_TIME: Duration = Duration::from_secs(5);
@@ -38,7 +39,8 @@ pub(super) async fn run(
     let deadline = Instant::now() + frame.timeout;
     let mut backoff = Backoff::up_to(Duration::from_millis(250));
     loop {
-        let ended = timeout_at(deadline.max(Instant::now() + LEAST_TIME), exchange.run()).await;
+        let ended =
+            timeout_at(deadline.max(Instant::now() + scaled(LEAST_TIME)), exchange.run()).await;
         match ended.unwrap_or_else(|_| Err(exchange.unanswered("no reply came in time"))) {
             Err(fault) if fault.blame == Blame::System && call.method.is_safe() => {
                 if Instant::now() >= deadline {

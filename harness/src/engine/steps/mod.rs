@@ -38,6 +38,7 @@ use crate::format::step::{Resolved, WrittenStep};
 use crate::format::verbs::Action;
 use crate::format::verbs::check::Span;
 use crate::format::verbs::failover::FailoverVerb;
+use crate::support::timeouts::scaled;
 use crate::yaml::Node;
 
 pub(super) fn run_all<'a>(
@@ -133,7 +134,7 @@ async fn run_once(
         scope,
         floor: outer.floor.take(),
         names: outer.names.iter().cloned().chain(name).collect(),
-        timeout: timeout.unwrap_or(outer.timeout),
+        timeout: timeout.map_or(outer.timeout, scaled),
         transcript: outer.transcript.clone(),
     };
     let origin = &Origin { at: step.at().clone(), verb: step.verb, names: frame.names.clone() };

@@ -17,6 +17,7 @@ use crate::engine::fault::Fault;
 use crate::format::verbs::caller::Caller;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Position, suggest};
+use crate::support::timeouts::scaled;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 /// How long the authorizer may take to learn of a binding.
@@ -110,7 +111,8 @@ async fn await_rule(
     };
     let review = SubjectAccessReview { spec, ..Default::default() };
     let reviews = kube::Api::all(context.environment.api.client().clone());
-    let (deadline, mut backoff) = (Instant::now() + PATIENCE, Backoff::up_to(PATIENCE / 300));
+    let (deadline, mut backoff) =
+        (Instant::now() + scaled(PATIENCE), Backoff::up_to(scaled(PATIENCE) / 300));
     loop {
         let answer: SubjectAccessReview =
             reviews.create(&PostParams::default(), &review).await.map_err(ApiError::unreachable)?;

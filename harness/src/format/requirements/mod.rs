@@ -83,6 +83,8 @@ pub(crate) enum SystemUse {
     Logs,
     Metrics,
     Restart,
+    /// It asks the pods directly whether they serve their webhooks.
+    Serving,
     Stop,
     /// It looks for the replica that leads.
     Leases,

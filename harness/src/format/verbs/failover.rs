@@ -77,7 +77,7 @@ impl Definition for Failover {
         };
         self.target.require(how, step);
         if let FailoverVerb::Disrupt(disruption) = self.verb {
-            // A real node can only stop a whole workload. The rest needs programs that we run.
+            // On another's nodes we can only stop a whole workload.
             step.requirements.uses_proxy |=
                 self.is_for_one || !matches!(disruption, Disruption::Stop(_));
             return step.refuse_in_setup();

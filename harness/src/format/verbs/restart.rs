@@ -37,6 +37,9 @@ impl Definition for Restart {
 
     fn require(&self, step: &mut Visit) -> Result<(), InputError> {
         self.target.require(SystemUse::Restart, step);
+        if self.until == RestartUntil::PodReady {
+            self.target.require(SystemUse::Serving, step);
+        }
         Ok(())
     }
 }

@@ -35,7 +35,13 @@ pub(crate) struct Command {
     environment: Option<Vec<(OsString, OsString)>>,
     /// Changes to the environment; `None` removes a variable.
     variables: BTreeMap<String, Option<OsString>>,
-    stdin: Option<Vec<u8>>,
+    stdin: Option<Input>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Input {
+    Bytes(Vec<u8>),
+    File(OsString),
 }
 
 /// The exit status and the output of a program that has ended.
@@ -91,14 +97,19 @@ impl Command {
     }
 
     pub fn stdin(self, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { stdin: Some(bytes.into()), ..self }
+        Self { stdin: Some(Input::Bytes(bytes.into())), ..self }
+    }
+
+    pub fn stdin_file(self, path: &Path) -> Self {
+        Self { stdin: Some(Input::File(path.into())), ..self }
     }
 
     fn expression(&self) -> duct::Expression {
         let command = duct::cmd(&self.program, &self.args);
         let command = self.dir.iter().fold(command, |command, dir| command.dir(dir));
         let command = match &self.stdin {
-            Some(bytes) => command.stdin_bytes(bytes.clone()),
+            Some(Input::Bytes(bytes)) => command.stdin_bytes(bytes.clone()),
+            Some(Input::File(path)) => command.stdin_path(path),
             None => command.stdin_null(),
         };
         let command = self.variables.iter().fold(command, |command, (name, value)| match value {

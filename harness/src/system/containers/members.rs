@@ -14,6 +14,7 @@ use crate::format::system::Disruption;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 use crate::system::Scrape;
 use crate::system::host::EXIT_TIMEOUT;
 use crate::system::kubelet::probe::Check;
@@ -152,7 +153,7 @@ impl RunningPod {
                 let judged = async {
                     drop(states.wait_for(|it| it.containers[name].tree != Some(tree)).await)
                 };
-                tokio::time::timeout(EXIT_TIMEOUT, judged).await.doing(&looking)?;
+                tokio::time::timeout(scaled(EXIT_TIMEOUT), judged).await.doing(&looking)?;
             }
         }
         Ok(())

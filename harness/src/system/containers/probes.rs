@@ -13,6 +13,7 @@ use super::runtime::Launch;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::shell_line;
+use crate::support::timeouts::scaled;
 use crate::system::kubelet::probe::{Check, TIMEOUT, probed_port};
 use crate::system::kubelet::variables::expand_exactly;
 
@@ -146,7 +147,7 @@ impl Probes<'_> {
         match action {
             Action::Ask(check) => check.run().await.map(drop),
             Action::Exec(words) => {
-                timeout(TIMEOUT, self.exec(words)).await.doing("run the probe")?
+                timeout(scaled(TIMEOUT), self.exec(words)).await.doing("run the probe")?
             }
         }
     }

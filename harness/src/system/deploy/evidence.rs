@@ -7,6 +7,7 @@ use futures::future::join_all;
 use super::Deployment;
 use crate::api::Request;
 use crate::support::secrets;
+use crate::support::timeouts::scaled;
 use crate::system::pods::Pods;
 
 const QUICKLY: Duration = Duration::from_secs(10);
@@ -19,9 +20,8 @@ impl Deployment {
             (&self.request(), &self.cluster.api, self.cluster.provider.traits());
         let read_pods = async {
             if traits.runs_containers && request.options.observe_only.is_none() {
-                let all =
-                    Pods::among(self.workloads(), request, api, &self.log, &self.expected_exits);
-                let all = all.await.unwrap_or_default();
+                let all = Pods::among(self.workloads(), request, &self.pods_context()).await;
+                let all = all.unwrap_or_default();
                 join_all(all.iter().map(Pods::read_logs)).await;
             }
         };
@@ -33,7 +33,8 @@ impl Deployment {
             all.objects.iter().for_each(|secret| secrets::learn(&secret.0));
             Some(())
         };
-        _ = tokio::time::timeout(QUICKLY, futures::future::join(read_pods, learn_secrets)).await;
+        _ = tokio::time::timeout(scaled(QUICKLY), futures::future::join(read_pods, learn_secrets))
+            .await;
         secrets::scrub(&self.log.whole())
     }
 }

@@ -1,6 +1,7 @@
 //! One deployment of a system, inside the supervisor.
 
 mod evidence;
+mod redirect;
 mod replicas;
 mod stages;
 mod start;
@@ -15,13 +16,14 @@ use futures::FutureExt;
 use futures::future::{join_all, select_all, try_join_all};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::containers::Kubelet;
 use super::host::Host;
 use super::install::Installation;
 use super::kubelet::exits::{ExpectedExits, Permit};
 use super::log::Log;
-use super::pods::Pods;
+use super::pods::{self, Pods, Switches};
 use super::request::DeployRequest;
 use super::{LogCursor, Scrape, spread};
 use crate::api::Api;
@@ -74,7 +76,7 @@ pub(crate) struct Deployment {
     api: Api,
     unproved: OnceLock<Vec<String>>,
     files: PathBuf,
-    installation: Installation,
+    installation: Arc<Installation>,
     nodes: Mutex<spread::Nodes>,
     /// It runs the containers where nodes are simulated.
     kubelet: OnceLock<Kubelet>,
@@ -83,6 +85,9 @@ pub(crate) struct Deployment {
     permits: std::sync::Mutex<Vec<Permit>>,
     first_builds: upgrade::Builds,
     proxy: OnceLock<Proxy>,
+    /// It is set while the pods on real nodes are led to the proxy.
+    redirect: OnceLock<AbortOnDropHandle<()>>,
+    switches: Switches,
 }
 
 impl Deployment {
@@ -106,15 +111,21 @@ impl Deployment {
             log: Arc::default(),
             files: cluster.dir.join("system"),
             cluster,
-            installation: Installation::default(),
+            installation: Arc::default(),
             nodes: Mutex::default(),
             proxy: OnceLock::new(),
+            redirect: OnceLock::new(),
+            switches: Switches::default(),
         }
     }
 
     pub fn summary(&self) -> Summary {
+        let has_senders = self.redirect.get().is_some()
+            || self.kubelet.get().is_some()
+            || !self.hosts().is_empty();
+        let proxy = self.proxy.get().filter(|_| has_senders);
         Summary {
-            proxy: self.proxy.get().map(|proxy| proxy.socket().to_owned()),
+            proxy: proxy.map(|proxy| proxy.socket().to_owned()),
             unproved: self.unproved.get().cloned().unwrap_or_default(),
             processes: self.names(),
             is_current: true,
@@ -227,6 +238,11 @@ impl Deployment {
 
     fn pods(&self) -> Vec<Arc<Pods>> {
         self.parts.borrow().pods.clone()
+    }
+
+    fn pods_context(&self) -> pods::Context<'_> {
+        let Self { api, log, expected_exits, switches, .. } = self;
+        pods::Context { api, log, expected_exits, switches, kind: self.cluster.kind.as_ref() }
     }
 
     /// The names of all that is meant to keep running.

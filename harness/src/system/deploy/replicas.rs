@@ -1,6 +1,5 @@
 //! What steps do to the replicas of a deployed system, and how those come back.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -15,21 +14,22 @@ use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
 use crate::system::kubelet::disruption::Disrupted;
 use crate::system::kubelet::exits::Permit;
-use crate::system::pods::{Pods, ScaledDown, holds_lease};
+use crate::system::pods::{self, holds_lease};
 use crate::system::{HeldLease, Replica};
+use crate::webhooks;
 
 /// What must be undone when a disruption ends.
 #[derive(Default)]
 pub(crate) struct Outage {
     here: Option<Disrupted>,
-    on_nodes: Option<(Arc<Pods>, ScaledDown)>,
+    on_nodes: Option<pods::Outage>,
 }
 
 impl Outage {
     pub async fn end(self) -> Result<(), Error> {
         drop(self.here);
         match self.on_nodes {
-            Some((pods, count)) => pods.scale_back(count).await,
+            Some(outage) => outage.end().await,
             None => Ok(()),
         }
     }
@@ -68,7 +68,8 @@ impl Deployment {
 
     fn holds(&self, replica: &Replica, lease: &Lease) -> bool {
         let Some(spec) = &lease.spec else { return false };
-        match self.proxy.get().filter(|_| replica.remote_namespace.is_none()) {
+        let is_proxied = replica.remote_namespace.is_none() || self.redirect.get().is_some();
+        match self.proxy.get().filter(|_| is_proxied) {
             _ if spec.holder_identity.as_deref().unwrap_or_default().is_empty() => false,
             Some(proxy) => proxy.author_of(&lease.metadata).is_some_and(|(sender, time)| {
                 (&sender.process, &sender.replica) == (&replica.process, &replica.name)
@@ -78,7 +79,7 @@ impl Deployment {
         }
     }
 
-    /// Takes one replica that we run out of service, or stops a whole workload on real nodes.
+    /// Takes one replica out of service, or stops a whole workload on real nodes.
     /// `outage` is filled as soon as there is anything to undo, even if this is then cancelled.
     pub async fn disrupt(
         &self,
@@ -89,18 +90,18 @@ impl Deployment {
     ) -> Result<(), Error> {
         // The disruption would hide a crash that has not been reported yet.
         self.death().await?.map_or(Ok(()), Err)?;
-        match (self.find(process)?, replica, how) {
+        let is_whole_stop = replica.is_none() && matches!(how, Disruption::Stop(_));
+        match (self.find(process)?, replica) {
             (Found::Host(host), ..) => outage.here = Some(host.disrupt(how).await?),
-            (Found::Containers(kubelet), Some(replica), _) => {
+            (Found::Containers(kubelet), Some(replica)) => {
                 outage.here = Some(kubelet.disrupt(process, replica, how).await?)
             }
-            (Found::Pods(pods), None, Disruption::Stop(signal)) => {
-                outage.on_nodes = Some((pods.clone(), pods.prepare_stop().await?));
-                pods.stop(signal).await?;
+            (Found::Pods(pods), ..) if is_whole_stop || self.redirect.get().is_some() => {
+                outage.on_nodes.insert(pods::Outage::new(pods)).begin(replica, how).await?
             }
             _ => {
                 return Err(Error::Setup(format!(
-                    "`{process}` runs on real nodes, where it can only be restarted, or stopped as a whole"
+                    "`{process}` does not pass through the proxy, so it can only be restarted, or stopped as a whole"
                 )));
             }
         }
@@ -183,21 +184,31 @@ impl Deployment {
             };
             Error::Unanswered(format!("{timeout:?} after its restart, {reason}"))
         })??;
-        if until == RestartUntil::Proved && !self.has_process_down() {
-            let left = deadline.saturating_duration_since(Instant::now());
-            self.prove(left, &Progress::hidden()).await?;
+        let left = deadline.saturating_duration_since(Instant::now());
+        match (until, self.find(process)?) {
+            (RestartUntil::Proved, _) if !self.has_process_down().await? => {
+                self.prove(left, &Progress::hidden()).await?;
+            }
+            (RestartUntil::PodReady, Found::Pods(pods)) => {
+                let (settings, pods) = (&self.request().spec.webhooks, pods.live().await?);
+                let has_limited_rights = self.request().options.observe_only.is_some();
+                let routed =
+                    webhooks::await_routes(&self.api, settings, &pods, has_limited_rights, left);
+                Box::pin(routed).await?;
+            }
+            _ => {}
         }
         Ok(())
     }
 
     /// Whether steps have taken every replica of some process out of service. Its webhooks cannot
     /// be expected to answer then.
-    fn has_process_down(&self) -> bool {
-        let all = self.local_replicas();
+    async fn has_process_down(&self) -> Result<bool, Error> {
+        let all = self.replicas(false).await?;
         let is_down = |process: &String| {
             all.iter().filter(|it| it.process == *process).all(|it| it.disruption.is_some())
         };
-        all.iter().any(|replica| is_down(&replica.process))
-            || self.pods().iter().any(|pods| pods.is_stopped())
+        Ok(all.iter().any(|replica| is_down(&replica.process))
+            || self.pods().iter().any(|pods| pods.is_stopped()))
     }
 }

@@ -103,7 +103,7 @@ impl Deployment {
         let has_pods = programs.containers.bubblewrap.is_some();
         let tokens = admin.token.is_some()
             || programs.launches.iter().all(|it| it.process.replaces.is_some());
-        let is_used = has_pods || !programs.launches.is_empty();
+        let is_used = has_pods || !programs.launches.is_empty() || !programs.images.is_empty();
         if !is_used || !tokens || !self.cluster.capabilities.contains(&Capability::Proxy) {
             return Ok(None);
         }

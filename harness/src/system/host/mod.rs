@@ -31,6 +31,7 @@ use crate::format::system::{Disruption, HttpCall, HttpReply};
 use crate::proxy::Entrance;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::Tree;
+use crate::support::timeouts::scaled;
 use kubelet::Kubelet;
 pub(crate) use stand_in::hand_over;
 
@@ -198,7 +199,8 @@ impl Host {
         {
             // Only the kubelet task knows whether this exit was asked for, so we wait for its
             // report.
-            let report = tokio::time::timeout(EXIT_TIMEOUT, self.when(|it| it.tree != latest));
+            let report =
+                tokio::time::timeout(scaled(EXIT_TIMEOUT), self.when(|it| it.tree != latest));
             return Ok(report.await.doing(&looking)?.err());
         }
         Ok(self.reporter.0.borrow().died.clone())

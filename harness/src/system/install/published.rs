@@ -10,6 +10,7 @@ use super::defined_kind;
 use crate::api::{Api, DocumentCache, Object};
 use crate::matching::{Schema, Schemas};
 use crate::support::backoff::Backoff;
+use crate::support::timeouts::scaled;
 
 /// The server leaves a few fields out of what it publishes, so the wait must end by itself.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -17,7 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Returns when the published schemas have every field of these objects' CRDs. Until then, a check
 /// on a new field would be refused as a typo.
 pub(crate) async fn await_published(api: &Api, objects: &[Arc<Object>]) {
-    let (documents, deadline) = (DocumentCache::<Schemas>::default(), Instant::now() + PATIENCE);
+    let (documents, deadline) =
+        (DocumentCache::<Schemas>::default(), Instant::now() + scaled(PATIENCE));
     let mut backoff = Backoff::up_to(Duration::from_millis(200));
     for (crd, (group, kind)) in objects.iter().filter_map(|it| Some((it, defined_kind(it)?))) {
         let versions = crd.0["spec"]["versions"].as_array().into_iter().flatten();

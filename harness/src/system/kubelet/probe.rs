@@ -18,6 +18,7 @@ use crate::cluster::tunnel::{Connect, Stream};
 use crate::format::system::process::{Endpoint, Scheme};
 use crate::format::system::{HttpCall, HttpReply};
 use crate::support::error::{Doing, Error};
+use crate::support::timeouts::scaled;
 
 /// The timeout of one check. It is far more than a probe's usual second, so that a busy machine
 /// does not make a program unready.
@@ -127,7 +128,7 @@ impl Check {
             }
         };
         let asking = format!("reach {place}");
-        let answer = tokio::time::timeout(TIMEOUT, exchange).await.doing(&asking)?;
+        let answer = tokio::time::timeout(scaled(TIMEOUT), exchange).await.doing(&asking)?;
         let answer = answer.map_err(std::io::Error::other).doing(&asking)?;
         answer.map_err(|status| Error::Setup(format!("{place} answered {status}")))
     }

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 use kube::runtime::{WatchStreamExt, watcher};
 
-use super::{LogSource, containers};
+use super::{LogSource, containers, owns};
 use crate::support::error::Error;
 use crate::support::sync::locked;
 use crate::system::kubelet::exits::ExpectedExits;
@@ -51,14 +51,14 @@ impl Restarts {
     }
 
     pub async fn death_in(&self, pod: &Pod, source: &LogSource) -> Option<Error> {
-        if self.expected.includes(&source.name) {
+        if self.expected.includes_replica(&source.name, &pod.name_any()) {
             self.excuse(pod);
         }
         let restarted = |it: &&ContainerStatus| {
             it.restart_count
                 > locked(&self.known).get(&(pod.uid(), it.name.clone())).copied().unwrap_or(0)
         };
-        let container = containers(pod).find(restarted).filter(|_| source.owns(pod))?;
+        let container = containers(pod).find(restarted).filter(|_| owns(&source.workload, pod))?;
         let last = container.last_state.as_ref().and_then(|state| state.terminated.as_ref());
         let code = last.map(|last| format!(" with {}", last.exit_code)).unwrap_or_default();
         let log = previous_log(&source.pods(), &pod.name_any(), &container.name).await;

@@ -2,7 +2,9 @@
 //! notices when it dies.
 
 mod death;
+mod links;
 mod logs;
+mod outage;
 mod replicas;
 mod tail;
 
@@ -13,7 +15,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
-use kube::api::{DeleteParams, ListParams, Preconditions};
+use kube::api::ListParams;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -24,13 +26,16 @@ use super::log::Log;
 use super::ready::{Kind, Workload};
 use super::request::DeployRequest;
 use crate::api::{Api, Request};
+use crate::cluster::kind::KindCluster;
 use crate::format::system::process::{Endpoint, Process, Scheme};
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::support::sync::locked;
 use death::Restarts;
+pub(super) use links::Switches;
 use logs::Logs;
-pub(super) use replicas::{ScaledDown, holds_lease};
+pub(super) use outage::Outage;
+pub(super) use replicas::holds_lease;
 
 /// The pods of one workload.
 pub(crate) struct Pods {
@@ -40,8 +45,22 @@ pub(crate) struct Pods {
     restarts: Arc<Restarts>,
     /// How many replicas we have scaled it to, until they are there.
     wanted: std::sync::Mutex<Option<usize>>,
+    /// It is held while the workload is scaled.
+    scaling: Mutex<()>,
+    switches: Switches,
+    kind: Option<Arc<KindCluster>>,
     death: watch::Sender<Option<Error>>,
     _watch: AbortOnDropHandle<()>,
+}
+
+/// What the pods of all workloads share.
+pub(crate) struct Context<'a> {
+    pub api: &'a Api,
+    pub log: &'a Arc<Log>,
+    pub expected_exits: &'a ExpectedExits,
+    pub switches: &'a Switches,
+    /// It is set if we can reach into the nodes.
+    pub kind: Option<&'a Arc<KindCluster>>,
 }
 
 /// Where a workload's pods are found, and what cases call it.
@@ -58,47 +77,21 @@ impl Pods {
     pub async fn among(
         workloads: Vec<Workload>,
         request: &DeployRequest,
-        api: &Api,
-        log: &Arc<Log>,
-        expected_exits: &ExpectedExits,
+        context: &Context<'_>,
     ) -> Result<Vec<Self>, Error> {
-        let replaced =
-            |process: &Process| Workload::of(process.replaces.as_ref()?.find(&request.manifests)?);
-        let on_host = |process: &Process| {
-            request.programs.launches.iter().any(|it| it.process.name == process.name)
-        };
-        let processes = &request.spec.processes;
-        let named = (processes.iter().filter(|process| !on_host(process)))
-            .filter_map(|process| Some((replaced(process)?, Some(process))))
-            .filter(|(workload, _)| workloads.contains(workload));
-        let others = (workloads.iter())
-            .filter(|&workload| !processes.iter().any(|it| replaced(it).as_ref() == Some(workload)))
-            .cloned();
-        let mut taken: BTreeSet<_> = processes.iter().map(|it| it.name.0.clone()).collect();
-        let starts: Vec<_> = (named.chain(others.map(|workload| (workload, None))))
-            .map(|(workload, process)| {
-                let name = match process {
-                    Some(process) => process.name.0.clone(),
-                    None if taken.insert(workload.name.clone()) => workload.name.clone(),
-                    None => workload.to_string(),
-                };
-                Self::start(name, workload, process, api, log, expected_exits.clone())
-            })
-            .collect();
-        try_join_all(starts).await
+        let start = |(name, workload, process)| Self::start(name, workload, process, context);
+        try_join_all(Vec::from_iter(named(workloads, request).into_iter().map(start))).await
     }
 
     async fn start(
         name: String,
         workload: Workload,
         process: Option<&Process>,
-        api: &Api,
-        log: &Arc<Log>,
-        expected_exits: ExpectedExits,
+        &Context { api, log, expected_exits, switches, kind }: &Context<'_>,
     ) -> Result<Self, Error> {
         let selector = workload.selector(api).await?.to_string();
         let source = LogSource { name, api: api.clone(), workload, selector };
-        let restarts = Arc::new(Restarts::of(&source.list().await?, expected_exits));
+        let restarts = Arc::new(Restarts::of(&source.list().await?, expected_exits.clone()));
         let (death, watching) =
             (watch::Sender::new(None), restarts.clone().first_death(source.clone()));
         Ok(Self {
@@ -106,6 +99,9 @@ impl Pods {
             logs: Mutex::new(Logs::new(source.clone(), log.clone())),
             restarts,
             wanted: Default::default(),
+            scaling: Default::default(),
+            switches: switches.clone(),
+            kind: kind.cloned(),
             death: death.clone(),
             _watch: AbortOnDropHandle::new(tokio::spawn(async move {
                 let cause = watching.await;
@@ -241,18 +237,9 @@ impl Pods {
         Ok(done)
     }
 
-    async fn kill(&self, pods: &[Pod]) -> Result<(), Error> {
-        for pod in pods {
-            // With a grace period of zero the object would go at once, while its containers still
-            // ran.
-            let preconditions = Some(Preconditions { uid: pod.uid(), resource_version: None });
-            let options = DeleteParams { preconditions, ..DeleteParams::default() }.grace_period(1);
-            match self.source.pods().delete(&pod.name_any(), &options).await {
-                Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {}
-                deleted => drop(deleted.doing(format_args!("delete the pod {}", pod.name_any()))?),
-            }
-        }
-        Ok(())
+    /// Returns the pods that are meant to be serving.
+    pub async fn live(&self) -> Result<Vec<Pod>, Error> {
+        Ok(self.source.list().await?.into_iter().filter(is_live).collect())
     }
 }
 
@@ -268,20 +255,50 @@ impl LogSource {
     async fn list(&self) -> Result<Vec<Pod>, Error> {
         let listed = self.pods().list(&ListParams::default().labels(&self.selector)).await;
         let mut pods = listed.doing(format_args!("list the pods of {}", self.workload))?.items;
-        pods.retain(|pod| self.owns(pod));
+        pods.retain(|pod| owns(&self.workload, pod));
         Ok(pods)
     }
+}
 
-    /// Whether the pod belongs to the workload. Its selector can also match the pods of a Job, or
-    /// of another workload.
-    fn owns(&self, pod: &Pod) -> bool {
-        let Workload { kind, name, .. } = &self.workload;
-        let (kind, name) = match (kind, pod.labels().get("pod-template-hash")) {
-            (Kind::Deployment, Some(hash)) => ("ReplicaSet", format!("{name}-{hash}")),
-            _ => (kind.name(), name.clone()),
-        };
-        pod.owner_references().iter().any(|owner| owner.kind == kind && owner.name == name)
-    }
+/// Returns the workloads that no host process replaces, each with the name by which cases know it.
+fn named(
+    workloads: Vec<Workload>,
+    request: &DeployRequest,
+) -> Vec<(String, Workload, Option<&Process>)> {
+    let replaced =
+        |process: &Process| Workload::of(process.replaces.as_ref()?.find(&request.manifests)?);
+    let on_host = |process: &Process| {
+        request.programs.launches.iter().any(|it| it.process.name == process.name)
+    };
+    let processes = &request.spec.processes;
+    let named = (processes.iter().filter(|process| !on_host(process)))
+        .filter_map(|process| Some((replaced(process)?, Some(process))))
+        .filter(|(workload, _)| workloads.contains(workload));
+    let others = (workloads.iter())
+        .filter(|&workload| !processes.iter().any(|it| replaced(it).as_ref() == Some(workload)))
+        .cloned();
+    let mut taken: BTreeSet<_> = processes.iter().map(|it| it.name.0.clone()).collect();
+    (named.chain(others.map(|workload| (workload, None))))
+        .map(|(workload, process)| {
+            let name = match process {
+                Some(process) => process.name.0.clone(),
+                None if taken.insert(workload.name.clone()) => workload.name.clone(),
+                None => workload.to_string(),
+            };
+            (name, workload, process)
+        })
+        .collect()
+}
+
+/// Whether the pod belongs to the workload. Its selector can also match the pods of a Job, or of
+/// another workload.
+fn owns(Workload { kind, namespace, name }: &Workload, pod: &Pod) -> bool {
+    let (kind, name) = match (kind, pod.labels().get("pod-template-hash")) {
+        (Kind::Deployment, Some(hash)) => ("ReplicaSet", format!("{name}-{hash}")),
+        _ => (kind.name(), name.clone()),
+    };
+    pod.metadata.namespace.as_ref() == Some(namespace)
+        && pod.owner_references().iter().any(|owner| owner.kind == kind && owner.name == name)
 }
 
 fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {

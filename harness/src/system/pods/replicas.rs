@@ -1,24 +1,14 @@
-//! The replicas of a workload on real nodes, and how all of them are stopped.
+//! The replicas of a workload on real nodes, and the Leases that they hold.
 
 use std::time::{Duration, SystemTime};
 
-use k8s_openapi::api::autoscaling::v1::Scale;
 use k8s_openapi::api::coordination::v1::LeaseSpec;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use serde_json::json;
 
-use super::{Pods, has_ended, is_live};
-use crate::api::Request;
-use crate::format::system::StopSignal;
-use crate::support::backoff::Backoff;
-use crate::support::error::{Doing, Error};
-use crate::support::sync::locked;
+use super::Pods;
+use crate::support::error::Error;
 use crate::system::Replica;
-use crate::system::ready::{Kind, Workload};
-
-/// How many replicas a workload had before it was stopped.
-pub(crate) struct ScaledDown(i32);
 
 impl Pods {
     pub async fn replicas(&self) -> Result<Vec<Replica>, Error> {
@@ -28,61 +18,11 @@ impl Pods {
                 statuses.map(|it| it.state.as_ref()?.running.as_ref()?.started_at.as_ref());
             let last = starts.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max());
             let since = last.map(|time| time.0.into());
-            let local = Replica::local(self.name(), &pod.name_any(), since, None);
+            let local =
+                Replica::local(self.name(), &pod.name_any(), since, self.switches.of(pod).get());
             Replica { remote_namespace: pod.namespace(), ..local }
         };
-        Ok(self.source.list().await?.iter().filter(|pod| is_live(pod)).map(describe).collect())
-    }
-
-    /// Reads how many replicas to go back to after [`Self::stop`].
-    pub async fn prepare_stop(&self) -> Result<ScaledDown, Error> {
-        let workload = &self.source.workload;
-        if workload.kind == Kind::DaemonSet {
-            return Err(Error::Setup(format!("{workload} cannot be stopped on real nodes")));
-        }
-        let reply = self.source.api.send(&Request::get(self.scale_path())).await;
-        let scale: Scale = reply.and_then(|it| it.json()).doing(format_args!("read {workload}"))?;
-        Ok(ScaledDown(scale.spec.and_then(|spec| spec.replicas).unwrap_or_default()))
-    }
-
-    /// Scales the workload to nothing, and returns when its pods have gone.
-    pub async fn stop(&self, signal: StopSignal) -> Result<(), Error> {
-        let stopping = async {
-            self.scale(0).await?;
-            let mut backoff = Backoff::up_to(Duration::from_millis(50));
-            loop {
-                let mut left = self.source.list().await?;
-                left.retain(|pod| !has_ended(pod));
-                match signal {
-                    _ if left.is_empty() => return Ok(()),
-                    StopSignal::Kill => self.kill(&left).await?,
-                    StopSignal::Term => {}
-                }
-                backoff.pause().await;
-            }
-        };
-        self.keeping_logs(stopping).await
-    }
-
-    pub async fn scale_back(&self, ScaledDown(count): ScaledDown) -> Result<(), Error> {
-        self.scale(count).await
-    }
-
-    pub fn is_stopped(&self) -> bool {
-        *locked(&self.wanted) == Some(0)
-    }
-
-    async fn scale(&self, replicas: i32) -> Result<(), Error> {
-        let patch = json!({"spec": {"replicas": replicas}});
-        let scaled = self.source.api.send(&Request::merge_patch(self.scale_path(), &patch)).await;
-        scaled.doing(format_args!("scale {}", self.source.workload))?;
-        *locked(&self.wanted) = Some(replicas.unsigned_abs() as usize);
-        Ok(())
-    }
-
-    fn scale_path(&self) -> String {
-        let Workload { kind, namespace, name } = &self.source.workload;
-        format!("/apis/apps/v1/namespaces/{namespace}/{}/{name}/scale", kind.plural())
+        Ok(self.live().await?.iter().map(describe).collect())
     }
 }
 

@@ -20,6 +20,7 @@ use crate::api::{Api, Object};
 use crate::support::error::{Doing, Error, with_causes};
 use crate::support::progress::Progress;
 use crate::support::secrets;
+use crate::support::timeouts::scaled;
 pub(crate) use jobs::Job;
 pub(super) use pods::revision;
 use rollout::Rollout;
@@ -187,7 +188,7 @@ async fn log_tail(pods: &kube::Api<Pod>, pod: &str, container: &str, previous: b
         tail_lines: Some(20),
         ..LogParams::default()
     };
-    match tokio::time::timeout(Duration::from_secs(10), pods.logs(pod, &last_run)).await {
+    match tokio::time::timeout(scaled(Duration::from_secs(10)), pods.logs(pod, &last_run)).await {
         Ok(Ok(log)) => format!("\nits last run logged:\n{}", secrets::scrub(log.trim_end())),
         Ok(Err(kube::Error::Api(status))) => {
             format!("\nits log cannot be read: {}", status.message)

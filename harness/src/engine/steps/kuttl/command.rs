@@ -10,6 +10,7 @@ use crate::engine::steps::command::{QUOTED_OUTPUT, prepare};
 use crate::format::kuttl::Command;
 use crate::support::exec;
 use crate::support::exec::{Output, Reaper};
+use crate::support::timeouts::scaled;
 
 impl Running<'_> {
     /// Runs a command. What it leaves running stays until its test ends, or its suite if it is the
@@ -21,27 +22,27 @@ impl Running<'_> {
                 .keep_running(self.prepare(command)?.spawn().await.map_err(Fault::failed)?);
             return Ok(());
         }
-        let (output, leftovers) = self.execute(command, command.timeout).await?.unzip();
+        let (output, leftovers) = self.execute(command, scaled(command.timeout)).await?.unzip();
         leftovers.into_iter().for_each(|leftovers| created_objects.keep_running(leftovers));
         match command.ignore_failure {
             true => Ok(()),
-            false => judge(command, output.as_ref(), command.timeout),
+            false => judge(command, output.as_ref(), scaled(command.timeout)),
         }
     }
 
     pub(super) async fn asserted(&self, command: &Command, deadline: Instant) -> Result<(), Fault> {
         // KUTTL gives it the whole seconds that are left, and reads 0 as no limit.
         let limit = match deadline.saturating_duration_since(Instant::now()) {
-            left if left < INTERVAL => command.timeout,
+            left if left < INTERVAL => scaled(command.timeout),
             left => left,
         };
         let output = self.execute(command, limit).await?.map(|(output, _)| output);
-        judge(command, output.as_ref(), command.timeout)
+        judge(command, output.as_ref(), scaled(command.timeout))
     }
 
     /// Runs a collector, and returns the text that it adds to a failure's message.
     pub(super) async fn collect(&self, collector: &Command) -> String {
-        let printed = match self.execute(collector, collector.timeout).await {
+        let printed = match self.execute(collector, scaled(collector.timeout)).await {
             Ok(Some((output, _))) => output.quote(),
             Ok(None) => "it did not end".to_owned(),
             Err(fault) => fault.message,

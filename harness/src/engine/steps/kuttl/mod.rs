@@ -21,6 +21,7 @@ use crate::format::pattern::Pattern;
 use crate::history::View;
 use crate::support::backoff::Backoff;
 use crate::support::error::Position;
+use crate::support::timeouts::scaled;
 
 /// KUTTL looks this often. We look at least as often, and whenever a watch shows a change.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -97,7 +98,7 @@ impl Running<'_> {
     }
 
     async fn settle(&self, assertion: &Assertion) -> Result<(), Fault> {
-        let deadline = Instant::now() + assertion.timeout;
+        let deadline = Instant::now() + scaled(assertion.timeout);
         let mut backoff = Backoff::up_to(INTERVAL);
         loop {
             let mut views = Vec::new();
@@ -105,7 +106,8 @@ impl Running<'_> {
                 return Ok(());
             };
             if Instant::now() >= deadline {
-                fault.message = format!("after {}: {}", span(assertion.timeout), fault.message);
+                fault.message =
+                    format!("after {}: {}", span(scaled(assertion.timeout)), fault.message);
                 return Err(fault);
             }
             // What a command finds, or whether a kind has come, cannot be watched.

@@ -20,12 +20,13 @@ use crate::engine::steps::store;
 use crate::format::pattern::Pattern;
 use crate::history::selecting;
 use crate::support::backoff::Backoff;
+use crate::support::timeouts::scaled;
 
 impl Running<'_> {
     /// Unlike our own `apply`, this writes no status and lets unknown fields pass.
     pub(super) async fn apply(&self, object: &Pattern) -> Result<(), Fault> {
         let (context, selector) = (self.context, &object.selector);
-        let deadline = Instant::now() + self.test.rules.timeout;
+        let deadline = Instant::now() + scaled(self.test.rules.timeout);
         let resource = context.resource(&selector.source, &object.at, deadline).await?;
         let what = format!("apply {selector}");
         let mut backoff = Backoff::up_to(Duration::from_millis(100));
@@ -79,7 +80,7 @@ impl Running<'_> {
     /// Deletes what the step lists, and waits until it has gone. An entry with neither a name nor
     /// labels means every object of its kind.
     pub(super) async fn delete(&self) -> Result<(), Fault> {
-        let (api, limit) = (&self.context.environment.api, self.step.assertion.timeout);
+        let (api, limit) = (&self.context.environment.api, scaled(self.step.assertion.timeout));
         let mut objects = Vec::new();
         for entry in &self.step.deletes {
             let selector = entry.placed(self.scope).selector;

@@ -20,6 +20,7 @@ use crate::format::verbs::restart::Restart;
 use crate::supervisor::system_handle::Lasting;
 use crate::support::error::Position;
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 
 /// What a case has done to the system's replicas.
 #[derive(Default)]
@@ -118,7 +119,9 @@ async fn disrupt(
     replicas.retain(|it| chosen.replica.as_ref().is_none_or(|name| *name == it.name));
     let each = match replicas.first() {
         None => return Err(Fault::inconclusive(format_args!("{target} has no pod"))),
-        Some(first) if first.remote_namespace.is_some() => vec![chosen.replica.clone()],
+        Some(first) if first.remote_namespace.is_some() && matches!(how, Disruption::Stop(_)) => {
+            vec![chosen.replica.clone()]
+        }
         Some(_) => replicas.iter().map(|it| Some(it.name.clone())).collect(),
     };
     if let Disruption::Stop(_) = how {
@@ -195,7 +198,7 @@ pub(crate) async fn restart_chosen(
 pub(crate) async fn recover(context: &Context) -> Result<(), Fault> {
     let active = std::mem::take(&mut *locked(&context.disruptions.active));
     let deposed = std::mem::take(&mut *locked(&context.disruptions.deposed));
-    let (mut processes, timeout) = (end_all(active).await?, context.row.settings.timeout);
+    let (mut processes, timeout) = (end_all(active).await?, scaled(context.row.settings.timeout));
     for (Chosen { process, replica }, permit) in deposed {
         // It may have yet to notice that it has lost its Lease, and would exit in a later case.
         let remains = list(context, Some(&process), false).await?;

@@ -13,6 +13,7 @@ use crate::engine::{control, death};
 use crate::format::verbs::upgrade::Upgrade;
 use crate::support::progress::Progress;
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 use crate::system::request::{DeployOptions, DeployRequest};
 
 /// Installs the step's system. Each wait may take `timeout`, or else as long as at the first
@@ -40,7 +41,7 @@ pub(crate) async fn upgrade(
         context.remarks.add(&origin.at, ["this is the system that is running already".to_owned()]);
     }
     let options =
-        DeployOptions { timeout: timeout.unwrap_or(system.options.timeout), ..system.options };
+        DeployOptions { timeout: timeout.map_or(system.options.timeout, scaled), ..system.options };
     let (api, traits) = (&environment.api, environment.cluster.traits());
     let request = DeployRequest::new(&next, api, traits, options, &Progress::hidden()).await?;
 

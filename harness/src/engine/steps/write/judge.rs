@@ -13,6 +13,7 @@ use crate::engine::fault::{Blame, Fault};
 use crate::engine::judge::untrue;
 use crate::engine::steps::span;
 use crate::support::backoff::Backoff;
+use crate::support::timeouts::scaled;
 
 /// The least time that the server gets to answer one write, however short the step's timeout is.
 const LEAST_TIME: Duration = Duration::from_secs(15);
@@ -36,7 +37,8 @@ impl ObjectWrite<'_> {
         loop {
             let permit = self.context.environment.writes.acquire().await;
             let answer =
-                timeout_at(deadline.max(Instant::now() + LEAST_TIME), self.send(existing)).await;
+                timeout_at(deadline.max(Instant::now() + scaled(LEAST_TIME)), self.send(existing))
+                    .await;
             drop(permit);
             let answer = answer.unwrap_or_else(|elapsed| Err(ApiError::unreachable(elapsed)));
             let mut fault = match self.judge(&answer, existing, frame) {

@@ -14,6 +14,7 @@ use crate::api::Object;
 use crate::cluster::Capability;
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
+use crate::support::timeouts::scaled;
 use crate::system::host::Host;
 use crate::system::install::{Foreign, Installer, Queue, uninstall};
 use crate::system::pods::Pods;
@@ -50,6 +51,7 @@ impl Deployment {
             kind.load(&request.programs.images, progress).await?;
         }
         self.start_kubelet(replaced).await?;
+        self.start_redirect(progress).await?;
         self.nodes.lock().await.make_room(&self.cluster, &request.manifests).await
     }
 
@@ -139,9 +141,7 @@ impl Deployment {
 
     /// Begins to follow the pods of each workload on real nodes that is not followed yet.
     pub(super) async fn follow_pods(&self) -> Result<(), Error> {
-        let Self { api, log, expected_exits, .. } = self;
-        let found =
-            Pods::among(self.workloads(), &self.request(), api, log, expected_exits).await?;
+        let found = Pods::among(self.workloads(), &self.request(), &self.pods_context()).await?;
         let known = self.pods();
         let is_same = |a: &Pods, b: &Pods| (a.name(), a.workload()) == (b.name(), b.workload());
         let reuse = |new: Pods| {
@@ -154,9 +154,10 @@ impl Deployment {
     /// Takes the system out of the cluster. Its processes stop once no object needs them.
     pub async fn remove(&self) -> Result<(), Error> {
         let uninstalled =
-            uninstall(&self.cluster.api, &self.installation, REMOVAL_TIMEOUT, self.hurry()).await;
+            uninstall(&self.cluster.api, &self.installation, scaled(REMOVAL_TIMEOUT), self.hurry())
+                .await;
         let withdrawn = try_join_all(self.hosts().iter().map(|host| host.withdraw())).await;
-        let stopped = self.stop_kubelet().await;
+        let stopped = self.stop_kubelet().await.and(self.stop_redirect().await);
         let freed = self.nodes.lock().await.remove(&self.cluster).await;
         if self.files.exists() {
             fs::remove_dir_all(&self.files).doing("remove the system's files")?;
