@@ -12,7 +12,7 @@ steps:
       metadata: {name: "${{ job.metadata.name }}", namespace: "${{ values.namespace }}"}
     as: template
   - name: one-pod-on-each-node
-    each: ${{ everyNode }}
+    each: ${{ simulatedNodes }}
     expect:
       apiVersion: v1
       kind: Pod
@@ -43,3 +43,5 @@ steps:
       - apiVersion: v1
         kind: Pod
         metadata: {namespace: "${{ values.namespace }}", labels: {eraser.sh/type: manual}}
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

@@ -9,3 +9,5 @@ steps:
   - use: steps/begin.steps.yaml
   - use: steps/in-order.steps.yaml
   - use: steps/finish.steps.yaml
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

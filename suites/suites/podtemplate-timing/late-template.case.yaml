@@ -22,3 +22,5 @@ steps:
   - use: steps/job-first.steps.yaml
   - release: template
   - use: steps/finish.steps.yaml
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

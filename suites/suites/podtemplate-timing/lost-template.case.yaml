@@ -30,3 +30,5 @@ steps:
     as: recovered
   - if: recovered.status.phase == "Running"
     use: steps/finish.steps.yaml
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

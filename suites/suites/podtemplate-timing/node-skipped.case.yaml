@@ -21,5 +21,7 @@ steps:
     expect:
       apiVersion: eraser.sh/v1
       kind: ImageJob
-      status: {skipped: 1}
+      status: {skipped: "${{ size(everyNode) - size(simulatedNodes) + 1 }}"}
   - use: steps/succeed.steps.yaml
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

@@ -28,3 +28,5 @@ steps:
       apiVersion: eraser.sh/v1
       kind: ImageList
       status: {success: "${{ size(pods) - 1 }}", failed: 1}
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

@@ -14,3 +14,5 @@ steps:
     request: {verb: [update, patch], resource: imagejobs, subresource: status, code: 409}
   - release: ownWrite
   - use: steps/succeed.steps.yaml
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

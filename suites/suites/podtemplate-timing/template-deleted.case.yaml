@@ -17,3 +17,5 @@ steps:
       metadata: {name: "${{ job.metadata.name }}"}
       status: {phase: Failed}
     where: has(object.status.deleteAfter)
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

@@ -12,3 +12,5 @@ steps:
       retryAfter: 1
   - use: steps/in-order.steps.yaml
   - use: steps/finish.steps.yaml
+finally:
+  - {use: steps/real-nodes.steps.yaml, with: {filter: null}}

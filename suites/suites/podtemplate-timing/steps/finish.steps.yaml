@@ -3,5 +3,5 @@
   expect:
     apiVersion: eraser.sh/v1
     kind: ImageJob
-    status: {skipped: 0}
+    status: {skipped: "${{ size(everyNode) - size(simulatedNodes) }}"}
 - use: succeed.steps.yaml
