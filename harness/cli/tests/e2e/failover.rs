@@ -3,20 +3,11 @@
 use crate::cases::table;
 use crate::clusters::{exclusive, host};
 use crate::pods::deployment;
-use crate::support::Outcome;
+use crate::support::{Outcome, Project};
 
 const APP: &str = "apiVersion: reference.seaworthy.dev/v1, kind: WebApp, metadata: {name: a}";
 
-fn run(system: &str, before: &str, cases: &str) -> Outcome {
-    let cases = cases
-        .replace("SAMPLE", &format!("{{{APP}, spec: {{greeting: hello}}}}"))
-        .replace("READY", &format!("{{{APP}, status: {{observedGeneration: 1}}}}"));
-    table(before, &cases).run(&["s", "--system", system, "--cluster", &exclusive().name])
-}
-
-#[test]
-fn a_process_does_nothing_while_it_is_out_of_service_and_is_back_for_the_next_case() {
-    let cases = "
+pub const OUT_OF_SERVICE: &str = "
 passed-stopped:
   - stop: operator
   - create: SAMPLE
@@ -43,15 +34,8 @@ passed-undisturbed:
   - create: SAMPLE
   - expect: READY
 ";
-    run("web-apps", "", cases).verdicts_as_named();
-    let unpaired = "start:\n  - start: operator";
-    run("web-apps", "", unpaired).exits(2).says("stopped");
-}
 
-#[test]
-#[ignore = "slow: waits for Leases to run out"]
-fn a_replica_is_chosen_by_its_lease_and_rules_tell_replicas_apart() {
-    let cases = "
+pub const BY_LEASE: &str = "
 passed-frozen-leader:
   - {freeze: {replica: leader}, as: frozen}
   - {leader: operator, as: next}
@@ -79,8 +63,33 @@ inconclusive-nobody-could-lead:
   - freeze: operator
   - {leader: operator, timeout: 1s}
 ";
-    let before = "  - {leader: operator, as: first}";
-    run("web-apps-replicated", before, cases).verdicts_as_named();
+
+/// The step that comes before each case of [`BY_LEASE`].
+pub const FIRST_LEADER: &str = "  - {leader: operator, as: first}";
+
+/// Like [`table`], where `SAMPLE` is a WebApp and `READY` is its reconciled state.
+pub fn web_app_table(before: &str, cases: &str) -> Project {
+    let cases = cases
+        .replace("SAMPLE", &format!("{{{APP}, spec: {{greeting: hello}}}}"))
+        .replace("READY", &format!("{{{APP}, status: {{observedGeneration: 1}}}}"));
+    table(before, &cases)
+}
+
+fn run(system: &str, before: &str, cases: &str) -> Outcome {
+    web_app_table(before, cases).run(&["s", "--system", system, "--cluster", &exclusive().name])
+}
+
+#[test]
+fn a_process_does_nothing_while_it_is_out_of_service_and_is_back_for_the_next_case() {
+    run("web-apps", "", OUT_OF_SERVICE).verdicts_as_named();
+    let unpaired = "start:\n  - start: operator";
+    run("web-apps", "", unpaired).exits(2).says("stopped");
+}
+
+#[test]
+#[ignore = "slow: waits for Leases to run out"]
+fn a_replica_is_chosen_by_its_lease_and_rules_tell_replicas_apart() {
+    run("web-apps-replicated", FIRST_LEADER, BY_LEASE).verdicts_as_named();
     let misspelt = "typo:\n  - request: {verb: patch, resource: '*', replica: laeder, count: 0}";
     run("web-apps-replicated", "", misspelt).exits(2).says("did you mean `leader`?");
 }

@@ -240,3 +240,30 @@ fn kind_is_given_a_layout_as_dockers_archive() {
     layout.listing(&[("latest", &index)]).write(&kind.0.0.path("layout"));
     run().exits(2).says("holds no named image");
 }
+
+#[test]
+fn kind_is_not_given_the_platforms_that_docker_lists_and_has_never_pulled() {
+    let mut layout = Layout::default();
+    let ours = layout.image(&Image::scratch("").file("a", 0o644, "a"));
+    let path =
+        |blob: &Value| format!("blobs/{}", blob["digest"].as_str().unwrap().replace(':', "/"));
+    let manifest: Value = serde_json::from_slice(&layout.0[&path(&ours)]).unwrap();
+    let saved = json!([{
+        "Config": path(&manifest["config"]), "RepoTags": ["app:1"], "Layers": [path(&manifest["layers"][0])],
+    }]);
+    layout.0.insert("manifest.json".into(), saved.to_string().into());
+    let absent = Layout::default().image(&Image::scratch("").architecture("s390x"));
+
+    let project = Project::new().file("c.case.yaml", "steps: [{run: 'true'}]");
+    let kind = FakeKind::new(project.file("system.yaml", "{name: app, images: ['app:1']}"));
+    for (platforms, is_whole) in [(vec![&ours], true), (vec![&ours, &absent], false)] {
+        let index = json!({"schemaVersion": 2, "manifests": platforms}).to_string();
+        let index = layout.blob("index.v1+json", index);
+        layout = layout.listing(&[("app:1", &index)]);
+        fs::write(kind.0.0.path("bin/saved.tar"), layout.archive()).unwrap();
+        kind.seaworthy("run c.case.yaml --system system.yaml --provider kind").exits(0);
+        let listed = duct::cmd!("tar", "-tf", kind.0.0.path("bin/loaded.tar")).read().unwrap();
+        assert!(listed.contains("manifest.json"), "{listed}");
+        assert_eq!(listed.contains("index.json"), is_whole, "{listed}");
+    }
+}

@@ -6,6 +6,7 @@ use std::fs;
 use rustix::process::{Signal, kill_process};
 
 use crate::clusters::host;
+use crate::image_support::Image;
 use crate::pods::deployment;
 use crate::released::link_fake_kind;
 use crate::sandbox::Sandbox;
@@ -16,7 +17,8 @@ pub struct FakeKind(pub Sandbox);
 impl FakeKind {
     pub fn new(project: Project) -> Self {
         let project = (project.file("bin/kubeconfig", fs::read(&host().kubeconfig).unwrap()))
-            .file("bin/image-name", "hub.example/library/app:1")
+            .file("bin/image-name", "app:1")
+            .file("bin/saved.tar", Image::scratch("app:1").archive())
             .file("bin/image-id", "first")
             .file("bin/image-status", "complete");
         link_fake_kind(&project);
@@ -101,4 +103,14 @@ fn a_case_that_needs_a_device_that_the_node_lacks_is_skipped() {
     let outcome = Outcome { report, ..outcome };
     assert_eq!(outcome.exits(0).with_verdict("skipped"), ["s/device"]);
     assert!(!kind.has_cluster());
+}
+
+#[test]
+fn a_failure_names_the_flags_that_make_the_same_cluster_again() {
+    let config = "{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4}";
+    let project = Project::new().file("c.case.yaml", "steps: [{run: 'false'}]");
+    let kind = FakeKind::new(project.file("k.yaml", config));
+    let flags = "--workers 2 --node-image node:1 --feature-gates Gate=true --kind-config k.yaml";
+    let outcome = kind.seaworthy(&format!("run c.case.yaml --provider kind {flags}"));
+    outcome.exits(1).says(&flags.replace("Gate=true", "'Gate=true'"));
 }

@@ -83,33 +83,32 @@ fn the_assembled_image_refuses_workers() {
     outcome.exits(2).says("makes clusters of one node");
 }
 
-/// kind is faked here, so the test covers everything up to `kind load`.
+/// The nodes are faked here, so the test covers everything up to the import into one.
 #[test]
 #[ignore = "needs Docker"]
-fn the_reference_image_is_built_on_demand_and_an_archive_of_it_is_taken() {
-    let image = "localhost/seaworthy-reference:dev";
+fn the_reference_image_is_built_on_demand_and_docker_takes_it_and_gives_it_back() {
+    let (image, copy) = ("localhost/seaworthy-reference:dev", "localhost/seaworthy-copy:dev");
     let project = (Project::new().file("c.case.yaml", "steps: [{run: 'true'}]"))
         .file("named.yaml", format!("{{name: s, images: ['{image}']}}"))
-        .file("saved.yaml", "{name: s, images: [saved.tar]}")
+        .file("copy.yaml", format!("{{name: s, images: ['{copy}']}}"))
         .file("absent.yaml", "{name: s, images: [localhost/absent]}");
     let kind = FakeKind::new(project);
     let docker = duct::cmd!("sh", "-c", "command -v docker").read().unwrap();
     std::os::unix::fs::symlink(docker, kind.0.0.path("bin/real-docker")).unwrap();
-    kind.set("image-name", image);
-    let run = |system| {
-        let node = node_image();
-        kind.seaworthy(&format!(
-            "run c.case.yaml --provider kind --node-image {node} --system {system}"
-        ))
-    };
+    let flags = format!("--provider kind --node-image {}", node_image());
+    kind.seaworthy(&format!("up --name k {flags}")).exits(0);
+    let run = |system| kind.seaworthy(&format!("run c.case.yaml --cluster k --system {system}"));
 
+    kind.set("image-name", image);
     run("named.yaml").exits(0).says(&format!("loading {image}"));
+    duct::cmd!("docker", "load", "--input", kind.0.0.path("bin/loaded.tar")).read().unwrap();
     let script = "sleep 0.01; mountpoint -q /proc; mount | grep -q proc; seaworthy --version";
     assert!(inside(image, script).starts_with("seaworthy "));
 
-    std::fs::write(kind.0.0.path("saved.tar"), "").unwrap();
-    run("saved.yaml").exits(2).says("saved.tar: has no manifest.json");
-    duct::cmd!("docker", "save", "--output", kind.0.0.path("saved.tar"), image).run().unwrap();
-    run("saved.yaml").exits(0).says(&format!("loading {image}"));
+    duct::cmd!("docker", "tag", image, copy).run().unwrap();
+    kind.set("image-name", copy);
+    let outcome = run("copy.yaml");
+    duct::cmd!("docker", "rmi", image, copy).read().unwrap();
+    outcome.exits(0).says(&format!("loading {copy}"));
     run("absent.yaml").exits(3).says("Docker has no image localhost/absent");
 }

@@ -5,8 +5,31 @@ use std::path::Path;
 
 use crate::support::Project;
 
+/// A defect, the row that it fails, and the step at which it does.
+pub type Defect = (&'static str, &'static str, &'static str);
+
+pub const NEGLECT: [Defect; 3] = [
+    ("ignores-deleted-child", "deleted-child", "comes-back"),
+    ("ignores-edited-child", "edited-child", "edit-is-undone"),
+    ("restart-rolls-pods", "restart", "children-unchanged"),
+];
+pub const CLEANUP: [Defect; 3] = [
+    ("leaks-cluster-role", "deletion/running", "nothing-left"),
+    ("cleans-up-by-event", "deletion/down", "nothing-left"),
+    ("finalizer-creates", "namespace", "namespace-goes"),
+];
+pub const STATUS: [Defect; 3] = [
+    ("restless", "settles", "stops-writing"),
+    ("stale-generation", "observed-generation/changed", "catches-up"),
+    ("early-generation", "observed-generation/changed", "not-ahead"),
+];
+pub const HANDOVER: [Defect; 2] = [
+    ("no-takeover", "failover/killed", "takes-over"),
+    ("split-brain", "failover/disconnected", "deposed-writes-nothing"),
+];
+
 /// Returns a copy of the reference operator's systems, whose steps give up sooner.
-fn systems() -> Project {
+pub fn systems() -> Project {
     let (project, root) = (Project::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
     ["web-apps", "web-apps-replicated"].into_iter().fold(project, |project, name| {
         let from = root.join("../../fixtures/systems").join(name);
@@ -19,20 +42,21 @@ fn systems() -> Project {
     })
 }
 
-/// Runs each row on its defect, and asserts that it fails at the step with that name. Most of the
-/// time is spent waiting, so they run side by side.
-fn caught(system: &str, defects: &[(&str, &str, &str)]) {
+/// Runs a row on its defect, and asserts that it fails at the right step.
+pub fn assert_caught(project: &Project, flags: &[&str], (defect, row, step): Defect) {
+    let id = format!("operator-basics/{row}");
+    let args = ["operator-basics", "--cleanup-timeout=1s", "--defect", defect, "--filter", &id];
+    let outcome = project.run(&[&args, flags].concat());
+    assert_eq!(outcome.exits(1).with_verdict("failed"), [id], "{outcome}");
+    let finding = outcome.cases()[0]["finding"].to_string();
+    assert!(finding.contains(step), "{defect}: {finding}");
+}
+
+/// Most of the time is spent waiting, so the rows run side by side.
+fn caught(system: &str, defects: &[Defect]) {
     std::thread::scope(|scope| {
-        for (defect, row, step) in defects {
-            scope.spawn(move || {
-                let id = format!("operator-basics/{row}");
-                let chosen = ["--system", system, "--defect", defect, "--filter", &id];
-                let args = [&["operator-basics", "--cleanup-timeout", "1s"], &chosen[..]].concat();
-                let outcome = systems().run(&args);
-                assert_eq!(outcome.exits(1).with_verdict("failed"), [id], "{outcome}");
-                let finding = outcome.cases()[0]["finding"].to_string();
-                assert!(finding.contains(step), "{defect}: {finding}");
-            });
+        for defect in defects {
+            scope.spawn(move || assert_caught(&systems(), &["--system", system], *defect));
         }
     });
 }
@@ -40,44 +64,25 @@ fn caught(system: &str, defects: &[(&str, &str, &str)]) {
 #[test]
 #[ignore = "slow: waits for repairs that never come"]
 fn an_operator_that_neglects_its_children_is_caught() {
-    let defects = [
-        ("ignores-deleted-child", "deleted-child", "comes-back"),
-        ("ignores-edited-child", "edited-child", "edit-is-undone"),
-        ("restart-rolls-pods", "restart", "children-unchanged"),
-    ];
-    caught("./web-apps", &defects);
+    caught("./web-apps", &NEGLECT);
 }
 
 #[test]
 #[ignore = "slow: waits for deletions that never end"]
 fn an_operator_that_does_not_clean_up_is_caught() {
-    let defects = [
-        ("leaks-cluster-role", "deletion/running", "nothing-left"),
-        ("cleans-up-by-event", "deletion/down", "nothing-left"),
-        ("finalizer-creates", "namespace", "namespace-goes"),
-    ];
-    caught("./web-apps", &defects);
+    caught("./web-apps", &CLEANUP);
 }
 
 #[test]
 #[ignore = "slow: waits for a status that never comes"]
 fn an_operator_with_an_untrue_or_restless_status_is_caught() {
-    let defects = [
-        ("restless", "settles", "stops-writing"),
-        ("stale-generation", "observed-generation/changed", "catches-up"),
-        ("early-generation", "observed-generation/changed", "not-ahead"),
-    ];
-    caught("./web-apps", &defects);
+    caught("./web-apps", &STATUS);
 }
 
 #[test]
 #[ignore = "slow: waits for Leases to run out"]
 fn an_operator_that_does_not_hand_over_is_caught() {
-    let defects = [
-        ("no-takeover", "failover/killed", "takes-over"),
-        ("split-brain", "failover/disconnected", "deposed-writes-nothing"),
-    ];
-    caught("./web-apps-replicated", &defects);
+    caught("./web-apps-replicated", &HANDOVER);
 }
 
 #[test]

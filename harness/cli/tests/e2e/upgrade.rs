@@ -97,8 +97,8 @@ kind: ConfigMap
 metadata: {name: before-upgrade, annotations: {helm.sh/hook: pre-upgrade}}
 ";
 
-#[test]
-fn a_chart_is_upgraded_as_helm_would_and_a_new_build_of_one_tag_is_rolled_out() {
+/// Returns the suite `s`, which upgrades the chart and the image of the system `old.yaml`.
+pub fn chart_upgrade() -> Project {
     let cases = "
 passed-upgraded:
   - absent: {CM, metadata: {name: before-upgrade, namespace: default}}
@@ -119,12 +119,19 @@ passed-without-upgrade:
     let project = table("", cases)
         .file("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
         .file("c/templates/all.yaml", TEMPLATES);
-    let project = ["old", "new"].into_iter().fold(project, |project, name| {
+    ["old", "new"].into_iter().fold(project, |project, name| {
         let image = Image::busybox("example.test/app:dev").env(&format!("BUILD={name}"));
         let install = json!([{"helm": {"chart": "c", "values": {"edition": name}}}]);
         let system = json!({"name": "app", "install": install, "images": [format!("{name}.tar")]});
         (project.file(&format!("{name}.yaml"), system.to_string()))
             .file(&format!("{name}.tar"), image.archive())
-    });
-    project.run(&["s", "--system", "old.yaml", "--cluster", &exclusive().name]).verdicts_as_named();
+    })
+}
+
+#[test]
+fn a_chart_is_upgraded_as_helm_would_and_a_new_build_of_one_tag_is_rolled_out() {
+    let cluster = exclusive();
+    chart_upgrade()
+        .run(&["s", "--system=old.yaml", "--cluster", &cluster.name])
+        .verdicts_as_named();
 }

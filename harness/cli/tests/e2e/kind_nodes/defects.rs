@@ -1,0 +1,99 @@
+//! Each defect of the reference systems is caught on a real node too.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use super::{in_checkout, on_kind};
+use crate::operator_basics::{CLEANUP, Defect, HANDOVER, NEGLECT, STATUS, assert_caught, systems};
+use crate::support::Project;
+
+/// A defect, a row that it fails, and what the failure says.
+const BY_A_ROW: [Defect; 6] = [
+    ("webhook-ready-too-early", "webhook-readiness/ready-is-serving", "does not serve"),
+    ("fuse-daemonset-name", "serverless-fuse/sidecar/alluxio", "not found"),
+    ("podtemplate-race", "podtemplate-timing/late-template/write-held-quietly", "no-error-logged"),
+    ("podtemplate-miss-ignored", "podtemplate-timing/late-template/watch-held", "job-starts"),
+    ("csi-stale-driver", "csi-status/full-driver-removed/refused", "expect"),
+    ("quota-consumer-leak", "quota-backoff/appwrapper/holder-deleted", "runs"),
+];
+
+/// A defect, the plan of `explore` that shows it, and the symptom.
+const BY_A_PLAN: [Defect; 6] = [
+    ("podtemplate-written-once", "fail `create podtemplates", "check"),
+    ("job-created-twice", "apply `create imagejobs", "check"),
+    ("template-leaked", "fail `delete podtemplates", "end-state"),
+    ("exit-on-error", "fail `create imagejobs", "crash"),
+    ("podtemplate-sleep", "hold `create podtemplates", "error-logged"),
+    ("quota-freed-by-event", "drop events from `DELETED of appwrappers", "check"),
+];
+
+#[test]
+fn no_defect_is_left_out() {
+    let tables = [&BY_A_ROW[..], &BY_A_PLAN, &NEGLECT, &CLEANUP, &STATUS, &HANDOVER];
+    let tested = BTreeSet::from_iter(tables.concat().into_iter().map(|it| it.0.to_owned()));
+    let systems = fs::read_dir(in_checkout("fixtures/systems")).unwrap();
+    let declared = systems.flat_map(|entry| {
+        let text = fs::read_to_string(entry.unwrap().path().join("system.yaml")).unwrap();
+        match serde_yaml::from_str::<serde_json::Value>(&text).unwrap()["defects"].take() {
+            serde_json::Value::Object(map) => Vec::from_iter(map.into_iter().map(|it| it.0)),
+            list => serde_json::from_value(list).unwrap(),
+        }
+    });
+    assert_eq!(BTreeSet::from_iter(declared), tested);
+}
+
+#[test]
+#[ignore = "needs a node"]
+fn those_of_the_five_suites() {
+    for (defect, id, text) in BY_A_ROW {
+        let suite = id.split('/').next().unwrap();
+        let outcome = Project::new().run(&[suite, &on_kind(), "--defect", defect, "--filter", id]);
+        assert_eq!(outcome.exits(1).with_verdict("failed"), [id], "{outcome}");
+        let finding = outcome.cases()[0]["finding"].to_string();
+        assert!(finding.contains(text), "{defect}: {finding}");
+    }
+}
+
+#[test]
+#[ignore = "needs a node"]
+fn those_of_one_operator() {
+    for defect in [NEGLECT, CLEANUP, STATUS].concat() {
+        assert_caught(&systems(), &["--system=./web-apps", &on_kind()], defect);
+    }
+}
+
+#[test]
+#[ignore = "needs a node"]
+fn those_of_two_pods() {
+    let project = systems().as_pods("web-apps-replicated");
+    for defect in HANDOVER {
+        assert_caught(&project, &["--system=./web-apps-replicated", &on_kind()], defect);
+    }
+}
+
+/// Returns the example of an ImageList for a system of pods. Its job keeps to a simulated node.
+fn image_list() -> Project {
+    let case = fs::read_to_string(in_checkout("examples/explore/image-list/one-list.case.yaml"));
+    let filter = |value| format!("  - {{use: real-nodes.steps.yaml, with: {{filter: {value}}}}}\n");
+    let case =
+        case.unwrap().replace("steps:\n", &format!("nodes: 1\nsteps:\n{}", filter("'true'")));
+    (Project::new().copying("fixtures/systems/image-jobs", "image-jobs").as_pods("image-jobs"))
+        .copying("suites/suites/podtemplate-timing/steps/real-nodes.steps.yaml", "")
+        .file("list.case.yaml", format!("{case}finally:\n{}", filter("null")))
+}
+
+#[test]
+#[ignore = "needs a node"]
+fn those_that_explore_finds() {
+    let quota = in_checkout("examples/explore/quota/take-turns.case.yaml");
+    for (defect, plan, symptom) in BY_A_PLAN {
+        let case: &[&str] = match defect {
+            "quota-freed-by-event" => &[quota.to_str().unwrap()],
+            _ => &["list.case.yaml", "--system=./image-jobs", "--quiet=1500ms"],
+        };
+        let args = [&on_kind(), "--out=found", "--defect", defect, "--only", plan];
+        let outcome = image_list().reported("explore", &[case, &args].concat());
+        let findings = &outcome.exits(1).report["exploration"]["findings"];
+        assert_eq!(findings[0]["symptom"], symptom, "{defect}\n{outcome}");
+    }
+}
