@@ -2,9 +2,10 @@
 # Installs the checkers that CI uses. Seaworthy fetches the Kubernetes programs by itself.
 set -euo pipefail
 
-# Each is a program that the checks or the tests start, and the Debian package that has it.
+# Each is a program that the checks or the tests start, and the Debian package that has it. Further
+# arguments add to them.
 missing=()
-for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux; do
+for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux "${@:2}"; do
   command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 # These are only unpacked, into the directory $1. Installing the registry would start it on every
