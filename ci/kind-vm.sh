@@ -34,6 +34,6 @@ fi
 (($#)) || set -- ci/kind.sh --require-nodes
 settings=(
   "CARGO_TARGET_DIR=$target" "KIND_BUILT=$guest/built" "SEAWORTHY_CACHE=$SEAWORTHY_CACHE"
-  "SEAWORTHY_TIMEOUT_SCALE=${SEAWORTHY_TIMEOUT_SCALE:-4}"
+  "SEAWORTHY_TIMEOUT_SCALE=${SEAWORTHY_TIMEOUT_SCALE:-4}" "PATH=$guest/built:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 in_guest "cd ${PWD@Q} && env ${settings[*]@Q} ${*@Q}"
