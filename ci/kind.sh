@@ -21,12 +21,14 @@ finish() {
   ((${#failed[@]} == 0)) || { printf 'FAILED: %s\n' "${failed[@]}" >&2 && exit 1; }
   exit 0
 }
+# shellcheck disable=SC2317 # `check` calls it.
 tests() { e2e --ignored --test-threads=1 "$@"; }
 host_settings() {
   # Less those that count or change by themselves.
   sysctl kernel vm fs 2>/dev/null | grep -Ev 'random|ns_last_pid|pty\.nr|dentry|inode-|-nr |fs\.quota|sample_rate'
 }
 # Exit code 0 allows skipped cases, so the verdicts are compared: what passes on local passes here.
+# shellcheck disable=SC2317 # `check` calls it.
 same_passes() {
   jq --null-input --exit-status '[inputs | [.cases[] | select(.verdict == "passed").id]] | .[0] - .[1] |
     if . == [] then "every row that passed on local has passed on kind" else error("passed only on local: \(.)") end' \

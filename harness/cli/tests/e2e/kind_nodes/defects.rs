@@ -65,7 +65,7 @@ fn those_of_one_operator() {
 #[test]
 #[ignore = "needs a node"]
 fn those_of_two_pods() {
-    let project = systems().as_pods("web-apps-replicated");
+    let project = systems().with_pods("web-apps-replicated");
     for defect in HANDOVER {
         assert_caught(&project, &["--system=./web-apps-replicated", &on_kind()], defect);
     }
@@ -77,7 +77,7 @@ fn image_list() -> Project {
     let filter = |value| format!("  - {{use: real-nodes.steps.yaml, with: {{filter: {value}}}}}\n");
     let case =
         case.unwrap().replace("steps:\n", &format!("nodes: 1\nsteps:\n{}", filter("'true'")));
-    (Project::new().copying("fixtures/systems/image-jobs", "image-jobs").as_pods("image-jobs"))
+    (Project::new().copying("fixtures/systems/image-jobs", "image-jobs").with_pods("image-jobs"))
         .copying("suites/suites/podtemplate-timing/steps/real-nodes.steps.yaml", "")
         .file("list.case.yaml", format!("{case}finally:\n{}", filter("null")))
 }

@@ -28,7 +28,7 @@ impl Project {
     }
 
     /// Gives a copy of a reference system its image, so that its workloads run as pods.
-    fn as_pods(self, system: &str) -> Self {
+    fn with_pods(self, system: &str) -> Self {
         let file = format!("{system}/system.yaml");
         let text = fs::read_to_string(self.path(&file)).unwrap();
         self.file(&file, format!("{text}images: [{REFERENCE_IMAGE}]\n"))

@@ -12,7 +12,7 @@ use crate::upgrade::chart_upgrade;
 #[test]
 #[ignore = "needs a node"]
 fn their_requests_are_held_failed_and_killed() {
-    let project = Project::new().copying("fixtures/systems/image-jobs", "jobs").as_pods("jobs");
+    let project = Project::new().copying("fixtures/systems/image-jobs", "jobs").with_pods("jobs");
     let outcome = project.run(&["podtemplate-timing", "--system=./jobs", &on_kind()]);
     assert_eq!(outcome.exits(0).with_verdict("passed").len(), 12, "{outcome}");
 }
@@ -20,7 +20,7 @@ fn their_requests_are_held_failed_and_killed() {
 fn with_two_operators(project: Project, args: &[&str]) -> Outcome {
     (project.copying("fixtures/systems/web-apps", "web-apps"))
         .copying("fixtures/systems/web-apps-replicated", "two")
-        .as_pods("two")
+        .with_pods("two")
         .run(&[args, &["--system=./two", &on_kind()]].concat())
 }
 
