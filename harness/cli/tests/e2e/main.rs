@@ -33,6 +33,7 @@ mod killed_run;
 mod kind;
 mod kind_docker;
 mod kind_nodes;
+mod kind_proxy;
 mod kuttl;
 mod kuttl_files;
 mod limits;
