@@ -2,7 +2,7 @@
 
 pub(crate) mod backend;
 pub(crate) mod binaries;
-mod endpoints;
+pub(crate) mod endpoints;
 mod etcd;
 pub(crate) mod existing;
 pub(crate) mod kind;

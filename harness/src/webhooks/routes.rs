@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, Service};
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
 use kube::core::Status;
 
@@ -15,6 +14,7 @@ use super::failure_cause::FailureCause;
 use super::inventory::Inventory;
 use super::{Options, Settings, prove_until};
 use crate::api::{Api, ApiError, Request};
+use crate::cluster::endpoints::target_port;
 use crate::support::error::{Doing, Error};
 
 /// Fails unless each of the Ready `pods` answers on the ports of its webhooks at the first try.
@@ -47,7 +47,7 @@ pub(crate) async fn await_routes(
         let service =
             services.get_opt(name).await.doing(format_args!("read the Service {name}"))?;
         for pod in near {
-            if let Some(port) = service.as_ref().and_then(|it| target(it, port, pod)) {
+            if let Some(port) = service.as_ref().and_then(|it| target_port(it, port, pod)) {
                 require_serving(api, pod, port).await?;
                 backends.insert(format!("{namespace}/{name}"));
             }
@@ -66,23 +66,6 @@ pub(crate) async fn await_routes(
         awaits_only_routes: true,
     };
     prove_until(api, &options, std::future::pending()).await.map(drop)
-}
-
-/// Returns the port of the pod to which a port of the Service leads, if it leads there.
-fn target(service: &Service, port: i32, pod: &Pod) -> Option<i32> {
-    let spec = service.spec.as_ref()?;
-    let selector = spec.selector.as_ref().filter(|it| !it.is_empty())?;
-    selector.iter().all(|(key, value)| pod.labels().get(key) == Some(value)).then_some(())?;
-    match &spec.ports.iter().flatten().find(|it| it.port == port)?.target_port {
-        None => Some(port),
-        Some(IntOrString::Int(number)) => Some(*number),
-        Some(IntOrString::String(name)) => {
-            let spec = pod.spec.as_ref()?;
-            let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
-            let mut ports = containers.flat_map(|it| it.ports.iter().flatten());
-            ports.find(|it| it.name.as_ref() == Some(name)).map(|it| it.container_port)
-        }
-    }
 }
 
 /// Asks the pod through the API server's pod proxy, which needs no Service. Any answer will do.

@@ -57,6 +57,16 @@ pub(super) fn of(service: &Service, pods: &[Pod]) -> Option<Vec<Group>> {
     Some(groups)
 }
 
+/// Returns the port of the pod to which a port of the Service leads, if it leads there.
+pub(crate) fn target_port(service: &Service, port: i32, pod: &Pod) -> Option<i32> {
+    selector(service)?
+        .iter()
+        .all(|(key, value)| pod.labels().get(key) == Some(value))
+        .then_some(())?;
+    let mut ports = service.spec.iter().flat_map(|spec| spec.ports.iter().flatten());
+    resolve(ports.find(|it| it.port == port)?, pod)?.port
+}
+
 /// Returns `None` if the port's target is a name that the pod lacks.
 fn resolve(port: &ServicePort, pod: &Pod) -> Option<EndpointPort> {
     let number = match port.target_port.as_ref()? {
@@ -138,5 +148,32 @@ impl Group {
             not_ready_addresses: unready,
             ports: (!self.ports.is_empty()).then(|| ports.collect()),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_port_of_a_service_leads_to_a_selected_pod_by_number_or_by_name() {
+        let service = from_value(json!({"spec": {"selector": {"app": "a"}, "ports": [
+            {"port": 80, "targetPort": 8080},
+            {"port": 443, "targetPort": "https"},
+            {"port": 90, "targetPort": "lacking"},
+        ]}}))
+        .unwrap();
+        let pod = |app| {
+            let container =
+                json!({"name": "c", "ports": [{"name": "https", "containerPort": 9443}]});
+            let pod =
+                json!({"metadata": {"labels": {"app": app}}, "spec": {"containers": [container]}});
+            from_value(pod).unwrap()
+        };
+        let targets = [80, 443, 90, 1].map(|port| target_port(&service, port, &pod("a")));
+        assert_eq!(targets, [Some(8080), Some(9443), None, None]);
+        assert_eq!(target_port(&service, 80, &pod("b")), None);
     }
 }

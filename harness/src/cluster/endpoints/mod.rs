@@ -22,6 +22,7 @@ use super::etcd::Etcd;
 use super::nodes::{is_simulated_address, retry};
 use crate::support::error::{Doing, Error};
 use members::Group;
+pub(crate) use members::target_port;
 
 const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
 const MANAGER: &str = "simulation.seaworthy.dev";
