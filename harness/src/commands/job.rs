@@ -12,9 +12,9 @@ use serde::Serialize;
 
 use crate::cluster::kubeconfig;
 use crate::plan::Selection;
-use crate::report::files::write_whole;
 use crate::report::{Report, ReportFiles};
 use crate::support::error::{Doing, Error, InputError};
+use crate::support::whole_file::write_whole;
 use crate::yaml::write_typed;
 
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";

@@ -1,10 +1,11 @@
 //! Writes a report's files, each whole or not at all.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Problem, ProblemKind, Report};
 use crate::support::error::Doing;
+use crate::support::whole_file::write_whole;
 
 /// The cache keeps the evidence of this many runs.
 const KEPT_RUNS: usize = 20;
@@ -134,20 +135,4 @@ fn prune(root: PathBuf) -> PathBuf {
         let _ = std::fs::remove_dir_all(old.path());
     }
     root
-}
-
-/// Writes a file whole or not at all.
-pub(crate) fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
-    // A rename would replace a link, a pipe or a device such as /dev/stdout.
-    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return std::fs::write(path, content);
-    }
-    let path = std::path::absolute(path)?;
-    let dir = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(dir)?;
-    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(dir)?;
-    file.write_all(content)?;
-    file.persist(&path)?;
-    Ok(())
 }

@@ -11,10 +11,10 @@ use super::rpc::{Connection, Leased, Released, Reply, Request, failure_log};
 use super::system_slot::{SystemLease, SystemSlot};
 use crate::api;
 use crate::cluster::backend::RunningCluster;
-use crate::report::files::write_whole;
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
 use crate::support::timeouts::scaled;
+use crate::support::whole_file::write_whole;
 use crate::system::request::DeployRequest;
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(30);

@@ -16,3 +16,4 @@ pub(crate) mod signals;
 pub(crate) mod sync;
 pub(crate) mod text;
 pub(crate) mod timeouts;
+pub(crate) mod whole_file;

@@ -13,6 +13,7 @@ use crate::images::{Archive, Assembly};
 use crate::support::error::{Doing, Error};
 use crate::support::exec::Command;
 use crate::support::progress::Progress;
+use crate::support::whole_file::WholeFile;
 
 /// Where kubeadm looks for the control plane's images. No registry has this name.
 pub(super) const REPOSITORY: &str = "localhost/seaworthy";
@@ -79,12 +80,10 @@ pub async fn node_image(
     }
     match &options.output {
         Some(file) => {
-            // The file is replaced only by a whole archive, and a wrong path shows at once.
             let what = format!("write {}", file.display());
-            let beside = Path::new(".").join(file.with_file_name(""));
-            let partial = tempfile::NamedTempFile::new_in(beside).doing(&what)?;
-            assemble(files, inputs, partial.path(), options, progress).await?;
-            partial.persist(file).doing(&what)?;
+            let archive = WholeFile::new(file).doing(&what)?;
+            assemble(files, inputs, archive.path(), options, progress).await?;
+            archive.finish().doing(&what)?;
         }
         None => {
             let archive = tempfile::NamedTempFile::new().doing("make a scratch file")?;

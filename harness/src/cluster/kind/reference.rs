@@ -12,6 +12,7 @@ use crate::support::cache::cache_dir;
 use crate::support::error::{Doing, Error};
 use crate::support::exec;
 use crate::support::progress::Progress;
+use crate::support::whole_file::WholeFile;
 
 /// The image that stands for the running executable, as the word `seaworthy` does in a command.
 pub(super) const IMAGE: &str = "localhost/seaworthy-reference:dev";
@@ -48,9 +49,9 @@ pub(super) async fn archive(progress: &Progress) -> Result<PathBuf, Error> {
             let _ = fs::remove_file(other.path());
         }
     }
-    let partial = tempfile::NamedTempFile::new_in(&directory).doing(&what)?;
+    let partial = WholeFile::new(&archive).doing(&what)?;
     build(&executable, partial.path()).await?;
-    partial.persist(&archive).doing(&what)?;
+    partial.finish().doing(&what)?;
     Ok(archive)
 }
 

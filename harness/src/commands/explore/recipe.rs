@@ -12,8 +12,8 @@ use crate::expr::template::literal;
 use crate::format::may_name_file;
 use crate::format::row::Row;
 use crate::format::suite::SUITE_FILE;
-use crate::report::files::write_whole;
 use crate::support::error::{Doing, Error, InputError};
+use crate::support::whole_file::write_whole;
 use crate::yaml;
 use crate::yaml::{Content, Node};
 
