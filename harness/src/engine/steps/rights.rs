@@ -112,7 +112,7 @@ async fn await_rule(
     let review = SubjectAccessReview { spec, ..Default::default() };
     let reviews = kube::Api::all(context.environment.api.client().clone());
     let (deadline, mut backoff) =
-        (Instant::now() + scaled(PATIENCE), Backoff::up_to(scaled(PATIENCE) / 300));
+        (Instant::now() + scaled(PATIENCE), Backoff::up_to(PATIENCE / 300));
     loop {
         let answer: SubjectAccessReview =
             reviews.create(&PostParams::default(), &review).await.map_err(ApiError::unreachable)?;
