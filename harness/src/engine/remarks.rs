@@ -10,6 +10,7 @@ use super::context::Context;
 use super::judge::Judge;
 use crate::api::{ApiError, Object, Request, Selector};
 use crate::format::pattern::Goal;
+use crate::format::requirements::NAMESPACE_PREFIX;
 use crate::history::{Record, selecting};
 use crate::support::error::{Position, suggest};
 use crate::support::secrets::scrub;
@@ -129,7 +130,7 @@ async fn wrong_namespace(
         let everywhere = Request::get(resource.path(None, None)).with("resourceVersion", 0);
         // Other rows have objects of the same names.
         let is_elsewhere = |it: &Object| {
-            it.namespace().is_some_and(|it| it != namespace && !it.starts_with("sw-"))
+            it.namespace().is_some_and(|it| it != namespace && !it.starts_with(NAMESPACE_PREFIX))
         };
         found = list(everywhere).await?.objects.into_iter().find(is_elsewhere);
     }

@@ -15,6 +15,7 @@ use super::recorder::Recorder;
 use super::row::{self, Outcome};
 use super::{death, schedule};
 use crate::api::{ApiError, Request};
+use crate::format::requirements::NAMESPACE_PREFIX;
 use crate::format::row::{Cleanup, Row};
 use crate::plan::Planned;
 use crate::report::{Problem, ProblemKind, Verdict};
@@ -224,7 +225,9 @@ impl Runner {
     pub fn created_objects(&self, case: &Row) -> Arc<CreatedObjects> {
         let given =
             self.environment.options.namespace.as_ref().or(case.settings.shared_namespace.as_ref());
-        CreatedObjects::new(given.cloned().unwrap_or_else(|| format!("sw-{}", random_word())))
+        CreatedObjects::new(
+            given.cloned().unwrap_or_else(|| format!("{NAMESPACE_PREFIX}{}", random_word())),
+        )
     }
 
     /// Returns when running cases must end.

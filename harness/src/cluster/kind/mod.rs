@@ -33,7 +33,7 @@ pub(crate) use spec::{KindOptions, KindSpec};
 
 use super::backend::RunningCluster;
 use super::{Capability, Provider, kubeconfig, nodes};
-use crate::api::Api;
+use crate::api::{Api, container_statuses};
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
 
@@ -151,9 +151,7 @@ impl KindCluster {
         let Some(node) = node.filter(|node| self.nodes.contains(node)) else {
             return Err(Error::Setup(format!("the pod {name} is on no node of kind")));
         };
-        let lists =
-            pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
-        let running = (lists.flatten().flatten())
+        let running = container_statuses(pod)
             .filter(|it| it.state.as_ref().is_some_and(|state| state.running.is_some()))
             .filter_map(|it| it.container_id.as_deref());
         let acts = Vec::from_iter(running.map(|id| containerd::act(node, action, id)));

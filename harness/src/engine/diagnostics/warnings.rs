@@ -9,7 +9,7 @@ use kube::api::ListParams;
 
 use crate::engine::context::Context;
 use crate::engine::fault::{Awaited, Fault};
-use crate::format::requirements::PLACEHOLDER_NAMESPACE;
+use crate::format::requirements::NAMESPACE_PREFIX;
 
 const SHOWN: usize = 8;
 const ENDPOINTS_REFUSED: [&str; 3] =
@@ -40,7 +40,7 @@ pub(super) async fn explaining(context: &Context, fault: Option<&Fault>) -> Vec<
         } else if home == context.namespace {
             Some(Nearness::OwnNamespace)
         } else {
-            (is_recent && !is_of_a_case(home)).then_some(Nearness::Elsewhere)
+            (is_recent && !home.starts_with(NAMESPACE_PREFIX)).then_some(Nearness::Elsewhere)
         }
     };
     let mut events = list(context, namespace).await;
@@ -79,10 +79,6 @@ async fn list(context: &Context, awaited: Option<&str>) -> Vec<Event> {
         events.retain(|event| !ENDPOINTS_REFUSED.contains(&event.reason.as_deref().unwrap_or("")));
     }
     events
-}
-
-fn is_of_a_case(namespace: &str) -> bool {
-    namespace.starts_with(PLACEHOLDER_NAMESPACE.trim_end_matches('0'))
 }
 
 fn last_seen(event: &Event) -> Option<SystemTime> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{pods, span};
-use crate::api::{Request, segment};
+use crate::api::{Request, container_statuses, segment};
 use crate::engine::context::{Context, Frame};
 use crate::engine::fault::{Fault, Origin};
 use crate::format::verbs::logs::LogQuery;
@@ -42,7 +42,7 @@ pub(super) async fn run(
                     && query.container.as_ref().is_none_or(|name| *name == it.name)
             };
             for (container, is_previous, id) in
-                pods::containers(pod).filter(is_meant).flat_map(runs)
+                container_statuses(pod).filter(is_meant).flat_map(runs)
             {
                 if let Some(lines) = read(context, query, pod, container, is_previous).await? {
                     found.insert(id.to_owned(), lines);

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 use kube::api::ListParams;
 
-use crate::api::ApiError;
+use crate::api::{ApiError, container_statuses};
 use crate::cluster::nodes::RUNTIME;
 use crate::engine::context::Context;
 use crate::engine::fault::Fault;
@@ -24,19 +24,13 @@ pub(super) async fn list(
     Ok(pods.list(&choice).await.map_err(ApiError::unreachable)?.items)
 }
 
-pub(super) fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
-    let lists =
-        pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
-    lists.flatten().flatten()
-}
-
 pub(super) fn is_simulated(container: &ContainerStatus) -> bool {
     container.container_id.as_deref().is_some_and(|id| id.starts_with(RUNTIME))
 }
 
 /// Gives a fault if all of these pods are simulated, since their silence says nothing.
 pub(super) fn require_real(pods: &[Pod]) -> Result<(), Fault> {
-    let mut all = pods.iter().flat_map(containers).peekable();
+    let mut all = pods.iter().flat_map(container_statuses).peekable();
     match pods.first().filter(|_| all.peek().is_some() && all.all(is_simulated)) {
         Some(pod) => Err(Fault::inconclusive(format_args!(
             "the pod {} is only simulated, so no program runs in it",

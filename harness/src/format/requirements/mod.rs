@@ -8,7 +8,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use access::{Access, Act, Identity};
-pub(crate) use reach::{PLACEHOLDER_NAMESPACE, Reach, Reached};
+pub(crate) use reach::{NAMESPACE_PREFIX, PLACEHOLDER_NAMESPACE, Reach, Reached};
 
 use super::files::Files;
 use super::invariant::Invariant;

@@ -4,6 +4,8 @@ use crate::api::{Collection, Selector};
 use crate::expr::Scope;
 use crate::format::objects::OpenIdentity;
 
+/// The start of each namespace that is made for a row.
+pub(crate) const NAMESPACE_PREFIX: &str = "sw-";
 /// Stands for a row's namespace until it has one. It has the form and the length of a real one.
 pub(crate) const PLACEHOLDER_NAMESPACE: &str = "sw-0000000000";
 

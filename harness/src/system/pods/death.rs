@@ -9,7 +9,8 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 use kube::runtime::{WatchStreamExt, watcher};
 
-use super::{LogSource, containers, owns};
+use super::{LogSource, owns};
+use crate::api::container_statuses;
 use crate::support::error::Error;
 use crate::support::sync::locked;
 use crate::system::kubelet::exits::ExpectedExits;
@@ -31,7 +32,7 @@ impl Restarts {
 
     fn excuse(&self, pod: &Pod) {
         let mut known = locked(&self.known);
-        for container in containers(pod) {
+        for container in container_statuses(pod) {
             let count = known.entry((pod.uid(), container.name.clone())).or_default();
             *count = container.restart_count.max(*count);
         }
@@ -58,7 +59,8 @@ impl Restarts {
             it.restart_count
                 > locked(&self.known).get(&(pod.uid(), it.name.clone())).copied().unwrap_or(0)
         };
-        let container = containers(pod).find(restarted).filter(|_| owns(&source.workload, pod))?;
+        let container =
+            container_statuses(pod).find(restarted).filter(|_| owns(&source.workload, pod))?;
         let last = container.last_state.as_ref().and_then(|state| state.terminated.as_ref());
         let code = last.map(|last| format!(" with {}", last.exit_code)).unwrap_or_default();
         let log = previous_log(&source.pods(), &pod.name_any(), &container.name).await;

@@ -11,9 +11,9 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::client::Body;
 
+use super::LogSource;
 use super::tail::Tail;
-use super::{LogSource, containers};
-use crate::api::Request;
+use crate::api::{Request, container_statuses};
 use crate::cluster::nodes::RUNTIME;
 use crate::support::error::{Doing, Error};
 use crate::system::log::Log;
@@ -122,7 +122,7 @@ impl Logs {
 /// The containers that are running or have ended, with whether they have ended.
 fn started(pods: &[Pod]) -> impl Iterator<Item = (Container, bool)> {
     pods.iter().flat_map(|pod| {
-        containers(pod).filter_map(|status| {
+        container_statuses(pod).filter_map(|status| {
             let state = status.state.as_ref().filter(|state| state.waiting.is_none())?;
             let (name, id) = (status.name.clone(), status.container_id.clone()?);
             Some((Container { pod: pod.name_any(), name, id }, state.terminated.is_some()))

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::ListParams;
 use tokio::sync::{Mutex, watch};
@@ -299,12 +299,6 @@ fn owns(Workload { kind, namespace, name }: &Workload, pod: &Pod) -> bool {
     };
     pod.metadata.namespace.as_ref() == Some(namespace)
         && pod.owner_references().iter().any(|owner| owner.kind == kind && owner.name == name)
-}
-
-fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
-    let lists =
-        pod.status.iter().flat_map(|it| [&it.init_container_statuses, &it.container_statuses]);
-    lists.flatten().flatten()
 }
 
 /// Whether the pod has ended for good. An evicted pod stays until somebody deletes it, and deleting

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{ContainerStateWaiting, ContainerStatus, Pod};
 use kube::ResourceExt;
 
+use crate::api::container_statuses;
+
 /// The reasons for which a container will not start however long we wait. A kubelet gives them
 /// after two crashes or a failed pull. A missing Secret is not among them, because another part of
 /// the system may be about to create it.
@@ -44,7 +46,7 @@ impl fmt::Display for Failure {
 }
 
 pub(super) fn failure(pod: &Pod) -> Option<Failure> {
-    containers(pod).find_map(|container| {
+    container_statuses(pod).find_map(|container| {
         let states = [(false, &container.state), (true, &container.last_state)];
         states.into_iter().find_map(|(has_restarted, state)| {
             let code = state.as_ref()?.terminated.as_ref()?.exit_code;
@@ -98,16 +100,8 @@ pub(super) fn waiting_for(pod: &Pod) -> Option<String> {
     Some(words.into_iter().flatten().collect::<Vec<_>>().join(": "))
 }
 
-fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
-    pod.status
-        .iter()
-        .flat_map(|status| [&status.init_container_statuses, &status.container_statuses])
-        .flatten()
-        .flatten()
-}
-
 fn waiting(pod: &Pod) -> impl Iterator<Item = (&ContainerStatus, &ContainerStateWaiting)> {
-    containers(pod)
+    container_statuses(pod)
         .filter_map(|container| Some((container, container.state.as_ref()?.waiting.as_ref()?)))
 }
 
