@@ -82,8 +82,7 @@ fn begin(project: &Project, command: &[&str], namespace: &str) -> Background {
 fn finish(project: &Project, run: Background) -> Outcome {
     std::fs::write(project.path("s/go"), "").unwrap();
     let outcome = run.finish();
-    let report = serde_json::from_slice(&std::fs::read(project.path("r.json")).unwrap()).unwrap();
-    Outcome { report, ..outcome }
+    outcome.with_report(&project.path("r.json"))
 }
 
 fn create_and_delete(cluster: &Kept, namespace: &str) {

@@ -1,15 +1,13 @@
 //! `explore` finds a planted bug of each kind, and nothing in the correct systems.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Project};
+use crate::support::{Outcome, Project, in_checkout};
 
 const LIST: &str = "image-list/one-list.case.yaml";
 
 fn explore(project: &Project, example: &str, args: &[&str]) -> Outcome {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/explore").join(example);
+    let path = in_checkout("examples/explore").join(example);
     project.reported("explore", &[&[path.to_str().unwrap(), "--out=found"], args].concat())
 }
 

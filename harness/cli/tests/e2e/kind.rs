@@ -99,8 +99,7 @@ fn a_case_that_needs_a_device_that_the_node_lacks_is_skipped() {
     let project = Project::new().file("s/device.case.yaml", case("fuse-device"));
     let kind = FakeKind::new(project.file("s/kubelet.case.yaml", case("kubelet")));
     let outcome = kind.seaworthy("run s --provider kind --json report.json");
-    let report = serde_json::from_slice(&fs::read(kind.0.0.path("report.json")).unwrap()).unwrap();
-    let outcome = Outcome { report, ..outcome };
+    let outcome = outcome.with_report(&kind.0.0.path("report.json"));
     assert_eq!(outcome.exits(0).with_verdict("skipped"), ["s/device"]);
     assert!(!kind.has_cluster());
 }

@@ -54,8 +54,7 @@ fn run(namespace: &str, gateway: &str, cases: &str) -> Outcome {
     // The rule would lead nowhere once the system has gone.
     kind.seaworthy("run next.case.yaml --system next.yaml --cluster k").exits(0);
     assert!(!kind.0.0.path("bin/redirected-port").exists(), "{outcome}");
-    let report = serde_json::from_slice(&fs::read(kind.0.0.path("report.json")).unwrap()).unwrap();
-    Outcome { report, ..outcome }
+    outcome.with_report(&kind.0.0.path("report.json"))
 }
 
 #[test]

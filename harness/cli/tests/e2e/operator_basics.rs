@@ -1,7 +1,6 @@
 //! Each defect of the reference operator fails the row of `operator-basics` that is meant for it.
 
 use std::fs;
-use std::path::Path;
 
 use crate::support::Project;
 
@@ -30,26 +29,26 @@ pub const HANDOVER: [Defect; 2] = [
 
 /// Returns a copy of the reference operator's systems, whose steps give up sooner.
 pub fn systems() -> Project {
-    let (project, root) = (Project::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
-    ["web-apps", "web-apps-replicated"].into_iter().fold(project, |project, name| {
-        let from = root.join("../../fixtures/systems").join(name);
-        duct::cmd!("cp", "-R", &from, project.path(name)).run().unwrap();
-        let text = fs::read_to_string(from.join("system.yaml")).unwrap();
-        project.file(
-            &format!("{name}/system.yaml"),
-            text.replace("values:", "values:\n  timeout: 15s"),
-        )
+    ["web-apps", "web-apps-replicated"].into_iter().fold(Project::new(), |project, name| {
+        let project = project.copying(&format!("fixtures/systems/{name}"), name);
+        let file = format!("{name}/system.yaml");
+        let text = fs::read_to_string(project.path(&file)).unwrap();
+        project.file(&file, text.replace("values:", "values:\n  timeout: 15s"))
     })
 }
 
 /// Runs a row on its defect, and asserts that it fails at the right step.
 pub fn assert_caught(project: &Project, flags: &[&str], (defect, row, step): Defect) {
-    let id = format!("operator-basics/{row}");
-    let args = ["operator-basics", "--cleanup-timeout=1s", "--defect", defect, "--filter", &id];
-    let outcome = project.run(&[&args, flags].concat());
+    let args = [&["operator-basics", "--cleanup-timeout=1s"], flags].concat();
+    assert_fails(project, &args, (defect, &format!("operator-basics/{row}"), step));
+}
+
+/// Runs the row `id` alone on a defect, and asserts that it fails with `text` in its finding.
+pub fn assert_fails(project: &Project, args: &[&str], (defect, id, text): (&str, &str, &str)) {
+    let outcome = project.run(&[args, &["--defect", defect, "--filter", id]].concat());
     assert_eq!(outcome.exits(1).with_verdict("failed"), [id], "{outcome}");
     let finding = outcome.cases()[0]["finding"].to_string();
-    assert!(finding.contains(step), "{defect}: {finding}");
+    assert!(finding.contains(text), "{defect}: {finding}");
 }
 
 /// Most of the time is spent waiting, so the rows run side by side.

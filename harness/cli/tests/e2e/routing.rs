@@ -1,14 +1,12 @@
 //! Routing that is held back after a pod is Ready, as kube-proxy's is.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::support::{BIN, Project};
 
 /// The reference system, with its Service held back for `delay` after its pod is Ready.
 fn lagging(delay: &str, webhooks: Value) -> String {
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/systems/queue-admission");
+    let dir = crate::support::in_checkout("fixtures/systems/queue-admission");
     json!({"name": "lagging", "webhooks": webhooks,
            "install": [{"manifests": dir.join("crds.yaml")}, {"manifests": dir.join("manager.yaml")}],
            "processes": [{"name": "manager", "command": ["seaworthy", "reference", "queue-admission"],

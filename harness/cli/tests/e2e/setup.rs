@@ -60,8 +60,7 @@ fn the_schema_of_reports_has_the_fields_of_a_real_one() {
 
 #[test]
 fn init_sets_operator_basics_up_from_a_release_and_no_sample_is_no_pass() {
-    let reference =
-        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/systems/web-apps");
+    let reference = crate::support::in_checkout("fixtures/systems/web-apps");
     let read = |name| std::fs::read_to_string(reference.join(name)).unwrap();
     let release = format!("{}\n---\n{}", read("crd.yaml"), read("operator.yaml"));
     let project =

@@ -22,6 +22,10 @@ pub struct Outcome {
     pub report: Value,
 }
 
+pub fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
 impl Project {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
@@ -34,6 +38,12 @@ impl Project {
     pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    /// Copies a file or a directory of the checkout.
+    pub fn copying(self, from: &str, to: &str) -> Self {
+        duct::cmd!("cp", "-R", in_checkout(from), self.path(to)).run().unwrap();
         self
     }
 
@@ -61,9 +71,7 @@ impl Project {
     /// A command that takes `--json`, with its report.
     pub fn reported(&self, command: &str, args: &[&str]) -> Outcome {
         let outcome = self.seaworthy(&[&[command, "--json", "report.json"], args].concat());
-        let report = std::fs::read(self.path("report.json"))
-            .unwrap_or_else(|_| panic!("no report\n{outcome}"));
-        Outcome { report: serde_json::from_slice(&report).unwrap(), ..outcome }
+        outcome.with_report(&self.path("report.json"))
     }
 
     /// Like `run`, on the shared cluster.
@@ -73,6 +81,12 @@ impl Project {
 }
 
 impl Outcome {
+    /// Adds the JSON report that the command has written.
+    pub fn with_report(self, file: &Path) -> Self {
+        let report = std::fs::read(file).unwrap_or_else(|_| panic!("no report\n{self}"));
+        Self { report: serde_json::from_slice(&report).unwrap(), ..self }
+    }
+
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();

@@ -21,8 +21,7 @@ fn run_without_tools(project: &Project, mirror: Option<&TcpListener>) -> Outcome
         command.env("SEAWORTHY_MIRROR", format!("http://{}", mirror.local_addr().unwrap()));
     }
     let outcome = Outcome::of(&mut command);
-    let report = serde_json::from_slice(&fs::read(project.path("report.json")).unwrap()).unwrap();
-    Outcome { report, ..outcome }
+    outcome.with_report(&project.path("report.json"))
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! Each negative check of the built-in suites is given one typo, and the forbidden thing is made to
 //! happen. The check must then fail, be refused, or pass with a remark.
 
-use std::path::Path;
-
 use fastrand::Rng;
 use regex::Regex;
 use serde_json::{Value, json};
@@ -100,7 +98,7 @@ fn with_typos(random: &mut Rng, text: &str) -> Vec<String> {
 #[test]
 #[ignore = "slow: tries many generated cases"]
 fn no_typo_in_a_negative_check_passes_without_a_remark() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let root = crate::support::in_checkout("");
     let crds = root.join("fixtures/systems/dispatcher/crds.yaml");
     let system = json!({"name": "s", "install": [{"manifests": [crds, "namespace.yaml"]}],
         "processes": [{"name": "p", "command": ["sh", "-c", "mkfifo said; while :; do cat said; done"]}]});

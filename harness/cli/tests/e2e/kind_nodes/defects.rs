@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use super::{in_checkout, on_kind};
-use crate::operator_basics::{CLEANUP, Defect, HANDOVER, NEGLECT, STATUS, assert_caught, systems};
-use crate::support::Project;
+use super::on_kind;
+use crate::operator_basics::{
+    CLEANUP, Defect, HANDOVER, NEGLECT, STATUS, assert_caught, assert_fails, systems,
+};
+use crate::support::{Project, in_checkout};
 
 /// A defect, a row that it fails, and what the failure says.
 const BY_A_ROW: [Defect; 6] = [
@@ -47,10 +49,7 @@ fn no_defect_is_left_out() {
 fn those_of_the_five_suites() {
     for (defect, id, text) in BY_A_ROW {
         let suite = id.split('/').next().unwrap();
-        let outcome = Project::new().run(&[suite, &on_kind(), "--defect", defect, "--filter", id]);
-        assert_eq!(outcome.exits(1).with_verdict("failed"), [id], "{outcome}");
-        let finding = outcome.cases()[0]["finding"].to_string();
-        assert!(finding.contains(text), "{defect}: {finding}");
+        assert_fails(&Project::new(), &[suite, &on_kind()], (defect, id, text));
     }
 }
 
