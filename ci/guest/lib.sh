@@ -33,7 +33,6 @@ END
   # With `restrict=on`, nothing leaves the guest.
   qemu-system-x86_64 -accel tcg,thread=multi -cpu Nehalem -smp 2 -m 6144 \
     -nodefaults -display none -no-reboot -serial "file:$guest/console.log" \
-    -monitor "unix:$guest/monitor,server,nowait" \
     -kernel "$guest/kernel" -initrd "$guest/initrd" \
     -append 'console=ttyS0 panic=-1 net.ifnames=0 root=/dev/vda rw norandmaps mitigations=off tsc=reliable highres=off preempt=none' \
     -drive "file=$guest/disk,format=raw,if=virtio,cache=unsafe,discard=unmap" \
