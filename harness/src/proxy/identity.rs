@@ -10,6 +10,8 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
+use crate::support::private_key;
+
 pub(crate) struct Identity {
     pub acceptor: TlsAcceptor,
     /// The certificate that clients must trust, as PEM.
@@ -32,9 +34,10 @@ impl Identity {
     /// With `takes_certificates`, a client may show a certificate from the same authority.
     pub(super) fn issued(dir: &Path, names: &[&str], takes_certificates: bool) -> io::Result<Self> {
         let [authority, key] = ["ca.crt", "ca.key"].map(|file| fs::read_to_string(dir.join(file)));
-        let (authority, key) = (authority?, key?);
+        let (authority, key) = (authority?, private_key::read(key?.as_bytes()));
+        let key = key.map_err(io::Error::other)?;
         let sign = || {
-            let issuer = Issuer::from_ca_cert_pem(&authority, KeyPair::from_pem(&key)?)?;
+            let issuer = Issuer::from_ca_cert_pem(&authority, key)?;
             let names = names.iter().map(|&name| name.to_owned());
             let names: Vec<_> = names.chain([Ipv4Addr::LOCALHOST.to_string()]).collect();
             let (mut params, own) = (CertificateParams::new(names)?, KeyPair::generate()?);
@@ -75,5 +78,24 @@ impl Identity {
             .map_err(io::Error::other)?;
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(Self { acceptor: Arc::new(config).into(), authority })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rsa::pkcs1::{EncodeRsaPrivateKey, LineEnding};
+
+    use super::*;
+
+    #[test]
+    fn the_authority_may_have_an_rsa_key_as_kubeadm_writes_it() {
+        let key = rsa::PrivateKey::new(&mut getrandom::SysRng, 2048).unwrap();
+        let key = key.to_pkcs1_pem(LineEnding::LF).unwrap();
+        let pair = private_key::read(key.as_bytes()).unwrap();
+        let authority = CertificateParams::default().self_signed(&pair).unwrap().pem();
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("ca.key"), &key).unwrap();
+        fs::write(dir.path().join("ca.crt"), &authority).unwrap();
+        assert_eq!(Identity::issued(dir.path(), &[], true).unwrap().authority, authority);
     }
 }

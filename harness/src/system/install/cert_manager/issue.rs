@@ -4,8 +4,9 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use rcgen::{Issuer, KeyPair};
 
-use super::keys::{self, Failure};
+use super::keys::Failure;
 use super::spec::CertificateSpec;
+use crate::support::private_key;
 
 pub(super) enum Signer {
     /// Each certificate is signed with its own key.
@@ -30,7 +31,7 @@ impl Signer {
     pub fn of(secret: &Secret) -> Result<Self, Failure> {
         let text = |key| value(secret, key).map(|it| String::from_utf8_lossy(&it.0).into_owned());
         let certificate = text("tls.crt").ok_or("it has no tls.crt")?;
-        let key = keys::read(text("tls.key").ok_or("it has no tls.key")?.as_bytes())?;
+        let key = private_key::read(text("tls.key").ok_or("it has no tls.key")?.as_bytes())?;
         let issuer = Issuer::from_ca_cert_pem(&certificate, key)?;
         let root = text("ca.crt").unwrap_or_else(|| certificate.clone());
         let chain = if root.trim() == certificate.trim() { String::new() } else { certificate };
@@ -43,7 +44,7 @@ impl Signer {
         spec: &CertificateSpec,
         key: String,
     ) -> Result<[(&'static str, String); 3], Failure> {
-        let (mut params, pair) = (spec.params()?, keys::read(key.as_bytes())?);
+        let (mut params, pair) = (spec.params()?, private_key::read(key.as_bytes())?);
         let (certificate, root) = match self {
             Self::Own => {
                 let certificate = params.self_signed(&pair)?.pem();
