@@ -155,6 +155,10 @@ skipped-own-pod:
 passed-log:
   - http: {process: web, port: 8080, path: /a.json}
   - logs: {text: 'response:200', pod: {app: web}, namespace: default, container: web}
+failed-other-line:
+  - http: {process: web, port: 8080, path: /logged}
+    code: 404
+  - {logs: {text: 'response:500', pod: {app: web}, namespace: default}, timeout: 1s}
 failed-log-from-before-the-case:
   - {logs: {text: serving, pod: {app: web}, namespace: default}, timeout: 1s}
 ";
@@ -162,5 +166,6 @@ failed-log-from-before-the-case:
         .file("system.yaml", "{name: web, install: [{manifests: web.yaml}], images: [web.tar]}")
         .file("web.yaml", WEB)
         .file("web.tar", Image::busybox("example.test/web:1").archive());
-    project.run(&["s", "--system", ".", "--cluster", &exclusive().name]).verdicts_as_named();
+    let outcome = project.run(&["s", "--system", ".", "--cluster", &exclusive().name]);
+    outcome.verdicts_as_named().says("/web ends:").says("response:404");
 }

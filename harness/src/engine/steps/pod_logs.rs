@@ -17,6 +17,7 @@ use crate::format::verbs::logs::LogQuery;
 use crate::format::verbs::pod_choice::Reached;
 use crate::support::backoff::Backoff;
 use crate::support::error::suggest;
+use crate::support::exec::tail;
 
 pub(super) async fn run(
     context: &Context,
@@ -28,7 +29,7 @@ pub(super) async fn run(
     let (deadline, selector) = (Instant::now() + frame.timeout, &reached.selector);
     let mut backoff = Backoff::up_to(Duration::from_millis(250));
     // The lines that each run of a container has logged, which stay counted when it has gone.
-    let mut found = BTreeMap::new();
+    let (mut found, mut ending) = (BTreeMap::<_, Vec<_>>::new(), String::new());
     loop {
         let is_last = Instant::now() >= deadline;
         let all =
@@ -44,7 +45,13 @@ pub(super) async fn run(
             for (container, is_previous, id) in
                 container_statuses(pod).filter(is_meant).flat_map(runs)
             {
-                if let Some(lines) = read(context, query, pod, container, is_previous).await? {
+                if let Some(mut lines) = read(context, pod, container, is_previous).await? {
+                    if !lines.is_empty() {
+                        let last = tail(&lines.join("\n"), 5);
+                        ending =
+                            format!("\nthe log of {}/{container} ends:\n{last}", pod.name_any());
+                    }
+                    lines.retain(|line| query.finds_in(line));
                     found.insert(id.to_owned(), lines);
                 }
             }
@@ -57,7 +64,7 @@ pub(super) async fn run(
             let instead =
                 if all.is_empty() { "is no such pod".into() } else { format!("were {seen}") };
             return Err(Fault::failed(format_args!(
-                "expected {wanted} log line(s) with {query} from {selector} within {}, but there {instead}",
+                "expected {wanted} log line(s) with {query} from {selector} within {}, but there {instead}{ending}",
                 span(frame.timeout)
             )));
         }
@@ -91,10 +98,9 @@ fn runs(container: &ContainerStatus) -> impl Iterator<Item = (&str, bool, &str)>
         .filter_map(|(it, id)| Some((&*container.name, it, id?)))
 }
 
-/// Returns the matching lines since the case began, or `None` if the run has gone meanwhile.
+/// Returns the lines since the case began, or `None` if the run has gone meanwhile.
 async fn read(
     context: &Context,
-    query: &LogQuery,
     pod: &Pod,
     container: &str,
     is_previous: bool,
@@ -114,6 +120,6 @@ async fn read(
     let is_recent = |time: &str| is_own || time.parse::<Timestamp>().is_ok_and(|it| it >= began);
     let text = String::from_utf8_lossy(&reply.body);
     let lines = text.lines().filter_map(|line| line.split_once(' '));
-    let lines = lines.filter(|(time, text)| is_recent(time) && query.finds_in(text));
+    let lines = lines.filter(|(time, _)| is_recent(time));
     Ok(Some(lines.map(|(_, text)| text.to_owned()).collect()))
 }

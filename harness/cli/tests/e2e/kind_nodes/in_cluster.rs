@@ -23,7 +23,7 @@ steps:
   - run: |
       sed 's|server: .*|server: https://${{ api.spec.clusterIP }}|' "$KUBECONFIG" > kubeconfig
       kubectl create secret generic files --namespace $NAMESPACE --from-file=kubeconfig \
-        --from-literal='c.case.yaml=steps: [get: {apiVersion: v1, kind: Node}]'
+        --from-literal='c.case.yaml=steps: [expect: {apiVersion: v1, kind: Node}]'
   - create:
       apiVersion: v1
       kind: Pod
