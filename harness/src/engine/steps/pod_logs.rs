@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{pods, span};
-use crate::api::{Request, container_statuses, segment};
+use crate::api::{ContainerRun, Request, container_runs, container_statuses, segment};
 use crate::engine::context::{Context, Frame};
 use crate::engine::fault::{Fault, Origin};
 use crate::format::verbs::logs::LogQuery;
@@ -42,8 +42,8 @@ pub(super) async fn run(
                 !pods::is_simulated(it)
                     && query.container.as_ref().is_none_or(|name| *name == it.name)
             };
-            for (container, is_previous, id) in
-                container_statuses(pod).filter(is_meant).flat_map(runs)
+            for ContainerRun { name: container, id, is_previous, .. } in
+                container_statuses(pod).filter(is_meant).flat_map(container_runs)
             {
                 if let Some(mut lines) = read(context, pod, container, is_previous).await? {
                     if !lines.is_empty() {
@@ -84,18 +84,6 @@ fn check_container(query: &LogQuery, all: &[Pod], origin: &Origin) -> Result<(),
         }
         None => Ok(()),
     }
-}
-
-/// Returns the runs of a container whose logs its node has: its name, whether the run is the
-/// previous one, and the run's id.
-fn runs(container: &ContainerStatus) -> impl Iterator<Item = (&str, bool, &str)> {
-    let has_started = container.state.as_ref().is_some_and(|state| state.waiting.is_none());
-    let ended = container.last_state.as_ref().and_then(|state| state.terminated.as_ref());
-    let previous = ended.and_then(|it| it.container_id.as_deref());
-    let current = container.container_id.as_deref().filter(|_| has_started);
-    [(true, previous), (false, current)]
-        .into_iter()
-        .filter_map(|(it, id)| Some((&*container.name, it, id?)))
 }
 
 /// Returns the lines since the case began, or `None` if the run has gone meanwhile.

@@ -13,7 +13,7 @@ use kube::client::Body;
 
 use super::LogSource;
 use super::tail::Tail;
-use crate::api::{Request, container_statuses};
+use crate::api::{ContainerRun, Request, container_runs, container_statuses};
 use crate::cluster::nodes::RUNTIME;
 use crate::support::error::{Doing, Error};
 use crate::system::log::Log;
@@ -57,11 +57,21 @@ impl Logs {
             }
             there
         });
-        for (container, ended) in real {
-            if !self.finished.contains(&container) {
-                let reply = self.source.api.send(&self.request(&container)).await;
-                let reply = reply.doing(format_args!("read the log of {container}"))?;
-                self.take(container, &reply.body, ended);
+        for (container, run) in real {
+            if self.finished.contains(&container) {
+                continue;
+            }
+            match self.source.api.send(&self.request(&container, &run)).await {
+                // kubelet has removed the container.
+                Err(error) if run.is_previous && error.code() == Some(400) => {
+                    self.log.lost(&self.source.name, format_args!("{container} went unread"));
+                    self.open.remove(&container);
+                    self.finished.insert(container);
+                }
+                reply => {
+                    let reply = reply.doing(format_args!("read the log of {container}"))?;
+                    self.take(container, &reply.body, run.has_ended);
+                }
             }
         }
         Ok(())
@@ -71,14 +81,14 @@ impl Logs {
     /// go with them.
     pub async fn follow(&mut self, pods: &[Pod]) -> Following {
         let mut following = Vec::new();
-        for (container, _) in started(pods) {
+        for (container, run) in started(pods) {
             if container.id.starts_with(RUNTIME) || self.finished.contains(&container) {
                 continue;
             }
             // The entry stays in `open` unless its stream ends well, and the next read then reports
             // the log as lost.
             self.open.entry(container.clone()).or_default();
-            let request = self.request(&container).with("follow", true);
+            let request = self.request(&container, &run).with("follow", true);
             if let Ok(response) = self.source.api.open(&request).await {
                 following.push((container, response.into_body()));
             }
@@ -94,10 +104,11 @@ impl Logs {
         }
     }
 
-    fn request(&self, container: &Container) -> Request {
+    fn request(&self, container: &Container, run: &ContainerRun) -> Request {
         let request = Request::get(self.source.path(&container.pod, "log"))
             .accept("*/*")
             .with("container", &container.name)
+            .with("previous", run.is_previous)
             .with("timestamps", true);
         match self.open.get(container).and_then(Tail::since) {
             Some(since) => request.with("sinceTime", since),
@@ -119,13 +130,11 @@ impl Logs {
     }
 }
 
-/// The containers that are running or have ended, with whether they have ended.
-fn started(pods: &[Pod]) -> impl Iterator<Item = (Container, bool)> {
+/// The runs of containers whose logs can be read.
+fn started(pods: &[Pod]) -> impl Iterator<Item = (Container, ContainerRun<'_>)> {
     pods.iter().flat_map(|pod| {
-        container_statuses(pod).filter_map(|status| {
-            let state = status.state.as_ref().filter(|state| state.waiting.is_none())?;
-            let (name, id) = (status.name.clone(), status.container_id.clone()?);
-            Some((Container { pod: pod.name_any(), name, id }, state.terminated.is_some()))
+        container_statuses(pod).flat_map(container_runs).map(|run| {
+            (Container { pod: pod.name_any(), name: run.name.into(), id: run.id.into() }, run)
         })
     })
 }
