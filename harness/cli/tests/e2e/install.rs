@@ -6,7 +6,7 @@ use kube::Api;
 use serde_json::json;
 
 use crate::clusters::{exclusive, host};
-use crate::support::{Outcome, Project};
+use crate::support::{Outcome, Project, kubectl};
 
 const SYSTEM: &str = "name: s\ninstall:\n  - manifests: all.yaml\n";
 
@@ -258,4 +258,28 @@ steps:
         .file("system.yaml", SYSTEM)
         .file("all.yaml", bundle);
     project.run(&["a.case.yaml", "--system", "system.yaml"]).exits(0);
+}
+
+#[test]
+#[ignore = "slow"]
+fn nothing_is_installed_over_a_crd_that_is_being_deleted() {
+    let held = "{apiVersion: going.example.com/v1, kind: Widget, metadata: {name: held, finalizers: [example.com/hold]}}";
+    let project = expecting("{apiVersion: v1, kind: Namespace, metadata: {name: default}}")
+        .file("system.yaml", SYSTEM)
+        .file("all.yaml", crd("going.example.com"))
+        .file("held.yaml", held);
+    let cluster = exclusive();
+    let kubectl = |line: &str| {
+        let args = Vec::from_iter(line.split(' '));
+        kubectl(&cluster.kubeconfig, &args).dir(project.path("")).read().unwrap()
+    };
+    kubectl("create -f all.yaml");
+    kubectl("wait --for=condition=Established -f all.yaml");
+    kubectl("create -f held.yaml");
+    kubectl("delete --wait=false -f all.yaml");
+    let args = ["a.case.yaml", "--system=.", "--cluster", &cluster.name];
+    let refused = project.run(&[&args[..], &["--deploy-timeout=1s"]].concat());
+    refused.exits(3).says("the objects of its kind have lost their finalizers");
+    kubectl(r#"patch -f held.yaml --type=merge --patch={"metadata":{"finalizers":null}}"#);
+    project.run(&args).exits(0);
 }

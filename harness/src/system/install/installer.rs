@@ -112,6 +112,13 @@ impl Installer<'_> {
         };
         let found = target.find(self.api).await.and_then(|found| found.ok_or(refused));
         let found = found.map_err(|error| failure(manifest, error))?;
+        if !found.0["metadata"]["deletionTimestamp"].is_null() {
+            // Whatever was written to it would go with it.
+            self.progress
+                .say(format_args!("waiting for an earlier {target} to go{}", holder(&found)));
+            self.await_gone(&target, &found).await?;
+            return Box::pin(self.write(manifest, manager)).await;
+        }
         if self.installation.owns(&found) {
             target.uid = Some(found.uid().to_owned());
             self.installation.note_created(&target);
@@ -167,14 +174,23 @@ impl Installer<'_> {
             Err(error) if error.code() == Some(404) => return Ok(()),
             reply => reply.doing(&deleting)?,
         };
+        self.await_gone(&target, &found).await
+    }
+
+    async fn await_gone(&self, target: &Created, found: &Object) -> Result<(), Error> {
         let remains = |uid| {
             let now = target.find(self.api);
             async move { now.await.map(|now| now.filter(|it| it.uid() == uid)) }
         };
         let mut wait = DeletionWait::new(self.timeout, Duration::from_millis(250));
-        match wait.until_gone(vec![found.uid()], remains).await.doing(&deleting)?[..] {
+        let left = wait.until_gone(vec![found.uid()], remains).await;
+        match &left.doing(format_args!("wait for {target} to go"))?[..] {
             [] => Ok(()),
-            _ => Err(Error::Setup(format!("{target} has not gone after {:?}", self.timeout))),
+            [(_, now), ..] => Err(Error::Setup(format!(
+                "{target} has not gone after {:?}{}",
+                self.timeout,
+                holder(now)
+            ))),
         }
     }
 
@@ -216,6 +232,18 @@ impl Installer<'_> {
                 reply => return reply?.json(),
             }
         }
+    }
+}
+
+/// Says what keeps a deleted object from going, as the end of a sentence.
+fn holder(found: &Object) -> String {
+    let finalizers = Vec::from_iter(found.finalizers()).join(", ");
+    match finalizers.as_str() {
+        "" => String::new(),
+        "customresourcecleanup.apiextensions.k8s.io" => {
+            "; it goes once the objects of its kind have lost their finalizers".into()
+        }
+        _ => format!("; it is held by the finalizers {finalizers}"),
     }
 }
 
