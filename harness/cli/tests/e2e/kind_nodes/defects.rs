@@ -16,7 +16,7 @@ const BY_A_ROW: [Defect; 6] = [
     ("podtemplate-race", "podtemplate-timing/late-template/write-held-quietly", "no-error-logged"),
     ("podtemplate-miss-ignored", "podtemplate-timing/late-template/watch-held", "job-starts"),
     ("csi-stale-driver", "csi-status/full-driver-removed/refused", "expect"),
-    ("quota-consumer-leak", "quota-backoff/appwrapper/holder-deleted", "runs"),
+    ("quota-consumer-leak", "quota-backoff/appwrapper/holder-deleted", "never-stuck-on-itself"),
 ];
 
 /// A defect, the plan of `explore` that shows it, and the symptom.
@@ -53,11 +53,26 @@ fn those_of_the_five_suites() {
     }
 }
 
+/// A defect may never let its sample go, and the next system could then not be installed. So the
+/// system is kept until its samples have lost their finalizers.
+fn assert_caught_and_released(project: &Project, system: &str, defect: Defect) {
+    assert_caught(project, &["--system", system, &on_kind(), "--keep"], defect);
+    let release = r#"
+steps:
+  - run: |
+      samples=$(kubectl get webapps --all-namespaces --no-headers)
+      [ -z "$samples" ] || echo "$samples" | while read -r namespace name rest; do
+        kubectl patch webapp $name --namespace $namespace --type merge --patch '{"metadata": {"finalizers": null}}'
+      done
+"#;
+    Project::new().file("c.case.yaml", release).run(&["c.case.yaml", &on_kind()]).exits(0);
+}
+
 #[test]
 #[ignore = "needs a node"]
 fn those_of_one_operator() {
     for defect in [NEGLECT, CLEANUP, STATUS].concat() {
-        assert_caught(&systems(), &["--system=./web-apps", &on_kind()], defect);
+        assert_caught_and_released(&systems(), "./web-apps", defect);
     }
 }
 
@@ -66,7 +81,7 @@ fn those_of_one_operator() {
 fn those_of_two_pods() {
     let project = systems().with_pods("web-apps-replicated");
     for defect in HANDOVER {
-        assert_caught(&project, &["--system=./web-apps-replicated", &on_kind()], defect);
+        assert_caught_and_released(&project, "./web-apps-replicated", defect);
     }
 }
 
