@@ -263,7 +263,7 @@ steps:
 #[test]
 #[ignore = "slow"]
 fn nothing_is_installed_over_a_crd_that_is_being_deleted() {
-    let held = "{apiVersion: going.example.com/v1, kind: Widget, metadata: {name: held, finalizers: [example.com/hold]}}";
+    let held = "---\n{apiVersion: going.example.com/v1, kind: Widget, metadata: {name: held, finalizers: [example.com/hold]}}";
     let project = expecting("{apiVersion: v1, kind: Namespace, metadata: {name: default}}")
         .file("system.yaml", SYSTEM)
         .file("all.yaml", crd("going.example.com"))
