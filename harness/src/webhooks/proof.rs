@@ -103,8 +103,10 @@ impl StatusTable {
         new.is_settled()
     }
 
-    pub(super) fn has_outage(&self, hook: &Hook) -> bool {
-        locked(&self.0).iter().any(|(known, status)| known == hook && status.is_outage())
+    pub(super) fn was_tried(&self, hook: &Hook) -> bool {
+        locked(&self.0)
+            .iter()
+            .any(|(known, status)| known == hook && *status != HookStatus::Untried)
     }
 
     /// Whether all have been tried, none is down, and each that is unproved shares the backend of

@@ -20,12 +20,13 @@ use crate::api::{Api, ApiError, DocumentCache, Request};
 use crate::matching::Schemas;
 use crate::support::backoff::Backoff;
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 
 /// The pause between two probes of one backend that is down, however many webhooks it serves.
 const RETRY_INTERVAL: Duration = Duration::from_millis(25);
 /// For this long, only probes that need no stored object are tried.
 pub(super) const LIGHT_PROBES_ONLY: Duration = Duration::from_secs(1);
-/// How much longer than the last reply a probe must take before a known outage is called a hang.
+/// How much longer than the last reply a probe must take before its delay is called a hang.
 const HANG_MARGIN: Duration = Duration::from_secs(3);
 
 /// Proves the webhooks of one state of the cluster's configuration.
@@ -120,7 +121,7 @@ impl Prover<'_> {
     /// hang, whatever it has answered to others.
     ///
     /// That is a guess, since another webhook or a busy server may hold the probe. So it replaces
-    /// an outage that the server has reported only when that report no longer explains the delay.
+    /// what an earlier reply has shown only when it takes much longer than that reply did.
     pub(super) async fn send(
         &self,
         hook: &Hook,
@@ -130,8 +131,8 @@ impl Prover<'_> {
         let mut reply_times = locked(&self.reply_times);
         if matches!(reply, Reply::Overdue) {
             let last = reply_times.get(&hook.to_string());
-            let is_usual = last.is_some_and(|last| took < *last + HANG_MARGIN);
-            if !(is_usual && self.statuses.has_outage(hook)) {
+            let is_usual = last.is_some_and(|last| took < *last + scaled(HANG_MARGIN));
+            if !(is_usual && self.statuses.was_tried(hook)) {
                 self.statuses.update(hook, &sender.overdue(took));
             }
         } else {

@@ -11,6 +11,7 @@ use super::probe::Probe;
 use super::proof::HookStatus;
 use crate::api::admission::AdmissionError;
 use crate::api::{Api, ApiError};
+use crate::support::timeouts::scaled;
 
 /// A probe that takes longer than this is sent again, since a lost packet can hold it for 30 s.
 pub(super) const OVERDUE: Duration = Duration::from_secs(1);
@@ -76,7 +77,7 @@ impl<'a> ProbeSender<'a> {
             };
             (reply, start.elapsed())
         }));
-        let Ok(Some(reply)) = tokio::time::timeout(OVERDUE, self.sent.next()).await else {
+        let Ok(Some(reply)) = tokio::time::timeout(scaled(OVERDUE), self.sent.next()).await else {
             return (Reply::Overdue, self.since.elapsed());
         };
         // Evidence rests on the order of replies, so older requests are dropped before they can

@@ -9,6 +9,8 @@ use serde_json::json;
 use crate::audit::Audited;
 use crate::cases::project;
 use crate::support::{Outcome, Project, eventually, kubectl};
+use crate::webhook_server::Server;
+use crate::webhook_support::{configuration, hook};
 
 static HOST: LazyLock<Audited> = LazyLock::new(Audited::up);
 
@@ -82,6 +84,39 @@ finally: [create: {apiVersion: v1, kind: Secret, metadata: {name: last}}]";
         let ask = ["auth", "can-i", "--quiet", "--as=tester", "impersonate", other];
         assert!(kubectl(&cluster.cluster.kubeconfig, &ask).stderr_null().run().is_err(), "{other}");
     }
+}
+
+/// Each validating webhook is behind a slow one that denies its probes, and so stays unproved.
+#[test]
+#[ignore = "slow: waits for slow replies"]
+fn a_slow_reply_to_the_probe_of_an_unproved_webhook_is_no_outage_but_a_hang_is() {
+    let (cluster, server) = (Audited::up(), Server::start());
+    let (mut slow, mut shielded) = (Vec::new(), Vec::new());
+    for name in (0..16).map(|n| format!("deny-after-{}", 2000 + n * 130)) {
+        slow.push(hook(&name, server.at(&name), json!({})));
+        let selector = json!({"objectSelector": {"matchLabels": {&name: "yes"}}});
+        shielded.push(hook(&format!("behind-{name}"), server.at("allow"), selector));
+    }
+    let install = |project: Project, role, hooks: &[_]| {
+        let hooks = configuration(role, "slow", hooks).to_string();
+        cluster.cluster.apply(&hooks);
+        project.file(&format!("hooks/{role}.json"), hooks)
+    };
+    let project = (cluster.sign_in(project(OWN), "patient"))
+        .file("system.yaml", "{name: hooks, install: [{manifests: hooks}]}");
+    let project = install(install(project, "Mutating", &slow), "Validating", &shielded);
+    let plan = project.seaworthy(&["certify", "s", "--system=.", "--plan"]);
+    cluster.cluster.apply(&plan.exits(0).stdout);
+    cluster
+        .cluster
+        .kubectl("create clusterrolebinding p --clusterrole=seaworthy-certify --user=patient");
+    cluster.cluster.await_right("patient", "create namespaces");
+    let flags = ["--system=.", "--deploy-timeout=25s"];
+    certify(&project, &flags).certifies("conformant").says("16 webhooks ready, 16 unproved");
+
+    shielded.push(hook("hang", server.at("hang"), json!({"timeoutSeconds": 30})));
+    let outcome = certify(&install(project, "Validating", &shielded), &flags);
+    assert_ne!(outcome.says("hang.test.io").says("has had no reply").code, 0);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use k8s_openapi::ByteString;
 use rustls::crypto::ring;
@@ -81,6 +82,10 @@ impl Server {
                 return stream.read_to_end(&mut body).ok().map(drop);
             }
             "hang-up" => return None,
+            slow if slow.starts_with("deny-after-") => {
+                std::thread::sleep(Duration::from_millis(slow.rsplit('-').next()?.parse().ok()?));
+                response = json!({"allowed": false, "status": {"message": "no"}});
+            }
             "missing" => code = 404,
             "deny" => response = json!({"allowed": false, "status": {"message": "no"}}),
             "picky" if request["object"]["data"]["password"] != "sesame" => {
