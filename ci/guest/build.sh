@@ -9,7 +9,7 @@ trap '"${root[@]}" rm -rf --one-file-system "$tree"' EXIT
 
 packages=(
   linux-image-cloud-amd64 systemd-sysv udev dbus kmod iptables iproute2 procps
-  docker.io openssh-server fuse3 jq git
+  docker.io apparmor openssh-server fuse3 jq git
 )
 "${root[@]}" mmdebstrap --variant=minbase --include="${packages[*]}" -- bookworm "$tree" \
   ${SEAWORTHY_DEBIAN_MIRROR:+"$SEAWORTHY_DEBIAN_MIRROR"}
