@@ -1,6 +1,7 @@
 //! A real control plane, as processes on loopback.
 
 mod accounts;
+mod exec_translation;
 mod flags;
 mod pki;
 mod watch_list;
@@ -86,10 +87,14 @@ impl Local {
         let socket = dir.join(flags::ETCD_SOCKET);
         let listens =
             etcd.until(|| async { UnixStream::connect(&socket).await.map(drop).doing("connect") });
-        let ((), has_watch_list) =
-            tokio::try_join!(listens, watch_list::works_with(&spec.programs.etcd))?;
+        let ((), has_watch_list, no_translation) = tokio::try_join!(
+            listens,
+            watch_list::works_with(&spec.programs.etcd),
+            exec_translation::off(&spec.programs.api_server),
+        )?;
         let extra = &spec.settings.api_server_flags;
         let mut flags = flags::api_server(port.address.port());
+        flags.extend(no_translation);
         flags.extend(extra.iter().filter(|flag| !flag.is_empty()).cloned());
         flags.extend((!has_watch_list).then(|| watch_list::OFF.to_owned()));
         let server = Server::start("kube-apiserver", &spec.programs.api_server, flags, dir)?;

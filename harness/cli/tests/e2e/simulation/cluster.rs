@@ -108,6 +108,26 @@ fn pods_and_controllers_act_as_on_a_real_cluster() {
     assert_eq!(outcome.exits(0).never_says("remark").with_verdict("passed").len(), 5);
 }
 
+/// kubectl may lose an error that follows the handshake at once, and then exits 0.
+#[test]
+fn exec_is_refused_before_its_connection_is_upgraded() {
+    // A node has this address once it has run one of a system's pods.
+    let case = r#"
+nodes: 1
+steps:
+  - create: {POD, metadata: {name: p}, spec: {IMAGE}}
+  - expect: {POD, status: {phase: Running}}
+    as: pod
+  - run: |
+      kubectl patch node ${{ pod.spec.nodeName }} --subresource status --type merge \
+        --patch '{"status": {"addresses": [{"type": "InternalIP", "address": "127.254.0.1"}]}}'
+      said=$(kubectl -n $NAMESPACE exec -v=6 p -- true 2>&1) && exit 1
+      echo "$said"
+      case $said in *"Switching Protocols"*) exit 1 ;; *":10250, code 502"*) ;; *) exit 1 ;; esac
+"#;
+    with_cases(Project::new(), &[("exec", case)]).run_shared(&["s"]).exits(0);
+}
+
 #[test]
 fn a_system_has_the_nodes_to_spread_on_until_it_is_removed() {
     let term = |app| format!("labelSelector: {{matchLabels: {{app: {app}}}}}");

@@ -16,3 +16,4 @@ steps:
         phase: Succeeded
         containerStatuses: [{restartCount: 1, state: {terminated: {message: done}}}]
   - run: kubectl -n shop logs deployment/web -c extra 2>&1 | grep 'is simulated'
+  - run: kubectl -n shop exec db-0 -- true 2>&1 | grep 'serves only logs'
