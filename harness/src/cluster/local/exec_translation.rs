@@ -8,14 +8,14 @@
 use std::path::Path;
 
 use crate::support::error::{Doing, Error};
+use crate::support::exec::Command;
 
 const GATE: &str = "TranslateStreamCloseWebsocketRequests";
 
 /// Returns the flag that turns the feature off, unless this server would refuse to start with it.
 /// A server's help lists the gates that can be set.
 pub(super) async fn off(api_server: &Path) -> Result<Option<String>, Error> {
-    let asking = tokio::process::Command::new(api_server).arg("--help").env_clear().output();
+    let asking = Command::new(api_server, ["--help"]).full_env([]).output();
     let output = asking.await.doing(format_args!("start {}", api_server.display()))?;
-    let has_gate = String::from_utf8_lossy(&output.stdout).contains(GATE);
-    Ok(has_gate.then(|| format!("--feature-gates={GATE}=false")))
+    Ok(output.stdout.contains(GATE).then(|| format!("--feature-gates={GATE}=false")))
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use crate::api::Api;
 use crate::support::error::{Doing, Error};
+use crate::support::exec::Command;
 
 pub(super) const OFF: &str = "--feature-gates=WatchList=false";
 /// Saves a controller manager two refused requests for each kind, before it falls back to a list.
@@ -15,9 +16,9 @@ pub(super) const CLIENT_OFF: &str = "--feature-gates=WatchListClient=false";
 
 /// Whether the API server will trust this etcd's reports of progress. It goes by the version alone.
 pub(super) async fn works_with(etcd: &Path) -> Result<bool, Error> {
-    let asking = tokio::process::Command::new(etcd).arg("--version").env_clear().output();
+    let asking = Command::new(etcd, ["--version"]).full_env([]).output();
     let output = asking.await.doing(format_args!("start {}", etcd.display()))?;
-    Ok(reports_progress(&numbers(&String::from_utf8_lossy(&output.stdout))))
+    Ok(reports_progress(&numbers(&output.stdout)))
 }
 
 fn reports_progress(version: &[u32]) -> bool {
