@@ -29,6 +29,14 @@ fn editor(project: Project, name: &str) -> Project {
     HOST.sign_in(project, name)
 }
 
+/// Gives a user the roles of a plan, and waits until one of their rights holds.
+fn grant(host: &Audited, plan: &Outcome, user: &str, right: &str) {
+    host.cluster.apply(&plan.exits(0).stdout);
+    let binding = format!("{user} --clusterrole=seaworthy-certify --user={user}");
+    host.cluster.kubectl(&format!("create clusterrolebinding {binding}"));
+    host.cluster.await_right(user, right);
+}
+
 fn certify(project: &Project, args: &[&str]) -> Outcome {
     project.reported("certify", &[&["s", "--kubeconfig=kubeconfig"], args].concat())
 }
@@ -55,10 +63,7 @@ fn the_roles_of_the_plan_are_enough() {
     let project = HOST.sign_in(project(OWN).file("s/wide.case.yaml", WIDE), "planner");
     let plan = project.seaworthy(&["certify", "s", "--plan"]);
     plan.exits(0).says("creates PriorityClass wide, cluster-wide").never_says("*'");
-    HOST.cluster.apply(&plan.stdout);
-    HOST.cluster
-        .kubectl("create clusterrolebinding p --clusterrole=seaworthy-certify --user=planner");
-    HOST.cluster.await_right("planner", "create namespaces");
+    grant(&HOST, &plan, "planner", "create namespaces");
     certify(&project, &[]).certifies("conformant");
 }
 
@@ -74,11 +79,8 @@ fn the_plan_covers_other_users_and_subresources_and_lets_nobody_else_be_imperson
 finally: [create: {apiVersion: v1, kind: Secret, metadata: {name: last}}]";
     let cluster = Audited::up();
     let project = cluster.sign_in(project(case), "tester");
-    cluster.cluster.apply(&project.seaworthy(&["certify", "s", "--plan"]).exits(0).stdout);
-    cluster
-        .cluster
-        .kubectl("create clusterrolebinding t --clusterrole=seaworthy-certify --user=tester");
-    cluster.cluster.await_right("tester", "impersonate users/ann");
+    let plan = project.seaworthy(&["certify", "s", "--plan"]);
+    grant(&cluster, &plan, "tester", "impersonate users/ann");
     certify(&project, &[]).certifies("conformant");
     for other in ["users/admin", "groups/system:masters", "serviceaccounts/default"] {
         let ask = ["auth", "can-i", "--quiet", "--as=tester", "impersonate", other];
@@ -106,11 +108,7 @@ fn a_slow_reply_to_the_probe_of_an_unproved_webhook_is_no_outage_but_a_hang_is()
         .file("system.yaml", "{name: hooks, install: [{manifests: hooks}]}");
     let project = install(install(project, "Mutating", &slow), "Validating", &shielded);
     let plan = project.seaworthy(&["certify", "s", "--system=.", "--plan"]);
-    cluster.cluster.apply(&plan.exits(0).stdout);
-    cluster
-        .cluster
-        .kubectl("create clusterrolebinding p --clusterrole=seaworthy-certify --user=patient");
-    cluster.cluster.await_right("patient", "create namespaces");
+    grant(&cluster, &plan, "patient", "create namespaces");
     let flags = ["--system=.", "--deploy-timeout=25s"];
     certify(&project, &flags).certifies("conformant").says("16 webhooks ready, 16 unproved");
 
