@@ -11,7 +11,7 @@ pub fn one_case() {
     // The baseline reuses the programs, flags and certificates of a cluster that we boot once.
     let cluster = Kept::up();
     let state = cluster.kubeconfig.parent().unwrap().to_str().unwrap().to_owned();
-    let servers = ["etcd", "kube-apiserver"].map(|program| cluster.command_line(program));
+    let servers = ["etcd", "kube-apiserver"].map(|program| cluster.server(program).1);
     let saved = tempfile::tempdir().unwrap();
     duct::cmd!("cp", "-a", format!("{state}/."), saved.path()).run().unwrap();
     let kubeconfig = cluster.kubeconfig.clone();

@@ -35,7 +35,7 @@ impl Replica {
             std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0).to_le_bytes();
         let host = format!("127.77.{a}.{}", b | 1);
         let port = TcpListener::bind((&*host, 0)).unwrap().local_addr().unwrap().port();
-        let mut line = HOST.cluster.command_line("kube-apiserver");
+        let mut line = HOST.cluster.server("kube-apiserver").1;
         line.retain(|flag| !flag.starts_with("--audit"));
         line.extend([format!("--bind-address={host}"), format!("--secure-port={port}")]);
         line.extend(flags.iter().map(|&flag| flag.to_owned()));

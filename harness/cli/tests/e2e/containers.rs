@@ -175,7 +175,7 @@ fn a_machine_that_forbids_user_namespaces_is_told_what_to_do() {
 #[test]
 fn a_grpc_probe_asks_the_health_service_and_a_removed_system_leaves_no_pod() {
     let cluster = Kept::up();
-    let etcd = &cluster.command_line("etcd")[0];
+    let etcd = &cluster.server("etcd").1[0];
     let run = |service: &str, timeout: &str| {
         let urls = "--listen-client-urls=http://0.0.0.0:2379, --advertise-client-urls=http://localhost:2379";
         let probe = format!("readinessProbe: {{grpc: {{port: 2379, service: '{service}'}}}}");

@@ -1,7 +1,12 @@
 //! A slow or sick cluster: the timeout scale, the control plane's health, and warning events.
 
+use std::fs;
+
+use serde_json::json;
+
 use crate::cases::{case, project, table};
-use crate::support::Kept;
+use crate::kind::FakeKind;
+use crate::support::{Kept, Outcome};
 
 const NEVER: &str = "{expect: {CM, metadata: {name: never-made}}, timeout: 100ms}";
 
@@ -35,6 +40,71 @@ fn a_failure_is_inconclusive_if_a_controller_of_the_cluster_was_down() {
         assert_eq!(outcome.with_verdict("inconclusive"), ["s/waits"]);
         assert_eq!(outcome.with_verdict("passed"), ["s/passes"]);
     }
+}
+
+/// Runs a case that fails on a cluster that is somebody else's.
+fn fail_on(cluster: &Kept) -> Outcome {
+    let kubeconfig = cluster.kubeconfig.to_str().unwrap();
+    project(&format!("steps: [{NEVER}]")).run(&["s", "--kubeconfig", kubeconfig])
+}
+
+#[test]
+fn a_failure_is_inconclusive_if_a_pod_of_the_control_plane_was_down() {
+    let cluster = Kept::up();
+    cluster.apply(
+        "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: etcd, namespace: kube-system}}
+---\n{apiVersion: v1, kind: Pod, metadata: {name: etcd, namespace: kube-system, labels: {tier: control-plane}},
+  spec: {serviceAccountName: etcd, schedulerName: none, containers: [{name: etcd, image: etcd}]}}",
+    );
+    let run = |restarts, state| {
+        let status = json!({"name": "etcd", "restartCount": restarts, "state": state});
+        let patch = json!({"status": {"containerStatuses": [status]}});
+        let command = "patch pod etcd --namespace kube-system --subresource status --type merge";
+        cluster.kubectl(&format!("{command} --patch {patch}"));
+        fail_on(&cluster)
+    };
+    let since = |year| json!({"running": {"startedAt": format!("{year}-01-01T00:00:00Z")}});
+    run(0, since(2999)).exits(1).never_says("sick");
+    run(1, since(2001)).exits(1).never_says("sick");
+    run(2, since(2999)).exits(3).says("sick: the pod kube-system/etcd restarted");
+    run(2, json!({"waiting": {}})).exits(3).says("sick: the pod kube-system/etcd is not running");
+}
+
+#[test]
+fn a_failure_is_inconclusive_if_a_node_of_our_own_cluster_was_not_ready() {
+    let cluster = Kept::up();
+    let kind = FakeKind::new(project(&format!("steps: [{NEVER}]")));
+    kind.set("kubeconfig", &fs::read_to_string(&cluster.kubeconfig).unwrap());
+    kind.seaworthy("up --name k --provider kind").exits(0);
+    cluster.apply("---\n{apiVersion: v1, kind: Node, metadata: {name: worker}}");
+    let run = |status, year| {
+        let since = format!("{year}-01-01T00:00:00Z");
+        let ready = json!({"type": "Ready", "status": status, "lastTransitionTime": since});
+        let patch = json!({"status": {"conditions": [ready]}});
+        cluster.kubectl(&format!("patch node worker --subresource status --patch {patch}"));
+        kind.seaworthy("run s --cluster k")
+    };
+    run("True", 2001).exits(1).never_says("sick");
+    run("True", 2999).exits(3).says("sick: the node worker was not Ready");
+    run("False", 2001).exits(3).says("sick: the node worker was not Ready");
+    fail_on(&cluster).exits(1).never_says("sick");
+}
+
+/// An API server that is shutting down goes on serving for a while, but is no longer ready.
+#[test]
+fn a_failure_is_inconclusive_if_the_api_server_is_not_ready() {
+    let cluster = Kept::with(&["--shutdown-delay-duration=10m".into()]);
+    let (server, _) = cluster.server("kube-apiserver");
+    let stop = format!(
+        "{{run: 'kill {server}; while kubectl get --raw /readyz; do sleep 0.05; done', timeout: 1m}}"
+    );
+    let outcome = project(&format!("steps: [{stop}, {NEVER}]")).run(&[
+        "s",
+        "--kubeconfig",
+        cluster.kubeconfig.to_str().unwrap(),
+    ]);
+    outcome.exits(3).says("sick: the API server is not ready").says("[-]shutdown failed");
+    outcome.never_says("[+]");
 }
 
 #[test]

@@ -215,14 +215,17 @@ impl Kept {
         serde_json::from_slice(&std::fs::read(&self.kubeconfig).unwrap()).unwrap()
     }
 
-    /// The command line of one of its servers.
-    pub fn command_line(&self, program: &str) -> Vec<String> {
+    /// The id and the command line of one of its servers.
+    pub fn server(&self, program: &str) -> (u32, Vec<String>) {
         let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-        let mut lines = processes
+        let mut servers = processes
             .filter(|it| it.join("cwd").read_link().ok().as_deref() == self.kubeconfig.parent())
-            .filter_map(|it| std::fs::read_to_string(it.join("cmdline")).ok());
-        let line = lines.find(|line| line.split('\0').next().unwrap().ends_with(program)).unwrap();
-        line.split_terminator('\0').map(str::to_owned).collect()
+            .filter_map(|it| {
+                let line = std::fs::read_to_string(it.join("cmdline")).ok()?;
+                let words = Vec::from_iter(line.split_terminator('\0').map(str::to_owned));
+                Some((it.file_name()?.to_str()?.parse().ok()?, words))
+            });
+        servers.find(|(_, words)| words.first().is_some_and(|it| it.ends_with(program))).unwrap()
     }
 
     /// Makes a client, which is tied to the runtime of the calling test.
