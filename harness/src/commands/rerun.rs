@@ -84,6 +84,10 @@ impl Rerun {
             ("--deploy-timeout", cluster.deploy_timeout.map(|it| format_duration(it).to_string())),
             ("--timeout-scale", cluster.timeout_scale.map(|it| it.to_string())),
         ];
+        if row.foreign_tool().is_some() {
+            let foreign = self.selection.foreign.flags().into_iter();
+            flags.extend(foreign.map(|(flag, value)| (flag, Some(scrub(&value)))));
+        }
         let for_server = cluster.local.api_server_flags.iter();
         flags.extend(for_server.map(|flag| ("--api-server-flag", Some(scrub(flag)))));
         if let Launcher::Certify(allowed) = &self.launcher {

@@ -19,8 +19,8 @@ pub(super) struct WoundUp {
     pub evidence: Vec<(&'static str, String)>,
 }
 
-/// Runs `onFailure` if the row `has_failed`, puts the system back into service, and runs `finally`.
-/// If the row `is_stopped`, the system is dead or the run is over, so nothing waits for the system.
+/// Runs `onFailure` if the row `has_failed`, puts the system back into service, cleans up after a
+/// Chainsaw test, and runs `finally`. If the row `is_stopped`, the system is dead or the run is over, so nothing waits for the system.
 pub(super) async fn wind_up(
     context: &Arc<Context>,
     frame: &Frame,
@@ -39,11 +39,16 @@ pub(super) async fn wind_up(
         false => steps::recover(context).await,
     };
     if let Some(traffic) = context.traffic.get()
-        && (!finally.is_empty() || context.disruptions.is_any())
+        && (!finally.is_empty() || context.disruptions.is_any() || context.cleanups.is_any())
     {
         wound_up.faults.extend(traffic.lift_all().await.err());
     }
     wound_up.faults.extend(recover().await.err());
+    if !(has_failed && context.environment.options.cluster.keep) {
+        wound_up.faults.extend(steps::chainsaw::clean_up(context, is_stopped).await);
+    }
+    let output = context.cleanups.transcript.take();
+    wound_up.evidence.extend((!output.is_empty()).then_some(("catch.txt", output)));
     if !finally.is_empty() {
         let faults = wound_up.run(context, finally, "finally.txt", frame).await;
         wound_up.faults.extend(faults.into_iter().chain(recover().await.err()));

@@ -206,6 +206,11 @@ impl CreatedObjects {
         }
     }
 
+    /// Takes an object off the list, since it has gone or is to stay.
+    pub fn forget(&self, object: &ObjectRef) {
+        locked(&self.created).retain(|it| it.uid != object.uid);
+    }
+
     pub fn has_created(&self, kind: &str, name: &str) -> bool {
         locked(&self.created).iter().any(|it| it.resource.kind == kind && it.name == name)
     }
@@ -239,7 +244,7 @@ impl CreatedObjects {
 
     /// Deletes all that the case created, the newest first. Returns a line for each object that
     /// would not go.
-    pub async fn clear(&self, environment: &Environment) -> Vec<String> {
+    pub async fn clear(&self, environment: &Environment, awaits_namespace: bool) -> Vec<String> {
         self.in_flight.close();
         self.in_flight.wait().await;
         let limit = scaled(environment.options.cleanup_timeout);
@@ -278,8 +283,8 @@ impl CreatedObjects {
             }
         }
         blocked.extend(remover.remove_together(&slow, deadline).await);
-        if let Some(namespace) =
-            namespace.filter(|_| blocked.is_empty() && !environment.is_own_cluster())
+        if let Some(namespace) = namespace
+            .filter(|_| awaits_namespace && blocked.is_empty() && !environment.is_own_cluster())
         {
             // The namespace gets a longer limit, since its controller takes one after another.
             blocked.extend(remover.remove(&namespace, 4 * limit).await.err());

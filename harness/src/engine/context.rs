@@ -21,6 +21,7 @@ use super::fault::Fault;
 use super::judge::Leftovers;
 use super::remarks::Remarks;
 use super::rewrites::Rewrites;
+use super::steps::chainsaw::Cleanups;
 use super::steps::{Counters, Disruptions, Traffic};
 use super::transcript::Transcript;
 use crate::api::{ApiError, Collection, Object, Resource};
@@ -33,7 +34,11 @@ use crate::supervisor::system_handle::SystemHandle;
 use crate::support::backoff::Backoff;
 use crate::support::error::Position;
 use crate::support::sync::locked;
+use crate::support::timeouts::scaled;
 use crate::system::LogCursor;
+
+/// How long a kind may take to be served once its CRD is stored.
+const NEW_KIND: Duration = Duration::from_secs(1);
 
 /// A check that goes on beside the steps until the case ends.
 pub(super) type RunningMonitor = BoxFuture<'static, Result<(), Fault>>;
@@ -63,6 +68,7 @@ pub(crate) struct Context {
     pub leftovers: Arc<Leftovers>,
     pub rewrites: Rewrites,
     pub remarks: Remarks,
+    pub cleanups: Cleanups,
     /// Where the launchers of its commands note a tool that they could not start.
     pub launcher_notes: PathBuf,
     /// Cancelled when the steps are over, so that monitors come to their verdicts.
@@ -155,6 +161,7 @@ impl Context {
             leftovers: Arc::new(leftovers),
             rewrites: Rewrites::default(),
             remarks: Remarks::default(),
+            cleanups: Cleanups::default(),
             launcher_notes: environment.tools.new_notes(),
             ending: CancellationToken::new(),
             monitors,
@@ -191,29 +198,34 @@ impl Context {
     pub async fn open_records(&self, whole: bool) -> Result<(), Fault> {
         let sources = locked(&self.sources).clone();
         let unopened = sources.iter().filter(|(_, watch)| watch.opened.borrow().is_none());
-        let opening = unopened.map(async |(source, watch)| {
-            let resource =
-                match self.environment.api.resource(&source.api_version, &source.kind).await {
-                    Err(ApiError::UnknownKind { .. }) if self.adds_kinds => return Ok(()),
-                    found => found
-                        .map_err(|error| control::of_api(&self.environment, error, &watch.at))?,
-                };
-            if !resource.allows("list") {
-                let kind = &resource.kind;
-                let cause = format!(
-                    "the server keeps no {kind}, so test its reply with `where` on the write"
-                );
-                return Err(watch.at.error(cause).into());
-            }
-            let record = self
-                .environment
-                .history
-                .record(&resource, source.namespace.as_deref(), watch.from_start)
-                .await?;
-            watch.opened.send_modify(|opened| _ = opened.get_or_insert(Opened { record, whole }));
-            Ok::<(), Fault>(())
-        });
+        let opening = unopened.map(|(source, watch)| self.open_record(source, watch, whole));
         futures::future::try_join_all(opening.collect::<Vec<_>>()).await.map(drop)
+    }
+
+    async fn open_record(
+        &self,
+        source: &Collection,
+        watch: &Watch,
+        whole: bool,
+    ) -> Result<(), Fault> {
+        let resource = match self.environment.api.resource(&source.api_version, &source.kind).await
+        {
+            Err(ApiError::UnknownKind { .. }) if self.adds_kinds => return Ok(()),
+            found => found.map_err(|error| control::of_api(&self.environment, error, &watch.at))?,
+        };
+        if !resource.allows("list") {
+            let kind = &resource.kind;
+            let cause =
+                format!("the server keeps no {kind}, so test its reply with `where` on the write");
+            return Err(watch.at.error(cause).into());
+        }
+        let record = self
+            .environment
+            .history
+            .record(&resource, source.namespace.as_deref(), watch.from_start)
+            .await?;
+        watch.opened.send_modify(|opened| _ = opened.get_or_insert(Opened { record, whole }));
+        Ok(())
     }
 
     /// Looks up a kind. If the case may be adding kinds, it waits for this one until `deadline`.
@@ -236,6 +248,32 @@ impl Context {
                 }
             }
         }
+    }
+
+    /// Looks up a kind for another tool's test. Such a tool fails at once on an unknown kind, but is
+    /// slow enough to find one whose CRD was just created, so this waits for a moment at least.
+    pub async fn new_resource(
+        &self,
+        source: &Collection,
+        at: &Position,
+        deadline: Instant,
+    ) -> Result<Arc<Resource>, Fault> {
+        self.resource(source, at, deadline.max(Instant::now() + scaled(NEW_KIND))).await
+    }
+
+    /// Returns the record of a collection, and starts it if there is none yet. Returns `None` while
+    /// the cluster lacks the kind.
+    pub async fn late_record(
+        &self,
+        source: &Collection,
+        at: &Position,
+    ) -> Result<Option<Arc<Record>>, Fault> {
+        let late = || Watch::new(&Watched { at: at.clone(), from_start: false });
+        let watch = locked(&self.sources).entry(source.clone()).or_insert_with(late).clone();
+        if watch.opened.borrow().is_none() {
+            self.open_record(source, &watch, false).await?;
+        }
+        Ok(watch.opened.borrow().as_ref().map(|opened| opened.record.clone()))
     }
 
     fn covering(&self, source: &Collection) -> Option<Arc<Watch>> {

@@ -122,6 +122,14 @@ impl Fault {
         self.awaiting(Awaited::Objects { source: selector.source.clone(), found })
     }
 
+    /// Makes a failure of a fault in the case. Its message need not repeat the place of its origin.
+    pub fn against_system(self) -> Self {
+        let place = self.origin.as_ref().map(|origin| format!("{}: ", origin.at));
+        let message =
+            self.message.strip_prefix(&place.unwrap_or_default()).unwrap_or(&self.message);
+        Self { blame: Blame::System, message: message.to_owned(), ..self }
+    }
+
     pub fn only_after_all_steps(self) -> Self {
         Self { needs_all_steps: true, ..self }
     }

@@ -19,6 +19,8 @@ type Name = [String; 4];
 #[derive(Clone, Default)]
 pub(super) struct Locks {
     pub alone: bool,
+    /// Whether it runs before the rows that share the cluster, and not after them.
+    pub goes_first: bool,
     /// Each lock, and whether the row writes. They are in the order of their names, so that two rows
     /// cannot wait for each other.
     locks: Vec<(Arc<RwLock<()>>, bool)>,
@@ -34,7 +36,7 @@ impl Names {
         locks.alone |= (case.settings.alone && !needless)
             || case.settings.writes_anywhere
             || environment.options.namespace.is_some();
-        locks
+        Locks { goes_first: case.settings.goes_first, ..locks }
     }
 
     /// The locks for what some steps reach.
@@ -73,6 +75,7 @@ impl Names {
         }
         Locks {
             alone,
+            goes_first: false,
             locks: wanted
                 .into_iter()
                 .map(|(name, writes)| (self.0.entry(name).or_default().clone(), writes))

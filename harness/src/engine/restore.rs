@@ -48,7 +48,8 @@ impl Runner {
         if let Some((setup, _)) = setup {
             let created_objects = self.created_objects(&setup);
             *locked(&suite.setup) = Some((setup.clone(), created_objects.clone()));
-            let outcome = row::run(environment, &setup, &created_objects, self.stopped()).await;
+            let outcome =
+                row::run(environment, &setup, &created_objects, self.stopped(), async {}).await;
             outcome.fault.map_or(Ok(()), Err)?;
         }
         let rows = locked(&suite.rows).clone();

@@ -47,12 +47,14 @@ impl Outcome {
     }
 }
 
-/// Runs a row. `stop` ends it early, with the fault that it gives. The caller cleans up.
+/// Runs a row. `stop` ends it early, with the fault that it gives. If its steps pass, `on_pass` sees
+/// the cluster before anything is undone. The caller cleans up.
 pub(super) async fn run(
     environment: &Arc<Environment>,
     case: &Arc<Row>,
     created_objects: &Arc<CreatedObjects>,
     stop: impl Future<Output = Fault>,
+    on_pass: impl Future<Output = ()>,
 ) -> Outcome {
     let proxied = environment.system.as_ref().is_some_and(|system| system.proxy().is_some());
     if case.settings.capabilities.contains(&Capability::Proxy)
@@ -78,6 +80,9 @@ pub(super) async fn run(
     let last = ended.err();
     let is_interrupted = is_stopped && last.as_ref().is_some_and(|it| it.blame == Blame::Nobody);
     let mut outcome = conclude(case, context.as_ref(), faults.clone(), last, started).await;
+    if outcome.report.verdict == Verdict::Passed {
+        on_pass.await;
+    }
     if let Some((context, frame)) = context.as_ref().zip(frame) {
         let has_failed = matches!(outcome.report.verdict, Verdict::Failed | Verdict::Inconclusive);
         let wound_up = wind_up(context, &frame, has_failed && !is_interrupted, is_stopped);
@@ -301,8 +306,15 @@ async fn run_body(context: &Arc<Context>, frame: &mut Frame) -> Result<(), Fault
             Ok(())
         }
         Body::Rust(test) => rust_test::run(context, test, frame).await,
-        Body::Foreign { test: ForeignTest::Kuttl(test), .. } => {
-            steps::kuttl::run(context, test, frame).await
+        Body::Foreign { test, .. } => {
+            let (before, after) = context.row.steps_around()?;
+            steps::run_all(context, before, frame).await?;
+            match &**test {
+                ForeignTest::Kuttl(test) => steps::kuttl::run(context, test, frame).await?,
+                ForeignTest::Chainsaw(test) => steps::chainsaw::run(context, test, frame).await?,
+            }
+            frame.floor = None;
+            steps::run_all(context, after, frame).await
         }
     }
 }

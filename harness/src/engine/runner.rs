@@ -38,22 +38,27 @@ impl Runner {
 
     /// Runs one row until its end or the run's. The caller records its verdict and cleans up.
     pub async fn run_row(&self, case: &Arc<Row>, created_objects: &Arc<CreatedObjects>) -> Outcome {
-        Outcome { context: None, ..self.observe(case, created_objects, self.stopped()).await }
+        Outcome {
+            context: None,
+            ..self.observe(case, created_objects, self.stopped(), async {}).await
+        }
     }
 
     /// Like [`Self::run_row`], but `stop` ends the row early, and the outcome keeps its context.
+    /// If the steps pass, `on_pass` sees the cluster before anything is undone.
     pub async fn observe(
         &self,
         case: &Arc<Row>,
         created_objects: &Arc<CreatedObjects>,
         stop: impl Future<Output = Fault>,
+        on_pass: impl Future<Output = ()>,
     ) -> Outcome {
         self.restore().boxed().await;
         if case.is_setup {
             let setup = Some((case.clone(), created_objects.clone()));
             *locked(&self.environment.running_suite.setup) = setup;
         }
-        row::run(&self.environment, case, created_objects, stop).await
+        row::run(&self.environment, case, created_objects, stop, on_pass).await
     }
 
     /// Spoils the run if the system has died. Call it before the system is released.
@@ -247,8 +252,9 @@ impl Runner {
         match case.settings.cleanup {
             Cleanup::Never => return,
             Cleanup::OnLastingClusters if self.environment.is_throwaway() => return,
-            Cleanup::OnLastingClusters | Cleanup::Always => {}
+            Cleanup::OnLastingClusters | Cleanup::WithoutAwaitingNamespace | Cleanup::Always => {}
         }
+        let awaits_namespace = case.settings.cleanup != Cleanup::WithoutAwaitingNamespace;
         let id = &case.id;
         let pointless = async {
             // A dead system lifts no finalizer, and there is no need to wait on a cluster that is about to go.
@@ -260,7 +266,7 @@ impl Runner {
         tokio::select! {
             biased;
             () = pointless => {}
-            blocked = created_objects.clear(&self.environment) => for cause in blocked {
+            blocked = created_objects.clear(&self.environment, awaits_namespace) => for cause in blocked {
                 self.recorder.problem(Problem::new(ProblemKind::Cleanup, format_args!("{id}: {cause}")));
             },
         }

@@ -13,8 +13,8 @@ const BACKLOG: usize = 16;
 
 /// Calls `start` for each repetition of each row, and returns when all have ended.
 ///
-/// Rows start in their order, and those that must be alone come last. A row holds its locks until
-/// its future ends. It counts as one of the `jobs` until it drops the permit that it is given.
+/// Rows start in their order, and those that must be alone come last unless they ask to go first. A
+/// row holds its locks until its future ends. It counts as one of the `jobs` until it drops the permit that it is given.
 pub(super) async fn run<T, F>(
     rows: &[(T, Locks)],
     jobs: usize,
@@ -29,9 +29,11 @@ pub(super) async fn run<T, F>(
     let backlog = Arc::new(Semaphore::new(jobs * BACKLOG));
     let tasks = TaskTracker::new();
     tasks.close();
-    for alone in [false, true] {
+    for (goes_first, alone) in [(true, true), (false, false), (false, true)] {
+        tasks.wait().await;
+        let is_now = |locks: &Locks| (locks.goes_first, locks.alone) == (goes_first, alone);
         for repetition in 1..=repeat {
-            for (row, locks) in rows.iter().filter(|(_, locks)| locks.alone == alone) {
+            for (row, locks) in rows.iter().filter(|(_, locks)| is_now(locks)) {
                 if alone {
                     tasks.wait().await;
                 }

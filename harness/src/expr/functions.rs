@@ -24,6 +24,7 @@ pub(super) static ROOT: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
     (root.add_function("quantity", quantity))
         .and_then(|()| root.add_function("sum", sum))
         .and_then(|()| root.add_function("differences", differences))
+        .and_then(|()| root.add_function("resolve", resolve))
         .expect("CEL has no functions of these names");
     root
 });
@@ -55,6 +56,15 @@ fn sum(This(items): This<Arc<Vec<Value>>>) -> Result<Value, ExecutionError> {
         Some(whole) => Value::Int(whole),
         None => Value::Float(total.to_f64()),
     })
+}
+
+/// Reads one of Chainsaw's bindings, as in `bindings.resolve("name")`.
+fn resolve(This(bindings): This<Value>, name: Arc<String>) -> Result<Value, ExecutionError> {
+    let found = match &bindings {
+        Value::Map(bindings) => bindings.map.get(&cel::objects::Key::from(name.clone())).cloned(),
+        _ => None,
+    };
+    found.ok_or_else(|| ExecutionError::function_error("resolve", format!("there is no `{name}`")))
 }
 
 /// The paths at which `object` does not match `pattern`.

@@ -1,4 +1,4 @@
-//! CEL expressions and the variables that they see.
+//! CEL expressions and the variables that they see, and the expressions of Chainsaw's tests.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
@@ -10,9 +10,11 @@ use serde_json::Value;
 use crate::support::error::{InputError, Position, suggest};
 
 mod aggregate;
+pub(crate) mod chainsaw;
 mod cost;
 mod functions;
 mod incremental;
+pub(crate) mod jmespath;
 mod parse;
 mod scope;
 pub(crate) mod template;

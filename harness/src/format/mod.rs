@@ -1,5 +1,6 @@
 //! Case, suite and system files, their verbs, other tools' formats, and tests in Rust. It needs no cluster.
 
+pub(crate) mod chainsaw;
 mod fields;
 pub(crate) mod files;
 pub(crate) mod foreign;

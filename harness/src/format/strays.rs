@@ -5,8 +5,8 @@
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
+use super::chainsaw;
 use super::files::Files;
-use super::kuttl;
 use super::step::WrittenStep;
 use super::suite::{SUITE_FILE, SUITE_FORM};
 use super::verbs::use_steps::STEPS_FILE;
@@ -122,7 +122,7 @@ pub(crate) fn check_case_names(
         let is_close = ends_in(path, &CASE);
         let may_be_case = is_close || (is_yaml(path) && !ends_in(path, &["steps"]));
         let Some(text) = may_be_case.then(|| yaml::glance(path)).flatten() else { continue };
-        if kuttl::is_chainsaw(path, &text) {
+        if chainsaw::is_chainsaw(path, &text) {
             remarks.push(remark(&at, "this file is Chainsaw's, and was not run"));
             continue;
         }

@@ -8,11 +8,11 @@ use indexmap::map::{Entry, IndexMap};
 
 use super::systems::Systems;
 use super::{Planned, Selection, find};
-use crate::format::foreign::{self, ForeignSuite};
-use crate::format::row::Row;
+use crate::format::foreign::{self, ForeignOptions, ForeignSuite};
+use crate::format::row::{NamedTest, Row};
 use crate::format::rust::Test;
 use crate::format::suite::Suite;
-use crate::support::error::{InputError, Position};
+use crate::support::error::{InputError, Position, suggest};
 
 /// Gives each suite by its directory, or by its settings file if it is foreign.
 pub(super) fn load(selection: &Selection) -> Result<IndexMap<PathBuf, Planned>, InputError> {
@@ -21,6 +21,8 @@ pub(super) fn load(selection: &Selection) -> Result<IndexMap<PathBuf, Planned>, 
         suites: IndexMap::new(),
         files: HashSet::new(),
         ids: HashMap::new(),
+        foreign: &selection.foreign,
+        unused_flags: selection.foreign.flags().into_iter().map(|(flag, _)| flag).collect(),
     };
     let built_in = selection.built_in_suites.as_deref();
     let takes_all = selection.targets.is_empty();
@@ -31,6 +33,12 @@ pub(super) fn load(selection: &Selection) -> Result<IndexMap<PathBuf, Planned>, 
         let path = find::locate(target, given, built_in, "suite").map_err(InputError::new)?;
         // Tests in Rust belong to the first target.
         loader.add_path(&path, std::mem::take(&mut tests))?;
+    }
+    if let Some(flag) = loader.unused_flags.first() {
+        let tools = if *flag == "--config" { "KUTTL or Chainsaw" } else { "Chainsaw" };
+        return Err(InputError::new(format_args!(
+            "{flag} is for {tools} tests, and there are none"
+        )));
     }
     loader.systems.check_defect()?;
     crate::support::secrets::spare(loader.ids.keys().map(String::as_str));
@@ -44,12 +52,15 @@ struct Loader<'a> {
     files: HashSet<PathBuf>,
     /// Where each id is defined.
     ids: HashMap<String, Position>,
+    foreign: &'a ForeignOptions,
+    /// The flags for other tools' tests that have had no effect so far.
+    unused_flags: Vec<&'static str>,
 }
 
 impl Loader<'_> {
     fn add_path(&mut self, path: &Path, tests: &[Test]) -> Result<(), InputError> {
         let mut own = find::cases(path)?;
-        match foreign::find(path, !own.is_empty())? {
+        match foreign::find(path, !own.is_empty(), self.foreign)? {
             Some(foreign) => {
                 own.retain(|found| found.path != path);
                 self.add_foreign(&*foreign)?;
@@ -77,20 +88,45 @@ impl Loader<'_> {
         read: impl FnOnce(&Arc<Suite>) -> Result<Vec<Row>, InputError>,
     ) -> Result<(), InputError> {
         let index = self.open(dir, dir, Row::setup)?;
-        let planned = &mut self.suites[index];
-        for row in read(&planned.suite)? {
+        for row in read(&self.suites[index].suite.clone())? {
             if let Some(other) = self.ids.insert(row.id.clone(), row.at.clone()) {
                 return Err(same_id(&row.at, &other, &row.id));
             }
-            planned.cases.push(Arc::new(row.check()?));
+            let (index, row) = match row.named_test()? {
+                Some(named) => self.around(row, named)?,
+                None => (index, row.check()?),
+            };
+            self.suites[index].cases.push(Arc::new(row));
         }
         Ok(())
     }
 
-    fn add_foreign(&mut self, foreign: &dyn ForeignSuite) -> Result<(), InputError> {
+    /// Puts a row around the test that it names. Gives the index of that test's suite too.
+    fn around(&mut self, row: Row, named: NamedTest) -> Result<(usize, Row), InputError> {
+        let NamedTest { at, path, id } = named;
+        let lacking =
+            || at.error(format_args!("there is no KUTTL or Chainsaw test at {}", path.display()));
+        let path = at.beside(&path).canonicalize().map_err(|_| lacking())?;
+        let foreign = foreign::find(&path, false, self.foreign)?.ok_or_else(lacking)?;
+        let index = self.open_foreign(&*foreign)?;
+        let suite = &self.suites[index].suite;
+        let tests = foreign.rows(suite)?;
+        let test = tests.iter().find(|test| test.id == id).ok_or_else(|| {
+            let hint = suggest(&id, tests.iter().map(|test| test.id.as_str()));
+            at.error(format_args!("no test there has the id `{id}`{hint}"))
+        })?;
+        suite.files.remark(test.path(), row.remarks());
+        Ok((index, row.around(test)?))
+    }
+
+    fn open_foreign(&mut self, foreign: &dyn ForeignSuite) -> Result<usize, InputError> {
+        self.unused_flags.retain(|flag| !foreign.used_flags().contains(flag));
         let file = foreign.config_file();
-        let index =
-            self.open(&file, file.parent().unwrap_or(&file), |suite| foreign.setup(suite))?;
+        self.open(&file, file.parent().unwrap_or(&file), |suite| foreign.setup(suite))
+    }
+
+    fn add_foreign(&mut self, foreign: &dyn ForeignSuite) -> Result<(), InputError> {
+        let index = self.open_foreign(foreign)?;
         let planned = &mut self.suites[index];
         for row in foreign.rows(&planned.suite)? {
             let at = Position::whole(row.path());

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use super::shard;
+use crate::format::foreign::ForeignOptions;
 use crate::format::rust::Test;
 
 /// Which cases to take, and on which system.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Selection {
-    /// Case files, directories of them, KUTTL suites, or built-in suites [default: all built-in suites]
+    /// Case files, directories of them, KUTTL or Chainsaw suites, or built-in suites [default: all built-in suites]
     #[arg(value_name = "PATH or SUITE")]
     pub(crate) targets: Vec<String>,
     /// A system.yaml or a built-in system, in place of each suite's own
@@ -27,6 +28,8 @@ pub struct Selection {
     /// Make the parts equally long, by the times in this earlier JSON report
     #[arg(long, value_name = "FILE")]
     pub(super) balance: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) foreign: ForeignOptions,
     /// Whether to drop a suite's own system if that is built in, since it is not what is installed.
     #[arg(skip)]
     pub(crate) no_reference: bool,

@@ -9,6 +9,7 @@ pub(crate) mod exec;
 pub(crate) mod json_lines;
 #[cfg(test)]
 pub(crate) mod noise;
+pub(crate) mod paths;
 pub(crate) mod private_key;
 pub(crate) mod progress;
 pub(crate) mod prometheus;

@@ -191,3 +191,17 @@ fn with_skip_delete_a_later_test_finds_what_an_earlier_one_made() {
     // As in KUTTL, a directory is run under the TestSuite of the working directory.
     assert_eq!(project.run_shared(&["e2e"]).exits(0).with_verdict("passed").len(), 2);
 }
+
+/// With a timeout of a day, this would not end if the apply waited for its kind.
+#[test]
+fn an_unknown_kind_fails_an_apply_at_once_but_one_whose_crd_comes_before_it_is_found() {
+    let thing =
+        |group| format!("---\n{{apiVersion: {group}/v1, kind: Thing, metadata: {{name: a}}}}");
+    let known =
+        format!("---\n{}\n{}", crate::cases::crd("kuttl.example.com"), thing("kuttl.example.com"));
+    let outcome = (Project::new().file("e2e/fail-unknown/00-a.yaml", thing("none.example.com")))
+        .file("e2e/pass-new/00-a.yaml", known)
+        .file("kuttl-test.yaml", own("TestSuite", "timeout: 86400"))
+        .run_shared(&["e2e"]);
+    verdicts_are_as_named(outcome.says("the cluster has no kind `Thing`"), 2);
+}

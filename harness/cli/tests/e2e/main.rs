@@ -9,6 +9,8 @@ mod cert_manager;
 mod certify;
 mod certify_files;
 mod certify_restricted;
+mod chainsaw;
+mod chainsaw_files;
 mod chaos;
 mod clean;
 mod cleanup;

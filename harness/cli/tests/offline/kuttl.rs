@@ -25,9 +25,23 @@ fn what_is_not_supported_is_refused_by_name() {
     for (suite, message) in [
         ("testDirs: [e2e]\nstartKIND: true\nkindConfig: k.yaml", ":5: `kindConfig` is not"),
         ("testDirs: ['https://example.com/t.tgz']", ":3: a URL is not supported"),
-        ("timeout: 5", "no `testDirs`"),
     ] {
         let project = Project::new().file("suite.yml", own("TestSuite", suite));
         project.seaworthy(&["check", "suite.yml"]).exits(2).says(message);
+    }
+}
+
+#[test]
+fn with_config_the_arguments_take_the_place_of_test_dirs() {
+    for (dirs, message) in [("", "no `testDirs`"), ("testDirs: [generated]", "generate it first")] {
+        let project = Project::new()
+            .file("suite.yml", own("TestSuite", &format!("ignoreFiles: ['*.gotmpl.yaml']\n{dirs}")))
+            .file("e2e/t/00-a.gotmpl.yaml", map("m", ""))
+            .file("e2e/t/00-map.yaml", map("m", ""));
+        project.seaworthy(&["check", "suite.yml"]).exits(2).says(message).says("with --config");
+        project.seaworthy(&["check", "e2e"]).exits(2).says("Go templates");
+        project.seaworthy(&["list", "e2e", "--config", "suite.yml"]).exits(0).says("e2e/t");
+        let other = project.seaworthy(&["list", "e2e", "--config", "e2e/t/00-map.yaml"]);
+        other.exits(2).says("there is no `kind: TestSuite`");
     }
 }

@@ -3,6 +3,8 @@
 #[expect(dead_code, reason = "it also serves the target `e2e`")]
 #[path = "../e2e/cases.rs"]
 mod cases;
+#[path = "../e2e/chainsaw_files.rs"]
+mod chainsaw_files;
 #[path = "../e2e/kuttl_files.rs"]
 mod kuttl_files;
 #[path = "../e2e/released.rs"]
@@ -15,6 +17,7 @@ mod sandbox;
 mod support;
 
 mod arguments;
+mod chainsaw;
 mod file_names;
 mod input;
 mod kuttl;

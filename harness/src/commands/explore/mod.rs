@@ -102,10 +102,8 @@ impl Search {
                 "explore repeats cases by itself, each time in a new namespace, so it takes neither --repeat nor --namespace",
             ));
         }
-        for case in plan.cases().filter(|case| case.unclaimed().is_none()) {
-            if let Some(tool) = case.foreign_tool() {
-                return Err(case.at.error(format_args!("explore takes case files, not {tool}'s")));
-            }
+        for case in plan.cases().filter(|it| it.unclaimed().is_none() && it.settings.skip.is_none())
+        {
             let fault = match &case.suite.system {
                 _ if case.requirements()?.disturbs => {
                     "explore takes a plain case, and this has a `hold`, `fail` or `kill`"

@@ -1,7 +1,7 @@
 //! A plain case with a plan in it, as an ordinary case: to be run, or written to a file.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -10,9 +10,10 @@ use super::trial_runner::KindInNamespace;
 use crate::engine::fault::Origin;
 use crate::expr::template::literal;
 use crate::format::may_name_file;
-use crate::format::row::Row;
+use crate::format::row::{NamedTest, Row};
 use crate::format::suite::SUITE_FILE;
 use crate::support::error::{Doing, Error, InputError};
+use crate::support::paths::relative;
 use crate::support::whole_file::write_whole;
 use crate::yaml;
 use crate::yaml::{Content, Node};
@@ -74,6 +75,15 @@ impl Recipe<'_> {
         // Under `run`, the system may have started only just now.
         let mut steps = Vec::from_iter(from.map(|_| quiet()));
         steps.extend(self.plan.map(|plan| new(plan.step(&self.rest))));
+        let mut fields = vec![("alone", new(true.into()))];
+        let list = |items| Node { at: at.clone(), content: Content::List(items) };
+        if let Some(NamedTest { path, id, .. }) = self.case.named_test()? {
+            steps.extend(self.case.steps_around()?.0.iter().map(|it| moved(it, from)));
+            let path = new(json!(from.unwrap_or(Path::new("")).join(path)));
+            let test =
+                [("path", path), ("id", new(id.into())), ("before", list(steps.split_off(0)))];
+            fields.push(("test", Node::map(test.map(|(key, it)| (key.to_owned(), it)), at)));
+        }
         steps.extend(own("steps")?.take(self.steps.unwrap_or(usize::MAX)));
         steps.push(quiet());
         for (place, count) in self.counts.iter().filter(|_| self.steps.is_none()) {
@@ -92,8 +102,7 @@ impl Recipe<'_> {
             new(json!({"name": AddedCheck::NoNewError(pattern).name(), "never": {"log": {"matches": pattern}}}))
         }));
 
-        let list = |items| Node { at: at.clone(), content: Content::List(items) };
-        let mut fields = vec![("alone", new(true.into())), ("steps", list(steps))];
+        fields.push(("steps", list(steps)));
         fields.extend((!invariants.is_empty()).then(|| ("invariants", list(invariants))));
         for key in ["onFailure", "finally"] {
             let steps: Vec<Node> = own(key)?.collect();
@@ -103,7 +112,8 @@ impl Recipe<'_> {
             let description = format!("{} holds when we {plan}", self.case.id);
             fields.push(("description", new(literal(description.into()))));
             let directory = from.join(&self.case.settings.directory).display().to_string();
-            let has_commands = self.case.settings.runs_commands;
+            let has_commands =
+                self.case.settings.runs_commands && !self.case.list("steps")?.is_empty();
             fields.extend(has_commands.then(|| ("directory", new(literal(directory.into())))));
         }
         Ok(self.case.with_fields(fields))
@@ -115,23 +125,18 @@ impl Recipe<'_> {
         std::fs::create_dir_all(out).doing(&writing)?;
         let (real, suite) = (out.canonicalize().doing(&writing)?, &self.case.suite);
         let settings = suite.dir.join(SUITE_FILE);
-        if settings.is_file() && !real.starts_with(&suite.dir) && !out.join(SUITE_FILE).exists() {
-            let copy = moved_suite(&settings, &way(&real, &suite.dir))?;
+        // A case around another tool's test runs in that test's suite, wherever the case lies.
+        let needs_suite = settings.is_file() && self.case.foreign_tool().is_none();
+        if needs_suite && !real.starts_with(&suite.dir) && !out.join(SUITE_FILE).exists() {
+            let copy = moved_suite(&settings, &relative(&real, &suite.dir))?;
             write_whole(&out.join(SUITE_FILE), yaml::write(&copy).as_bytes()).doing(&writing)?;
         }
         let names = (1..).map(|number| out.join(format!("{stem}-{number}.case.yaml")));
         let path = names.into_iter().find(|path| !path.exists()).unwrap_or_default();
-        let file = self.file(Some(&way(&real, &self.case.at.beside(""))))?;
+        let file = self.file(Some(&relative(&real, &self.case.at.beside(""))))?;
         write_whole(&path, yaml::write(&file).as_bytes()).doing(&writing)?;
         Ok(path)
     }
-}
-
-/// The relative path from one directory to another.
-fn way(from: &Path, to: &Path) -> PathBuf {
-    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(to.components().skip(shared)).collect()
 }
 
 /// Returns the step or invariant with `from` put before each of its paths.

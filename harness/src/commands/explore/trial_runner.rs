@@ -12,7 +12,7 @@ use crate::format::row::Row;
 use crate::format::system::RestartUntil;
 use crate::plan::Planned;
 use crate::proxy::{Call, Exchange, Scope, Session, Verb};
-use crate::report::{CaseReport, Verdict};
+use crate::report::CaseReport;
 use crate::supervisor::cluster_lease::Turn;
 use crate::supervisor::system_handle::SystemHandle;
 use crate::support::error::{Doing, Error, InputError};
@@ -54,6 +54,7 @@ pub(super) struct Trial {
     pub report: CaseReport,
     /// The fault that decided its verdict, unless it passed.
     pub fault: Option<Fault>,
+    /// What the system sent until the steps had passed, if it was undisturbed.
     pub traffic: Vec<Exchange>,
     pub log: Vec<String>,
     /// Whether a rule of the case caught anything.
@@ -75,13 +76,13 @@ impl<'a> TrialRunner<'a> {
         system.map(|system| system.processes().to_vec()).unwrap_or_default()
     }
 
-    /// Runs a case once, after the restarted system has been quiet for `rest`. With `count`, it then
-    /// counts the objects that the system has made. Gives `None` if the run is interrupted.
+    /// Runs a case once, after the restarted system has been quiet for `rest`. If it `is_undisturbed`,
+    /// its traffic is kept and the objects that the system has made are counted. Gives `None` if the run is interrupted.
     pub async fn trial(
         &mut self,
         case: Row,
         rest: Duration,
-        count: bool,
+        is_undisturbed: bool,
     ) -> Result<Option<Trial>, Error> {
         let interrupt = &self.connected.session.recorder.interrupt;
         let Some(session) =
@@ -104,20 +105,27 @@ impl<'a> TrialRunner<'a> {
                 }
             }
         };
-        let outcome = runner.observe(&case, &created_objects, stop).await;
+        let mut learnt = Ok(Default::default());
+        let learn = async {
+            if is_undisturbed {
+                learnt = learn(runner, &session, start).await;
+            }
+        };
+        let outcome = runner.observe(&case, &created_objects, stop, learn).await;
         broken.map_or(Ok(()), Err)?;
         // The case may have found the death first.
         crashed |= runner.environment.death.borrow().is_some() && system.death().await?.is_some();
         let bad_input = outcome.bad_input().map(InputError::new);
+        let (traffic, counts) = learnt?;
         let mut trial = Trial {
             report: outcome.report,
             fault: outcome.fault,
-            traffic: Vec::new(),
+            traffic,
             log: Vec::new(),
             rule_fired: false,
             reached: 0,
             crashed,
-            counts: BTreeMap::new(),
+            counts,
         };
         if let Some(context) = outcome.context {
             let traffic = context.traffic.get();
@@ -131,11 +139,6 @@ impl<'a> TrialRunner<'a> {
                 .into_iter()
                 .map(|it| it.text)
                 .collect();
-        }
-        session.sync().await?;
-        trial.traffic = session.read(|record| record.traffic[start..].to_vec());
-        if count && trial.report.verdict == Verdict::Passed {
-            trial.counts = count_objects(runner, &trial.traffic).await?;
         }
         self.clean_up(&case, &created_objects, &session, start, crashed).await?;
         match bad_input {
@@ -274,6 +277,18 @@ fn created(traffic: &[Exchange]) -> Vec<Call> {
 async fn resource_of(runner: &Runner, call: &Call) -> Result<Option<Arc<Resource>>, Error> {
     let all = runner.environment.resources().await.doing("list the cluster's kinds")?;
     Ok(all.into_iter().find(|it| it.group() == call.group && it.plural == call.resource))
+}
+
+/// Returns the traffic from `start` on, and the objects that it has led to.
+async fn learn(
+    runner: &Runner,
+    session: &Session,
+    start: usize,
+) -> Result<(Vec<Exchange>, BTreeMap<KindInNamespace, usize>), Error> {
+    session.sync().await?;
+    let traffic = session.read(|record| record.traffic[start..].to_vec());
+    let counts = count_objects(runner, &traffic).await?;
+    Ok((traffic, counts))
 }
 
 /// Counts the objects wherever the system has made some, once the counts stand still.

@@ -13,7 +13,7 @@ use crate::format::verbs::run::{Run, ignored_negation};
 use crate::support::exec::{Command, Output, exit_code, shell_line};
 
 /// How much of each output a case can keep.
-const KEPT_OUTPUT: usize = 64 << 20;
+pub(super) const KEPT_OUTPUT: usize = 64 << 20;
 /// How much of each output is held for a failure's message.
 pub(super) const QUOTED_OUTPUT: usize = 256 << 10;
 

@@ -1,5 +1,6 @@
 //! Runs steps in order, and those of an `each` at once.
 
+pub(super) mod chainsaw;
 mod check;
 mod command;
 mod denial;

@@ -33,7 +33,7 @@ pub(crate) struct Query(Arc<Node>);
 
 impl Query {
     /// Also refuses a call that could never succeed, which Chainsaw notices only on reaching it.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self, Invalid> {
         parser::parse(text).map(|node| Self(Arc::new(node)))
     }
 
@@ -43,11 +43,6 @@ impl Query {
             Err(Fault::Soft(reason) | Fault::Hard(reason)) => Err(Error::Failed(reason)),
             Err(Fault::Pending(call)) => Err(Error::Pending(*call)),
         }
-    }
-
-    /// Whether it calls an `x_k8s_` function.
-    pub(crate) fn reads_cluster(&self) -> bool {
-        self.0.draws_on(&[Source::Cluster])
     }
 
     /// Whether it may give another result on the same data.
@@ -82,6 +77,23 @@ pub(crate) enum ClusterCall {
     Exists { api_version: String, kind: String, namespace: String, name: String },
     ResourceExists { api_version: String, kind: String },
     ServerVersion,
+}
+
+/// Why an expression cannot be compiled.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Invalid {
+    /// Chainsaw fails a test that comes to it.
+    #[error("{0}")]
+    Wrong(String),
+    /// It calls a function that we lack, and that some version of Chainsaw may have.
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::Failed(invalid.to_string())
+    }
 }
 
 /// Why a search gave no value.

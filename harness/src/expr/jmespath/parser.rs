@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::Invalid::{self, Wrong};
 use super::ast::{Elements, Node, Operator};
 use super::functions;
 use super::lexer::{self, Token, Token::Mark};
@@ -10,13 +11,13 @@ const MAX_LENGTH: usize = 1 << 18;
 /// Parsing and evaluation recurse, so this bounds their use of the stack.
 const MAX_DEPTH: usize = 128;
 
-type Parsed<T = Node> = Result<T, String>;
+type Parsed<T = Node> = Result<T, Invalid>;
 
 pub(super) fn parse(text: &str) -> Parsed {
     if text.len() > MAX_LENGTH {
-        return Err(format!("the expression is longer than {MAX_LENGTH} bytes"));
+        return Err(Wrong(format!("the expression is longer than {MAX_LENGTH} bytes")));
     }
-    let mut parser = Parser { tokens: lexer::tokens(text)?, next: 0, depth: 0 };
+    let mut parser = Parser { tokens: lexer::tokens(text).map_err(Wrong)?, next: 0, depth: 0 };
     let node = parser.expression(0)?;
     if *parser.peek(0) == Token::End { Ok(node) } else { Err(parser.fault("unexpected text")) }
 }
@@ -48,8 +49,8 @@ impl Parser<'_> {
         if self.eat(&Mark(mark)) { Ok(()) } else { Err(self.fault(&format!("expected `{mark}`"))) }
     }
 
-    fn fault(&self, reason: &str) -> String {
-        lexer::at(reason, self.tokens.get(self.next).map_or("", |(_, rest)| rest))
+    fn fault(&self, reason: &str) -> Invalid {
+        Wrong(lexer::at(reason, self.tokens.get(self.next).map_or("", |(_, rest)| rest)))
     }
 
     /// Blames the token that was just taken.
@@ -59,7 +60,7 @@ impl Parser<'_> {
     }
 
     fn expression(&mut self, power: u8) -> Parsed {
-        let too_deep = || format!("the expression is more than {MAX_DEPTH} levels deep");
+        let too_deep = || Wrong(format!("the expression is more than {MAX_DEPTH} levels deep"));
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err(too_deep());
@@ -213,7 +214,7 @@ impl Parser<'_> {
     }
 
     fn call(&mut self, name: &str) -> Parsed {
-        let function = functions::find(name)?;
+        let function = functions::find(name).map_err(Invalid::Unsupported)?;
         let (mut arguments, mut key, mut count) = (Vec::new(), None, 0);
         while !self.eat(&Mark(")")) {
             if function.key == Some(count) {
@@ -225,6 +226,6 @@ impl Parser<'_> {
             count += 1;
             self.eat(&Mark(","));
         }
-        function.check_count(count).map(|()| Node::Call(function, arguments, key))
+        function.check_count(count).map_err(Wrong).map(|()| Node::Call(function, arguments, key))
     }
 }

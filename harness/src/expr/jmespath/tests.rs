@@ -81,7 +81,7 @@ fn bad_expressions_are_refused_with_a_reason() {
         (&"a|".repeat(9999), "levels deep"),
         (&"a".repeat(300_000), "longer than"),
     ] {
-        let error = Query::parse(text).unwrap_err();
+        let error = Query::parse(text).unwrap_err().to_string();
         assert!(error.contains(reason), "{text:.20}: {error}");
     }
 }
@@ -142,21 +142,21 @@ fn the_host_and_the_environment_are_read() {
 
 #[test]
 fn a_query_knows_what_it_reads() {
-    for (text, constant, volatile, cluster) in [
-        ("`1` < `2`", true, false, false),
-        ("map(&a, `[]`)[?b].c | @", true, false, false),
-        ("let $a = 'x' in $a", true, false, false),
-        ("let $a = $a in $a", false, false, false),
-        ("`[]`[?$a]", false, false, false),
-        ("'a' == length(@)", false, false, false),
-        ("[0]", false, false, false),
-        ("env('A')", false, false, false),
-        ("map(&time_now(), `[]`)", false, true, false),
-        ("random('a')", false, true, false),
-        ("a[?x_k8s_server_version('')]", false, true, true),
+    for (text, constant, volatile) in [
+        ("`1` < `2`", true, false),
+        ("map(&a, `[]`)[?b].c | @", true, false),
+        ("let $a = 'x' in $a", true, false),
+        ("let $a = $a in $a", false, false),
+        ("`[]`[?$a]", false, false),
+        ("'a' == length(@)", false, false),
+        ("[0]", false, false),
+        ("env('A')", false, false),
+        ("map(&time_now(), `[]`)", false, true),
+        ("random('a')", false, true),
+        ("a[?x_k8s_server_version('')]", false, true),
     ] {
         let query = Query::parse(text).unwrap();
-        let found = (query.is_constant(), query.is_volatile(), query.reads_cluster());
-        assert_eq!(found, (constant, volatile, cluster), "{text}");
+        let found = (query.is_constant(), query.is_volatile());
+        assert_eq!(found, (constant, volatile), "{text}");
     }
 }

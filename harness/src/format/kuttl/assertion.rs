@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::command::Command;
 use super::document;
-use super::document::Fields;
 use crate::expr::{Expression, Scope};
+use crate::format::foreign::Fields;
 use crate::format::pattern::Pattern;
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;

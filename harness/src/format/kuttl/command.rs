@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::document::{FOREVER, Fields, name};
+use super::document::FOREVER;
 use super::words;
+use crate::format::foreign::{Fields, name};
 use crate::format::verbs::run::is_blank;
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;

@@ -8,8 +8,9 @@ use globset::{Glob, GlobSet};
 use walkdir::WalkDir;
 
 use super::command::Command;
-use super::document::{FOREVER, Fields};
+use super::document::FOREVER;
 use super::{NumberedStep, Rules, document};
+use crate::format::foreign::{Fields, refuse_url};
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
@@ -89,10 +90,21 @@ impl Config {
     pub fn test_dirs(&self) -> Result<Vec<PathBuf>, InputError> {
         match Fields(&self.node).list("testDirs")? {
             [] => Err(self.node.at.error(
-                "this TestSuite has no `testDirs`; from its directory, give one as the argument",
+                "this TestSuite has no `testDirs`; give it with --config, and the tests' directory as the argument",
             )),
-            dirs => dirs.iter().map(|dir| self.path(dir)).collect(),
+            dirs => dirs.iter().map(|dir| self.test_dir(dir)).collect(),
         }
+    }
+
+    fn test_dir(&self, node: &Node) -> Result<PathBuf, InputError> {
+        refuse_url(&node.parse::<String>()?, &node.at)?;
+        self.path(node).map_err(|error| {
+            node.at.error(format_args!(
+                "{}; generate it first, or give this file with --config and the tests' directory as \
+                 the argument",
+                error.message
+            ))
+        })
     }
 
     fn path(&self, node: &Node) -> Result<PathBuf, InputError> {

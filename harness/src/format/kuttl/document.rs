@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::Selector;
 use crate::expr::Scope;
 use crate::expr::template::Filled;
+use crate::format::foreign::refuse_url;
+use crate::format::foreign::{Fields, name};
 use crate::format::objects::OpenIdentity;
 use crate::format::pattern::Pattern;
 use crate::support::error::{InputError, Position};
@@ -84,37 +85,17 @@ pub(super) fn reference(fields: &Fields) -> Result<Pattern, InputError> {
     object(&Node::from_json(whole, &fields.0.at))
 }
 
-/// Returns the entries of a directory, sorted by name.
-pub(super) fn entries(dir: &Path) -> Result<Vec<PathBuf>, InputError> {
-    let mut paths: Vec<PathBuf> = (dir.read_dir())
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
-        .map_err(|error| {
-            Position::whole(dir).error(format_args!("cannot read this directory: {error}"))
-        })?;
-    paths.sort();
-    Ok(paths)
-}
-
-pub(super) fn name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
 /// Resolves `path` against `dir`, and refuses it if nothing is there.
 pub(super) fn local(path: &str, dir: &Path, at: &Position) -> Result<PathBuf, InputError> {
-    if path.contains("://") {
-        return Err(at.error(format_args!("a URL is not supported; download {path} first")));
-    }
+    refuse_url(path, at)?;
     Some(dir.join(path))
         .filter(|path| path.exists())
         .ok_or_else(|| at.error(format_args!("there is no {}", dir.join(path).display())))
 }
 
-/// A map of one of KUTTL's kinds. As in Go, a field that is null or absent has its zero value.
-pub(super) struct Fields<'a>(pub &'a Node);
-
 impl<'a> Fields<'a> {
     /// KUTTL passes over any field but the `known`, so those go to `ignored`.
-    pub fn of(
+    pub(super) fn of(
         node: &'a Node,
         known: &[&str],
         ignored: &mut Vec<String>,
@@ -128,33 +109,12 @@ impl<'a> Fields<'a> {
         Ok(Self(node))
     }
 
-    pub fn get(&self, key: &str) -> Option<&'a Node> {
-        self.0.get(key).filter(|node| !node.is_null())
-    }
-
-    pub fn value<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T, InputError> {
-        self.get(key).map_or_else(|| Ok(T::default()), |node| node.parse_as(key))
-    }
-
-    /// Reads a text. An empty one counts as absent.
-    pub fn text(&self, key: &str) -> Result<Option<String>, InputError> {
-        Ok(Some(self.value::<String>(key)?).filter(|text| !text.is_empty()))
-    }
-
-    pub fn list(&self, key: &str) -> Result<&'a [Node], InputError> {
-        self.get(key).map_or(Ok(&[]), Node::items)
-    }
-
     /// Reads `timeout`, which is in seconds. A timeout of 0 counts as absent.
-    pub fn timeout(&self) -> Result<Option<Duration>, InputError> {
+    pub(super) fn timeout(&self) -> Result<Option<Duration>, InputError> {
         match self.value::<i64>("timeout")? {
             0 => Ok(None),
             ..0 => Err(self.error("timeout", "`timeout` is negative")),
             seconds => Ok(Some(Duration::from_secs(seconds.unsigned_abs()).min(FOREVER))),
         }
-    }
-
-    pub fn error(&self, key: &str, message: impl std::fmt::Display) -> InputError {
-        self.get(key).unwrap_or(self.0).at.error(message)
     }
 }

@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::chainsaw::refuse_chainsaw;
 use super::config::Config;
-use super::document;
-use super::document::Fields;
 use super::steps::{FileKind, Name};
+use crate::format::foreign::{self, Fields};
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
-pub(super) const CONFIG_FILE: &str = "kuttl-test.yaml";
+pub(crate) const CONFIG_FILE: &str = "kuttl-test.yaml";
 
 /// Tests, and the settings that they run under.
 pub(crate) struct Tests {
@@ -22,12 +21,15 @@ pub(crate) struct Tests {
 }
 
 /// Returns the tests at an absolute path, if it is KUTTL's. Where the path `has_cases` of our own,
-/// numbered files are taken for the manifests of those.
-pub(crate) fn find(path: &Path, has_cases: bool) -> Result<Option<Tests>, InputError> {
-    refuse_chainsaw(path, 0)?;
+/// numbered files are taken for the manifests of those. `config` is the file that `--config` names.
+pub(crate) fn find(
+    path: &Path,
+    has_cases: bool,
+    config: Option<&Path>,
+) -> Result<Option<Tests>, InputError> {
     let here = std::env::current_dir().map_err(InputError::new)?;
     let file = if path.is_dir() { path.join(CONFIG_FILE) } else { path.to_owned() };
-    if let Some(suite) = test_suite(&file)? {
+    if let Some(suite) = test_suite(&file)?.filter(|_| config.is_none() || !path.is_dir()) {
         // KUTTL starts every path from its working directory.
         let named = Fields(&suite).list("testDirs")?.iter().filter_map(Node::as_str);
         let from_here = named.into_iter().any(|dir| holds_tests(&here.join(dir)));
@@ -46,28 +48,36 @@ pub(crate) fn find(path: &Path, has_cases: bool) -> Result<Option<Tests>, InputE
             tests_in(&[path.to_owned()], &here)?
         }
         () if own.is_empty() => return Ok(None),
-        () => vec![test(&document::name(path.parent().unwrap_or(path)), path.to_owned())],
+        () => vec![test(&foreign::name(path.parent().unwrap_or(path)), path.to_owned())],
     };
     refuse_chainsaw(path, 1)?;
-    let config = Config::read(test_suite(&here.join(CONFIG_FILE))?, &here)?;
+    let suite = match config.map(|file| here.join(file)) {
+        Some(file) => Some(Config::find(&file)?.ok_or_else(|| no_test_suite(&file))?),
+        None => test_suite(&here.join(CONFIG_FILE))?,
+    };
+    let config = Config::read(suite, &here)?;
     Ok(Some(Tests { given: path.to_owned(), config, tests }))
 }
 
 fn test_suite(file: &Path) -> Result<Option<Node>, InputError> {
-    let name = document::name(file);
+    let name = foreign::name(file);
     if !file.is_file() || name.contains(".case.") {
         return Ok(None);
     }
     match Config::find(file)? {
-        None if name == CONFIG_FILE => Err(Position::whole(file)
-            .error("there is no `kind: TestSuite` of `apiVersion: kuttl.dev/v1beta1` here")),
+        None if name == CONFIG_FILE => Err(no_test_suite(file)),
         suite => Ok(suite),
     }
 }
 
+fn no_test_suite(file: &Path) -> InputError {
+    Position::whole(file)
+        .error("there is no `kind: TestSuite` of `apiVersion: kuttl.dev/v1beta1` here")
+}
+
 /// Tells what each numbered YAML file in a directory is for.
 fn step_files(dir: &Path) -> impl Iterator<Item = FileKind> {
-    let files = document::entries(dir).into_iter().flatten();
+    let files = foreign::entries(dir).into_iter().flatten();
     let names = files.filter(|file| file.extension().is_some_and(|ending| ending == "yaml"));
     names.filter_map(|file| Name::of(&file)).filter_map(|name| name.index.map(|_| name.role))
 }
@@ -78,9 +88,9 @@ fn holds_tests(dir: &Path) -> bool {
             && Name::of(path).is_some_and(|name| name.index.is_some())
             && step_files(path).next().is_none()
     };
-    document::entries(dir).into_iter().flatten().any(|test| {
+    foreign::entries(dir).into_iter().flatten().any(|test| {
         step_files(&test).next().is_some()
-            || document::entries(&test).iter().flatten().any(is_step_directory)
+            || foreign::entries(&test).iter().flatten().any(is_step_directory)
     })
 }
 
@@ -93,18 +103,17 @@ fn tests_in(dirs: &[PathBuf], root: &Path) -> Result<Vec<(String, PathBuf)>, Inp
             dirs.iter().any(|other| other != dir && other.file_name() == dir.file_name());
         let suite = match dir.strip_prefix(root) {
             Ok(inside) if has_namesake => inside.to_string_lossy().replace('/', "-"),
-            _ => document::name(dir),
+            _ => foreign::name(dir),
         };
         let is_test = |path: &PathBuf| {
-            let is_hidden = document::name(path).starts_with('.');
+            let is_hidden = foreign::name(path).starts_with('.');
             path.is_dir() && !path.is_symlink() && (!is_hidden || step_files(path).count() > 0)
         };
-        tests
-            .extend(document::entries(dir)?.into_iter().filter(is_test).map(|it| test(&suite, it)));
+        tests.extend(foreign::entries(dir)?.into_iter().filter(is_test).map(|it| test(&suite, it)));
     }
     Ok(tests)
 }
 
 fn test(suite: &str, dir: PathBuf) -> (String, PathBuf) {
-    (format!("{suite}/{}", document::name(&dir)), dir)
+    (format!("{suite}/{}", foreign::name(&dir)), dir)
 }

@@ -15,9 +15,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use assertion::Assertion;
-pub(super) use chainsaw::{is_chainsaw, refuse_chainsaw};
 pub(crate) use command::Command;
-pub(super) use find::find;
+pub(super) use find::{CONFIG_FILE, find};
 
 use super::files::Files;
 use super::pattern::Pattern;

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::chainsaw::refuse_chainsaw;
 use super::find::{CONFIG_FILE, Tests};
-use super::{Test, refuse_chainsaw, steps};
+use super::{Test, steps};
 use crate::format::foreign::{ForeignSuite, ForeignTest};
 use crate::format::row::{Body, Cleanup, PodOutcome, Row};
 use crate::format::suite::Suite;
@@ -13,6 +14,10 @@ use crate::support::error::InputError;
 impl ForeignSuite for Tests {
     fn config_file(&self) -> PathBuf {
         self.config.file.clone().unwrap_or_else(|| self.given.join(CONFIG_FILE))
+    }
+
+    fn used_flags(&self) -> &'static [&'static str] {
+        &["--config"]
     }
 
     fn setup(&self, suite: &Arc<Suite>) -> Result<Option<Row>, InputError> {
@@ -50,7 +55,7 @@ impl Tests {
     /// Makes `test` the body of `row`.
     fn attach(&self, mut row: Row, test: Test) -> Result<Row, InputError> {
         let (rules, is_empty) = (test.rules.clone(), test.steps.is_empty());
-        row.body = Body::Foreign { path: test.dir.clone(), test: ForeignTest::Kuttl(test) };
+        row.body = Body::Foreign { path: test.dir.clone(), test: ForeignTest::Kuttl(test).into() };
         let requirements = row.requirements()?;
         // With no TestSuite and no system, nothing asks for pods that only seem to run.
         let bare = self.config.file.is_none() && row.suite.system.is_none();

@@ -10,8 +10,8 @@ use regex::Regex;
 
 use super::command::Command;
 use super::config::Config;
-use super::document::Fields;
 use super::{NumberedStep, document, words};
+use crate::format::foreign::{self, Fields};
 use crate::support::error::{InputError, Position};
 use crate::yaml;
 use crate::yaml::{Node, Repeats};
@@ -37,7 +37,7 @@ impl Name {
             Regex::new(r"^(?:([0-9]+)-)?(([^-.]+)(?:-[^.]+)?)(?:(\.gotmpl)?\.yaml)?$")
                 .expect("a constant")
         });
-        let name = document::name(path);
+        let name = foreign::name(path);
         let parts = NAME.captures(&name)?;
         Some(Self {
             index: parts.get(1).map(|digits| digits.as_str().parse()).transpose().ok()?,
@@ -59,12 +59,12 @@ pub(super) fn read(
     remarks: &mut Vec<String>,
 ) -> Result<Vec<NumberedStep>, InputError> {
     let mut numbered: BTreeMap<u32, Vec<PathBuf>> = BTreeMap::new();
-    for path in document::entries(dir)? {
-        let name = document::name(&path);
+    for path in foreign::entries(dir)? {
+        let name = foreign::name(&path);
         match Name::of(&path).and_then(|name| name.index) {
             _ if config.ignore_files.is_match(&name) => {}
             Some(index) if path.is_dir() => {
-                numbered.entry(index).or_default().extend(document::entries(&path)?)
+                numbered.entry(index).or_default().extend(foreign::entries(&path)?)
             }
             Some(index) => numbered.entry(index).or_default().push(path),
             None if name.starts_with(|first: char| first.is_ascii_digit())
@@ -119,7 +119,7 @@ impl Draft<'_> {
         for node in self.read(path)? {
             match document::own_kind(&node)? {
                 Some("TestFile") if !self.is_selected(&node)? => {
-                    let name = document::name(path);
+                    let name = foreign::name(path);
                     self.ignored.push(format!("the file {name}, which is for other run labels"));
                     return Ok(());
                 }
@@ -156,7 +156,7 @@ impl Draft<'_> {
             (FileKind::Apply, Some("TestStep")) => self.add_test_step(node)?,
             (FileKind::Assert, Some("TestAssert")) => {
                 if let Some(Node { at, .. }) = self.test_assert.replace(node.clone()) {
-                    let place = format!("{}:{}", document::name(&at.file), at.line);
+                    let place = format!("{}:{}", foreign::name(&at.file), at.line);
                     self.ignored.push(format!("the TestAssert in {place}, since another follows"));
                 }
             }
@@ -208,8 +208,8 @@ impl Draft<'_> {
             let path = document::local(&path, self.dir, &node.at)?;
             let mut files = vec![path.clone()];
             if path.is_dir() {
-                files = document::entries(&path)?;
-                files.retain(|file| document::name(file).ends_with(".yaml") && !file.is_dir());
+                files = foreign::entries(&path)?;
+                files.retain(|file| foreign::name(file).ends_with(".yaml") && !file.is_dir());
             }
             for file in files {
                 documents.extend(self.read(&file)?);

@@ -166,7 +166,13 @@ impl Requirements {
         }
         match &row.body {
             Body::Steps => requirements.walk(row.steps()?, &mut later, files, 0)?,
-            Body::Foreign { test, .. } => test.require(&mut requirements, scope, files)?,
+            Body::Foreign { test, .. } => {
+                let (before, after) = row.steps_around()?;
+                requirements.walk(before, &mut later, files, 0)?;
+                test.require(&mut requirements, scope, files)?;
+                requirements.walk(after, &mut later, files, 0)?;
+                requirements.checks = true;
+            }
             Body::Rust(test) => {
                 for (api_version, kind) in test.watched.iter().cloned() {
                     let namespace = scope.text("namespace");

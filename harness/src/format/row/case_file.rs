@@ -7,6 +7,7 @@ use std::sync::Arc;
 use schemars::{Schema, json_schema};
 use serde_json::{Value, json};
 
+use super::around::TEST_FORM;
 use super::needs::Need;
 use super::settings::MAX_NODES;
 use super::{Body, PodOutcome, Row, Settings};
@@ -44,6 +45,8 @@ fields! {
         const ROWS: Vec<Value> = "rows" => rows_schema, literal;
         /// These must hold over every revision during the case.
         const INVARIANTS: Vec<Invariant> = "invariants", literal;
+        /// The case runs this test of KUTTL or Chainsaw, in that test's suite.
+        const TEST: Value = "test" => || TEST_FORM.schema(), literal;
         /// These steps run in order. Each has one verb.
         const STEPS: Vec<WrittenStep<'static>> = "steps", literal;
         /// These steps run after a failure, before `finally`. Their output is kept as evidence.
@@ -55,12 +58,13 @@ fields! {
 
 pub(in crate::format) const CASE_FILE: Form = Form::of(&[CaseFields::KEYS]);
 
-/// Returns the schema of a case file. With neither steps nor invariants it would check nothing.
+/// Returns the schema of a case file. With no steps, invariants or test it would check nothing.
 pub(in crate::format) fn case_schema() -> Schema {
     let has = |list: &str| json!({"required": [list], "properties": {list: {"minItems": 1}}});
     let mut schema = CASE_FILE.schema();
     let either = [CaseFields::STEPS.name(), CaseFields::INVARIANTS.name()].map(has);
-    schema.insert("anyOf".into(), either.into());
+    let has_test = json!({"required": [CaseFields::TEST.name()]});
+    schema.insert("anyOf".into(), either.into_iter().chain([has_test]).collect());
     schema
 }
 

@@ -1,5 +1,6 @@
 //! A row is one run of a case file, or one test in another form. It is the unit that gets a verdict.
 
+mod around;
 mod case_file;
 mod needs;
 mod settings;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+pub(crate) use around::NamedTest;
 pub(super) use case_file::{CASE_FILE, CaseFields, case_schema};
 pub(crate) use settings::{Cleanup, PodOutcome, Settings};
 
@@ -41,14 +43,14 @@ pub(crate) struct Row {
 }
 
 /// What a row does between its setup and its cleanup.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Body {
     /// It runs the `steps` of its case file.
     Steps,
     /// It calls a function, which asks for steps while it runs.
     Rust(Test),
     /// It runs a test in another tool's format, which the file or directory at `path` holds.
-    Foreign { test: ForeignTest, path: PathBuf },
+    Foreign { test: Arc<ForeignTest>, path: PathBuf },
 }
 
 impl Row {
@@ -99,7 +101,8 @@ impl Row {
             return Err(test.at.error("a test needs a name of one line"));
         }
         let file = Node::from_json(test.fields.clone().into(), &test.at);
-        let of_files_only = [CaseFields::ROWS.name(), CaseFields::STEPS.name()];
+        let of_files_only =
+            [CaseFields::ROWS.name(), CaseFields::STEPS.name(), CaseFields::TEST.name()];
         let fields = CASE_FILE.names().filter(|field| !of_files_only.contains(field));
         file.only_keys(&fields.collect::<Vec<_>>())?;
         Ok(Self {
@@ -182,7 +185,9 @@ impl Row {
     /// Makes a checked row that has the same variables, and the fields of another `file`.
     pub fn variant(&self, id: String, file: Node) -> Result<Self, InputError> {
         let blank = Self::blank(id, &self.suite, &self.at.file);
-        Self { at: self.at.clone(), file: Arc::new(file), row: self.row.clone(), ..blank }.check()
+        let variant =
+            Self { at: self.at.clone(), file: Arc::new(file), row: self.row.clone(), ..blank };
+        if self.foreign_tool().is_some() { variant.around(self) } else { variant.check() }
     }
 
     /// Returns the checks of this row that its system is known to fail.

@@ -24,6 +24,8 @@ pub(super) const MAX_NODES: usize = 1_000;
 pub(crate) enum Cleanup {
     #[default]
     Always,
+    /// They are deleted, but nothing waits until the namespace has gone.
+    WithoutAwaitingNamespace,
     /// They are deleted only on a cluster that outlasts the run.
     OnLastingClusters,
     Never,
@@ -42,6 +44,8 @@ pub(crate) struct Settings {
     pub namespace_labels: BTreeMap<String, String>,
     pub timeout: Duration,
     pub alone: bool,
+    /// Whether it runs, alone, before the rows that run side by side.
+    pub goes_first: bool,
     /// Whether it is alone only because it sees or disturbs the whole system.
     pub alone_for_system: bool,
     /// The processes of the system that may exit while it runs.
@@ -60,6 +64,8 @@ pub(crate) struct Settings {
     pub likely_tools: BTreeSet<Tool>,
     /// The namespace that it shares with the rest of its suite, whose setup makes it.
     pub shared_namespace: Option<String>,
+    /// Whether its body makes its namespace.
+    pub makes_namespace: bool,
     /// How many rows of its suite may run at once, whatever `--jobs` says.
     pub max_jobs: Option<usize>,
     pub cleanup: Cleanup,

@@ -11,8 +11,9 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use futures::future::OptionFuture;
 use serde::{Deserialize, Serialize};
 
 use super::child::Group;
@@ -163,6 +164,29 @@ impl Command {
             let (capture, stdout, stderr) = Capture::new(limit)?;
             let mut reaper = Reaper::start(&self, stdout.into(), stderr.into()).await?;
             Ok((self.traced(capture.until(reaper.exited())).await?, reaper))
+        };
+        running.await.map_err(|source| self.cannot_run(source))
+    }
+
+    /// Like [`Self::contained`], but kills a command that has not ended after `time`. It then returns
+    /// what the command has printed, and no reaper.
+    pub async fn contained_for(
+        self,
+        time: Duration,
+        limit: usize,
+    ) -> Result<(Output, Option<Reaper>), ExecError> {
+        let running = async {
+            let (capture, stdout, stderr) = Capture::new(limit)?;
+            let mut reaper = Some(Reaper::start(&self, stdout.into(), stderr.into()).await?);
+            let ended = async {
+                let exited = OptionFuture::from(reaper.as_mut().map(Reaper::exited));
+                tokio::time::timeout(time, exited).await.ok().flatten().unwrap_or_else(|| {
+                    reaper = None;
+                    Ok(ExitStatus::from_raw(rustix::process::Signal::KILL.as_raw()))
+                })
+            };
+            let output = self.traced(capture.until(ended)).await?;
+            Ok((output, reaper))
         };
         running.await.map_err(|source| self.cannot_run(source))
     }

@@ -92,7 +92,7 @@ impl Running<'_> {
         self.context.timeline.end(moment, result.as_ref().err().map(|it| it.message.as_str()));
         result.map_err(|fault| match fault.blame {
             // To KUTTL, a kind that the cluster lacks fails the test like anything else.
-            Blame::Case => Fault { blame: Blame::System, ..fault }.at_origin(&origin),
+            Blame::Case => fault.at_origin(&origin).against_system(),
             _ => fault.at_origin(&origin),
         })
     }

@@ -27,7 +27,7 @@ impl Running<'_> {
     pub(super) async fn apply(&self, object: &Pattern) -> Result<(), Fault> {
         let (context, selector) = (self.context, &object.selector);
         let deadline = Instant::now() + scaled(self.test.rules.timeout);
-        let resource = context.resource(&selector.source, &object.at, deadline).await?;
+        let resource = context.new_resource(&selector.source, &object.at, Instant::now()).await?;
         let what = format!("apply {selector}");
         let mut backoff = Backoff::up_to(Duration::from_millis(100));
         let stored = loop {

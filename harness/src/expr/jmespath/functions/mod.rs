@@ -21,6 +21,7 @@ use serde_json::{Map, Value};
 
 use super::value::as_float;
 use super::{Fault, Host, Outcome, soft};
+use crate::support::error::suggest;
 
 const TABLES: [&[Function]; 8] = [
     arithmetic::FUNCTIONS,
@@ -68,7 +69,10 @@ const fn function(
 pub(super) fn find(name: &str) -> Result<&'static Function, String> {
     TABLES.into_iter().flatten().find(|function| function.name == name).ok_or_else(|| match name {
         LEFT_OUT => format!("Chainsaw's function `{name}` is not supported"),
-        _ => format!("unknown function `{name}`"),
+        _ => {
+            let known = TABLES.into_iter().flatten().map(|function| function.name);
+            format!("unknown function `{name}`{}", suggest(name, known))
+        }
     })
 }
 

@@ -1,0 +1,94 @@
+//! Deletes objects, and waits until they have gone.
+
+use std::time::Duration;
+
+use kube::api::{DeleteParams, PropagationPolicy};
+use tokio::time::Instant;
+
+use super::{Acting, span};
+use crate::api::{ApiError, DeletionWait, Object, ObjectRef};
+use crate::engine::cleanup::holder;
+use crate::engine::context::Context;
+use crate::engine::fault::Fault;
+use crate::engine::steps::denial::refusal;
+use crate::format::chainsaw::{Document, Expectation, Propagation};
+
+impl Acting<'_> {
+    /// Deletes what a document selects. With no name and no labels, that is every object of its kind.
+    pub(super) async fn delete(
+        &self,
+        expect: &[Expectation],
+        document: Document,
+    ) -> Result<(), Fault> {
+        let context = self.context;
+        let mut document = Document { value: self.filled(document.value).await?, ..document };
+        let (resource, selector) = self.place(&mut document, Instant::now()).await?;
+        let mut objects = self.read(&resource, &selector).await?;
+        if objects.is_empty() || selector.name.is_none() || !expect.is_empty() {
+            self.running.pace.catch_up().await;
+            objects = self.read(&resource, &selector).await?;
+        }
+        if objects.is_empty() && !expect.is_empty() {
+            self.remark(
+                &document.at,
+                format!("there was no {selector}, so `expect` judged nothing"),
+            );
+        }
+        let (mut going, mut first_fault) = (Vec::new(), None);
+        for object in &objects {
+            let target = ObjectRef::of(&resource, object);
+            let sent = send(context, &target, self.operation.options.propagation).await;
+            let what = format!("delete {object}");
+            let judged = self.judge(expect, &what, &object.0, sent.as_ref().err(), &document.at);
+            first_fault = first_fault.or(judged.await.err());
+            going.extend(sent.is_ok_and(|is_gone| !is_gone).then_some(target));
+        }
+        first_fault.map_or(Ok(()), Err)?;
+        await_gone(context, going.iter().collect(), self.timeout()).await?;
+        if matches!(&*resource.kind, "CustomResourceDefinition" | "APIService") {
+            context.environment.forget_kinds().await;
+        }
+        Ok(())
+    }
+}
+
+/// Asks for the deletion of whichever object has this one's name. Tells whether it is known to be gone.
+pub(super) async fn send(
+    context: &Context,
+    object: &ObjectRef,
+    propagation: Propagation,
+) -> Result<bool, ApiError> {
+    let policy = match propagation {
+        Propagation::Orphan => PropagationPolicy::Orphan,
+        Propagation::Background => PropagationPolicy::Background,
+        Propagation::Foreground => PropagationPolicy::Foreground,
+    };
+    let options = DeleteParams { propagation_policy: Some(policy), ..DeleteParams::default() };
+    match context.environment.api.send(&crate::api::Request::delete(object.path(), &options)).await
+    {
+        Err(error) if error.code() == Some(404) => Ok(true),
+        reply => Ok(reply?.json::<Object>()?.kind() == "Status"),
+    }
+}
+
+pub(super) fn refused(object: &ObjectRef, error: &ApiError) -> Fault {
+    refusal(&format!("delete {object}"), error)
+}
+
+/// Chainsaw waits until the name is free, and so races with a controller that creates the object
+/// again. This waits until the UID has gone.
+pub(super) async fn await_gone(
+    context: &Context,
+    objects: Vec<&ObjectRef>,
+    limit: Duration,
+) -> Result<(), Fault> {
+    let mut wait = DeletionWait::new(limit, Duration::from_millis(100));
+    match wait.until_gone(objects, |it| it.find(&context.environment.api)).await?.first() {
+        None => Ok(()),
+        Some((object, left)) => Err(Fault::failed(format_args!(
+            "expected {object} to go within {}, but {}",
+            span(limit),
+            holder(left)
+        ))),
+    }
+}

@@ -1,0 +1,32 @@
+//! The flags that stand for those of KUTTL and Chainsaw.
+
+use std::path::PathBuf;
+
+/// What the command line says about the tests of other tools.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct ForeignOptions {
+    /// Chainsaw's Configuration or KUTTL's TestSuite, for the tests at each path
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A YAML file with the `$values` of Chainsaw tests; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub values: Vec<PathBuf>,
+    /// One of those values, where true, false, null and whole numbers keep their type
+    #[arg(long, value_name = "PATH=VALUE")]
+    pub set: Vec<String>,
+    /// One of those values, as a text
+    #[arg(long, value_name = "PATH=VALUE")]
+    pub set_string: Vec<String>,
+}
+
+impl ForeignOptions {
+    /// Returns each flag that is given, with its value.
+    pub fn flags(&self) -> Vec<(&'static str, String)> {
+        let config = self.config.iter().map(|it| ("--config", it.display().to_string()));
+        let values = self.values.iter().map(|it| ("--values", it.display().to_string()));
+        let set = self.set.iter().map(|it| ("--set", it.clone()));
+        let set_string = self.set_string.iter().map(|it| ("--set-string", it.clone()));
+        config.chain(values).chain(set).chain(set_string).collect()
+    }
+}
