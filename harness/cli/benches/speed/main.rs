@@ -9,6 +9,7 @@ mod explore;
 #[expect(dead_code, reason = "the tests use the rest")]
 mod image_support;
 mod objects;
+mod peers;
 mod pods;
 mod proxy;
 #[path = "../../tests/e2e/support.rs"]
@@ -36,6 +37,8 @@ const ROWS: &[(&str, fn())] = &[
     ("idle", waits::idle),
     ("proxy", proxy::latency),
     ("explore", explore::plan),
+    ("chainsaw", peers::chainsaw),
+    ("kuttl", peers::kuttl),
 ];
 
 fn main() {

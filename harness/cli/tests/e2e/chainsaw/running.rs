@@ -80,3 +80,14 @@ fn an_error_does_not_pass_sooner_than_it_could_in_chainsaw() {
     let outcome = project.run_shared(&["e2e"]);
     assert!(outcome.exits(0).cases()[0]["seconds"].as_f64().unwrap() >= 1.0, "{outcome}");
 }
+
+#[test]
+fn an_assertion_does_not_pass_before_a_controller_could_undo_a_write() {
+    let step = "  - patch: {resource: {CM, metadata: {name: a}}}\n  - assert: {resource: {CM, metadata: {name: a}}}\n";
+    let project = tests(&format!(
+        "a:\n  - apply: {{resource: {{CM, metadata: {{name: a}}}}}}\n{}",
+        step.repeat(20)
+    ));
+    let outcome = project.run_shared(&["e2e"]);
+    assert!(outcome.exits(0).cases()[0]["seconds"].as_f64().unwrap() >= 1.0, "{outcome}");
+}

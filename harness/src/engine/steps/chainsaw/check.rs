@@ -122,8 +122,10 @@ impl Check<'_> {
     async fn settle(&self) -> Result<(), Fault> {
         let (acting, pace) = (self.acting, &self.acting.running.pace);
         let due = pace.skip_pause();
-        if self.goal == Goal::NoMatch {
-            pace.catch_up().await;
+        match self.goal {
+            Goal::Match if self.target.is_none() && !self.assertion.is_volatile() => {}
+            Goal::Match => pace.settle().await,
+            Goal::NoMatch => pace.catch_up().await,
         }
         let (deadline, mut backoff) = (acting.deadline(), Backoff::up_to(POLL));
         let is_volatile = self.assertion.is_volatile();

@@ -99,6 +99,7 @@ impl Acting<'_> {
         self.running.pace.catch_up().await;
         context.created_objects.needs_sweep();
         let (output, left) = command.contained_for(limit, kept).await.map_err(Fault::failed)?;
+        self.running.pace.note_change();
         let is_late = left.map(|left| context.created_objects.keep_running(left)).is_none();
         if let Some(transcript) = self.transcript.filter(|_| !run.hides_output) {
             transcript.add(&output.stdout);

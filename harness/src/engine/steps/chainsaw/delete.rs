@@ -45,6 +45,7 @@ impl Acting<'_> {
         }
         first_fault.map_or(Ok(()), Err)?;
         await_gone(context, going.iter().collect(), self.timeout()).await?;
+        self.running.pace.note_change();
         if matches!(&*resource.kind, "CustomResourceDefinition" | "APIService") {
             context.environment.forget_kinds().await;
         }

@@ -2,7 +2,9 @@
 //!
 //! Chainsaw waits 50 ms before each write and each check, and tests come to rely on that without
 //! saying so. We leave the pause out where an early try is harmless, since it is repeated. Whatever
-//! happens only once, or passes because something has not happened, first catches up.
+//! happens only once, or passes because something has not happened, first catches up. And no
+//! assertion looks sooner than one pause after a change, or it could pass on a state that a
+//! controller is just about to undo.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -18,19 +20,22 @@ pub(super) struct Pace(Mutex<State>);
 struct State {
     /// The earliest time at which Chainsaw would have come this far.
     due: Instant,
+    /// One pause after the last write or command.
+    settled: Instant,
     /// Whether the last operation was a write that caught up and was then refused.
     follows_refusal: bool,
 }
 
 impl Pace {
     pub fn start() -> Self {
-        Self(Mutex::new(State { due: Instant::now(), follows_refusal: false }))
+        let now = Instant::now();
+        Self(Mutex::new(State { due: now, settled: now, follows_refusal: false }))
     }
 
     /// Notes one of Chainsaw's pauses, and returns the time at which it would end.
     pub fn skip_pause(&self) -> Instant {
         let mut state = locked(&self.0);
-        *state = State { due: state.due.max(Instant::now()) + PAUSE, follows_refusal: false };
+        (state.due, state.follows_refusal) = (state.due.max(Instant::now()) + PAUSE, false);
         state.due
     }
 
@@ -44,6 +49,16 @@ impl Pace {
 
     pub fn note_refusal(&self) {
         locked(&self.0).follows_refusal = true;
+    }
+
+    pub fn note_change(&self) {
+        locked(&self.0).settled = Instant::now() + PAUSE;
+    }
+
+    /// Waits until the last change is one pause old.
+    pub async fn settle(&self) {
+        let settled = locked(&self.0).settled;
+        sleep_until(settled).await;
     }
 
     pub async fn catch_up(&self) {

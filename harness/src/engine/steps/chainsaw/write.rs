@@ -81,7 +81,10 @@ impl Acting<'_> {
                         .await
                     {
                         Ok(bindings) => {
-                            error.inspect(|_| pace.note_refusal());
+                            match error {
+                                Some(_) => pace.note_refusal(),
+                                None => pace.note_change(),
+                            }
                             return self.output(&object, bindings).await;
                         }
                         Err(fault) => (fault, error.is_some_and(|it| may_pass(&it))),
