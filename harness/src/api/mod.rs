@@ -32,7 +32,7 @@ pub(crate) use client::tcp_connector;
 pub(crate) use deletion::{DeletionWait, ObjectRef};
 pub(crate) use discovery::{Resource, Subresource, segment};
 pub(crate) use object::Object;
-pub(crate) use pod::{ContainerRun, container_runs, container_statuses};
+pub(crate) use pod::{ContainerRun, by_name, container_runs, container_statuses};
 pub(crate) use proxy::proxy_from_environment;
 
 use crate::support::error::with_causes;

@@ -2,6 +2,13 @@
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
+/// Puts the statuses of a pod's containers in kubelet's order, which is by name. Those of init
+/// containers stay in the order of the spec.
+pub(crate) fn by_name(mut statuses: Vec<ContainerStatus>) -> Vec<ContainerStatus> {
+    statuses.sort_by(|a, b| a.name.cmp(&b.name));
+    statuses
+}
+
 /// Returns the statuses of its init containers, and then those of the others.
 pub(crate) fn container_statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     let lists =

@@ -11,6 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 
 use super::{MANAGER, POD_OUTCOME};
+use crate::api::by_name;
 
 /// The parts of a status that decide whether a pod runs, as paths into a managed-fields entry.
 const KUBELET_FIELDS: [&str; 7] = [
@@ -108,7 +109,8 @@ pub(super) fn next(
     }
 
     let describe = |container, state: &State| container_status(pod, container, state, &start, now);
-    status.container_statuses = Some(spec.containers.iter().map(|c| describe(c, state)).collect());
+    status.container_statuses =
+        Some(by_name(spec.containers.iter().map(|c| describe(c, state)).collect()));
     status.init_container_statuses = spec.init_containers.as_ref().map(|containers| {
         containers
             .iter()

@@ -14,6 +14,7 @@ use k8s_openapi::api::core::v1::{
 use super::logs::NODE_ADDRESS;
 use super::sandbox::Inside;
 use super::workload::all_containers;
+use crate::api::by_name;
 use crate::cluster::nodes;
 use crate::cluster::nodes::status::{Facts, is_sidecar, set_conditions};
 use crate::support::exec::Tree;
@@ -97,7 +98,7 @@ impl State {
         status.host_ips = Some(vec![HostIP { ip: NODE_ADDRESS.to_string() }]);
         status.pod_ip = self.ip.map(|ip| ip.to_string());
         status.pod_ips = self.ip.map(|ip| vec![PodIP { ip: ip.to_string() }]);
-        status.container_statuses = Some(of(&spec.containers));
+        status.container_statuses = Some(by_name(of(&spec.containers)));
         status.init_container_statuses = spec.init_containers.as_deref().map(of);
         let facts = Facts {
             has_sandbox: self.inside.is_some(),

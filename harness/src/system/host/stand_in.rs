@@ -14,7 +14,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde_json::json;
 
-use crate::api::{Api, ApiError, Object, Request};
+use crate::api::{Api, ApiError, Object, Request, by_name};
 use crate::support::error::{Doing, Error};
 
 /// The label on the Pod and its EndpointSlices. Its value is new for each process that we start.
@@ -115,7 +115,7 @@ impl StandIn<'_> {
                 .pod
                 .spec
                 .as_ref()
-                .map(|spec| spec.containers.iter().map(running).collect()),
+                .map(|spec| by_name(spec.containers.iter().map(running).collect())),
             pod_ip: self.ip.map(|ip| ip.to_string()),
             pod_ips: self.ip.map(|ip| vec![PodIP { ip: ip.to_string() }]),
             start_time: self.pod.metadata.creation_timestamp.clone(),
