@@ -12,7 +12,6 @@ use crate::support::Project;
 
 const TESTS: usize = 24;
 const PARALLEL: usize = 4;
-const ROUNDS: usize = 3;
 
 #[derive(Clone, Copy)]
 enum Peer {
@@ -67,8 +66,7 @@ fn race(peer: Peer, name: &str) {
                 remove_namespaces(&host);
                 Cost { time, requests, megabytes }
             };
-            let (ours, theirs) = (0..ROUNDS).map(|_| (run(true), run(false))).unzip();
-            let [ours, theirs] = [ours, theirs].map(median);
+            let (ours, theirs) = (run(true), run(false));
             let ratio = theirs.time.div_duration_f64(ours.time);
             println!(
                 "| {TESTS} tests of {work}, {how} namespace deletion | {ours} | {name} | {theirs} | {ratio:.1} times as fast |"
@@ -156,11 +154,6 @@ fn remove_namespaces(host: &Audited) {
     let others = "metadata.name!=default,metadata.name!=kube-system,metadata.name!=kube-public,metadata.name!=kube-node-lease";
     host.cluster
         .kubectl(&format!("delete namespaces --ignore-not-found --field-selector={others}"));
-}
-
-fn median(mut costs: Vec<Cost>) -> Cost {
-    costs.sort_by_key(|cost| cost.time);
-    costs.swap_remove(ROUNDS / 2)
 }
 
 impl std::fmt::Display for Cost {
