@@ -12,6 +12,7 @@ use kube::config::{
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::{self, PemObject};
 use serde::Deserialize;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::Provider;
 use crate::api::{Api, proxy_from_environment};
@@ -57,6 +58,18 @@ pub(crate) fn write(path: &Path, kubeconfig: &Kubeconfig) -> Result<(), Error> {
     let file = options.create(true).write(true).truncate(true).mode(0o600).open(path);
     file.and_then(|mut file| file.write_all(&serde_json::to_vec_pretty(kubeconfig)?))
         .doing(format_args!("write {}", path.display()))
+}
+
+/// Copies a file that we wrote, for a command that may change it. In the copy, the cluster, the user
+/// and the context have this `name`. It lies beside the original, and goes with that at the latest.
+pub(crate) fn private_copy(path: &Path, name: &str) -> Result<TempPath, Error> {
+    let copying = format!("copy {}", path.display());
+    let mut original = Kubeconfig::read_from(path).doing(&copying)?;
+    let cluster = original.clusters.pop().and_then(|it| it.cluster).unwrap_or_default();
+    let user = original.auth_infos.pop().and_then(|it| it.auth_info).unwrap_or_default();
+    let copy = NamedTempFile::new_in(path.with_file_name("")).doing(&copying)?.into_temp_path();
+    write(&copy, &single(name, cluster, user, "default"))?;
+    Ok(copy)
 }
 
 /// The settings in a file that we wrote. No other kubeconfig is consulted.

@@ -30,6 +30,8 @@ pub(crate) use write::{comment, write, write_typed};
 pub(crate) enum Repeats {
     /// A repeated key is an error, since in our own formats the lost value could be a check.
     Refuse,
+    /// A repeated key is an error, and the rest is read as in a manifest. Chainsaw does this.
+    RefuseOnlyThem,
     /// The last one wins, as in kubectl. Published manifests rely on this.
     LastWins,
 }

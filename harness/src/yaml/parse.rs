@@ -214,7 +214,9 @@ impl Builder<'_> {
             let name = self.name(&key)?;
             let entry = Entry { key: name.clone(), at: key.at.clone(), value };
             let earlier = entries.insert(name, (entry, true));
-            if let (Some((earlier, true)), Repeats::Refuse) = (earlier, self.repeats) {
+            if let (Some((earlier, true)), Repeats::Refuse | Repeats::RefuseOnlyThem) =
+                (earlier, self.repeats)
+            {
                 return Err(key.at.error(format_args!(
                     "`{}` is here a second time; the first is on line {}",
                     earlier.key, earlier.at.line

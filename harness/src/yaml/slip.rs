@@ -77,14 +77,14 @@ impl Slips {
             (Slip::Ampersand, _) | (Slip::Tag | Slip::KeyAlone, Repeats::Refuse) => {
                 return Err(at.error(slip));
             }
-            (Slip::Tag | Slip::KeyAlone, Repeats::LastWins) | (_, Repeats::Refuse) => {
+            (Slip::Tag | Slip::KeyAlone, _) | (_, Repeats::Refuse) => {
                 let found = (at.clone(), slip);
                 if self.0.len() < MAX_REMARKS && !self.0.contains(&found) {
                     self.0.push(found);
                 }
             }
             // Published manifests are full of the other slips, so those get no remark there.
-            (_, Repeats::LastWins) => {}
+            (_, Repeats::RefuseOnlyThem | Repeats::LastWins) => {}
         }
         Ok(())
     }

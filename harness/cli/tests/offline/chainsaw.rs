@@ -37,6 +37,7 @@ fn what_is_left_out_or_misspelt_is_refused_by_name() {
             "  steps: [{try: [sleep: {duration: 1s}], finally: [assert: {file: a}]}]",
             "unknown field `assert`",
         ),
+        ("  steps: []\n  steps: []", ":6: `steps` is here a second time"),
         ("  steps: [try: []]", "`try` is empty"),
         ("  steps: [use: {template: a.yaml}]", "there is no file a.yaml"),
         ("  bindings: [{name: a-b, value: c}]\n  steps: []", "a name has only letters"),

@@ -4,6 +4,7 @@ mod cluster;
 mod config;
 mod documents;
 mod find;
+mod labels;
 mod names;
 mod needs;
 mod operation;

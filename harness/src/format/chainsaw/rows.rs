@@ -4,12 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kube::core::{Selector, SelectorExt};
 use serde_json::{Value, json};
 
 use super::find::{CONFIG_FILE, Found, Tests, check_numbered_files};
 use super::needs::Needs;
 use super::steps::{StepReader, of_numbered_files};
-use super::{Binding, Scenario, Test, cluster, schema, values};
+use super::{Binding, Scenario, Test, cluster, labels, schema, values};
 use crate::format::foreign::{Fields, ForeignSuite, ForeignTest, name};
 use crate::format::row::{Body, Cleanup, Row};
 use crate::format::suite::{SUITE_FILE, Suite};
@@ -28,7 +29,7 @@ impl ForeignSuite for Tests {
     }
 
     fn used_flags(&self) -> &'static [&'static str] {
-        &["--config", "--values", "--set", "--set-string"]
+        &["--config", "--values", "--set", "--set-string", "--selector"]
     }
 
     fn setup(&self, suite: &Arc<Suite>) -> Result<Option<Row>, InputError> {
@@ -47,7 +48,14 @@ impl ForeignSuite for Tests {
 
     fn rows(&self, suite: &Arc<Suite>) -> Result<Vec<Row>, InputError> {
         let values = Arc::new(values::read(&suite.values, &self.options)?);
-        let mut reader = TestReader { tests: self, suite, values, count: 0, remarks: Vec::new() };
+        let mut reader = TestReader {
+            tests: self,
+            suite,
+            values,
+            selector: labels::selector(&self.options.selector)?,
+            count: 0,
+            remarks: Vec::new(),
+        };
         reader.remarks.extend(self.config.remarks.iter().chain(&self.remarks).cloned());
         let mut rows = Vec::new();
         for found in &self.found {
@@ -110,6 +118,7 @@ struct TestReader<'a> {
     tests: &'a Tests,
     suite: &'a Arc<Suite>,
     values: Arc<Value>,
+    selector: Selector,
     /// How many tests have been read.
     count: usize,
     /// The remarks that the next row gets.
@@ -166,8 +175,10 @@ impl TestReader<'_> {
         dir: &Path,
     ) -> Result<Vec<Row>, InputError> {
         let (config, spec) = (&self.tests.config, Fields(node).required("spec")?);
-        let left_out =
-            config.filter.left_out_by(name, dir).map(|by| format!("`{by}` leaves it out"));
+        let labels = Fields(Fields(node).required("metadata")?).value("labels")?;
+        let unselected = (!self.selector.matches(&labels)).then_some("--selector");
+        let left_out = config.filter.left_out_by(name, dir).or(unselected);
+        let left_out = left_out.map(|by| format!("`{by}` leaves it out"));
         let skipped = Fields(spec).value::<bool>("skip")?.then(|| "it has `skip: true`".to_owned());
         if let Some(reason) = skipped.or(left_out) {
             let mut row = self.unread(id.to_owned(), dir);

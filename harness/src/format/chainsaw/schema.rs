@@ -17,7 +17,7 @@ pub(super) fn load(
     versions: &[&str],
     remarks: &mut Vec<String>,
 ) -> Result<Vec<Node>, InputError> {
-    let parsed = yaml::load(path, Repeats::LastWins)?;
+    let parsed = yaml::load(path, Repeats::RefuseOnlyThem)?;
     remarks.extend(parsed.slips.remarks());
     for node in &parsed.documents {
         if !version_of(node, kind).is_some_and(|version| versions.contains(&version)) {

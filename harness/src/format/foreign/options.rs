@@ -18,6 +18,9 @@ pub(crate) struct ForeignOptions {
     /// One of those values, as a text
     #[arg(long, value_name = "PATH=VALUE")]
     pub set_string: Vec<String>,
+    /// Skip the Chainsaw tests whose labels do not match this; may be repeated
+    #[arg(long, value_name = "LABELS")]
+    pub selector: Vec<String>,
 }
 
 impl ForeignOptions {
@@ -27,6 +30,7 @@ impl ForeignOptions {
         let values = self.values.iter().map(|it| ("--values", it.display().to_string()));
         let set = self.set.iter().map(|it| ("--set", it.clone()));
         let set_string = self.set_string.iter().map(|it| ("--set-string", it.clone()));
-        config.chain(values).chain(set).chain(set_string).collect()
+        let selector = self.selector.iter().map(|it| ("--selector", it.clone()));
+        config.chain(values).chain(set).chain(set_string).chain(selector).collect()
     }
 }

@@ -91,3 +91,12 @@ fn an_assertion_does_not_pass_before_a_controller_could_undo_a_write() {
     let outcome = project.run_shared(&["e2e"]);
     assert!(outcome.exits(0).cases()[0]["seconds"].as_f64().unwrap() >= 1.0, "{outcome}");
 }
+
+#[test]
+fn a_test_that_a_selector_leaves_out_is_reported_as_skipped() {
+    let test = |name| trying(name, "script: {content: 'true'}");
+    let outcome = (tests("").file("e2e/skipped/chainsaw-test.yaml", test("a")))
+        .file("e2e/passed/chainsaw-test.yaml", test("b, labels: {tier: quick}"))
+        .run_shared(&["e2e", "--selector", "tier=quick"]);
+    outcome.exits(0).verdicts_as_named().says("`--selector` leaves it out");
+}

@@ -46,7 +46,7 @@ fn each_test_gets_the_verdict_in_its_name() {
         .says("`apply ConfigMap a` was accepted, against its `expect`")
         .says("rerun: seaworthy run e2e --filter e2e/failed-get")
         .says("--set 'word=w'");
-    assert_eq!(outcome.cases().len(), 58, "{outcome}");
+    assert_eq!(outcome.cases().len(), 60, "{outcome}");
 }
 
 #[test]
@@ -58,12 +58,12 @@ fn peer_gives_the_same_verdicts() {
     let output = run.stderr_to_stdout().read().unwrap();
     let report = std::fs::read(project.path("chainsaw-report.json")).expect(&output);
     let report: Value = serde_json::from_slice(&report).unwrap();
-    assert_eq!(report["tests"].as_array().unwrap().len(), 57);
+    assert_eq!(report["tests"].as_array().unwrap().len(), 59);
     // Its report has a test as passed if only its `finally` or its `cleanup` has failed.
     let mut ends = output
         .lines()
         .filter_map(|line| line.trim().strip_prefix("--- ")?.split_once(": chainsaw/"));
     let other = ends.find(|(end, name)| !name.starts_with(&end.to_lowercase()));
     assert_eq!(other, None, "{output}");
-    assert_eq!(output.matches(": chainsaw/").count(), 57, "{output}");
+    assert_eq!(output.matches(": chainsaw/").count(), 59, "{output}");
 }

@@ -15,6 +15,9 @@ passed-subset-and-expressions:
           (containers[0])->first: {name: ($first.image)}
           (hostname): null
           (cel; object.containers.all(it, it.image.size() == 1)): true
+passed-statuses-by-name:
+  - apply: {resource: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: b, image: b}, {name: a, image: a}]}}}
+  - assert: {timeout: 30s, resource: {apiVersion: v1, kind: Pod, status: {containerStatuses: [{name: a}, {name: b}]}}}
 failed-part-of-a-list:
   - apply: {file: ../pod.yaml}
   - assert: {resource: {apiVersion: v1, kind: Pod, spec: {containers: [{name: a}]}}}
@@ -187,6 +190,10 @@ passed-commands:
   - script: {content: test -f pod.yaml, workDir: ..}
   - script: {content: "[[ a == a ]]", shell: bash}
   - script: {timeout: 2s, content: "echo early; exec sleep 60", check: {($error): "signal: killed", (trim_space($stdout)): early}}
+passed-own-kubeconfig:
+  - script: {content: "kubectl config set-context other --cluster chainsaw --user chainsaw && kubectl --context other get ns default"}
+  - script: {content: kubectl config unset users.chainsaw}
+  - script: {content: "kubectl get ns default && ! kubectl config get-contexts other"}
 failed-exit-status:
   - script: {content: exit 1}
 failed-check:

@@ -54,13 +54,14 @@ pub(super) async fn watch_from_start(
     needs: &Needs,
     namespace: &str,
 ) -> Result<(), Fault> {
-    for (source, at) in needs.asserted.iter().filter(|_| context.environment.is_own_cluster()) {
-        let namespace = source.namespace.clone().or_else(|| Some(namespace.to_owned()));
-        match context.late_record(&Collection { namespace, ..source.clone() }, at).await {
-            Err(fault) if fault.blame == Blame::Nobody => return Err(fault),
-            // The check reports what is wrong with its kind, if the test comes that far.
-            _ => {}
-        }
+    let environment = &context.environment;
+    for (source, at) in needs.asserted.iter().filter(|_| environment.is_own_cluster()) {
+        // The check reports what is wrong with its kind, if the test comes that far.
+        let found = environment.api.resource(&source.api_version, &source.kind).await;
+        let Some(resource) = found.ok().filter(|it| it.allows("list")) else { continue };
+        let namespace = source.namespace.as_deref().unwrap_or(namespace);
+        let namespace = resource.namespaced.then(|| namespace.to_owned());
+        context.late_record(&Collection { namespace, ..source.clone() }, at).await?;
     }
     Ok(())
 }

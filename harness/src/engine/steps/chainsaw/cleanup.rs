@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use tempfile::TempPath;
 use tokio::time::sleep;
 
 use super::{Running, delete};
@@ -19,6 +20,8 @@ pub(crate) struct Cleanups {
     pending: Mutex<Vec<Pending>>,
     /// The output of `catch`, `finally` and `cleanup`.
     pub transcript: Transcript,
+    /// The kubeconfigs of its commands, which stay for what those leave running.
+    pub(super) kubeconfigs: Mutex<Vec<TempPath>>,
 }
 
 enum Pending {

@@ -13,10 +13,12 @@ use super::check::mismatches;
 use super::evaluate::resolve;
 use super::{Acting, span};
 use crate::api::Object;
+use crate::cluster::kubeconfig::private_copy;
 use crate::engine::fault::{Awaited, Fault};
 use crate::engine::steps::command::{KEPT_OUTPUT, QUOTED_OUTPUT, prepare};
 use crate::format::chainsaw::{Program, Run};
 use crate::support::exec::Output;
+use crate::support::sync::locked;
 
 impl Acting<'_> {
     pub(super) async fn run(&self, run: &Run) -> Result<(), Fault> {
@@ -76,11 +78,10 @@ impl Acting<'_> {
                 }
             };
         }
-        // Whatever the test says, a command reaches the run's cluster and no other.
-        variables.insert(
-            "KUBECONFIG".into(),
-            context.environment.cluster.kubeconfig.display().to_string(),
-        );
+        // Scripts switch users in their kubeconfig, and count on its name and on its being their own.
+        let kubeconfig = private_copy(&context.environment.cluster.kubeconfig, "chainsaw")?;
+        variables.insert("KUBECONFIG".into(), kubeconfig.display().to_string());
+        locked(&context.cleanups.kubeconfigs).push(kubeconfig);
         let words = match &run.program {
             Program::Script { shell, content } => [shell, std::slice::from_ref(content)].concat(),
             Program::Command { entrypoint, args } => {
