@@ -88,8 +88,15 @@ fn an_assertion_does_not_pass_before_a_controller_could_undo_a_write() {
         "a:\n  - apply: {{resource: {{CM, metadata: {{name: a}}}}}}\n{}",
         step.repeat(20)
     ));
-    let outcome = project.run_shared(&["e2e"]);
-    assert!(outcome.exits(0).cases()[0]["seconds"].as_f64().unwrap() >= 1.0, "{outcome}");
+    let outcome = project.run_shared(&["e2e", "--html", "report.html"]);
+    let timeline = outcome.exits(0).cases()[0]["timeline"].as_array().unwrap();
+    let steps = Vec::from_iter(timeline.iter().filter(|it| it["lane"] == "step").skip(1));
+    assert_eq!(steps.len(), 40);
+    for pair in steps.chunks(2) {
+        let took = pair[1]["until"].as_f64().unwrap() - pair[0]["at"].as_f64().unwrap();
+        assert!(took >= 0.049, "{pair:?}");
+    }
+    assert!(timeline.iter().any(|it| it["lane"] == "object"), "{timeline:?}");
 }
 
 #[test]
