@@ -107,3 +107,20 @@ fn a_test_that_a_selector_leaves_out_is_reported_as_skipped() {
         .run_shared(&["e2e", "--selector", "tier=quick"]);
     outcome.exits(0).verdicts_as_named().says("`--selector` leaves it out");
 }
+
+/// The assertion waits for the clock, so it cannot pass at its first look.
+#[test]
+fn a_write_does_not_follow_a_wait_sooner_than_in_chainsaw() {
+    let step = "  - assert:
+      bindings: [{name: start, value: (time_now_utc())}]
+      resource: {\"(contains(['0s', '1s'], time_diff($start, time_now_utc())))\": false}
+  - apply: {resource: {CM, metadata: {name: a}}}\n";
+    let outcome = tests(&format!("a:\n{step}")).run_shared(&["e2e", "--html", "report.html"]);
+    let timeline = outcome.exits(0).cases()[0]["timeline"].as_array().unwrap();
+    let [wait, write] = &Vec::from_iter(timeline.iter().filter(|it| it["lane"] == "step"))[..]
+    else {
+        panic!("{timeline:?}")
+    };
+    let time = |moment: &serde_json::Value| moment["until"].as_f64().unwrap();
+    assert!(time(write) - time(wait) >= 0.04, "{timeline:?}");
+}

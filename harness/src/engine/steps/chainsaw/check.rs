@@ -145,6 +145,7 @@ impl Check<'_> {
                 None => Vec::new(),
             };
             let limit = match self.look(objects).await? {
+                None if is_first => return Ok(()),
                 None => break,
                 Some(Miss::Broken(fault)) if began >= due => return Err(fault),
                 Some(Miss::Unmet(fault) | Miss::Broken(fault))
@@ -168,6 +169,7 @@ impl Check<'_> {
                 _ => backoff.pause().await,
             }
         }
+        pace.note_wait();
         Ok(())
     }
 

@@ -22,6 +22,8 @@ struct State {
     due: Instant,
     /// One pause after the last write or command.
     settled: Instant,
+    /// One pause after the end of the last check that had to wait.
+    ready: Instant,
     /// Whether the last operation was a write that caught up and was then refused.
     follows_refusal: bool,
 }
@@ -29,7 +31,7 @@ struct State {
 impl Pace {
     pub fn start() -> Self {
         let now = Instant::now();
-        Self(Mutex::new(State { due: now, settled: now, follows_refusal: false }))
+        Self(Mutex::new(State { due: now, settled: now, ready: now, follows_refusal: false }))
     }
 
     /// Notes one of Chainsaw's pauses, and returns the time at which it would end.
@@ -59,6 +61,17 @@ impl Pace {
     pub async fn settle(&self) {
         let settled = locked(&self.0).settled;
         sleep_until(settled).await;
+    }
+
+    pub fn note_wait(&self) {
+        locked(&self.0).ready = Instant::now() + PAUSE;
+    }
+
+    /// Waits until the end of the last wait is one pause old. A system may call itself ready a moment
+    /// before the API server calls its webhook, and a write that slips through is not repeated.
+    pub async fn follow_wait(&self) {
+        let ready = locked(&self.0).ready;
+        sleep_until(ready).await;
     }
 
     pub async fn catch_up(&self) {

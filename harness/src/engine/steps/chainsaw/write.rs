@@ -57,6 +57,7 @@ impl Acting<'_> {
 
     async fn retry(&self, target: &Target<'_>) -> Result<(), Fault> {
         let (Target { write, what, document, .. }, pace) = (target, &self.running.pace);
+        pace.follow_wait().await;
         let due = match write.expect.is_empty() {
             true => pace.skip_pause(),
             false => {
