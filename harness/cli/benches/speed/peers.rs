@@ -56,7 +56,12 @@ fn race(peer: Peer, name: &str) {
                 let user = format!("user-{}", runs.next().unwrap());
                 let project = host.sign_in(peer.project(suite, awaits_namespaces), &user);
                 let mut command = match is_ours {
-                    true => project.command(&["run", "e2e", "--kubeconfig=kubeconfig"]),
+                    true => project.command(&[
+                        "run",
+                        "e2e",
+                        "--kubeconfig=kubeconfig",
+                        peer.config_flag(),
+                    ]),
                     false => Command::new(&program),
                 };
                 command.args(if is_ours { &[][..] } else { &["test", "e2e"] });
@@ -76,6 +81,13 @@ fn race(peer: Peer, name: &str) {
 }
 
 impl Peer {
+    fn config_flag(self) -> &'static str {
+        match self {
+            Self::Chainsaw => "--config=.chainsaw.yaml",
+            Self::Kuttl => "--config=kuttl-test.yaml",
+        }
+    }
+
     /// Both tools take these numbered files, so only the settings differ.
     fn project(self, suite: Suite, awaits_namespaces: bool) -> Project {
         let skips = !awaits_namespaces;

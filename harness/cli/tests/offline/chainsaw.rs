@@ -142,3 +142,12 @@ fn a_case_must_name_a_test_that_is_there() {
         project.seaworthy(&["check", "s"]).exits(2).says("c.case.yaml:1: ").says(message);
     }
 }
+
+#[test]
+fn numbered_files_alone_are_kuttls_with_a_remark_unless_config_says_otherwise() {
+    let project = (Project::new().file("e2e/t/01-assert.yaml", map("m", "")))
+        .file(".chainsaw.yaml", document("Configuration", "c", "  {}"));
+    let remark = ".chainsaw.yaml: these tests are read as KUTTL's";
+    project.seaworthy(&["check", "e2e"]).exits(0).says(remark);
+    project.seaworthy(&["check", "e2e", "--config=.chainsaw.yaml"]).exits(0).never_says(remark);
+}

@@ -11,7 +11,7 @@ use crate::format::foreign::{ForeignOptions, entries, name};
 use crate::support::error::{InputError, Position};
 use crate::yaml::{self, Node, Repeats};
 
-pub(super) const CONFIG_FILE: &str = ".chainsaw.yaml";
+pub(crate) const CONFIG_FILE: &str = ".chainsaw.yaml";
 const NAMES: [&str; 2] = ["chainsaw-test", ".chainsaw"];
 
 /// Tests, and the settings that they run under.

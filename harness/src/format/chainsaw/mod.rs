@@ -20,7 +20,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(crate) use documents::{Document, Source};
-pub(super) use find::{find, first_file, is_chainsaw};
+pub(super) use find::{CONFIG_FILE, find, first_file, is_chainsaw};
 pub(crate) use needs::Needs;
 pub(crate) use operation::{
     Action, Binding, Expectation, Kubectl, KubectlVerb, Operation, Program, Run, WaitFor, Write,

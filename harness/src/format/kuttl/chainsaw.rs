@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::format::chainsaw::first_file;
+use crate::format::chainsaw::{CONFIG_FILE, first_file};
 use crate::support::error::{InputError, Position};
 
 /// Refuses the first file of Chainsaw's up to `depth` levels below `path`.
@@ -11,4 +11,13 @@ pub(super) fn refuse_chainsaw(path: &Path, depth: usize) -> Result<(), InputErro
         Err(Position::whole(&file)
             .error("this file is Chainsaw's, among KUTTL's tests; run its directory by itself"))
     })
+}
+
+/// Numbered files alone may be either tool's. This makes a remark if the working directory has
+/// Chainsaw's settings.
+pub(super) fn unused_config() -> Option<String> {
+    let file = std::path::absolute(CONFIG_FILE).ok().filter(|file| file.is_file())?;
+    let text =
+        "these tests are read as KUTTL's; give this file with --config if they are Chainsaw's";
+    Some(crate::yaml::remark(&Position::whole(&file), text))
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::chainsaw::refuse_chainsaw;
+use super::chainsaw::{refuse_chainsaw, unused_config};
 use super::find::{CONFIG_FILE, Tests};
 use super::{Test, steps};
 use crate::format::foreign::{ForeignSuite, ForeignTest};
@@ -40,6 +40,7 @@ impl ForeignSuite for Tests {
             let read = refuse_chainsaw(dir, usize::MAX)
                 .and_then(|()| steps::read(dir, &self.config, &mut ignored, &mut remarks));
             row.settings.refusal = read.as_ref().err().cloned();
+            remarks.extend(self.config.file.is_none().then(unused_config).flatten());
             suite.files.remark(dir, remarks);
             // What KUTTL passes over may have been meant as a check.
             row.settings.pass_note =
