@@ -15,7 +15,7 @@ passed-subset-and-expressions:
           (containers[0])->first: {name: ($first.image)}
           (hostname): null
           (cel; object.containers.all(it, it.image.size() == 1)): true
-passed-statuses-by-name:
+passed-sorted-statuses:
   - apply: {resource: {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: b, image: b}, {name: a, image: a}]}}}
   - assert: {timeout: 30s, resource: {apiVersion: v1, kind: Pod, status: {containerStatuses: [{name: a}, {name: b}]}}}
 failed-part-of-a-list:
