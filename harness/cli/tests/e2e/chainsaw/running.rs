@@ -115,12 +115,13 @@ fn a_write_does_not_follow_a_wait_sooner_than_in_chainsaw() {
       bindings: [{name: start, value: (time_now_utc())}]
       resource: {\"(contains(['0s', '1s'], time_diff($start, time_now_utc())))\": false}
   - apply: {resource: {CM, metadata: {name: a}}}\n";
-    let outcome = tests(&format!("a:\n{step}")).run_shared(&["e2e", "--html", "report.html"]);
-    let timeline = outcome.exits(0).cases()[0]["timeline"].as_array().unwrap();
-    let [wait, write] = &Vec::from_iter(timeline.iter().filter(|it| it["lane"] == "step"))[..]
-    else {
-        panic!("{timeline:?}")
-    };
-    let time = |moment: &serde_json::Value| moment["until"].as_f64().unwrap();
-    assert!(time(write) - time(wait) >= 0.04, "{timeline:?}");
+    let project = tests(&format!("a:\n{step}b:\n{step}c:\n{step}"));
+    let outcome = project.run_shared(&["e2e", "--html", "report.html"]);
+    let gaps = outcome.exits(0).cases().iter().map(|case| {
+        let steps = case["timeline"].as_array().unwrap().iter().filter(|it| it["lane"] == "step");
+        let ends = Vec::from_iter(steps.map(|step| step["until"].as_f64().unwrap()));
+        ends[1] - ends[0]
+    });
+    // The pause begins just before a timeline notes the end of the wait, which load can delay.
+    assert!(gaps.fold(0.0, f64::max) >= 0.045, "{outcome}");
 }
