@@ -26,14 +26,15 @@ pub(crate) fn tcp_connector() -> HttpConnector {
     connector
 }
 
-/// Builds a client on [`tcp_connector`], which kube's own builder cannot be given. It is for a
-/// cluster that we started, since it knows neither HTTP proxies nor certificates that expire.
+/// Builds a client on [`tcp_connector`], which kube's own builder cannot be given. It knows neither
+/// HTTP proxies nor the certificates of a credential plugin, which expire.
 pub(super) fn without_delay(config: &kube::Config) -> Result<Client, kube::Error> {
     let tls = config.rustls_https_connector_with_connector(tcp_connector())?;
     let mut connector = TimeoutConnector::new(tls);
     connector.set_connect_timeout(config.connect_timeout);
     connector.set_read_timeout(config.read_timeout);
     connector.set_write_timeout(config.write_timeout);
+    connector.set_reset_reader_on_write(config.reset_reader_on_write);
     let http = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .build(connector);

@@ -210,9 +210,10 @@ impl Api {
     pub fn new(mut config: kube::Config, server: Server) -> Result<Self, kube::Error> {
         // kube would repeat any request on 503 and 504, which hides faults and can create twice.
         config.default_retry = false;
+        let is_plain = config.proxy_url.is_none() && config.auth_info.exec.is_none();
         let direct = match server {
-            Server::Own => client::without_delay(&config)?,
-            Server::Shared => client::renewing(config)?,
+            Server::Shared if !is_plain => client::renewing(config)?,
+            Server::Own | Server::Shared => client::without_delay(&config)?,
         };
         Ok(Self { client: retrying(&direct, server), direct, server, discovered: Arc::default() })
     }
