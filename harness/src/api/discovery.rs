@@ -27,6 +27,11 @@ pub(crate) struct Resource {
     pub verbs: Vec<String>,
 }
 
+/// Whether an object of this kind adds kinds to the cluster.
+pub(crate) fn defines_kinds(kind: &str) -> bool {
+    matches!(kind, "CustomResourceDefinition" | "APIService")
+}
+
 impl Resource {
     /// Builds a resource from its `entry` in discovery. `all` are the entries of its `api_version`.
     pub fn of(api_version: &str, entry: &APIResource, all: &[APIResource]) -> Self {

@@ -30,7 +30,7 @@ use serde_json::Value;
 pub(crate) use cache::DocumentCache;
 pub(crate) use client::tcp_connector;
 pub(crate) use deletion::{DeletionWait, ObjectRef};
-pub(crate) use discovery::{Resource, Subresource, segment};
+pub(crate) use discovery::{Resource, Subresource, defines_kinds, segment};
 pub(crate) use object::Object;
 pub(crate) use pod::{ContainerRun, by_name, container_runs, container_statuses};
 pub(crate) use proxy::proxy_from_environment;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::context::{Context, Frame};
 use super::fault::{Blame, Fault};
+use super::steps::foreign::Cleanups;
 use super::transcript::Transcript;
 use super::{death, steps};
 use crate::support::secrets;
@@ -19,8 +20,9 @@ pub(super) struct WoundUp {
     pub evidence: Vec<(&'static str, String)>,
 }
 
-/// Runs `onFailure` if the row `has_failed`, puts the system back into service, cleans up after a
-/// Chainsaw test, and runs `finally`. If the row `is_stopped`, the system is dead or the run is over, so nothing waits for the system.
+/// Runs `onFailure` if the row `has_failed`, puts the system back into service, runs the cleanup of
+/// a foreign test, and runs `finally`. If the row `is_stopped`, the system is dead or the run is
+/// over, so nothing waits for the system.
 pub(super) async fn wind_up(
     context: &Arc<Context>,
     frame: &Frame,
@@ -45,7 +47,7 @@ pub(super) async fn wind_up(
     }
     wound_up.faults.extend(recover().await.err());
     if !(has_failed && context.environment.options.cluster.keep) {
-        wound_up.faults.extend(steps::chainsaw::clean_up(context, is_stopped).await);
+        wound_up.faults.extend(Cleanups::run(context, is_stopped).await);
     }
     let output = context.cleanups.transcript.take();
     wound_up.evidence.extend((!output.is_empty()).then_some(("catch.txt", output)));

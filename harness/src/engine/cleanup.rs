@@ -10,7 +10,9 @@ use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::environment::Environment;
-use crate::api::{Api, ApiError, DeletionWait, Object, ObjectRef, Reply, Request, Resource};
+use crate::api::{
+    Api, ApiError, DeletionWait, Object, ObjectRef, Reply, Request, Resource, defines_kinds,
+};
 use crate::support::exec::Reaper;
 use crate::support::sync::locked;
 use crate::support::timeouts::scaled;
@@ -215,6 +217,11 @@ impl CreatedObjects {
         locked(&self.created).iter().any(|it| it.resource.kind == kind && it.name == name)
     }
 
+    /// Whether the case has created the object at this path. It may have gone since.
+    pub fn has_created_at(&self, path: &str) -> bool {
+        locked(&self.created).iter().rev().any(|it| it.path() == path)
+    }
+
     /// Returns those of these kinds, in the order in which they were created.
     pub fn of_kinds(&self, api_version: &str, kinds: &[&str]) -> Vec<ObjectRef> {
         let is_meant = |it: &Resource| it.api_version == api_version && kinds.contains(&&*it.kind);
@@ -289,10 +296,7 @@ impl CreatedObjects {
             // The namespace gets a longer limit, since its controller takes one after another.
             blocked.extend(remover.remove(&namespace, 4 * limit).await.err());
         }
-        let defines_kinds = |it: &ObjectRef| {
-            matches!(it.resource.kind.as_str(), "CustomResourceDefinition" | "APIService")
-        };
-        if created.iter().any(defines_kinds) {
+        if created.iter().any(|it| defines_kinds(&it.resource.kind)) {
             environment.forget_kinds().await;
         }
         blocked

@@ -21,7 +21,7 @@ use super::fault::Fault;
 use super::judge::Leftovers;
 use super::remarks::Remarks;
 use super::rewrites::Rewrites;
-use super::steps::chainsaw::Cleanups;
+use super::steps::foreign::Cleanups;
 use super::steps::{Counters, Disruptions, Traffic};
 use super::transcript::Transcript;
 use crate::api::{ApiError, Collection, Object, Resource};

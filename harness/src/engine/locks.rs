@@ -16,11 +16,18 @@ pub(super) struct Names(HashMap<Name, Arc<RwLock<()>>>);
 /// A group, a kind, a namespace and a name. With the last two empty, it stands for the whole kind.
 type Name = [String; 4];
 
+/// When a row runs, in the order of these variants.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Turn {
+    AloneFirst,
+    #[default]
+    Shared,
+    AloneLast,
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Locks {
-    pub alone: bool,
-    /// Whether it runs before the rows that share the cluster, and not after them.
-    pub goes_first: bool,
+    pub turn: Turn,
     /// Each lock, and whether the row writes. They are in the order of their names, so that two rows
     /// cannot wait for each other.
     locks: Vec<(Arc<RwLock<()>>, bool)>,
@@ -31,12 +38,16 @@ pub(super) struct Held(Vec<OwnedRwLockReadGuard<()>>, Vec<OwnedRwLockWriteGuard<
 
 impl Names {
     pub async fn locks(&mut self, environment: &Environment, case: &Row) -> Locks {
-        let mut locks = self.of_reaches(environment, &case.settings.reaches).await;
+        let locks = self.of_reaches(environment, &case.settings.reaches).await;
         let needless = environment.options.without_system && case.settings.alone_for_system;
-        locks.alone |= (case.settings.alone && !needless)
+        let alone = (case.settings.alone && !needless)
             || case.settings.writes_anywhere
             || environment.options.namespace.is_some();
-        Locks { goes_first: case.settings.goes_first, ..locks }
+        match (case.settings.goes_first, alone) {
+            (true, _) => Locks { turn: Turn::AloneFirst, ..locks },
+            (false, true) => Locks { turn: Turn::AloneLast, ..locks },
+            (false, false) => locks,
+        }
     }
 
     /// The locks for what some steps reach.
@@ -53,7 +64,7 @@ impl Names {
 
     /// Each reach comes with whether its kind is namespaced.
     fn of_scoped(&mut self, reaches: Vec<(&Reach, bool)>) -> Locks {
-        let mut alone = false;
+        let mut turn = Turn::Shared;
         let mut wanted: BTreeMap<Name, bool> = BTreeMap::new();
         for (reach, namespaced) in reaches {
             let namespace = reach.source.namespace.clone().filter(|_| namespaced);
@@ -70,12 +81,11 @@ impl Names {
                 // The name may turn out to be any, so the row locks the whole kind.
                 Reached::NamedLater => want("", "", true),
                 // Such a selector could match objects that other rows create.
-                Reached::Named(_) | Reached::Selected => alone = true,
+                Reached::Named(_) | Reached::Selected => turn = Turn::AloneLast,
             }
         }
         Locks {
-            alone,
-            goes_first: false,
+            turn,
             locks: wanted
                 .into_iter()
                 .map(|(name, writes)| (self.0.entry(name).or_default().clone(), writes))
@@ -86,12 +96,12 @@ impl Names {
 
 impl Locks {
     pub fn is_any(&self) -> bool {
-        self.alone || !self.locks.is_empty()
+        self.turn != Turn::Shared || !self.locks.is_empty()
     }
 
     /// Another process does not see our locks, so there a writer must run alone.
     pub fn excludes_other_processes(&self) -> bool {
-        self.alone || self.locks.iter().any(|(_, writes)| *writes)
+        self.turn != Turn::Shared || self.locks.iter().any(|(_, writes)| *writes)
     }
 
     pub async fn take(&self) -> Held {
@@ -144,7 +154,7 @@ pub(super) mod tests {
             let locks = locks_of(&[&steps[0], &steps[1]]);
             let _held = locks[0].take().now_or_never().unwrap();
             assert_eq!(locks[1].take().now_or_never().is_none(), excluded, "{steps:?}");
-            assert!(!locks[0].alone && !locks[1].alone, "{steps:?}");
+            assert!(locks.iter().all(|it| it.turn == Turn::Shared), "{steps:?}");
         }
     }
 
@@ -167,7 +177,7 @@ pub(super) mod tests {
             ("Node", "labels: {a: '${{ namespace }}'}", false),
         ] {
             let locks = locks_of(&[&step("expect", kind, metadata)]);
-            assert_eq!(locks[0].alone, alone, "{kind} {metadata}");
+            assert_eq!(locks[0].turn == Turn::AloneLast, alone, "{kind} {metadata}");
         }
     }
 

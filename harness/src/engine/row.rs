@@ -22,7 +22,6 @@ use super::verdict::Faults;
 use super::{death, diagnostics, health, leftovers, monitor, namespace, remarks, rust_test, steps};
 use crate::cluster::Capability;
 use crate::cluster::binaries::launcher;
-use crate::format::foreign::ForeignTest;
 use crate::format::invariant::Invariant;
 use crate::format::requirements::Requirements;
 use crate::format::row::{Body, Row};
@@ -309,10 +308,7 @@ async fn run_body(context: &Arc<Context>, frame: &mut Frame) -> Result<(), Fault
         Body::Foreign { test, .. } => {
             let (before, after) = context.row.steps_around()?;
             steps::run_all(context, before, frame).await?;
-            match &**test {
-                ForeignTest::Kuttl(test) => steps::kuttl::run(context, test, frame).await?,
-                ForeignTest::Chainsaw(test) => steps::chainsaw::run(context, test, frame).await?,
-            }
+            steps::foreign::run(context, test, frame).await?;
             frame.floor = None;
             steps::run_all(context, after, frame).await
         }

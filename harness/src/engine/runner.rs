@@ -214,7 +214,8 @@ impl Runner {
         self.recorder.is_over() || self.environment.death.borrow().is_some()
     }
 
-    /// On a `shared` cluster, waits until other processes let a row run. Gives `None` if no more rows are to start.
+    /// On a `shared` cluster, waits until other processes let a row run. Gives `None` if no more
+    /// rows are to start.
     pub async fn turn(&self, shared: bool, alone: bool) -> Option<Option<Turn>> {
         let turn = match shared {
             false => None,

@@ -6,15 +6,16 @@ use futures::FutureExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::TaskTracker;
 
-use super::locks::Locks;
+use super::locks::{Locks, Turn};
 
 /// How many rows may wait for a lock or be in cleanup, for each that runs.
 const BACKLOG: usize = 16;
 
 /// Calls `start` for each repetition of each row, and returns when all have ended.
 ///
-/// Rows start in their order, and those that must be alone come last unless they ask to go first. A
-/// row holds its locks until its future ends. It counts as one of the `jobs` until it drops the permit that it is given.
+/// Rows start in their order, and those that must be alone come last unless they ask to go first.
+/// A row holds its locks until its future ends. It counts as one of the `jobs` until it drops the
+/// permit that it is given.
 pub(super) async fn run<T, F>(
     rows: &[(T, Locks)],
     jobs: usize,
@@ -29,12 +30,11 @@ pub(super) async fn run<T, F>(
     let backlog = Arc::new(Semaphore::new(jobs * BACKLOG));
     let tasks = TaskTracker::new();
     tasks.close();
-    for (goes_first, alone) in [(true, true), (false, false), (false, true)] {
+    for turn in [Turn::AloneFirst, Turn::Shared, Turn::AloneLast] {
         tasks.wait().await;
-        let is_now = |locks: &Locks| (locks.goes_first, locks.alone) == (goes_first, alone);
         for repetition in 1..=repeat {
-            for (row, locks) in rows.iter().filter(|(_, locks)| is_now(locks)) {
-                if alone {
+            for (row, locks) in rows.iter().filter(|(_, locks)| locks.turn == turn) {
+                if turn != Turn::Shared {
                     tasks.wait().await;
                 }
                 let place = backlog.clone().acquire_owned().await;

@@ -41,8 +41,8 @@ const MARKER: &str = "--seaworthy-supervisor";
 
 static HOOKED: AtomicBool = AtomicBool::new(false);
 
-/// Becomes a supervisor, a reaper, a pod's sandbox or a tool's launcher and never returns, if this process was
-/// started as one. Call it first in `main`.
+/// Becomes a supervisor, a reaper, a pod's sandbox or a tool's launcher and never returns, if this
+/// process was started as one. Call it first in `main`.
 pub fn supervise_if_asked() {
     HOOKED.store(true, Ordering::Relaxed);
     let mut args = std::env::args_os().skip(1);

@@ -38,15 +38,9 @@ pub fn crd(group: &str) -> String {
 /// Writes a case for each entry of a YAML map from names to steps. The steps of `before` come
 /// first in each.
 pub fn table(before: &str, cases: &str) -> Project {
-    let mut files = Vec::<(&str, String)>::new();
-    for line in cases.lines().filter(|line| !line.is_empty()) {
-        match line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
-            Some(name) => files.push((name, format!("steps:\n{before}\n"))),
-            None => files.last_mut().unwrap().1 += &format!("{line}\n"),
-        }
-    }
-    files.into_iter().fold(Project::new(), |project, (name, text)| {
-        let text = text.replace("CM,", "apiVersion: v1, kind: ConfigMap,");
+    crate::support::sections(cases).into_iter().fold(Project::new(), |project, (name, text)| {
+        let text =
+            format!("steps:\n{before}\n{text}").replace("CM,", "apiVersion: v1, kind: ConfigMap,");
         project.file(&format!("s/{name}.case.yaml"), text)
     })
 }

@@ -1,6 +1,6 @@
 //! Writes Chainsaw's files.
 
-use crate::support::Project;
+use crate::support::{Project, sections};
 
 /// A document of one of Chainsaw's kinds. `spec` is indented YAML, which starts on line 5.
 pub fn document(kind: &str, name: &str, spec: &str) -> String {
@@ -18,14 +18,7 @@ pub fn trying(name: &str, operations: &str) -> String {
 /// Writes a test into `e2e/NAME` for each entry of a YAML map. An entry is the test's `spec`, or
 /// else the list of operations of its one step.
 pub fn tests(table: &str) -> Project {
-    let mut specs = Vec::<(&str, String)>::new();
-    for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        match line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
-            Some(name) => specs.push((name, String::new())),
-            None => specs.last_mut().unwrap().1 += &format!("{line}\n"),
-        }
-    }
-    specs.into_iter().fold(Project::new(), |project, (name, mut spec)| {
+    sections(table).into_iter().fold(Project::new(), |project, (name, mut spec)| {
         if spec.starts_with("  - ") {
             spec = format!(
                 "  steps:\n  - try:\n{}",

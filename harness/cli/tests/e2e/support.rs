@@ -283,3 +283,15 @@ pub fn eventually(mut holds: impl FnMut() -> bool) -> bool {
     }
     false
 }
+
+/// Splits a text at each line `NAME:` that is not indented. Comments that are not are left out.
+pub fn sections(text: &str) -> Vec<(&str, String)> {
+    let mut sections = Vec::<(&str, String)>::new();
+    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        match line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
+            Some(name) => sections.push((name, String::new())),
+            None => sections.last_mut().unwrap().1 += &format!("{line}\n"),
+        }
+    }
+    sections
+}

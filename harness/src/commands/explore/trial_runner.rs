@@ -41,7 +41,8 @@ struct Deployed {
     _turn: Option<Turn>,
 }
 
-/// A kind and a namespace in which the system has created objects. A cluster-wide kind has an empty namespace.
+/// A kind and a namespace in which the system has created objects. A cluster-wide kind has an
+/// empty namespace.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct KindInNamespace {
     pub api_version: String,
@@ -76,8 +77,9 @@ impl<'a> TrialRunner<'a> {
         system.map(|system| system.processes().to_vec()).unwrap_or_default()
     }
 
-    /// Runs a case once, after the restarted system has been quiet for `rest`. If it `is_undisturbed`,
-    /// its traffic is kept and the objects that the system has made are counted. Gives `None` if the run is interrupted.
+    /// Runs a case once, after the restarted system has been quiet for `rest`. If it
+    /// `is_undisturbed`, its traffic is kept and the objects that the system has made are counted.
+    /// Gives `None` if the run is interrupted.
     pub async fn trial(
         &mut self,
         case: Row,

@@ -92,7 +92,8 @@ async fn hold_all(
     Ok(())
 }
 
-/// Returns the reply to the last write, if it meets a pattern so plain that no schema could change the answer.
+/// Returns the reply to the last write, if it meets a pattern so plain that no schema could
+/// change the answer.
 fn just_written(pattern: &Pattern, frame: &Frame) -> Option<Arc<Object>> {
     fn is_plain(value: &Value) -> bool {
         value.as_object().map_or(value.is_string(), |fields| fields.values().all(is_plain))

@@ -1,12 +1,13 @@
 //! Runs steps in order, and those of an `each` at once.
 
-pub(super) mod chainsaw;
+mod chainsaw;
 mod check;
 mod command;
 mod denial;
+pub(super) mod foreign;
 mod get;
 mod http;
-pub(super) mod kuttl;
+mod kuttl;
 mod pod_logs;
 mod pods;
 mod prepare;

@@ -285,8 +285,7 @@ impl Requirements {
         scope: &Scope,
         act: Act,
     ) {
-        let kind = selector.source.kind.as_str();
-        self.adds_kinds |= matches!(kind, "CustomResourceDefinition" | "APIService");
+        self.adds_kinds |= crate::api::defines_kinds(&selector.source.kind);
         self.accesses.extend(Access::of(selector, subresource, open, scope, act));
     }
 

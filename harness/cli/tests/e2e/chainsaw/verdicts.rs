@@ -46,7 +46,7 @@ fn each_test_gets_the_verdict_in_its_name() {
         .says("`apply ConfigMap a` was accepted, against its `expect`")
         .says("rerun: seaworthy run e2e --filter e2e/failed-get")
         .says("--set 'word=w'");
-    assert_eq!(outcome.cases().len(), 60, "{outcome}");
+    assert_eq!(outcome.cases().len(), 62, "{outcome}");
 }
 
 #[test]

@@ -94,6 +94,15 @@ passed-writes:
   - delete: {ref: {CM, name: a}}
   - apply: {dryRun: true, resource: {CM, metadata: {name: a}}}
   - error: {resource: {CM, metadata: {name: a}}}
+passed-apply-after-delete:
+  - apply: {resource: {CM, metadata: {name: a}, data: {a: "1"}}}
+  - delete: {ref: {CM, name: a}}
+  - apply: {resource: {CM, metadata: {name: a}, data: {b: "1"}}}
+  - assert: {resource: {CM, metadata: {name: a}, (keys(data)): [b]}}
+failed-patch-after-delete:
+  - apply: {resource: {CM, metadata: {name: a}}}
+  - delete: {ref: {CM, name: a}}
+  - patch: {resource: {CM, metadata: {name: a}}, expect: [check: {($error != null): true}]}
 passed-subresource:
   - apply: {resource: {apiVersion: v1, kind: Service, metadata: {name: a}, spec: {type: ExternalName, externalName: a}}}
   - patch:

@@ -11,6 +11,7 @@ use super::evaluate::evaluate;
 use crate::api::{Collection, Object, Request, Resource, Selector};
 use crate::engine::context::Context;
 use crate::engine::fault::{Blame, Fault};
+use crate::engine::steps::foreign::SHOWN;
 use crate::expr::chainsaw::{Assertion, Comparison, Difference, merge};
 use crate::format::chainsaw::{Document, Needs};
 use crate::history::{Advance, View, selecting};
@@ -18,8 +19,6 @@ use crate::report::Mismatch;
 use crate::support::backoff::Backoff;
 use crate::support::secrets::{self, HIDDEN, mentions_last_applied};
 
-/// How many paths a failure shows.
-const SHOWN: usize = 8;
 /// The objects are read again this often, since a new schema changes them with no event.
 const REREAD: Duration = Duration::from_secs(1);
 /// The longest pause between two looks at what no watch shows.

@@ -1,16 +1,14 @@
 //! Deletes objects, and waits until they have gone.
 
-use std::time::Duration;
-
 use kube::api::{DeleteParams, PropagationPolicy};
 use tokio::time::Instant;
 
-use super::{Acting, span};
-use crate::api::{ApiError, DeletionWait, Object, ObjectRef};
-use crate::engine::cleanup::holder;
+use super::Acting;
+use crate::api::{ApiError, Object, ObjectRef, defines_kinds};
 use crate::engine::context::Context;
 use crate::engine::fault::Fault;
 use crate::engine::steps::denial::refusal;
+use crate::engine::steps::foreign::await_gone;
 use crate::format::chainsaw::{Document, Expectation, Propagation};
 
 impl Acting<'_> {
@@ -23,8 +21,12 @@ impl Acting<'_> {
         let context = self.context;
         let mut document = Document { value: self.filled(document.value).await?, ..document };
         let (resource, selector) = self.place(&mut document, Instant::now()).await?;
-        let mut objects = self.read(&resource, &selector).await?;
-        if objects.is_empty() || selector.name.is_none() || !expect.is_empty() {
+        // Only the plain deletion of one object that is there may come sooner than in Chainsaw.
+        let mut objects = match selector.name.is_some() && expect.is_empty() {
+            true => self.read(&resource, &selector).await?,
+            false => Vec::new(),
+        };
+        if objects.is_empty() {
             self.running.pace.catch_up().await;
             objects = self.read(&resource, &selector).await?;
         }
@@ -46,7 +48,7 @@ impl Acting<'_> {
         first_fault.map_or(Ok(()), Err)?;
         await_gone(context, going.iter().collect(), self.timeout()).await?;
         self.running.pace.note_change();
-        if matches!(&*resource.kind, "CustomResourceDefinition" | "APIService") {
+        if defines_kinds(&resource.kind) {
             context.environment.forget_kinds().await;
         }
         Ok(())
@@ -74,22 +76,4 @@ pub(super) async fn send(
 
 pub(super) fn refused(object: &ObjectRef, error: &ApiError) -> Fault {
     refusal(&format!("delete {object}"), error)
-}
-
-/// Chainsaw waits until the name is free, and so races with a controller that creates the object
-/// again. This waits until the UID has gone.
-pub(super) async fn await_gone(
-    context: &Context,
-    objects: Vec<&ObjectRef>,
-    limit: Duration,
-) -> Result<(), Fault> {
-    let mut wait = DeletionWait::new(limit, Duration::from_millis(100));
-    match wait.until_gone(objects, |it| it.find(&context.environment.api)).await?.first() {
-        None => Ok(()),
-        Some((object, left)) => Err(Fault::failed(format_args!(
-            "expected {object} to go within {}, but {}",
-            span(limit),
-            holder(left)
-        ))),
-    }
 }

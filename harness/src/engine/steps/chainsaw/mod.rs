@@ -18,20 +18,20 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-pub(crate) use cleanup::{Cleanups, clean_up};
+pub(crate) use cleanup::Cleanups;
 use pace::Pace;
 
-use super::span;
+use super::{foreign, span};
 use crate::api::ObjectRef;
 use crate::engine::context::{Context, Frame};
-use crate::engine::fault::{Blame, Fault, Origin};
+use crate::engine::fault::{Fault, Origin};
 use crate::engine::transcript::Transcript;
 use crate::expr::chainsaw::Bindings;
 use crate::format::chainsaw::{Action, Document, Operation, Scenario, Source, Step, Test};
 use crate::support::sync::locked;
 use crate::support::timeouts::scaled;
 
-/// Runs the steps of a scenario. What they leave is removed later, by [`clean_up`].
+/// Runs the steps of a scenario. What they leave is removed later, by [`Cleanups::run`].
 pub(crate) async fn run(
     context: &Arc<Context>,
     scenario: &Scenario,
@@ -169,11 +169,7 @@ impl Running {
         };
         let result = result.await;
         context.timeline.end(moment, result.as_ref().err().map(|it| it.message.as_str()));
-        result.map_err(|fault| match fault.blame {
-            // To Chainsaw, a missing file or kind fails the test like anything else.
-            Blame::Case => fault.at_origin(&origin).against_system(),
-            _ => fault.at_origin(&origin),
-        })
+        result.map_err(|fault| foreign::fault_at(fault, &origin))
     }
 }
 

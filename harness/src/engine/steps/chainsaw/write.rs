@@ -7,9 +7,12 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Acting, span};
-use crate::api::{ApiError, CASE_MANAGER, Object, ObjectRef, Request, Resource, segment};
+use crate::api::{
+    ApiError, CASE_MANAGER, Object, ObjectRef, Request, Resource, defines_kinds, segment,
+};
 use crate::engine::fault::{Blame, Fault};
 use crate::engine::steps::denial::refusal;
+use crate::engine::steps::foreign::patch_own;
 use crate::engine::steps::store;
 use crate::expr::chainsaw::{Bindings, merge};
 use crate::format::chainsaw::{Document, Expectation, Write, WriteVerb};
@@ -26,6 +29,18 @@ struct Target<'a> {
     document: Document,
     /// The write in words, such as `apply Pod web`.
     what: String,
+}
+
+impl Target<'_> {
+    /// Chainsaw sends the revision that it has read and repeats after a conflict. A patch without
+    /// one has the same effect, and no conflict can satisfy `expect`.
+    fn patch(&self) -> Request {
+        let mut path = self.resource.path(self.namespace.as_deref(), Some(&self.name));
+        path.extend(self.write.subresource.iter().map(|it| format!("/{}", segment(it))));
+        let mut body = self.document.value.clone();
+        body["metadata"].as_object_mut().map(|it| it.remove("resourceVersion"));
+        Request::merge_patch(path, &body)
+    }
 }
 
 /// How one try has ended.
@@ -120,7 +135,19 @@ impl Acting<'_> {
                 request.with("fieldManager", CASE_MANAGER).with("fieldValidation", "Strict");
             if write.is_dry_run { request.with("dryRun", "All") } else { request }
         };
-        let (mut path, mut body) = (resource.path(namespace, Some(name)), value.clone());
+        let (path, mut body) = (resource.path(namespace, Some(name)), value.clone());
+        let patch = request(target.patch());
+        // After a patch, Chainsaw's checks and outputs see what was sent, and not the reply.
+        let patched = async |error| {
+            self.note_kinds(resource).await;
+            Ok(Tried::Sent(value.clone(), error))
+        };
+        if matches!(write.verb, WriteVerb::Apply | WriteVerb::Patch)
+            && let Some(reply) = patch_own(context, &path, &patch).await
+        {
+            reply.iter().for_each(|stored| context.created_objects.touched(stored));
+            return patched(reply.err()).await;
+        }
         let reply = match (write.verb, api.get(resource, namespace, name).await?) {
             (WriteVerb::Patch | WriteVerb::Update, None) => return Ok(Tried::Missing),
             (WriteVerb::Create, Some(_)) => return Ok(Tried::Present),
@@ -137,15 +164,8 @@ impl Acting<'_> {
                 api.send(&request(Request::replace(path, &body))).await
             }
             (WriteVerb::Apply | WriteVerb::Patch, Some(stored)) => {
-                // Chainsaw sends the revision that it has read and repeats after a conflict. A
-                // patch without one has the same effect, and no conflict can satisfy `expect`.
-                body["metadata"].as_object_mut().map(|it| it.remove("resourceVersion"));
-                path.extend(write.subresource.iter().map(|it| format!("/{}", segment(it))));
-                let reply = api.send(&request(Request::merge_patch(path, &body))).await;
                 context.created_objects.touched(&stored);
-                self.note_kinds(&stored).await;
-                // After a patch, Chainsaw's checks and outputs see what was sent, and not the reply.
-                return Ok(Tried::Sent(value.clone(), reply.err()));
+                return patched(api.send(&patch).await.err()).await;
             }
         };
         let (code, object) = match reply {
@@ -160,12 +180,12 @@ impl Acting<'_> {
             }
         }
         context.created_objects.touched(&object);
-        self.note_kinds(&object).await;
+        self.note_kinds(resource).await;
         Ok(Tried::Sent(object.0, None))
     }
 
-    async fn note_kinds(&self, written: &Object) {
-        if matches!(written.kind(), "CustomResourceDefinition" | "APIService") {
+    async fn note_kinds(&self, written: &Resource) {
+        if defines_kinds(&written.kind) {
             self.context.environment.forget_kinds().await;
         }
     }

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::Running;
 use crate::api::Object;
 use crate::engine::fault::{Blame, Fault};
+use crate::engine::steps::foreign::SHOWN;
 use crate::expr::{Expression, Scope};
 use crate::format::kuttl::Assertion;
 use crate::format::pattern::Pattern;
@@ -15,9 +16,6 @@ use crate::history::View;
 use crate::matching::literal_differences;
 use crate::report::Mismatch;
 use crate::support::secrets::{HIDDEN, holds_values, mentions_last_applied};
-
-/// How many paths a failure shows.
-const SHOWN: usize = 8;
 
 impl Running<'_> {
     /// Fails with the first thing that does not hold, in KUTTL's order. Adds what it lists to `views`.

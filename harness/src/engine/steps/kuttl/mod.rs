@@ -12,9 +12,9 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::time::{Instant, sleep_until};
 
-use super::span;
+use super::{foreign, span};
 use crate::engine::context::{Context, Frame};
-use crate::engine::fault::{Blame, Fault, Origin};
+use crate::engine::fault::{Fault, Origin};
 use crate::expr::Scope;
 use crate::format::kuttl::{Assertion, NumberedStep, Test};
 use crate::format::pattern::Pattern;
@@ -90,11 +90,7 @@ impl Running<'_> {
         let moment = self.context.timeline.begin(&origin);
         let result = work.await;
         self.context.timeline.end(moment, result.as_ref().err().map(|it| it.message.as_str()));
-        result.map_err(|fault| match fault.blame {
-            // To KUTTL, a kind that the cluster lacks fails the test like anything else.
-            Blame::Case => fault.at_origin(&origin).against_system(),
-            _ => fault.at_origin(&origin),
-        })
+        result.map_err(|fault| foreign::fault_at(fault, &origin))
     }
 
     async fn settle(&self, assertion: &Assertion) -> Result<(), Fault> {

@@ -10,12 +10,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Running, span};
-use crate::api::{
-    ApiError, CASE_MANAGER, Collection, DeletionWait, Object, ObjectRef, Request, Resource,
-};
+use super::Running;
+use crate::api::{ApiError, CASE_MANAGER, Collection, Object, ObjectRef, Request, Resource};
 use crate::engine::fault::Fault;
 use crate::engine::steps::denial::refusal;
+use crate::engine::steps::foreign::{await_gone, patch_own};
 use crate::engine::steps::store;
 use crate::format::pattern::Pattern;
 use crate::history::selecting;
@@ -65,15 +64,17 @@ impl Running<'_> {
             body["metadata"]["namespace"] = namespace.into();
         }
         let managed = |request: Request| request.with("fieldManager", CASE_MANAGER);
+        let (path, mut patch) = (resource.path(namespace, Some(name)), body.clone());
+        patch["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
+        let patch = managed(Request::merge_patch(path.clone(), &patch));
+        if let Some(patched) = patch_own(self.context, &path, &patch).await {
+            return patched;
+        }
         if api.get(resource, namespace, name).await?.is_none() {
             let create =
                 |body: &Value| managed(Request::create(resource.path(namespace, None), body));
             return store::create(self.context, resource, &body, create).await?.json();
         }
-        if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
-            metadata.remove("resourceVersion");
-        }
-        let patch = managed(Request::merge_patch(resource.path(namespace, Some(name)), &body));
         self.context.created_objects.send(api, resource, patch, true).await?.json()
     }
 
@@ -102,18 +103,6 @@ impl Running<'_> {
                 _ => {}
             }
         }
-        // KUTTL waits until the name is free, and so races with a controller that creates the
-        // object again. This waits until the UID has gone.
-        let mut wait = DeletionWait::new(limit, Duration::from_millis(100));
-        for object in &objects {
-            if let Some((_, left)) = wait.until_gone(vec![()], |()| object.find(api)).await?.pop() {
-                let finalizers: Vec<_> = left.finalizers().collect();
-                return Err(Fault::failed(format_args!(
-                    "expected {object} to go within {}, but it is there, with the finalizers {finalizers:?}",
-                    span(limit)
-                )));
-            }
-        }
-        Ok(())
+        await_gone(self.context, objects.iter().collect(), limit).await
     }
 }

@@ -71,9 +71,8 @@ impl Deployment {
             Box::pin(self.await_ready(&mut queue)).await
         })
         .await?;
-        let defines_kinds = |kind: &str| matches!(kind, "CustomResourceDefinition" | "APIService");
         if queue.awaited_kinds
-            || self.installation.objects().iter().any(|it| defines_kinds(it.kind()))
+            || self.installation.objects().iter().any(|it| crate::api::defines_kinds(it.kind()))
         {
             self.cluster.new_kinds.notify_one();
         }
