@@ -12,7 +12,7 @@ use super::suite::{SUITE_FILE, SUITE_FORM};
 use super::verbs::use_steps::STEPS_FILE;
 use crate::support::error::{InputError, Position, suggest};
 use crate::yaml;
-use crate::yaml::{Node, Repeats, remark};
+use crate::yaml::{Node, Repeats, is_yaml, remark};
 
 /// The endings that people and their editors give to a YAML file, with the common misspellings.
 const ENDINGS: [&str; 8] = ["yaml", "yml", "yam", "ymal", "yalm", "yamll", "json", "txt"];
@@ -31,11 +31,6 @@ fn stem(path: &Path) -> String {
 
 fn ends_in(path: &Path, words: &[&str]) -> bool {
     stem(path).rsplit(['.', '-', '_', ' ']).next().is_some_and(|last| words.contains(&last))
-}
-
-fn is_yaml(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|it| ["yaml", "yml"].iter().any(|end| it.eq_ignore_ascii_case(end)))
 }
 
 /// Whether a file starts with a map that is no object of Kubernetes and meets `test`. Returns

@@ -21,6 +21,7 @@ pub(super) fn load(selection: &Selection) -> Result<IndexMap<PathBuf, Planned>, 
         suites: IndexMap::new(),
         files: HashSet::new(),
         ids: HashMap::new(),
+        named: HashMap::new(),
         foreign: &selection.foreign,
         unused_flags: selection.foreign.flags().into_iter().map(|(flag, _)| flag).collect(),
     };
@@ -35,7 +36,7 @@ pub(super) fn load(selection: &Selection) -> Result<IndexMap<PathBuf, Planned>, 
         loader.add_path(&path, std::mem::take(&mut tests))?;
     }
     if let Some(flag) = loader.unused_flags.first() {
-        let tools = if *flag == "--config" { "KUTTL or Chainsaw" } else { "Chainsaw" };
+        let tools = ForeignOptions::tools_of(flag);
         return Err(InputError::new(format_args!(
             "{flag} is for {tools} tests, and there are none"
         )));
@@ -52,6 +53,8 @@ struct Loader<'a> {
     files: HashSet<PathBuf>,
     /// Where each id is defined.
     ids: HashMap<String, Position>,
+    /// The tests at each path that a case's `test` has named, with the index of their suite.
+    named: HashMap<PathBuf, (usize, Vec<Row>)>,
     foreign: &'a ForeignOptions,
     /// The flags for other tools' tests that have had no effect so far.
     unused_flags: Vec<&'static str>,
@@ -107,16 +110,18 @@ impl Loader<'_> {
         let lacking =
             || at.error(format_args!("there is no KUTTL or Chainsaw test at {}", path.display()));
         let path = at.beside(&path).canonicalize().map_err(|_| lacking())?;
-        let foreign = foreign::find(&path, false, self.foreign)?.ok_or_else(lacking)?;
-        let index = self.open_foreign(&*foreign)?;
-        let suite = &self.suites[index].suite;
-        let tests = foreign.rows(suite)?;
+        if !self.named.contains_key(&path) {
+            let foreign = foreign::find(&path, false, self.foreign)?.ok_or_else(lacking)?;
+            let index = self.open_foreign(&*foreign)?;
+            self.named.insert(path.clone(), (index, foreign.rows(&self.suites[index].suite)?));
+        }
+        let (index, tests) = &self.named[&path];
         let test = tests.iter().find(|test| test.id == id).ok_or_else(|| {
             let hint = suggest(&id, tests.iter().map(|test| test.id.as_str()));
             at.error(format_args!("no test there has the id `{id}`{hint}"))
         })?;
-        suite.files.remark(test.path(), row.remarks());
-        Ok((index, row.around(test)?))
+        self.suites[*index].suite.files.remark(test.path(), row.remarks());
+        Ok((*index, row.around(test)?))
     }
 
     fn open_foreign(&mut self, foreign: &dyn ForeignSuite) -> Result<usize, InputError> {

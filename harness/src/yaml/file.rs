@@ -33,6 +33,15 @@ impl Parsed {
 }
 
 pub(crate) fn load(path: &Path, repeats: Repeats) -> Result<Parsed, InputError> {
+    load_text(&read_text(path)?, path, repeats)
+}
+
+/// Parses a `text` that was made from the file at `path`.
+pub(crate) fn load_text(text: &str, path: &Path, repeats: Repeats) -> Result<Parsed, InputError> {
+    parse::documents(text, Position::whole(path), repeats)
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String, InputError> {
     let file = Position::whole(path);
     let mut bytes = Vec::new();
     std::fs::File::open(path)
@@ -53,7 +62,7 @@ pub(crate) fn load(path: &Path, repeats: Repeats) -> Result<Parsed, InputError> 
         return Err(Position { line: index + 1, ..file }
             .error("this line has a NUL character; save the file as UTF-8"));
     }
-    parse::documents(&text, file, repeats)
+    Ok(text.into_owned())
 }
 
 /// Every document of a file that is not empty.
@@ -64,6 +73,12 @@ pub(crate) fn read(path: &Path, repeats: Repeats) -> Result<Vec<Node>, InputErro
 /// The only document of a file in one of our own formats.
 pub(crate) fn read_one(path: &Path) -> Result<Node, InputError> {
     load(path, Repeats::Refuse)?.only(path)
+}
+
+/// Whether a file's name ends as that of a YAML file does.
+pub(crate) fn is_yaml(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|it| ["yaml", "yml"].iter().any(|end| it.eq_ignore_ascii_case(end)))
 }
 
 /// Reads a small file of any format, so that the caller can tell what it is. Returns `None` if it

@@ -19,7 +19,7 @@ use serde_path_to_error::Segment;
 
 use crate::support::error::{InputError, Position, suggest};
 pub(crate) use budget::Budget;
-pub(crate) use file::{Parsed, glance, load, read, read_one};
+pub(crate) use file::{Parsed, glance, is_yaml, load, load_text, read, read_one, read_text};
 pub(crate) use size::{Limit, Size};
 pub(crate) use slip::{MAX_REMARKS, Slip, Slips, remark};
 pub(crate) use write::{comment, write, write_typed};
@@ -64,7 +64,7 @@ pub(crate) struct Entry {
 
 /// Every document of `text` that is not empty. Errors name `origin` as their file.
 pub(crate) fn parse(text: &str, origin: &Path, repeats: Repeats) -> Result<Vec<Node>, InputError> {
-    Ok(parse::documents(text, Position::whole(origin), repeats)?.documents)
+    Ok(load_text(text, origin, repeats)?.documents)
 }
 
 impl Node {

@@ -94,6 +94,47 @@ error: [more/gone.txt]",
 }
 
 #[test]
+fn an_object_that_a_command_has_deleted_is_created_again() {
+    let delete = step("commands: [{command: kubectl delete configmap m, namespaced: true}]");
+    let project = Project::new()
+        .file("t/00-map.yaml", map("m", "data: {a: '1'}"))
+        .file("t/01-again.yaml", format!("{delete}---\n{}", map("m", "data: {b: '1'}")))
+        .file("t/01-assert.yaml", map("m", "data: {b: '1'}"))
+        .file("t/01-errors.yaml", map("m", "data: {a: '1'}"));
+    project.run_shared(&["t"]).exits(0);
+}
+
+#[test]
+fn a_go_template_sees_the_tests_namespace_and_the_variables() {
+    let written = map(
+        "'{{ .Vars.name }}-{{ .Namespace }}', namespace: {{ .Namespace }}",
+        "data:\n  encoded: {{ .Namespace | b64enc }}\n  size: {{ .Vars.size | default 1 | quote }}
+{{- range .Vars.keys }}\n  {{ . }}: x\n{{- end }}",
+    );
+    let compare = step(
+        "commands: [{script: 'test $(kubectl get -n $NAMESPACE cm a-$NAMESPACE -o jsonpath={.data.encoded} | base64 -d) = $NAMESPACE'}]",
+    );
+    let expected =
+        |size| map("a-{{ .Namespace }}", &format!("data: {{size: '{size}', k: x, l: x}}"));
+    let tests = [
+        ("pass-same", "01-assert.gotmpl.yaml", expected(1)),
+        ("pass-command", "01-compare.yaml", compare),
+        ("fail-other", "01-assert.gotmpl.yaml", quickly(&expected(2))),
+        ("fail-there", "00-errors.gotmpl.yaml", expected(1)),
+    ];
+    let mut project = Project::new().file("e2e/fail-there/00-assert.yaml", quickly(""));
+    for (name, file, content) in &tests {
+        project = project
+            .file(&format!("e2e/{name}/00-map.gotmpl.yaml"), &written)
+            .file(&format!("e2e/{name}/{file}"), content);
+    }
+    let outcome =
+        project.run_shared(&["e2e", "--template-var=name=a", "--template-var=keys=[k, l]"]);
+    verdicts_are_as_named(outcome.exits(1), tests.len());
+    outcome.says("--template-var 'name=a'");
+}
+
+#[test]
 #[ignore = "slow: runs many cases"]
 fn commands_and_expressions_are_asserted() {
     let assert = |rest: &str| own("TestAssert", rest);

@@ -9,7 +9,7 @@ use super::schema::{GROUP, version_of};
 use super::steps::numbered_files;
 use crate::format::foreign::{ForeignOptions, entries, name};
 use crate::support::error::{InputError, Position};
-use crate::yaml::{self, Node, Repeats};
+use crate::yaml::{self, Node, Repeats, is_yaml};
 
 pub(crate) const CONFIG_FILE: &str = ".chainsaw.yaml";
 const NAMES: [&str; 2] = ["chainsaw-test", ".chainsaw"];
@@ -115,11 +115,6 @@ fn walk(
         .sort_by_file_name()
         .into_iter()
         .filter_entry(|it| it.file_name() != ".git")
-}
-
-fn is_yaml(file: &Path) -> bool {
-    let ending = file.extension().unwrap_or_default();
-    ["yaml", "yml"].iter().any(|known| ending.eq_ignore_ascii_case(known))
 }
 
 /// Whether a directory has Chainsaw's files, and is not a suite that KUTTL still runs.

@@ -28,16 +28,16 @@ pub(crate) struct Needs {
 
 impl Needs {
     /// Refuses what is not supported, and adds to `remarks` what is wrong.
-    pub(super) fn of(
-        test: &Test,
-        scenario: &[Binding],
+    pub(super) fn of<'a>(
+        test: &'a Test,
+        of_scenarios: impl IntoIterator<Item = &'a Binding>,
         remarks: &mut Vec<String>,
     ) -> Result<Self, InputError> {
         let mut reader = Reader { test, needs: Self::default(), remarks };
         if let Some((template, compiler)) = &test.namespace.template {
             reader.weigh(&test.at, check_template(template, *compiler))?;
         }
-        reader.bindings(scenario.iter().chain(&test.bindings))?;
+        reader.bindings(of_scenarios.into_iter().chain(&test.bindings))?;
         for step in &test.steps {
             reader.bindings(&step.bindings)?;
             let lists = [&step.tries, &step.catch, &step.finally, &step.cleanup];

@@ -11,7 +11,7 @@ use super::find::{CONFIG_FILE, Found, Tests, check_numbered_files};
 use super::needs::Needs;
 use super::steps::{StepReader, of_numbered_files};
 use super::{Binding, Scenario, Test, cluster, labels, schema, values};
-use crate::format::foreign::{Fields, ForeignSuite, ForeignTest, name};
+use crate::format::foreign::{CHAINSAW_FLAGS, Fields, ForeignSuite, ForeignTest, name};
 use crate::format::row::{Body, Cleanup, Row};
 use crate::format::suite::{SUITE_FILE, Suite};
 use crate::support::error::{InputError, Position};
@@ -29,7 +29,7 @@ impl ForeignSuite for Tests {
     }
 
     fn used_flags(&self) -> &'static [&'static str] {
-        &["--config", "--values", "--set", "--set-string", "--selector"]
+        CHAINSAW_FLAGS
     }
 
     fn setup(&self, suite: &Arc<Suite>) -> Result<Option<Row>, InputError> {
@@ -41,7 +41,7 @@ impl ForeignSuite for Tests {
         let mut setup = own.unwrap_or_else(blank);
         setup.is_setup = true;
         let mut scenario = self.empty(&self.root, values::read(&suite.values, &self.options)?);
-        scenario.needs = Needs::of(&scenario.test, &[], &mut Vec::new())?;
+        scenario.needs = Needs::of(&scenario.test, [], &mut Vec::new())?;
         scenario.own_setup = setup.steps()?.to_vec();
         self.attach(setup, scenario).map(Some)
     }
@@ -63,6 +63,7 @@ impl ForeignSuite for Tests {
                 Ok(read) => rows.extend(read),
                 Err(refusal) => rows.push(reader.refused(self.id(&found.dir), &found.dir, refusal)),
             }
+            suite.files.remark(&found.dir, std::mem::take(&mut reader.remarks));
         }
         Ok(rows)
     }
@@ -148,7 +149,6 @@ impl TestReader<'_> {
                 Err(refusal) => rows.push(self.refused(id, dir, refusal)),
             }
         }
-        self.suite.files.remark(dir, std::mem::take(&mut self.remarks));
         Ok(rows)
     }
 
@@ -195,10 +195,12 @@ impl TestReader<'_> {
             scenarios.push((format!("{id}/{}", distinct(name, &mut names)), number, bindings));
         }
         scenarios.extend(scenarios.is_empty().then(|| (id.to_owned(), 0, Vec::new())));
+        scenarios.iter().try_for_each(|(.., bindings)| cluster::check(spec, &test, bindings))?;
+        let of_scenarios = scenarios.iter().flat_map(|(.., bindings)| bindings);
+        let mut needs = Needs::of(&test, of_scenarios, &mut self.remarks)?;
+        spec.text("namespace")?.inspect(|name| needs.take_namespace(name));
         let rows = scenarios.into_iter().map(|(id, number, bindings)| {
-            cluster::check(spec, &test, &bindings)?;
-            let mut needs = Needs::of(&test, &bindings, &mut self.remarks)?;
-            spec.text("namespace")?.inspect(|name| needs.take_namespace(name));
+            let needs = needs.clone();
             let metadata = node.get("metadata").map(Node::to_json);
             let info = json!({"id": self.count, "scenarioId": number, "metadata": metadata});
             let scenario =

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use crate::expr::chainsaw::merge;
-use crate::format::foreign::ForeignOptions;
+use crate::format::foreign::{ForeignOptions, with_floats};
 use crate::support::error::InputError;
 use crate::yaml::{self, Repeats};
 
@@ -56,16 +56,4 @@ fn assignment(text: &str, is_typed: bool) -> Result<Value, InputError> {
         merge(&mut values, path.rsplit('.').fold(value, nest));
     }
     Ok(values)
-}
-
-/// Makes each number a float, as Go's JSON reader does. Some of JMESPath's results depend on that.
-pub(super) fn with_floats(value: Value) -> Value {
-    match value {
-        Value::Number(number) => number.as_f64().into(),
-        Value::Array(items) => items.into_iter().map(with_floats).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, it)| (key, with_floats(it))).collect()
-        }
-        other => other,
-    }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
@@ -54,5 +55,17 @@ pub(in crate::format) fn refuse_url(path: &str, at: &Position) -> Result<(), Inp
     match path.contains("://") {
         true => Err(at.error(format_args!("a URL is not supported; download {path} first"))),
         false => Ok(()),
+    }
+}
+
+/// Makes each number a float, as Go's JSON reader does. Expressions and templates can tell.
+pub(in crate::format) fn with_floats(value: Value) -> Value {
+    match value {
+        Value::Number(number) => number.as_f64().into(),
+        Value::Array(items) => items.into_iter().map(with_floats).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, it)| (key, with_floats(it))).collect()
+        }
+        other => other,
     }
 }

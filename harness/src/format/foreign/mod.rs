@@ -10,8 +10,9 @@ mod options;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(super) use fields::{Fields, entries, name, refuse_url};
+pub(super) use fields::{Fields, entries, name, refuse_url, with_floats};
 pub(crate) use options::ForeignOptions;
+pub(super) use options::{CHAINSAW_FLAGS, KUTTL_FLAGS};
 
 use super::files::Files;
 use super::requirements::Requirements;
@@ -83,7 +84,7 @@ pub(crate) fn find(
     if let Some(suite) = chainsaw::find(path, has_cases, options)? {
         return Ok(Some(Box::new(suite)));
     }
-    Ok(kuttl::find(path, has_cases, options.config.as_deref())?.map(|suite| Box::new(suite) as _))
+    Ok(kuttl::find(path, has_cases, options)?.map(|suite| Box::new(suite) as _))
 }
 
 /// Says why a path in which nothing was found cannot run.

@@ -2,6 +2,10 @@
 
 use std::path::PathBuf;
 
+pub(in crate::format) const KUTTL_FLAGS: &[&str] = &["--config", "--template-var"];
+pub(in crate::format) const CHAINSAW_FLAGS: &[&str] =
+    &["--config", "--values", "--set", "--set-string", "--selector"];
+
 /// What the command line says about the tests of other tools.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -21,6 +25,9 @@ pub(crate) struct ForeignOptions {
     /// Skip the Chainsaw tests whose labels do not match this; may be repeated
     #[arg(long, value_name = "LABELS")]
     pub selector: Vec<String>,
+    /// One of the `.Vars` of KUTTL's Go templates, whose value is YAML; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub template_var: Vec<String>,
 }
 
 impl ForeignOptions {
@@ -31,6 +38,14 @@ impl ForeignOptions {
         let set = self.set.iter().map(|it| ("--set", it.clone()));
         let set_string = self.set_string.iter().map(|it| ("--set-string", it.clone()));
         let selector = self.selector.iter().map(|it| ("--selector", it.clone()));
-        config.chain(values).chain(set).chain(set_string).chain(selector).collect()
+        let variables = self.template_var.iter().map(|it| ("--template-var", it.clone()));
+        config.chain(values).chain(set).chain(set_string).chain(selector).chain(variables).collect()
+    }
+
+    /// Names the tools for whose tests a flag has a meaning.
+    pub fn tools_of(flag: &str) -> String {
+        let tools = [("KUTTL", KUTTL_FLAGS), ("Chainsaw", CHAINSAW_FLAGS)].into_iter();
+        let tools = tools.filter_map(|(tool, flags)| flags.contains(&flag).then_some(tool));
+        tools.collect::<Vec<_>>().join(" or ")
     }
 }

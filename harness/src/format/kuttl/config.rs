@@ -9,8 +9,8 @@ use walkdir::WalkDir;
 
 use super::command::Command;
 use super::document::FOREVER;
-use super::{NumberedStep, Rules, document};
-use crate::format::foreign::{Fields, refuse_url};
+use super::{NumberedStep, Rules, document, template};
+use crate::format::foreign::{Fields, ForeignOptions, refuse_url};
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
@@ -45,7 +45,6 @@ const FIELDS: &[&str] = &[
 pub(super) struct Config {
     pub file: Option<PathBuf>,
     pub rules: Arc<Rules>,
-    pub ignore_files: GlobSet,
     pub ignored: Vec<String>,
     node: Node,
 }
@@ -59,7 +58,11 @@ impl Config {
     }
 
     /// Reads the settings of a `suite`, whose paths are relative to `root`.
-    pub fn read(suite: Option<Node>, root: &Path) -> Result<Self, InputError> {
+    pub fn read(
+        suite: Option<Node>,
+        root: &Path,
+        options: &ForeignOptions,
+    ) -> Result<Self, InputError> {
         let file = suite.as_ref().map(|node| node.at.file.to_path_buf());
         let node =
             suite.unwrap_or_else(|| Node::from_json(serde_json::json!({}), &Position::whole(root)));
@@ -83,8 +86,10 @@ impl Config {
             parallel: Some(fields.value("parallel")?).filter(|tests| *tests > 0),
             skip_delete: fields.value("skipDelete")?,
             control_plane_only: fields.value("startControlPlane")?,
+            ignore_files,
+            variables: template::variables(&options.template_var)?,
         });
-        Ok(Self { file, rules, ignore_files, ignored, node })
+        Ok(Self { file, rules, ignored, node })
     }
 
     pub fn test_dirs(&self) -> Result<Vec<PathBuf>, InputError> {

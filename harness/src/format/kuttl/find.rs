@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::chainsaw::refuse_chainsaw;
 use super::config::Config;
 use super::steps::{FileKind, Name};
-use crate::format::foreign::{self, Fields};
+use crate::format::foreign::{self, Fields, ForeignOptions};
 use crate::support::error::{InputError, Position};
 use crate::yaml::Node;
 
@@ -21,12 +21,13 @@ pub(crate) struct Tests {
 }
 
 /// Returns the tests at an absolute path, if it is KUTTL's. Where the path `has_cases` of our own,
-/// numbered files are taken for the manifests of those. `config` is the file that `--config` names.
+/// numbered files are taken for the manifests of those.
 pub(crate) fn find(
     path: &Path,
     has_cases: bool,
-    config: Option<&Path>,
+    options: &ForeignOptions,
 ) -> Result<Option<Tests>, InputError> {
+    let config = options.config.as_deref();
     let here = std::env::current_dir().map_err(InputError::new)?;
     let file = if path.is_dir() { path.join(CONFIG_FILE) } else { path.to_owned() };
     if let Some(suite) = test_suite(&file)?.filter(|_| config.is_none() || !path.is_dir()) {
@@ -34,7 +35,7 @@ pub(crate) fn find(
         let named = Fields(&suite).list("testDirs")?.iter().filter_map(Node::as_str);
         let from_here = named.into_iter().any(|dir| holds_tests(&here.join(dir)));
         let root = if from_here && !path.is_dir() { here } else { suite.at.beside("") };
-        let config = Config::read(Some(suite), &root)?;
+        let config = Config::read(Some(suite), &root, options)?;
         let tests = tests_in(&config.test_dirs()?, &root)?;
         if tests.is_empty() {
             return Err(Position::whole(&file).error("its `testDirs` hold no test directory"));
@@ -55,7 +56,7 @@ pub(crate) fn find(
         Some(file) => Some(Config::find(&file)?.ok_or_else(|| no_test_suite(&file))?),
         None => test_suite(&here.join(CONFIG_FILE))?,
     };
-    let config = Config::read(suite, &here)?;
+    let config = Config::read(suite, &here, options)?;
     Ok(Some(Tests { given: path.to_owned(), config, tests }))
 }
 

@@ -7,12 +7,17 @@ mod config;
 mod document;
 mod find;
 mod rows;
+mod sprig;
 mod steps;
+mod template;
 mod words;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+use globset::GlobSet;
+use serde_json::{Map, Value};
 
 pub(crate) use assertion::Assertion;
 pub(crate) use command::Command;
@@ -20,7 +25,7 @@ pub(super) use find::{CONFIG_FILE, find};
 
 use super::files::Files;
 use super::pattern::Pattern;
-use super::requirements::Requirements;
+use super::requirements::{PLACEHOLDER_NAMESPACE, Requirements};
 use crate::cluster::binaries::Tool;
 use crate::expr::Scope;
 use crate::support::error::{InputError, Position};
@@ -34,7 +39,9 @@ pub(crate) struct Test {
     pub rules: Arc<Rules>,
     /// The `setup` of suite.yaml, which runs ahead of that of a `TestSuite`.
     pub own_setup: Vec<Node>,
-    pub steps: Vec<NumberedStep>,
+    steps: Arc<[NumberedStep]>,
+    /// Whether a file is a Go template, so that `steps` hold only for a stand-in namespace.
+    has_templates: bool,
 }
 
 /// The settings that all the tests of a suite share.
@@ -50,6 +57,9 @@ pub(crate) struct Rules {
     pub skip_delete: bool,
     /// Whether the suite is written for an API server alone, where no pod starts.
     pub control_plane_only: bool,
+    ignore_files: GlobSet,
+    /// What Go templates read as `.Vars`.
+    variables: Map<String, Value>,
 }
 
 /// One step of a test, which is all the files that start with one number. Its parts run in the
@@ -77,6 +87,14 @@ impl NumberedStep {
 }
 
 impl Test {
+    /// Returns its steps as they are in this namespace.
+    pub fn steps_in(&self, namespace: &str) -> Result<Arc<[NumberedStep]>, InputError> {
+        if !self.has_templates || namespace == PLACEHOLDER_NAMESPACE {
+            return Ok(self.steps.clone());
+        }
+        Ok(steps::read(&self.dir, &self.rules, namespace, &mut steps::Notes::default())?.into())
+    }
+
     /// Adds what the test needs before its first step.
     pub(super) fn require(
         &self,
@@ -85,7 +103,8 @@ impl Test {
         files: &Files,
     ) -> Result<(), InputError> {
         requirements.walk(&self.own_setup, &mut scope.clone(), files, 0)?;
-        for NumberedStep { deletes, commands, applies, assertion, .. } in &self.steps {
+        let steps = self.steps_in(&scope.text("namespace").unwrap_or_default())?;
+        for NumberedStep { deletes, commands, applies, assertion, .. } in &*steps {
             // KUTTL waits for any kind that it asserts.
             requirements.adds_kinds = true;
             for object in deletes.iter().chain(applies) {

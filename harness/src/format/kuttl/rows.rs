@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::chainsaw::{refuse_chainsaw, unused_config};
 use super::find::{CONFIG_FILE, Tests};
+use super::steps::Notes;
 use super::{Test, steps};
-use crate::format::foreign::{ForeignSuite, ForeignTest};
+use crate::format::foreign::{ForeignSuite, ForeignTest, KUTTL_FLAGS};
+use crate::format::requirements::PLACEHOLDER_NAMESPACE;
 use crate::format::row::{Body, Cleanup, PodOutcome, Row};
 use crate::format::suite::Suite;
 use crate::support::error::InputError;
@@ -17,7 +19,7 @@ impl ForeignSuite for Tests {
     }
 
     fn used_flags(&self) -> &'static [&'static str] {
-        &["--config"]
+        KUTTL_FLAGS
     }
 
     fn setup(&self, suite: &Arc<Suite>) -> Result<Option<Row>, InputError> {
@@ -30,23 +32,26 @@ impl ForeignSuite for Tests {
         let mut setup = own.unwrap_or_else(blank);
         setup.is_setup = true;
         let (rules, own_setup) = (self.config.rules.clone(), setup.steps()?.to_vec());
-        self.attach(setup, Test { dir: rules.root.clone(), rules, own_setup, steps }).map(Some)
+        let (dir, steps) = (rules.root.clone(), steps.into());
+        self.attach(setup, Test { dir, rules, own_setup, steps, has_templates: false }).map(Some)
     }
 
     fn rows(&self, suite: &Arc<Suite>) -> Result<Vec<Row>, InputError> {
         let rows = self.tests.iter().map(|(id, dir)| {
             let mut row = Row::blank(id.clone(), suite, &self.given);
-            let (mut ignored, mut remarks) = (self.config.ignored.clone(), Vec::new());
+            let rules = self.config.rules.clone();
+            let mut notes = Notes { ignored: self.config.ignored.clone(), ..Notes::default() };
             let read = refuse_chainsaw(dir, usize::MAX)
-                .and_then(|()| steps::read(dir, &self.config, &mut ignored, &mut remarks));
+                .and_then(|()| steps::read(dir, &rules, PLACEHOLDER_NAMESPACE, &mut notes));
+            let Notes { ignored, mut remarks, has_templates } = notes;
             row.settings.refusal = read.as_ref().err().cloned();
             remarks.extend(self.config.file.is_none().then(unused_config).flatten());
             suite.files.remark(dir, remarks);
             // What KUTTL passes over may have been meant as a check.
             row.settings.pass_note =
                 (!ignored.is_empty()).then(|| format!("KUTTL ignores {}", ignored.join("; ")));
-            let (rules, steps) = (self.config.rules.clone(), read.unwrap_or_default());
-            self.attach(row, Test { dir: dir.clone(), rules, own_setup: Vec::new(), steps })
+            let (dir, steps) = (dir.clone(), read.unwrap_or_default().into());
+            self.attach(row, Test { dir, rules, own_setup: Vec::new(), steps, has_templates })
         });
         rows.collect()
     }

@@ -9,8 +9,7 @@ use kube::core::{Selector, SelectorExt};
 use regex::Regex;
 
 use super::command::Command;
-use super::config::Config;
-use super::{NumberedStep, document, words};
+use super::{NumberedStep, Rules, document, template, words};
 use crate::format::foreign::{self, Fields};
 use crate::support::error::{InputError, Position};
 use crate::yaml;
@@ -52,17 +51,26 @@ impl Name {
     }
 }
 
+/// What reading a test has shown beside its steps.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// What KUTTL passes over.
+    pub ignored: Vec<String>,
+    pub remarks: Vec<String>,
+    pub has_templates: bool,
+}
+
 pub(super) fn read(
     dir: &Path,
-    config: &Config,
-    ignored: &mut Vec<String>,
-    remarks: &mut Vec<String>,
+    rules: &Rules,
+    namespace: &str,
+    notes: &mut Notes,
 ) -> Result<Vec<NumberedStep>, InputError> {
     let mut numbered: BTreeMap<u32, Vec<PathBuf>> = BTreeMap::new();
     for path in foreign::entries(dir)? {
         let name = foreign::name(&path);
         match Name::of(&path).and_then(|name| name.index) {
-            _ if config.ignore_files.is_match(&name) => {}
+            _ if rules.ignore_files.is_match(&name) => {}
             Some(index) if path.is_dir() => {
                 numbered.entry(index).or_default().extend(foreign::entries(&path)?)
             }
@@ -70,19 +78,20 @@ pub(super) fn read(
             None if name.starts_with(|first: char| first.is_ascii_digit())
                 && [".yaml", ".yml"].iter().any(|end| name.to_lowercase().ends_with(end)) =>
             {
-                ignored.push(format!("the file {name}, whose name is not like 00-name.yaml"))
+                notes.ignored.push(format!("the file {name}, whose name is not like 00-name.yaml"))
             }
             None => {}
         }
     }
     let mut steps = Vec::new();
     for (index, files) in numbered {
-        let step = NumberedStep::new(String::new(), &Position::whole(dir), config.rules.timeout);
-        let mut draft = Draft { step, dir, ignored, remarks, own_applies: None, test_assert: None };
+        let step = NumberedStep::new(String::new(), &Position::whole(dir), rules.timeout);
+        let mut draft =
+            Draft { step, dir, rules, namespace, notes, own_applies: None, test_assert: None };
         files.iter().try_for_each(|file| draft.add_file(file))?;
         let Draft { mut step, test_assert, .. } = draft;
         if let Some(node) = test_assert {
-            step.assertion.read(&node, ignored)?;
+            step.assertion.read(&node, &mut notes.ignored)?;
         }
         step.name = format!("{index}-{}", step.name).trim_end_matches('-').to_owned();
         steps.push(step);
@@ -93,17 +102,23 @@ pub(super) fn read(
 struct Draft<'a> {
     step: NumberedStep,
     dir: &'a Path,
-    ignored: &'a mut Vec<String>,
-    remarks: &'a mut Vec<String>,
+    rules: &'a Rules,
+    namespace: &'a str,
+    notes: &'a mut Notes,
     /// The documents that the step's `TestStep` applies. This is `None` until one has been read.
     own_applies: Option<Vec<Node>>,
     test_assert: Option<Node>,
 }
 
 impl Draft<'_> {
-    fn read(&mut self, path: &Path) -> Result<Vec<Node>, InputError> {
-        let parsed = yaml::load(path, Repeats::LastWins)?;
-        self.remarks.extend(parsed.slips.remarks());
+    fn read(&mut self, path: &Path, is_template: bool) -> Result<Vec<Node>, InputError> {
+        let text = match is_template {
+            true => template::expand(path, self.namespace, &self.rules.variables)?,
+            false => yaml::read_text(path)?,
+        };
+        let parsed = yaml::load_text(&text, path, Repeats::LastWins)?;
+        self.notes.has_templates |= is_template;
+        self.notes.remarks.extend(parsed.slips.remarks());
         Ok(parsed.documents)
     }
 
@@ -112,15 +127,14 @@ impl Draft<'_> {
         let name = Name::of(path).ok_or_else(|| {
             file.error("in a step's directory, KUTTL takes only names like `name.yaml`")
         })?;
-        if name.is_template {
-            return Err(file.error("Go templates (`.gotmpl.yaml`) are not supported"));
-        }
         let mut documents = Vec::new();
-        for node in self.read(path)? {
+        for node in self.read(path, name.is_template)? {
             match document::own_kind(&node)? {
                 Some("TestFile") if !self.is_selected(&node)? => {
                     let name = foreign::name(path);
-                    self.ignored.push(format!("the file {name}, which is for other run labels"));
+                    self.notes
+                        .ignored
+                        .push(format!("the file {name}, which is for other run labels"));
                     return Ok(());
                 }
                 Some("TestFile") => {}
@@ -140,7 +154,7 @@ impl Draft<'_> {
 
     /// Whether a `TestFile` is for a run without labels.
     fn is_selected(&mut self, node: &Node) -> Result<bool, InputError> {
-        let fields = Fields::of(node, &["testRunSelector"], self.ignored)?;
+        let fields = Fields::of(node, &["testRunSelector"], &mut self.notes.ignored)?;
         // To Kubernetes, no selector selects nothing.
         let Some(selector) = fields.get("testRunSelector") else { return Ok(false) };
         let selector = Selector::try_from(selector.parse::<LabelSelector>()?)
@@ -157,7 +171,9 @@ impl Draft<'_> {
             (FileKind::Assert, Some("TestAssert")) => {
                 if let Some(Node { at, .. }) = self.test_assert.replace(node.clone()) {
                     let place = format!("{}:{}", foreign::name(&at.file), at.line);
-                    self.ignored.push(format!("the TestAssert in {place}, since another follows"));
+                    self.notes
+                        .ignored
+                        .push(format!("the TestAssert in {place}, since another follows"));
                 }
             }
             (_, Some(kind)) => {
@@ -176,7 +192,7 @@ impl Draft<'_> {
         }
         let lists = ["apply", "assert", "error", "delete", "commands"];
         let others = ["index", "unitTest", "kubeconfig", "kubeconfigLoading", "context"];
-        let fields = Fields::of(node, &[lists, others].concat(), self.ignored)?;
+        let fields = Fields::of(node, &[lists, others].concat(), &mut self.notes.ignored)?;
         if fields.text("kubeconfig")?.is_some() {
             return Err(
                 fields.error("kubeconfig", "`kubeconfig` is not supported: a run has one cluster")
@@ -186,12 +202,13 @@ impl Draft<'_> {
             self.step.name = name?.unwrap_or_else(|| self.step.name.clone());
         }
         for entry in fields.list("delete")? {
-            let entry = Fields::of(entry, &["name", "namespace", "labels"], self.ignored)?;
+            let entry =
+                Fields::of(entry, &["name", "namespace", "labels"], &mut self.notes.ignored)?;
             self.step.deletes.push(document::reference(&entry)?);
         }
         for command in fields.list("commands")? {
             let timeout = self.step.assertion.timeout;
-            self.step.commands.push(Command::read(command, timeout, self.ignored)?);
+            self.step.commands.push(Command::read(command, timeout, &mut self.notes.ignored)?);
         }
         for (key, role) in [("assert", FileKind::Assert), ("error", FileKind::Errors)] {
             self.documents_at(fields.list(key)?)?.iter().try_for_each(|it| self.add(role, it))?;
@@ -212,7 +229,8 @@ impl Draft<'_> {
                 files.retain(|file| foreign::name(file).ends_with(".yaml") && !file.is_dir());
             }
             for file in files {
-                documents.extend(self.read(&file)?);
+                // KUTTL expands no template here.
+                documents.extend(self.read(&file, false)?);
             }
         }
         Ok(documents)

@@ -35,7 +35,7 @@ pub(crate) async fn run(
     super::run_all(context, &test.own_setup, frame).await?;
     let namespace = if context.row.is_setup { "default" } else { &context.namespace };
     let scope = Scope::default().with("namespace", &namespace.into());
-    for step in &test.steps {
+    for step in &*test.steps_in(namespace)? {
         Running { context, test, step, namespace, scope: &scope }.run().await?;
         context.checked.store(true, Ordering::Relaxed);
     }

@@ -6,9 +6,9 @@ use serde_json::{Map, json};
 
 use super::{Action, Binding, Expectation, Kubectl, Operation, Program, Run, Write, WriteVerb};
 use crate::expr::chainsaw::Compiler;
-use crate::format::chainsaw::values::with_floats;
 use crate::format::chainsaw::{Document, Options, Source};
 use crate::format::foreign::Fields;
+use crate::format::foreign::with_floats;
 use crate::support::error::InputError;
 use crate::yaml::Node;
 
