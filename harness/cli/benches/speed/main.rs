@@ -4,6 +4,7 @@
 mod audit;
 mod cases;
 mod cold;
+mod cost;
 mod explore;
 #[path = "../../tests/e2e/image_support.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]

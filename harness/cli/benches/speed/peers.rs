@@ -2,13 +2,13 @@
 //!
 //! The variables `CHAINSAW` and `KUTTL` give the paths of the two programs.
 
-use std::collections::HashMap;
 use std::fs;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::audit::Audited;
-use crate::support::Project;
+use crate::cost::Cost;
+use crate::support::{BIN, Project};
 
 const TESTS: usize = 24;
 const PARALLEL: usize = 4;
@@ -27,12 +27,6 @@ enum Suite {
     Rollouts,
 }
 
-struct Cost {
-    time: Duration,
-    requests: usize,
-    megabytes: usize,
-}
-
 pub fn chainsaw() {
     race(Peer::Chainsaw, "Chainsaw");
 }
@@ -43,41 +37,46 @@ pub fn kuttl() {
 
 fn race(peer: Peer, name: &str) {
     let variable = name.to_uppercase();
-    let Ok(program) = std::env::var(&variable) else {
+    let Some(program) = std::env::var_os(&variable).map(PathBuf::from) else {
         return println!("| NOT RUN: set {variable} to the path of {name} | | | | |");
     };
     let host = Audited::up();
     host.cluster
         .kubectl("create clusterrolebinding all --clusterrole=cluster-admin --group=guests");
-    let mut runs = 0..;
+    // The cluster's supervisor runs the original, and would take a share of its pages.
+    let copy = Project::new();
+    fs::copy(BIN, copy.path("seaworthy")).unwrap();
+    let mut users = (0..).map(|number| format!("user-{number}"));
     for (suite, work) in [(Suite::Writes, "writes"), (Suite::Rollouts, "rollouts")] {
         for (awaits_namespaces, how) in [(true, "with"), (false, "without")] {
-            let mut run = |is_ours| {
-                let user = format!("user-{}", runs.next().unwrap());
+            let mut run = |program: &Path, args: &[&str]| {
+                let user = users.next().unwrap();
                 let project = host.sign_in(peer.project(suite, awaits_namespaces), &user);
-                let mut command = match is_ours {
-                    true => project.command(&[
-                        "run",
-                        "e2e",
-                        "--kubeconfig=kubeconfig",
-                        peer.config_flag(),
-                    ]),
-                    false => Command::new(&program),
-                };
-                command.args(if is_ours { &[][..] } else { &["test", "e2e"] });
-                command.current_dir(project.path("")).env("KUBECONFIG", project.path("kubeconfig"));
-                let (time, megabytes) = measure(&mut command);
+                let mut command = Command::new(program);
+                command.args(args).current_dir(project.path(""));
+                let cost = Cost::of(command.env("KUBECONFIG", project.path("kubeconfig")));
                 let requests = host.requests(&user, "RequestReceived").len();
                 remove_namespaces(&host);
-                Cost { time, requests, megabytes }
+                (cost, requests)
             };
-            let (ours, theirs) = (run(true), run(false));
+            let ours = ["run", "e2e", "--kubeconfig=kubeconfig", peer.config_flag()];
+            let round = |_| (run(&copy.path("seaworthy"), &ours), run(&program, &["test", "e2e"]));
+            // Most of a run with deletion is waiting, so its time varies little.
+            let rounds = if awaits_namespaces { 1 } else { 3 };
+            let (ours, theirs): (Vec<_>, Vec<_>) = (0..rounds).map(round).unzip();
+            let ((ours, our_requests), (theirs, requests)) = (median(ours), median(theirs));
             let ratio = theirs.time.div_duration_f64(ours.time);
             println!(
-                "| {TESTS} tests of {work}, {how} namespace deletion | {ours} | {name} | {theirs} | {ratio:.1} times as fast |"
+                "| {TESTS} tests of {work}, {how} namespace deletion | {ours}, {our_requests} requests \
+                 | {name} | {theirs}, {requests} requests | {ratio:.1} times as fast |"
             );
         }
     }
+}
+
+fn median(mut runs: Vec<(Cost, usize)>) -> (Cost, usize) {
+    runs.sort_by_key(|(cost, _)| cost.time);
+    runs.swap_remove(runs.len() / 2)
 }
 
 impl Peer {
@@ -137,39 +136,9 @@ impl Suite {
     }
 }
 
-/// Runs a command that must succeed. Returns its time, and the sum of the peak memory of its processes.
-fn measure(command: &mut Command) -> (Duration, usize) {
-    let (started, mut peaks) = (Instant::now(), HashMap::new());
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    loop {
-        if let Some(status) = child.try_wait().unwrap() {
-            assert!(status.success(), "{command:?} ended with {status}");
-            return (started.elapsed(), peaks.into_values().sum::<usize>() / 1024);
-        }
-        note_peaks(child.id().to_string(), &mut peaks);
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
-fn note_peaks(process: String, peaks: &mut HashMap<String, usize>) {
-    for task in fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten() {
-        let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
-        children.split_whitespace().for_each(|child| note_peaks(child.to_owned(), peaks));
-    }
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let peak = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
-    peaks.extend(peak.map(|kilobytes| (process, kilobytes.parse().unwrap())));
-}
-
 /// Leaves the cluster idle for the next run.
 fn remove_namespaces(host: &Audited) {
     let others = "metadata.name!=default,metadata.name!=kube-system,metadata.name!=kube-public,metadata.name!=kube-node-lease";
     host.cluster
         .kubectl(&format!("delete namespaces --ignore-not-found --field-selector={others}"));
-}
-
-impl std::fmt::Display for Cost {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2?}, {} requests, {} MB", self.time, self.requests, self.megabytes)
-    }
 }
