@@ -108,13 +108,11 @@ fn a_test_that_a_selector_leaves_out_is_reported_as_skipped() {
     outcome.exits(0).verdicts_as_named().says("`--selector` leaves it out");
 }
 
-/// The assertion waits for the clock, so it cannot pass at its first look.
-#[test]
-fn a_write_does_not_follow_a_wait_sooner_than_in_chainsaw() {
-    let step = "  - assert:
-      bindings: [{name: start, value: (time_now_utc())}]
-      resource: {\"(contains(['0s', '1s'], time_diff($start, time_now_utc())))\": false}
-  - apply: {resource: {CM, metadata: {name: a}}}\n";
+/// Returns the longest time from the end of an assertion to that of the write after it.
+fn gap_after(assertion: &str) -> f64 {
+    let step = format!(
+        "  - assert:\n{assertion}\n  - apply: {{resource: {{CM, metadata: {{name: a}}}}}}\n"
+    );
     let project = tests(&format!("a:\n{step}b:\n{step}c:\n{step}"));
     let outcome = project.run_shared(&["e2e", "--html", "report.html"]);
     let gaps = outcome.exits(0).cases().iter().map(|case| {
@@ -123,5 +121,16 @@ fn a_write_does_not_follow_a_wait_sooner_than_in_chainsaw() {
         ends[1] - ends[0]
     });
     // The pause begins just before a timeline notes the end of the wait, which load can delay.
-    assert!(gaps.fold(0.0, f64::max) >= 0.045, "{outcome}");
+    gaps.fold(0.0, f64::max) + 0.005
+}
+
+#[test]
+fn a_write_does_not_follow_a_check_of_the_system_sooner_than_in_chainsaw() {
+    // This waits for the clock, so it cannot pass at its first look.
+    let waiting = "      bindings: [{name: start, value: (time_now_utc())}]
+      resource: {\"(contains(['0s', '1s'], time_diff($start, time_now_utc())))\": false}";
+    assert!(gap_after(waiting) >= 0.1);
+    let at_once =
+        "      resource: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}";
+    assert!(gap_after(at_once) >= 0.05);
 }

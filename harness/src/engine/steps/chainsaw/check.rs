@@ -144,7 +144,12 @@ impl Check<'_> {
                 None => Vec::new(),
             };
             let limit = match self.look(objects).await? {
-                None if is_first => return Ok(()),
+                None if is_first => {
+                    if !self.is_about_own_write() {
+                        pace.note_effect(false);
+                    }
+                    return Ok(());
+                }
                 None => break,
                 Some(Miss::Broken(fault)) if began >= due => return Err(fault),
                 Some(Miss::Unmet(fault) | Miss::Broken(fault))
@@ -168,8 +173,17 @@ impl Check<'_> {
                 _ => backoff.pause().await,
             }
         }
-        pace.note_wait();
+        pace.note_effect(true);
         Ok(())
+    }
+
+    /// Whether it is about an object that the test has created, and cannot be about its status.
+    fn is_about_own_write(&self) -> bool {
+        let mut keys = self.document.value.as_object().into_iter().flat_map(|it| it.keys());
+        self.target.as_ref().is_some_and(|(resource, Selector { source, name, .. })| {
+            let path = resource.path(source.namespace.as_deref(), name.as_deref());
+            self.acting.context.created_objects.has_created_at(&path)
+        }) && !keys.any(|key| key.contains("status"))
     }
 
     /// Lists the objects through their watch. Returns `None` if their kind cannot be watched.

@@ -22,7 +22,7 @@ struct State {
     due: Instant,
     /// One pause after the last write or command.
     settled: Instant,
-    /// One pause after the end of the last check that had to wait.
+    /// When Chainsaw would write after the last check of what the system has done.
     ready: Instant,
     /// Whether the last operation was a write that caught up and was then refused.
     follows_refusal: bool,
@@ -63,11 +63,14 @@ impl Pace {
         sleep_until(settled).await;
     }
 
-    pub fn note_wait(&self) {
-        locked(&self.0).ready = Instant::now() + PAUSE;
+    /// Notes that a check has seen what the system has done. If it `has_waited`, Chainsaw would see
+    /// that up to one pause later, since it polls.
+    pub fn note_effect(&self, has_waited: bool) {
+        let mut state = locked(&self.0);
+        state.ready = state.ready.max(Instant::now() + PAUSE * (1 + u32::from(has_waited)));
     }
 
-    /// Waits until the end of the last wait is one pause old. A system may call itself ready a moment
+    /// Waits as long after that check as Chainsaw can. A system may call itself ready a moment
     /// before the API server calls its webhook, and a write that slips through is not repeated.
     pub async fn follow_wait(&self) {
         let ready = locked(&self.0).ready;
