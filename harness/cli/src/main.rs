@@ -61,6 +61,8 @@ enum Command {
     #[command(hide = true)]
     JobWorker(Box<worker::JobWorker>),
     #[command(hide = true)]
+    ExploreWorker(Box<worker::ExploreWorker>),
+    #[command(hide = true)]
     SonobuoyWorker(Box<worker::SonobuoyWorker>),
     /// Find the faults in cases and systems that show without a cluster
     Check(Selection),
@@ -135,6 +137,7 @@ async fn dispatch(command: Command, progress: &Progress) -> Result<Exit, Error> 
         Command::Merge { reports, files } => run::merge(&reports, &files),
         Command::Job(options) => worker::job(&options),
         Command::JobWorker(worker) => worker.run(progress).await,
+        Command::ExploreWorker(worker) => worker.run(progress).await,
         Command::SonobuoyWorker(worker) => worker.run(progress).await,
         Command::Check(selection) => run::check(selection),
         Command::List(selection) => run::list(selection),

@@ -79,15 +79,18 @@ impl Certify {
 #[derive(clap::Args)]
 pub struct Explore {
     #[command(flatten)]
-    run: Run,
+    pub run: Run,
     #[command(flatten)]
     search: Search,
 }
 
 impl Explore {
+    pub fn prepare(&self) -> Result<Invocation, Error> {
+        Ok(self.search.prepare(plan(self.run.selection.clone())?, &self.run.options)?)
+    }
+
     pub async fn run(mut self, progress: &Progress) -> Exit {
-        let plan = plan(self.run.selection.clone())
-            .and_then(|plan| Ok(self.search.prepare(plan, &self.run.options)?));
+        let plan = self.prepare();
         self.run.once(plan, progress, interrupted()).await
     }
 }

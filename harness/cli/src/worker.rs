@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches};
 use seaworthy::command::{
-    Error, Exit, InputError, JobOptions, Progress, interrupted, pod_kubeconfig,
+    Error, Exit, InputError, Invocation, JobOptions, Progress, interrupted, pod_kubeconfig,
 };
 
-use crate::run::{Certify, Run, conclude, plan, say};
+use crate::run::{Certify, Explore, Run, conclude, plan, say};
 
 /// Prints the manifest. The pods' arguments are parsed first, so that a wrong flag is reported here
 /// and not by every pod.
@@ -20,35 +20,65 @@ pub fn job(options: &JobOptions) -> Result<Exit, Error> {
             InputError::new(error.to_string().trim_start_matches("error: ").trim_end())
         })
     }
-    (if options.sonobuoy { check::<Certify> } else { check::<Run> })(&options.arguments)?;
+    match (options.sonobuoy, options.explore) {
+        (true, _) => check::<Certify>(&options.arguments)?,
+        (_, true) => check::<Explore>(&options.arguments)?,
+        _ => check::<Run>(&options.arguments)?,
+    }
     say(options.manifest().trim_end());
     Ok(Exit::Passed)
 }
 
 #[derive(Args)]
-pub struct JobWorker {
+struct Pod {
     #[arg(long)]
     of: NonZeroU16,
     #[arg(long, env = "JOB_COMPLETION_INDEX")]
     index: u16,
+}
+
+#[derive(Args)]
+pub struct JobWorker {
+    #[command(flatten)]
+    pod: Pod,
     #[command(flatten)]
     run: Run,
 }
 
 impl JobWorker {
-    /// Runs one shard. It exits with an error only if it was interrupted, so that the Job never
-    /// retries a shard because a case failed.
     pub async fn run(mut self, progress: &Progress) -> Result<Exit, Error> {
-        self.run.selection.for_pod(self.index, self.of)?;
-        let plan = plan(self.run.selection.clone());
-        let mut report = self.run.report(plan, progress, interrupted()).await;
-        conclude(&mut report, &self.run.files);
-        if report.was_interrupted() {
-            return Ok(Exit::NoJudgement);
-        }
-        say(report.log_line());
-        Ok(Exit::Passed)
+        self.run.selection.for_pod(self.pod.index, self.pod.of)?;
+        let plan = plan(self.run.selection.clone()).map(Invocation::from);
+        Ok(run_shard(self.run, plan, progress).await)
     }
+}
+
+#[derive(Args)]
+pub struct ExploreWorker {
+    #[command(flatten)]
+    pod: Pod,
+    #[command(flatten)]
+    explore: Explore,
+}
+
+impl ExploreWorker {
+    pub async fn run(mut self, progress: &Progress) -> Result<Exit, Error> {
+        self.explore.run.selection.for_pod(self.pod.index, self.pod.of)?;
+        let plan = self.explore.prepare();
+        Ok(run_shard(self.explore.run, plan, progress).await)
+    }
+}
+
+/// Exits with an error only if it was interrupted, so that the Job never retries a shard because a
+/// case failed.
+async fn run_shard(mut run: Run, plan: Result<Invocation, Error>, progress: &Progress) -> Exit {
+    let mut report = run.report(plan, progress, interrupted()).await;
+    conclude(&mut report, &run.files);
+    if report.was_interrupted() {
+        return Exit::NoJudgement;
+    }
+    say(report.log_line());
+    Exit::Passed
 }
 
 #[derive(Args)]

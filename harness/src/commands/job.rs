@@ -35,7 +35,10 @@ pub struct JobOptions {
     /// Print a Sonobuoy plugin, which certifies the cluster that it runs in
     #[arg(long, conflicts_with = "shards")]
     pub sonobuoy: bool,
-    /// Those of `run`, or with --sonobuoy those of `certify`
+    /// Let the pods share the plans of `explore`
+    #[arg(long, conflicts_with = "sonobuoy")]
+    pub explore: bool,
+    /// Those of `run`, or with --explore those of `explore`, or with --sonobuoy those of `certify`
     #[arg(last = true)]
     pub arguments: Vec<String>,
 }
@@ -58,9 +61,10 @@ struct PluginConfig<'a> {
 impl JobOptions {
     /// The manifest, as YAML.
     pub fn manifest(&self) -> String {
-        let worker = match self.sonobuoy {
-            true => vec!["sonobuoy-worker".to_owned()],
-            false => vec!["job-worker".to_owned(), format!("--of={}", self.shards)],
+        let worker = match (self.sonobuoy, self.explore) {
+            (true, _) => vec!["sonobuoy-worker".to_owned()],
+            (_, true) => vec!["explore-worker".to_owned(), format!("--of={}", self.shards)],
+            _ => vec!["job-worker".to_owned(), format!("--of={}", self.shards)],
         };
         let mut container = Container {
             name: "plugin".into(),

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, LocalBoxFuture};
 
 use super::certify::Certification;
-use super::explore::Search;
+use super::explore::Prepared;
 use super::rerun::{Launcher, Rerun};
 use crate::engine::{Access, Connected, Reporting, RunOptions, Session};
 use crate::plan::Plan;
@@ -26,7 +26,7 @@ pub(super) enum Command {
     Run,
     CargoTest,
     Certify(Box<Certification>),
-    Explore(Search),
+    Explore(Box<Prepared>),
 }
 
 impl From<Plan> for Invocation {

@@ -104,6 +104,28 @@ impl Plan {
         Ok(())
     }
 
+    /// Returns the same shard with the rows of all shards, for a command that splits other work.
+    pub(crate) fn with_all_rows(self) -> Result<Self, InputError> {
+        if self.shard.is_none() {
+            return Ok(self);
+        }
+        let whole = Self::load(&Selection { shard: None, ..self.selection.clone() })?;
+        Ok(Self { suites: whole.suites, notes: whole.notes, ..self })
+    }
+
+    /// Returns a digest of its suites, and of the settings, manifests and programs of their systems.
+    pub(crate) fn subject(&self) -> String {
+        let mut lines: Vec<String> = self.digests.iter().map(|it| it.digest.clone()).collect();
+        for system in self.suites.iter().filter_map(|planned| planned.suite.system.as_ref()) {
+            let sources = Sources::of_system(system);
+            let inventory = sources.take();
+            let named = inventory.contents.files.iter().filter(|(name, _)| inventory.names(name));
+            let sums = named.map(|(_, sum)| sum.as_str()).chain(sources.fields());
+            lines.extend(sums.map(str::to_owned).chain(system.defect.clone()));
+        }
+        crate::report::digest::of_lines(lines.iter().map(String::as_str))
+    }
+
     /// The plan of every case of its suites.
     pub(crate) fn whole(&self) -> Result<Self, InputError> {
         let mut selection = Selection { filter: Vec::new(), shard: None, ..self.selection.clone() };

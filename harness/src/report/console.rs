@@ -20,7 +20,7 @@ pub(crate) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// Keeps the first few lines, and adds one that says where to find the rest.
-fn first_lines(mut lines: Vec<String>, what: &str) -> Vec<String> {
+pub(super) fn first_lines(mut lines: Vec<String>, what: &str) -> Vec<String> {
     let more = lines.len().saturating_sub(NAMED);
     lines.truncate(NAMED);
     lines.extend((more > 0).then(|| format!("{more} more {what}; the JSON report has all")));
@@ -191,12 +191,17 @@ impl Report {
                 _ => format!("{} {}", self.count(it), it.word()),
             })
             .collect();
+        let fraction = self.exploration.as_ref().and_then(|exploration| exploration.fraction());
+        let ok = fraction.map_or_else(|| "ok".to_owned(), |fraction| format!("ok for {fraction}"));
         let outcome = match self.exit() {
             _ if self.without_system => self.control_outcome(),
-            Exit::Passed => "ok",
+            Exit::Passed => &ok,
             Exit::Failed => "FAILED",
             Exit::BadInput => "BAD INPUT",
             Exit::NoJudgement if self.has(ProblemKind::Cleanup) => "NOT CLEAN",
+            Exit::NoJudgement if self.problems.is_empty() && self.has_tried_no_plan() => {
+                "NO JUDGEMENT, since no plan was tried"
+            }
             Exit::NoJudgement
                 if self.problems.is_empty() && self.count(Verdict::Inconclusive) == 0 =>
             {

@@ -74,6 +74,9 @@ impl Report {
         if let Some(exploration) = &mut self.exploration {
             hide(exploration.findings.iter_mut().flat_map(|finding| &mut finding.plans));
             hide(&mut exploration.unconfirmed);
+            for plan in &mut exploration.plans {
+                hide(plan.reason.iter_mut().chain([&mut plan.plan]));
+            }
         }
     }
 }

@@ -48,9 +48,9 @@ impl Report {
         if let Some(missing) = (1..=shard.of).find(|part| !seen.contains(part)) {
             return Err(InputError::new(format_args!("shard {missing}/{} is missing", shard.of)));
         }
-        let rows =
-            whole.cases.iter().filter(|case| case.repetition == 1).map(|case| case.id.as_str());
-        if super::digest::of_lines(rows) != shard.rows {
+        whole.close_search();
+        let rows = whole.cases.iter().filter(|it| it.repetition == 1 && !whole.is_finding(it));
+        if super::digest::of_lines(rows.map(|case| case.id.as_str())) != shard.rows {
             return Err(InputError::new(
                 "the shards do not cover each row once; give all of them the same --balance",
             ));
@@ -72,7 +72,10 @@ impl Report {
         self.started = part.started.min(std::mem::take(&mut self.started));
         self.seconds = self.seconds.max(part.seconds);
         self.cluster = self.cluster.take().or(part.cluster);
-        self.cases.extend(part.cases);
+        match part.exploration.filter(|_| self.lists_plans()) {
+            Some(search) => self.absorb_search(search, part.cases),
+            None => self.cases.extend(part.cases),
+        }
         self.problems.extend(part.problems);
         self.add_simulated(part.simulated);
         if let Some((ours, theirs)) = self.certificate.as_mut().zip(part.certificate) {
@@ -102,6 +105,13 @@ impl Part {
         if ours.without_system != theirs.without_system {
             return Some(format!(
                 "of this and {origin}, only one is of a control run (--without-system)"
+            ));
+        }
+        if ours.lists_plans() != theirs.lists_plans() {
+            let cause = ours.problems().chain(theirs.problems()).next();
+            let cause = cause.map(|it| format!("; {it}")).unwrap_or_default();
+            return Some(format!(
+                "of this and {origin}, only one lists the plans of `explore`{cause}"
             ));
         }
         let suites = |report: &Report| -> Vec<_> {

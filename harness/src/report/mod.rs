@@ -348,6 +348,10 @@ impl Report {
         self.problems.iter().any(|problem| problem.kind == kind)
     }
 
+    fn has_tried_no_plan(&self) -> bool {
+        self.exploration.as_ref().is_some_and(|exploration| exploration.tried == 0)
+    }
+
     /// Whether a signal ended the run.
     pub fn was_interrupted(&self) -> bool {
         self.has(ProblemKind::Interrupted)
@@ -369,6 +373,7 @@ impl Report {
         } else if !self.problems.is_empty()
             || self.count(Verdict::Inconclusive) > 0
             || self.count(Verdict::Passed) == 0
+            || self.has_tried_no_plan()
             || result == Some(Conformance::Incomplete)
         {
             Exit::NoJudgement

@@ -51,9 +51,9 @@ impl Server {
             Query::Recover { process, timeout } => {
                 self.reply(peer, system.recover(&process, timeout)).await;
             }
-            Query::Restart { process, replica, until, timeout } => {
-                self.reply(peer, system.restart(&process, replica.as_deref(), until, timeout))
-                    .await;
+            Query::Restart { process, replica, until, lease, timeout } => {
+                let restart = system.restart(&process, replica.as_deref(), until, lease, timeout);
+                self.reply(peer, Box::pin(restart)).await;
             }
             Query::Replicas { with_leases } => self.reply(peer, system.replicas(with_leases)).await,
             Query::Disrupt { process, replica, how } => {

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 
-use crate::format::system::{Disruption, HttpCall, LogLine, RestartUntil};
+use crate::format::system::{Disruption, HttpCall, LogLine, OldLease, RestartUntil};
 use crate::support::error::Error;
 use crate::support::json_lines::{Incoming, Outgoing};
 use crate::support::progress::Progress;
@@ -71,6 +71,9 @@ pub(crate) enum Query {
         #[serde(default)]
         replica: Option<String>,
         until: RestartUntil,
+        /// An older supervisor does not know this, and lets the Lease expire.
+        #[serde(default)]
+        lease: OldLease,
         timeout: Duration,
     },
     /// Lets a process or one replica exit, for as long as the connection stays open.

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::client::Supervisor;
 use super::rpc::{Connection, Excerpt, Query, Request, failure_log};
-use crate::format::system::{Disruption, HttpCall, HttpReply, LogLine, RestartUntil};
+use crate::format::system::{Disruption, HttpCall, HttpReply, LogLine, OldLease, RestartUntil};
 use crate::support::error::Error;
 use crate::support::progress::Progress;
 use crate::support::secrets;
@@ -168,10 +168,11 @@ impl SystemHandle {
         process: &str,
         replica: Option<&str>,
         until: RestartUntil,
+        lease: OldLease,
         timeout: Duration,
     ) -> Result<(), Error> {
         let (process, replica) = (process.to_owned(), replica.map(str::to_owned));
-        self.ask(Query::Restart { process, replica, until, timeout }).await
+        self.ask(Query::Restart { process, replica, until, lease, timeout }).await
     }
 
     /// Lets a process or one replica of it exit.

@@ -95,6 +95,26 @@ fn a_replica_is_chosen_by_its_lease_and_rules_tell_replicas_apart() {
 }
 
 #[test]
+#[ignore = "slow: deploys a replicated system"]
+fn a_kill_releases_the_lease_only_if_it_is_asked_to() {
+    let case = |name, releases| {
+        format!(
+            "{name}:
+  - absent: {{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {{namespace: reference-web-apps}}, spec: {{holderIdentity: ''}}}}
+    stays: true
+  - kill: {{verb: [create, patch], resource: configmaps, replica: leader, releaseLease: {releases}}}
+    as: killed
+  - create: SAMPLE
+  - request: {{caught: killed}}
+  - expect: READY
+"
+        )
+    };
+    let cases = case("failed-released", true) + &case("passed-expired", false);
+    run("web-apps-replicated", FIRST_LEADER, &cases).verdicts_as_named().says("no matching Lease");
+}
+
+#[test]
 #[ignore = "slow"]
 fn on_other_clusters_a_workload_is_stopped_whole_and_the_rest_is_skipped() {
     let cases = "

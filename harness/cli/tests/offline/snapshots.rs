@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::released::{assert_snapshot, mergeable_reports, released};
 use crate::support::{Outcome, Project};
 
-const HIDDEN_COMMANDS: [&str; 3] = ["job-worker", "sonobuoy-worker", "reference"];
+const HIDDEN_COMMANDS: [&str; 4] = ["job-worker", "explore-worker", "sonobuoy-worker", "reference"];
 
 /// The help shows the values of variables, so none is set.
 fn help(command: &[&str]) -> String {

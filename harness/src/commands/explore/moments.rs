@@ -1,6 +1,7 @@
 //! Finds the messages that every undisturbed run has, and a way to address each in a later run. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde_json::Value;
 
@@ -29,6 +30,28 @@ pub(super) struct Moment {
     pub skip: usize,
     /// Whether the system had written anything before.
     pub follows_write: bool,
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { role, fact, skip, .. } = self;
+        let mut call = role.call.clone();
+        call.namespace.clear();
+        call.name = call.name.replace(OWN, "$NAMESPACE");
+        let mut what = match &role.event {
+            Some(event) => {
+                format!("{event} of {}", format!("{} {}", call.resource, call.name).trim_end())
+            }
+            None => call.to_string(),
+        };
+        what.extend((*skip > 0).then(|| format!(" #{}", skip + 1)));
+        what.extend(fact.iter().map(|fact| {
+            let last = fact.rsplit_once(" != null && ").map_or(&**fact, |(_, last)| last);
+            let short = last.replace("object.?", "").replace(".?", ".");
+            format!(" with {}", short.replace(".orValue(null)", "").replace(".value()", ""))
+        }));
+        f.write_str(&what)
+    }
 }
 
 struct Message {

@@ -53,7 +53,9 @@ impl TrialPlan {
             (Verb::Create, ..) | (_, Some("DELETED"), Disturbance::Relist) => 0,
             (_, None, Disturbance::FailApplied) | (_, Some("ADDED"), Disturbance::Lag) => 1,
             (_, None, _) => 2,
-            (_, Some(_), _) => 3,
+            (_, Some(_), Disturbance::Lag) => 3,
+            // The lag from the same event may show that this is not needed.
+            (_, Some(_), _) => 4,
         };
         own + 2 * u8::from(*skip > 0)
     }
@@ -82,7 +84,9 @@ impl TrialPlan {
             Disturbance::Hold => ("hold", json!({"times": 1, "untilQuiet": rest})),
             Disturbance::Fail => ("fail", json!({"code": 500})),
             Disturbance::FailApplied => ("fail", json!({"code": 500, "applied": true})),
-            Disturbance::Kill(process) => ("kill", json!({"at": "reply", "process": process})),
+            Disturbance::Kill(process) => {
+                ("kill", json!({"at": "reply", "process": process, "releaseLease": true}))
+            }
             Disturbance::Lag => ("hold", json!({"at": "events", "times": 1, "untilQuiet": rest})),
             Disturbance::Relist => {
                 ("hold", json!({"at": "events", "times": 1, "untilQuiet": rest, "code": 410}))
@@ -101,22 +105,7 @@ impl TrialPlan {
 
 impl fmt::Display for TrialPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Moment { role, fact, skip, .. } = &self.moment;
-        let mut call = role.call.clone();
-        call.namespace.clear();
-        call.name = call.name.replace(OWN, "$NAMESPACE");
-        let mut what = match &role.event {
-            Some(event) => {
-                format!("{event} of {}", format!("{} {}", call.resource, call.name).trim_end())
-            }
-            None => call.to_string(),
-        };
-        what.extend((*skip > 0).then(|| format!(" #{}", skip + 1)));
-        what.extend(fact.iter().map(|fact| {
-            let last = fact.rsplit_once(" != null && ").map_or(&**fact, |(_, last)| last);
-            let short = last.replace("object.?", "").replace(".?", ".");
-            format!(" with {}", short.replace(".orValue(null)", "").replace(".value()", ""))
-        }));
+        let what = &self.moment;
         match &self.how {
             Disturbance::Hold => write!(f, "hold `{what}`"),
             Disturbance::Fail => write!(f, "fail `{what}`"),

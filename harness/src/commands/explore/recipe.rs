@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use humantime::format_duration;
 use serde_json::{Value, json};
 
 use super::plans::TrialPlan;
@@ -49,9 +51,21 @@ pub(super) struct Recipe<'a> {
     pub forbidden: Option<String>,
     /// If this is set, only that many of the case's steps run, and the end state is not checked.
     pub steps: Option<usize>,
+    /// A timeout in place of the case's own.
+    pub timeout: Option<Duration>,
 }
 
-impl Recipe<'_> {
+impl<'a> Recipe<'a> {
+    /// Makes the recipe of an undisturbed run.
+    pub fn plain(
+        case: &'a Row,
+        counts: &'a BTreeMap<KindInNamespace, usize>,
+        rest: Duration,
+    ) -> Self {
+        let rest = format_duration(rest).to_string();
+        Self { case, plan: None, rest, counts, forbidden: None, steps: None, timeout: None }
+    }
+
     pub fn case(&self) -> Result<Row, InputError> {
         self.case.variant(self.case.id.clone(), self.file(None)?)
     }
@@ -76,6 +90,9 @@ impl Recipe<'_> {
         let mut steps = Vec::from_iter(from.map(|_| quiet()));
         steps.extend(self.plan.map(|plan| new(plan.step(&self.rest))));
         let mut fields = vec![("alone", new(true.into()))];
+        fields.extend(
+            self.timeout.map(|it| ("timeout", new(format_duration(it).to_string().into()))),
+        );
         let list = |items| Node { at: at.clone(), content: Content::List(items) };
         if let Some(NamedTest { path, id, .. }) = self.case.named_test()? {
             steps.extend(self.case.steps_around()?.0.iter().map(|it| moved(it, from)));

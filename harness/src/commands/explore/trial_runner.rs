@@ -1,18 +1,19 @@
-//! Runs cases one after another, each on a freshly started system, and records what it did.
+//! Runs cases one after another, on one system, and records what it did.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::{equivalence, moments};
 use crate::api::{Request, Resource};
 use crate::engine::fault::Fault;
 use crate::engine::{Access, Connected, CreatedObjects, Runner};
 use crate::format::row::Row;
-use crate::format::system::RestartUntil;
+use crate::format::system::{OldLease, RestartUntil};
 use crate::plan::Planned;
 use crate::proxy::{Call, Exchange, Scope, Session, Verb};
-use crate::report::CaseReport;
+use crate::report::{CaseReport, Verdict};
 use crate::supervisor::cluster_lease::Turn;
 use crate::supervisor::system_handle::SystemHandle;
 use crate::support::error::{Doing, Error, InputError};
@@ -31,6 +32,16 @@ pub(super) struct TrialRunner<'a> {
     deployed: Option<Deployed>,
     /// Whether the system is known to do without watches.
     watchless: bool,
+    /// Whether the last trial has passed, so that the system is taken to be as good as a new one.
+    is_reusable: bool,
+}
+
+/// The state in which a trial finds the system.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    Restarted,
+    /// It is restarted only if the last trial did not pass.
+    AsLeft,
 }
 
 /// A deployed system, with the objects of its suite's setup.
@@ -65,11 +76,33 @@ pub(super) struct Trial {
     pub crashed: bool,
     /// How many objects there were in the end, if that was asked for.
     pub counts: BTreeMap<KindInNamespace, usize>,
+    /// See [`equivalence::hid_nothing`].
+    pub hid_nothing: bool,
+}
+
+impl Trial {
+    pub fn namespace(&self) -> &str {
+        self.report.namespace.as_deref().unwrap_or(moments::OWN)
+    }
+
+    pub fn time(&self) -> Duration {
+        Duration::from_secs_f64(self.report.seconds)
+    }
 }
 
 impl<'a> TrialRunner<'a> {
     pub(super) fn new(connected: &'a Connected<'a>, planned: &'a Planned) -> Self {
-        Self { connected, planned, deployed: None, watchless: false }
+        Self { connected, planned, deployed: None, watchless: false, is_reusable: false }
+    }
+
+    pub fn is_reusable(&self) -> bool {
+        self.is_reusable
+    }
+
+    /// Deploys the system, which the first trial would otherwise do.
+    pub async fn deploy(&mut self) -> Result<(), Error> {
+        let interrupt = &self.connected.session.recorder.interrupt;
+        interrupt.run_until_cancelled(self.set_up()).await.unwrap_or(Ok(()))
     }
 
     pub fn processes(&self) -> Vec<String> {
@@ -77,18 +110,19 @@ impl<'a> TrialRunner<'a> {
         system.map(|system| system.processes().to_vec()).unwrap_or_default()
     }
 
-    /// Runs a case once, after the restarted system has been quiet for `rest`. If it
+    /// Runs a case once, after the system has been quiet for `rest`. If it
     /// `is_undisturbed`, its traffic is kept and the objects that the system has made are counted.
     /// Gives `None` if the run is interrupted.
     pub async fn trial(
         &mut self,
         case: Row,
         rest: Duration,
+        begin: Start,
         is_undisturbed: bool,
     ) -> Result<Option<Trial>, Error> {
         let interrupt = &self.connected.session.recorder.interrupt;
         let Some(session) =
-            interrupt.run_until_cancelled(self.prepare(rest)).await.transpose()?.flatten()
+            interrupt.run_until_cancelled(self.prepare(rest, begin)).await.transpose()?.flatten()
         else {
             return Ok(None);
         };
@@ -128,11 +162,21 @@ impl<'a> TrialRunner<'a> {
             reached: 0,
             crashed,
             counts,
+            hid_nothing: false,
         };
+        self.is_reusable = trial.report.verdict == Verdict::Passed && !crashed;
         if let Some(context) = outcome.context {
             let traffic = context.traffic.get();
             trial.rule_fired =
                 traffic.is_some_and(|it| it.session.read(|it| it.catches().next().is_some()));
+            trial.hid_nothing = traffic.is_some_and(|it| {
+                it.session.read(|record| {
+                    let lag = record.catches().find_map(|it| Some((&it.message.call, it.end?.0)));
+                    lag.is_some_and(|(held, end)| {
+                        equivalence::hid_nothing(held, end, &record.traffic, rest)
+                    })
+                })
+            });
             trial.reached = context.reached.load(Ordering::Relaxed);
             trial.log = system
                 .log(context.log_start, false)
@@ -149,8 +193,8 @@ impl<'a> TrialRunner<'a> {
         }
     }
 
-    /// Restarts the system, waits until it is quiet, and gives the record of its traffic.
-    async fn prepare(&mut self, rest: Duration) -> Result<Option<Session>, Error> {
+    /// Restarts the system if need be, waits until it is quiet, and gives the record of its traffic.
+    async fn prepare(&mut self, rest: Duration, begin: Start) -> Result<Option<Session>, Error> {
         if self.deployed.is_none() {
             self.set_up().await?;
         }
@@ -163,8 +207,11 @@ impl<'a> TrialRunner<'a> {
         })?;
         let session = Session::open(socket, Scope { namespace: None, detail: true }).await?;
         // A system that was just deployed is restarted too, so that every run begins alike.
-        restart(system).await?;
-        if !self.watchless {
+        let restarts = begin == Start::Restarted || !self.is_reusable;
+        if restarts {
+            restart(system).await?;
+        }
+        if restarts && !self.watchless {
             let watches =
                 session.until(|it| it.traffic.iter().any(|it| it.message.call.verb == Verb::Watch));
             self.watchless = tokio::time::timeout(scaled(START), watches).await.is_err();
@@ -259,7 +306,9 @@ fn system_of(runner: &Runner) -> Result<&SystemHandle, Error> {
 
 async fn restart(system: &SystemHandle) -> Result<(), Error> {
     for process in system.processes() {
-        let restarted = system.restart(&process, None, RestartUntil::Proved, scaled(RESTART)).await;
+        let restarted = system
+            .restart(&process, None, RestartUntil::Proved, OldLease::Released, scaled(RESTART))
+            .await;
         restarted.map_err(|error| Error::Setup(error.to_string()))?;
     }
     Ok(())

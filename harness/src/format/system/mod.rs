@@ -21,7 +21,7 @@ pub(super) use edits::operations_schema;
 pub(crate) use http::{HttpCall, HttpReply, Method};
 pub(crate) use install::{Helm, InstallEntry, InstallSource};
 pub(crate) use manifests::{Manifest, objects, read_path};
-pub(crate) use runtime::{Disruption, LogLine, RestartUntil, StopSignal};
+pub(crate) use runtime::{Disruption, LogLine, OldLease, RestartUntil, StopSignal};
 
 use super::fields::{Form, fields, schema};
 use crate::expr::{Scope, template};

@@ -32,6 +32,14 @@ pub(crate) enum RestartUntil {
     PodReady,
 }
 
+/// Says what becomes of the Lease of a leader that is killed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum OldLease {
+    #[default]
+    Expires,
+    Released,
+}
+
 /// What a step does to a replica, until a later step or the end of the case undoes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Disruption {

@@ -9,6 +9,7 @@ use super::{Definition, Verb};
 use crate::format::fields::{Conflict, Field, Form, fields};
 use crate::format::reader::Reader;
 use crate::format::requirements::{RuleKind, Visit};
+use crate::format::system::OldLease;
 use crate::proxy::{Effect, Point};
 use crate::support::error::InputError;
 use crate::yaml::Period;
@@ -56,6 +57,11 @@ fields! {
 const FAIL_TIMES: Field<NonZeroUsize> =
     Field::new("times", "This many requests fail. The default is 1.");
 
+const RELEASE_LEASE: Field<bool> = Field::new(
+    "releaseLease",
+    "The killed leader's Lease is released, so that its successor need not wait for it to expire.",
+);
+
 const HOLD_FORM: Form = Form {
     groups: &[MessageFields::KEYS, TargetFields::KEYS, &[AT.key, SKIP.key], HoldFields::KEYS],
     conflicts: &[CODE_WITHOUT_END],
@@ -66,7 +72,8 @@ const FAIL_FORM: Form = Form::of(&[
     FailFields::KEYS,
     &[SKIP.key, FAIL_TIMES.key],
 ]);
-const KILL_FORM: Form = Form::of(&[MessageFields::KEYS, &[AT.key, SKIP.key], TargetFields::KEYS]);
+const KILL_FORM: Form =
+    Form::of(&[MessageFields::KEYS, &[AT.key, SKIP.key, RELEASE_LEASE.key], TargetFields::KEYS]);
 
 const CODE_WITHOUT_END: Conflict = Conflict {
     field: HoldFields::CODE.name(),
@@ -88,7 +95,7 @@ pub(crate) struct ProxyRule {
 /// Says how a hold ends by itself.
 pub(crate) enum End {
     /// It ends in a restart of this process or replica, which is what `kill` does.
-    Restart(Target),
+    Restart(Target, OldLease),
     /// It is released, with this error if there is one, once the system has rested that long.
     Quiet(Duration, Option<u16>),
 }
@@ -108,7 +115,7 @@ impl Definition for ProxyRule {
         step.refuse_after_steps()?;
         self.query.require(step);
         let requirements = &mut *step.requirements;
-        if let Some(End::Restart(killed)) = &self.end {
+        if let Some(End::Restart(killed, _)) = &self.end {
             requirements.use_proxy(step.at, killed.process.as_deref());
         }
         // One watch serves many namespaces, and all its events queue behind a held one.
@@ -165,12 +172,13 @@ fn kill(step: &Reader) -> Result<ProxyRule, InputError> {
     let killed = query.sender.clone().unwrap_or_default();
     // A process is killed at a message of any process, and a replica only at one of its own.
     query.sender.take_if(|_| !fields.has(TargetFields::REPLICA));
+    let lease = if fields.flag(RELEASE_LEASE)? { OldLease::Released } else { OldLease::Expires };
     Ok(ProxyRule {
         kind: RuleKind::Kill,
         times: Some(1),
         query,
         skip: fields.value(SKIP)?.unwrap_or(0),
         effect: Effect::Hold,
-        end: Some(End::Restart(killed)),
+        end: Some(End::Restart(killed, lease)),
     })
 }

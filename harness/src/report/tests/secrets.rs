@@ -20,6 +20,7 @@ fn a_value_that_is_learnt_late_is_hidden_in_every_field_with_text_from_outside()
             "seed": 1, "tried": 1, "notTried": 0, "left": 0, "secondsAPlan": 1,
             "findings": [{"id": "a", "symptom": "check", "plans": [text]}],
             "unconfirmed": [text],
+            "plans": [{"case": "a", "plan": text, "outcome": "not-judged", "reason": text}],
         });
         report["cases"] = json!([{
             "id": "a", "verdict": "failed", "seconds": 1, "repetition": 1,

@@ -1,6 +1,7 @@
 //! One deployment of a system, inside the supervisor.
 
 mod evidence;
+mod handover;
 mod redirect;
 mod replicas;
 mod stages;

@@ -9,7 +9,7 @@ use kube::api::ListParams;
 use tokio::time::Instant;
 
 use super::{Deployment, Found};
-use crate::format::system::{Disruption, HttpCall, HttpReply, RestartUntil};
+use crate::format::system::{Disruption, HttpCall, HttpReply, OldLease, RestartUntil};
 use crate::support::error::{Doing, Error};
 use crate::support::progress::Progress;
 use crate::system::kubelet::disruption::Disrupted;
@@ -127,18 +127,27 @@ impl Deployment {
         process: &str,
         replica: Option<&str>,
         until: RestartUntil,
+        lease: OldLease,
         timeout: Duration,
     ) -> Result<(), Error> {
         let deadline = Instant::now() + timeout;
         self.unless_it_dies(async {
             // The restart would hide a crash that has not been reported yet.
             self.death().await?.map_or(Ok(()), Err)?;
-            match self.find(process)? {
-                Found::Pods(pods) => pods.restart(replica, deadline).await?,
-                Found::Containers(kubelet) => kubelet.restart(process, replica)?,
-                Found::Host(host) => host.restart(),
-            }
-            self.come_back(process, until, deadline, timeout).await
+            let leaders = match lease {
+                OldLease::Expires => Vec::new(),
+                OldLease::Released => self.leaders(process, replica).await?,
+            };
+            let restart = async {
+                match self.find(process)? {
+                    Found::Pods(pods) => pods.restart(replica, deadline).await?,
+                    Found::Containers(kubelet) => kubelet.restart(process, replica)?,
+                    Found::Host(host) => host.restart(),
+                }
+                self.come_back(process, until, deadline, timeout).await
+            };
+            // A process may not be ready before it leads.
+            tokio::try_join!(restart, self.hand_over(&leaders)).map(drop)
         })
         .await
     }

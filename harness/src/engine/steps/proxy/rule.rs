@@ -41,7 +41,7 @@ pub(crate) async fn set_rule(
         over: end.is_some().then_some(over),
         longest: match &end {
             Some(End::Quiet(window, _)) => *window * Session::RESTLESS,
-            Some(End::Restart(_)) | None => frame.timeout,
+            Some(End::Restart(..)) | None => frame.timeout,
         },
     };
     let (owner, rule, frame, origin) =
@@ -79,12 +79,13 @@ async fn end_by_itself(
         return Err(Fault::vacuous("the steps ended first"));
     }
     let action = match end {
-        End::Restart(killed) => {
+        End::Restart(killed, lease) => {
             let killed = match sender {
                 Some(replica) => replica,
                 None => system::choose(context, &killed, frame, at).await?,
             };
-            system::restart_chosen(context, &killed, RestartUntil::Proved, frame, at).await?;
+            system::restart_chosen(context, &killed, RestartUntil::Proved, lease, frame, at)
+                .await?;
             Action::Drop
         }
         End::Quiet(window, code) => {

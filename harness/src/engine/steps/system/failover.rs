@@ -13,7 +13,7 @@ use crate::engine::context::{Context, Frame};
 use crate::engine::control;
 use crate::engine::fault::{Fault, Origin};
 use crate::engine::steps::span;
-use crate::format::system::{Disruption, RestartUntil, StopSignal};
+use crate::format::system::{Disruption, OldLease, RestartUntil, StopSignal};
 use crate::format::verbs::failover::{Failover, FailoverVerb};
 use crate::format::verbs::replicas::{ReplicaChoice, Target};
 use crate::format::verbs::restart::Restart;
@@ -177,7 +177,7 @@ pub(crate) async fn restart(
     origin: &Origin,
 ) -> Result<Value, Fault> {
     let chosen = choose(context, target, frame, &origin.at).await?;
-    restart_chosen(context, &chosen, *until, frame, &origin.at).await?;
+    restart_chosen(context, &chosen, *until, OldLease::Expires, frame, &origin.at).await?;
     Ok(chosen.replica.into())
 }
 
@@ -185,13 +185,14 @@ pub(crate) async fn restart_chosen(
     context: &Context,
     chosen: &Chosen,
     until: RestartUntil,
+    lease: OldLease,
     frame: &Frame,
     at: &Position,
 ) -> Result<(), Fault> {
     context.disruptions.require_in_service(Some(chosen), at)?;
     let _counters = Counters::read_last(context, chosen).await;
     let Chosen { process, replica } = chosen;
-    Ok(context.system()?.restart(process, replica.as_deref(), until, frame.timeout).await?)
+    Ok(context.system()?.restart(process, replica.as_deref(), until, lease, frame.timeout).await?)
 }
 
 /// Puts every replica back into service, so that cleanup and later cases have the system whole.

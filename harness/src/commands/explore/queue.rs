@@ -1,0 +1,117 @@
+//! Decides which plan is tried next. It does no I/O.
+
+use std::collections::HashMap;
+
+use sha2::{Digest, Sha256};
+
+use super::Search;
+use super::baseline::Baseline;
+use super::equivalence::{self, Passed};
+use super::plans::TrialPlan;
+use crate::report::Shard;
+use crate::report::exploration::{PlanOutcome, PlanReport};
+
+#[derive(Default)]
+pub(super) struct Queue {
+    entries: Vec<Entry>,
+    /// How many entries have been given out or passed over.
+    taken: usize,
+    skips_equivalents: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    /// The index of its case's baseline.
+    pub case: usize,
+    pub plan: TrialPlan,
+    pub report: PlanReport,
+    /// See [`equivalence::hid_nothing`].
+    pub hid_nothing: bool,
+}
+
+impl Queue {
+    /// Orders the plans, the likeliest first. Those that are `known` keep their outcome.
+    pub fn new(
+        baselines: &[Baseline],
+        search: &Search,
+        shard: Option<&Shard>,
+        known: &[PlanReport],
+    ) -> Self {
+        let mut entries = Vec::new();
+        for (index, Baseline { case, plans, .. }) in baselines.iter().enumerate() {
+            let mut namesakes = HashMap::<String, usize>::new();
+            for plan in plans {
+                let earlier = namesakes.entry(plan.to_string()).or_default();
+                *earlier += 1;
+                let name =
+                    if *earlier > 1 { format!("{plan} ({earlier})") } else { plan.to_string() };
+                let is_selected = search.only.iter().any(|text| name.contains(text));
+                let outcome = match shard {
+                    _ if !is_selected && !search.only.is_empty() => PlanOutcome::NotSelected,
+                    Some(shard) if !belongs_to(shard, &case.id, plan) => PlanOutcome::OtherShard,
+                    _ => PlanOutcome::Left,
+                };
+                let report = match known.iter().find(|it| it.case == case.id && it.plan == name) {
+                    Some(it) if it.outcome.is_tried() || !search.thorough => it.clone(),
+                    _ => PlanReport {
+                        case: case.id.clone(),
+                        plan: name,
+                        outcome,
+                        reason: None,
+                        seconds: None,
+                    },
+                };
+                entries.push(Entry { case: index, plan: plan.clone(), report, hid_nothing: false });
+            }
+        }
+        fastrand::Rng::with_seed(search.seed).shuffle(&mut entries);
+        entries.sort_by_key(|entry| entry.plan.rank());
+        Self { entries, taken: 0, skips_equivalents: !search.thorough }
+    }
+
+    /// Gives out the next plan that is worth trying, with its place in the queue.
+    pub fn next(&mut self) -> Option<(usize, Entry)> {
+        loop {
+            let place = self.taken;
+            let entry = self.entries.get(place)?;
+            self.taken += 1;
+            if entry.report.outcome != PlanOutcome::Left {
+                continue;
+            }
+            let Some(other) = self.stand_in(entry) else { return Some((place, entry.clone())) };
+            let report = &mut self.entries[place].report;
+            (report.outcome, report.reason) = (PlanOutcome::Equivalent, Some(other));
+        }
+    }
+
+    fn stand_in(&self, entry: &Entry) -> Option<String> {
+        let passed = self.entries.iter().filter(|it| {
+            self.skips_equivalents
+                && it.case == entry.case
+                && it.report.outcome == PlanOutcome::Passed
+        });
+        let passed = passed.map(|it| Passed { plan: &it.plan, hid_nothing: it.hid_nothing });
+        let other = equivalence::stand_in(&entry.plan, &Vec::from_iter(passed))?;
+        Some(format!("it can show no more than to {other}"))
+    }
+
+    pub fn put_back(&mut self, place: usize, entry: Entry) {
+        self.entries[place] = entry;
+    }
+
+    /// Returns how many plans have yet to start.
+    pub fn waiting(&self) -> usize {
+        self.reports().skip(self.taken).filter(|it| it.outcome == PlanOutcome::Left).count()
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = &PlanReport> {
+        self.entries.iter().map(|entry| &entry.report)
+    }
+}
+
+/// Each shard learns by itself, so no order or count is the same in all. The plans of one moment
+/// stay together, since one of them may stand for another.
+fn belongs_to(shard: &Shard, case: &str, plan: &TrialPlan) -> bool {
+    let digest = Sha256::digest(format!("{case} {}", plan.moment));
+    usize::from(u16::from_be_bytes([digest[0], digest[1]])) % shard.of + 1 == shard.part
+}
