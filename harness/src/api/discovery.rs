@@ -101,7 +101,11 @@ impl DocumentCache<Schemas> {
     ) -> Result<Option<Arc<Schemas>>, ApiError> {
         let has_kind = |it: &Schemas| it.of_kind(&resource.api_version, &resource.kind).is_some();
         let path = format!("/openapi/v3{}", root(&resource.api_version));
-        match self.get(api, &path, has_kind).await {
+        let mut found = self.get(api, &path, has_kind).await;
+        if found.is_err() && !api.has_openapi_v3().await {
+            found = self.get(api, "/openapi/v2", has_kind).await;
+        }
+        match found {
             Err(error) if matches!(error.code(), Some(404 | 503)) => Ok(None),
             schemas => Ok(Some(schemas?).filter(|it| has_kind(it))),
         }
@@ -109,6 +113,11 @@ impl DocumentCache<Schemas> {
 }
 
 impl Api {
+    /// Kubernetes publishes OpenAPI v3 from 1.24 on.
+    pub async fn has_openapi_v3(&self) -> bool {
+        !self.send(&Request::get("/openapi/v3")).await.is_err_and(|it| it.code() == Some(404))
+    }
+
     /// Finds a kind, in the cache if it is there.
     pub async fn resource(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, ApiError> {
         let has_kind = |all: &[APIResource]| without_subresources(all).any(|it| it.kind == kind);

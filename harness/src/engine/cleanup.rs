@@ -181,6 +181,14 @@ impl CreatedObjects {
         })
     }
 
+    /// Returns a second list of the same objects, for another try at deleting them.
+    pub fn copy(&self) -> Arc<Self> {
+        let copy = Self::new(self.namespace.clone());
+        locked(&copy.created).clone_from(&locked(&self.created));
+        copy.needs_sweep();
+        copy
+    }
+
     /// Sends a write. If it creates an object and `stores` is set, which it is not for a dry run,
     /// the object is noted for cleanup. Both happen even if the caller stops waiting.
     pub async fn send(

@@ -19,6 +19,7 @@ use crate::report::{CaseReport, ClusterReport, Kept, Simulated, Verdict};
 use crate::supervisor::cluster_lease::ClusterLease;
 use crate::supervisor::system_handle::{DeployFailure, SystemHandle};
 use crate::support::error::{Doing, Error, suggest};
+use crate::support::minor_version::{UNKNOWN_VERSION, minor_version};
 use crate::system::request::ObserveOnly;
 
 /// A session that has reached its cluster.
@@ -147,8 +148,9 @@ impl<'a> Connected<'a> {
         }
         cluster.api().forget_resources().await;
         let (run, tools) = (recorder.run_id(), self.tools.clone());
+        let version = minor_version(&self.server_version).unwrap_or(UNKNOWN_VERSION);
         let mut environment =
-            Environment::new(cluster, system, access.write_guard, options, &run, tools);
+            Environment::new(cluster, version, system, access.write_guard, options, &run, tools);
         environment.baseline = self.baseline.clone();
         Ok(Some(Runner {
             cluster: cluster.clone(),

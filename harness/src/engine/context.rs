@@ -65,6 +65,8 @@ pub(crate) struct Context {
     pub secrets: OnceLock<Arc<super::secret_watch::SecretWatch>>,
     /// The UIDs that the case has deleted.
     pub deleted: Mutex<Arc<HashSet<String>>>,
+    /// The writes of the case that were stored, in order.
+    pub writes: Mutex<Vec<OwnWrite>>,
     pub leftovers: Arc<Leftovers>,
     pub rewrites: Rewrites,
     pub remarks: Remarks,
@@ -76,6 +78,20 @@ pub(crate) struct Context {
     pub monitors: mpsc::UnboundedSender<RunningMonitor>,
     adds_kinds: bool,
     sources: Mutex<BTreeMap<Collection, Arc<Watch>>>,
+}
+
+/// A write that a step has made to an object.
+#[derive(Clone)]
+pub(crate) struct OwnWrite {
+    /// The index among the case file's own steps.
+    pub step: usize,
+    pub resource: Arc<Resource>,
+    /// It is empty for a cluster-wide kind.
+    pub namespace: String,
+    pub name: String,
+    /// Whether it has set or removed what a user asks for. A status does not, nor does a deletion
+    /// that waits for finalizers.
+    pub sets_spec: bool,
 }
 
 struct Watch {
@@ -158,6 +174,7 @@ impl Context {
             traffic: OnceLock::new(),
             secrets: OnceLock::new(),
             deleted: Mutex::default(),
+            writes: Mutex::default(),
             leftovers: Arc::new(leftovers),
             rewrites: Rewrites::default(),
             remarks: Remarks::default(),

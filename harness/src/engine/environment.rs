@@ -19,6 +19,7 @@ use crate::matching::Schemas;
 use crate::supervisor::cluster_lease::ClusterLease;
 use crate::supervisor::system_handle::SystemHandle;
 use crate::support::backoff::Backoff;
+use crate::support::minor_version::MinorVersion;
 use crate::support::timeouts::scaled;
 
 /// A CRD's schema is published a moment after its kind is served.
@@ -32,6 +33,7 @@ const MOST_COMMANDS: usize = 64;
 pub(crate) struct Environment {
     pub api: Api,
     pub cluster: ClusterInfo,
+    pub version: MinorVersion,
     pub system: Option<Arc<SystemHandle>>,
     /// Set while we certify on a cluster that is not ours.
     pub write_guard: Option<Arc<WriteGuard>>,
@@ -60,6 +62,7 @@ pub(crate) struct Environment {
 impl Environment {
     pub fn new(
         cluster: &ClusterLease,
+        version: MinorVersion,
         system: Option<Arc<SystemHandle>>,
         write_guard: Option<Arc<WriteGuard>>,
         options: &RunOptions,
@@ -71,6 +74,7 @@ impl Environment {
             write_guard,
             api: api.clone(),
             cluster: cluster.clone(),
+            version,
             system,
             history: History::new(api.clone(), cluster.traits()),
             options: options.clone(),

@@ -39,6 +39,7 @@ pub(crate) mod write_guard;
 
 pub(crate) use cleanup::{CreatedObjects, holder};
 pub(crate) use connected::{Access, Connected};
+pub(crate) use context::OwnWrite;
 pub use options::RunOptions;
 pub(crate) use recorder::{Recorder, Reporting};
 pub(crate) use runner::Runner;

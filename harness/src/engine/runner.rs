@@ -247,16 +247,24 @@ impl Runner {
 
     /// Deletes what a row has created, unless its settings say otherwise.
     pub async fn clear(&self, case: &Row, created_objects: &CreatedObjects) {
+        for cause in self.try_clear(case, created_objects).await {
+            let id = &case.id;
+            self.recorder
+                .problem(Problem::new(ProblemKind::Cleanup, format_args!("{id}: {cause}")));
+        }
+    }
+
+    /// Like [`Self::clear`], but returns what keeps each object that remains, and reports nothing.
+    pub async fn try_clear(&self, case: &Row, created_objects: &CreatedObjects) -> Vec<String> {
         // A setup has new objects if it has run again after an upgrade.
         let latest = locked(&self.environment.running_suite.setup).take_if(|_| case.is_setup);
         let created_objects = latest.as_ref().map_or(created_objects, |(_, objects)| objects);
         match case.settings.cleanup {
-            Cleanup::Never => return,
-            Cleanup::OnLastingClusters if self.environment.is_throwaway() => return,
+            Cleanup::Never => return Vec::new(),
+            Cleanup::OnLastingClusters if self.environment.is_throwaway() => return Vec::new(),
             Cleanup::OnLastingClusters | Cleanup::WithoutAwaitingNamespace | Cleanup::Always => {}
         }
         let awaits_namespace = case.settings.cleanup != Cleanup::WithoutAwaitingNamespace;
-        let id = &case.id;
         let pointless = async {
             // A dead system lifts no finalizer, and there is no need to wait on a cluster that is about to go.
             match self.environment.is_throwaway() {
@@ -266,10 +274,8 @@ impl Runner {
         };
         tokio::select! {
             biased;
-            () = pointless => {}
-            blocked = created_objects.clear(&self.environment, awaits_namespace) => for cause in blocked {
-                self.recorder.problem(Problem::new(ProblemKind::Cleanup, format_args!("{id}: {cause}")));
-            },
+            () = pointless => Vec::new(),
+            blocked = created_objects.clear(&self.environment, awaits_namespace) => blocked,
         }
     }
 }

@@ -1,21 +1,25 @@
-//! The parts of the API server's OpenAPI v3 documents that Seaworthy reads.
+//! The parts of the API server's OpenAPI documents that Seaworthy reads.
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-/// The OpenAPI v3 document of one group and version.
+/// The OpenAPI v3 document of one group and version, or the v2 document of all.
 #[derive(Debug, Default, Deserialize)]
 #[serde(from = "Document")]
 pub(crate) struct Schemas(HashMap<String, Schema>);
 
 #[derive(Deserialize)]
 struct Document {
+    #[serde(default)]
     components: Components,
+    /// This is where v2 has the schemas.
+    #[serde(default)]
+    definitions: HashMap<String, Schema>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Components {
     schemas: HashMap<String, Schema>,
 }
@@ -23,6 +27,7 @@ struct Components {
 impl From<Document> for Schemas {
     fn from(document: Document) -> Self {
         let mut schemas = document.components.schemas;
+        schemas.extend(document.definitions);
         for (name, schema) in &mut schemas {
             super::built_in::annotate(name, schema);
             // A CRD from before structural schemas is published with no fields, and keeps them all.

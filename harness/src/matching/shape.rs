@@ -56,6 +56,26 @@ impl<'a> Shape<'a> {
         self.resolved().is_some_and(|schema| schema.properties.contains_key(name))
     }
 
+    /// Returns the path of a field of `value` that the server would drop as unknown.
+    pub fn unknown_field(self, value: &Value) -> Option<String> {
+        let schema = self.resolved()?;
+        let is_closed = !(schema.properties.is_empty() || schema.open || schema.embedded);
+        match value {
+            Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+                Some(format!("[{index}]{}", self.item().unknown_field(item)?))
+            }),
+            Value::Object(fields) => {
+                fields.iter().find_map(|(name, inner)| match self.field(name) {
+                    field if field.is_known() => {
+                        Some(format!(".{name}{}", field.unknown_field(inner)?))
+                    }
+                    _ => is_closed.then(|| format!(".{name}")),
+                })
+            }
+            _ => None,
+        }
+    }
+
     pub fn is_built_in(self) -> bool {
         self.resolved().is_some_and(|schema| schema.built_in)
     }

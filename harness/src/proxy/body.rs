@@ -12,6 +12,9 @@ use crate::matching::Path;
 const SHOWN: [&str; 7] =
     ["name", "generateName", "namespace", "uid", "resourceVersion", "labels", "finalizers"];
 
+/// The annotation in which client-go used to keep a leader's lock, on a ConfigMap or on Endpoints.
+pub(crate) const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
+
 /// The part of an object that can be read without knowing its kind.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -53,7 +56,17 @@ impl Message {
             serde_json::to_value(outline).ok()
         });
         let object = object.unwrap_or(Value::Null);
-        Self { call, event, object, cut, sender: Default::default() }
+        Self { call, event, object, cut, sender: Default::default(), may_be_stale: false }
+    }
+
+    /// The revision of an event's object, or the one that a write is based on.
+    pub(crate) fn revision(&self) -> Option<u64> {
+        self.object["metadata"]["resourceVersion"].as_str()?.parse().ok()
+    }
+
+    /// Like [`Call::is_housekeeping`], and true also for an older kind of leader lock.
+    pub(crate) fn is_housekeeping(&self) -> bool {
+        self.call.is_housekeeping() || !self.object["metadata"]["annotations"][LEADER].is_null()
     }
 
     /// If one of these paths was left out of `object`, and so would seem absent though it may have

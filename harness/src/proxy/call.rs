@@ -136,6 +136,18 @@ impl Selector {
     /// As a group it matches any. As a resource it matches any call that is not housekeeping.
     pub(crate) const ANY: &str = "*";
 
+    /// Selects every call with this verb that is not housekeeping.
+    pub(crate) fn all_of(verb: Verb) -> Self {
+        Self {
+            verbs: vec![verb],
+            group: Self::ANY.to_owned(),
+            resource: Self::ANY.to_owned(),
+            subresource: None,
+            namespace: None,
+            name: None,
+        }
+    }
+
     pub(crate) fn selects(&self, call: &Call) -> bool {
         let allows = |wanted: &Option<String>, found| wanted.as_ref().is_none_or(|w| w == found);
         (self.verbs.is_empty() || self.verbs.contains(&call.verb))

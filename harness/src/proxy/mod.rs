@@ -15,6 +15,7 @@ mod rule;
 mod session;
 mod sessions;
 mod shared;
+mod stale_list;
 mod status;
 mod streaming_list;
 mod upstream;
@@ -37,6 +38,7 @@ use tokio::{
 
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
+pub(crate) use body::LEADER;
 pub(crate) use call::{Call, Selector, Verb};
 pub(crate) use entrance::{Entrance, Link};
 pub(crate) use identity::Identity;

@@ -12,7 +12,7 @@ use super::leases::LeaseWrites;
 use super::sessions::Sessions;
 use super::status::Refusal;
 use super::upstream::{Upstream, read_whole};
-use super::{Action, Call, Link, Message, Point, Verb, streaming_list, watch};
+use super::{Action, Call, Link, Message, Point, Verb, stale_list, streaming_list, watch};
 
 use crate::support::error::{Doing, Error};
 
@@ -79,7 +79,9 @@ impl Relay {
             head.headers.remove(header::ACCEPT_ENCODING);
         }
 
-        let message = Message { sender: sender.clone(), ..Message::new(&call, None, &bytes) };
+        let may_be_stale = call.verb == Verb::List && stale_list::is_allowed(&head.uri);
+        let message =
+            Message { sender: sender.clone(), may_be_stale, ..Message::new(&call, None, &bytes) };
         let id = self.sessions.seen(&message);
         let mut entry = Entry { sessions: &self.sessions, id, message, code: None, created: None };
         let response = self.exchange(&mut entry, Request::from_parts(head, body)).await?;
@@ -93,9 +95,13 @@ impl Relay {
     async fn exchange(
         &self,
         entry: &mut Entry<'_>,
-        request: Request<Body>,
+        mut request: Request<Body>,
     ) -> Result<Response<Body>, BoxError> {
-        if let Some(answer) = self.intervene(&entry.message, Point::Request, None).await? {
+        let action = self.sessions.intercept(&entry.message, Point::Request, None).await;
+        if let Action::ListAt(revision) = action {
+            *request.uri_mut() = stale_list::at(request.uri(), revision)?;
+        }
+        if let Some(answer) = own_answer(action, &entry.message)? {
             return Ok(answer);
         }
         let mut response = match &self.lister {
@@ -120,28 +126,24 @@ impl Relay {
             response = whole.map(Full::new).map(boxed);
         }
         let code = Some(response.status().as_u16());
-        Ok(self.intervene(&entry.message, Point::Reply, code).await?.unwrap_or(response))
-    }
-
-    /// The answer that a case gives in the server's place, if any.
-    async fn intervene(
-        &self,
-        message: &Message,
-        at: Point,
-        code: Option<u16>,
-    ) -> Result<Option<Response<Body>>, BoxError> {
-        match self.sessions.intercept(message, at, code).await {
-            Action::Pass => Ok(None),
-            Action::Refuse { code, retry_after } => {
-                let refusal = Refusal::injected(code, message.call.verb);
-                Ok(Some(refusal.response(retry_after).map(boxed)))
-            }
-            Action::Drop => Err(format!("a case dropped {message}").into()),
-        }
+        let action = self.sessions.intercept(&entry.message, Point::Reply, code).await;
+        Ok(own_answer(action, &entry.message)?.unwrap_or(response))
     }
 
     pub(super) async fn forward(&self, request: Request<Body>) -> Result<Response<Body>, BoxError> {
         self.upstream.forward(request).await
+    }
+}
+
+/// The answer that a case gives in the server's place, if any.
+fn own_answer(action: Action, message: &Message) -> Result<Option<Response<Body>>, BoxError> {
+    match action {
+        Action::Pass | Action::ListAt(_) => Ok(None),
+        Action::Refuse { code, retry_after } => {
+            let refusal = Refusal::injected(code, message.call.verb);
+            Ok(Some(refusal.response(retry_after).map(boxed)))
+        }
+        Action::Drop => Err(format!("a case dropped {message}").into()),
     }
 }
 

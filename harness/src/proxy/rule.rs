@@ -24,6 +24,8 @@ pub(crate) enum Effect {
     Hold,
     /// Answers with an error. At a reply, this applies only if the server did what was asked.
     Refuse { code: u16, retry_after: Option<u32> },
+    /// Answers a list with the objects as they were at this revision.
+    ListAt(u64),
 }
 
 /// A rule that has been set, and what it has caught.
@@ -62,6 +64,7 @@ impl fmt::Display for Catch {
             Some((_, Action::Pass)) => f.write_str("and released"),
             Some((_, Action::Refuse { code, .. })) => write!(f, "failed with {code}"),
             Some((_, Action::Drop)) => f.write_str("and dropped as the process was killed"),
+            Some((_, Action::ListAt(revision))) => write!(f, "answered as of revision {revision}"),
         }
     }
 }
@@ -89,6 +92,7 @@ impl Armed {
         let Rule { at, effect, .. } = self.rule;
         let action = match effect {
             Effect::Hold => None,
+            Effect::ListAt(revision) => Some(Action::ListAt(revision)),
             Effect::Refuse { code, retry_after } => Some(Action::Refuse { code, retry_after }),
         };
         let since = SystemTime::now();

@@ -53,6 +53,13 @@ pub(crate) struct Record {
     stopped: bool,
 }
 
+impl Exchange {
+    /// Whether it is a write other than housekeeping.
+    pub(crate) fn is_write(&self) -> bool {
+        self.message.call.verb.writes() && !self.message.is_housekeeping()
+    }
+}
+
 impl fmt::Display for Exchange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.code {
@@ -70,6 +77,16 @@ impl Record {
 
     pub(crate) fn catches(&self) -> impl Iterator<Item = &Catch> {
         self.rules.iter().flat_map(|rule| &rule.caught)
+    }
+
+    /// Counts the rules that have caught something.
+    pub(crate) fn rules_fired(&self) -> usize {
+        self.rules.iter().filter(|rule| !rule.caught.is_empty()).count()
+    }
+
+    /// The system's writes, whatever became of them, without its housekeeping.
+    pub(crate) fn writes(&self) -> impl DoubleEndedIterator<Item = &Exchange> {
+        self.traffic.iter().filter(|it| it.is_write())
     }
 
     fn take(&mut self, notice: Notice) -> Option<Command> {

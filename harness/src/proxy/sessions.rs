@@ -104,7 +104,8 @@ impl Sessions {
                 let object = if scope.detail { message.object.clone() } else { Value::Null };
                 let (call, event) = (message.call.clone(), message.event.clone());
                 let (cut, sender) = (message.cut, message.sender.clone());
-                let message = Message { call, event, object, cut, sender };
+                let may_be_stale = message.may_be_stale;
+                let message = Message { call, event, object, cut, sender, may_be_stale };
                 peer.notify(Notice::Seen { id, message });
             }
         }

@@ -77,7 +77,7 @@ pub(super) async fn serve(
     Ok(watched.map(|rest| boxed(StreamBody::new(first.chain(BodyStream::new(rest))))))
 }
 
-fn pairs(uri: &http::Uri) -> form_urlencoded::Parse<'_> {
+pub(super) fn pairs(uri: &http::Uri) -> form_urlencoded::Parse<'_> {
     form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
 }
 

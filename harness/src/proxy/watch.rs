@@ -60,7 +60,7 @@ impl Watch {
         let sender = self.sender.clone();
         let message = Message { sender, ..Message::new(&self.call, Some(kind), &object) };
         match self.sessions.intercept(&message, Point::Events, None).await {
-            Action::Pass => {
+            Action::Pass | Action::ListAt(_) => {
                 self.sessions.seen(&message);
                 Ok(Some(frame))
             }

@@ -43,6 +43,9 @@ pub(crate) struct Message {
     /// Who made the request, or has the watch. The proxy of an earlier release does not say.
     #[serde(default)]
     pub(crate) sender: Sender,
+    /// Whether it is a list that may be answered from a cache which is behind.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) may_be_stale: bool,
 }
 
 /// One replica of one of the system's processes.
@@ -77,6 +80,8 @@ pub(crate) enum Action {
     },
     /// The connection breaks.
     Drop,
+    /// A list is answered as it would have been at this revision.
+    ListAt(u64),
 }
 
 /// Which traffic a session is told of.

@@ -97,6 +97,10 @@ impl SystemHandle {
         })
     }
 
+    pub fn require_stale_lists(&self) -> Result<(), Error> {
+        Self::require(self.summary.serves_stale_lists, "`staleRestart`")
+    }
+
     /// The names of its processes and workloads, as `restart`, `logs` and `metrics` take them.
     pub fn processes(&self) -> Vec<String> {
         locked(&self.processes).clone()

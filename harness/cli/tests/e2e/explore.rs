@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Project, in_checkout, shared};
+use crate::support::{Outcome, Project, in_checkout, kubectl_path, shared};
 
 const LIST: &str = "image-list/one-list.case.yaml";
 
@@ -161,4 +161,21 @@ fn the_pods_of_a_job_share_the_plans_and_their_logs_merge_into_one_finding() {
     let [finding] = search["findings"].as_array().unwrap().as_slice() else { panic!("{whole}") };
     assert_eq!(finding["plans"].as_array().unwrap().len(), plans(&whole, "failed").len());
     assert_eq!((&search["tried"], &search["left"], whole.cases().len()), (&json!(4), &json!(0), 2));
+}
+
+#[test]
+#[ignore = "slow: waits for blocked cleanups"]
+fn a_finalizer_that_only_a_restart_lifts_does_not_end_the_search_and_is_no_pass() {
+    let script = "k='./kubectl --cache-dir=cache'; held='get configmaps -A --selector=held'
+$k $held -o yaml | sed '/finalizers:/,+1d' | $k replace -f -; exec $k $held --watch";
+    let system =
+        json!({"name": "s", "processes": [{"name": "p", "command": ["sh", "-c", script]}]});
+    let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {held: a}, finalizers: [example.com/a]}}";
+    let project = (Project::new().file("system.yaml", system.to_string()))
+        .file("s/a.case.yaml", format!("steps: [create: {map}, expect: {map}]"));
+    std::os::unix::fs::symlink(kubectl_path(), project.path("kubectl")).unwrap();
+    let flags = ["s", "--system=system.yaml", "--cleanup-timeout=5s", "--only=lag from `ADDED"];
+    let search = project.reported("explore", &flags);
+    search.exits(3).says("held by the finalizer example.com/a, until the system was restarted");
+    assert_eq!(plans(&search, "not-judged")[0]["reason"], "its cleanup was blocked");
 }

@@ -59,7 +59,9 @@ pub async fn fetch(
     packages.extend(versions.iter().map(|version| version.server()));
     if kind {
         packages.push(Tool::Kind.package());
-        packages.extend(versions.iter().flat_map(|version| [version.node(), version.client()]));
+        for version in versions {
+            packages.extend(super::agents(version)?);
+        }
     }
     let sources = Sources::from_env(None)?;
     sources.cached(&packages, progress).await?;

@@ -26,6 +26,8 @@ use pins::{KubernetesVersion, Package};
 enum BinariesError {
     #[error("no binaries are pinned for Kubernetes `{0}`; choose from {all}", all = pins::minors().join(", "))]
     Version(String),
+    #[error("only the control plane is pinned for Kubernetes {0}, and not the programs of a node")]
+    OnlyLocal(&'static str),
     #[error("SEAWORTHY_BINARIES names {}, which is not a directory", .0.display())]
     Setting(PathBuf),
     #[error("SEAWORTHY_MIRROR must be an http or https address")]
@@ -51,9 +53,10 @@ enum BinariesError {
 impl From<BinariesError> for Error {
     fn from(error: BinariesError) -> Self {
         match error {
-            BinariesError::Version(_) | BinariesError::Setting(_) | BinariesError::Mirror => {
-                InputError::new(error).into()
-            }
+            BinariesError::Version(_)
+            | BinariesError::OnlyLocal(_)
+            | BinariesError::Setting(_)
+            | BinariesError::Mirror => InputError::new(error).into(),
             _ => Self::Setup(error.to_string()),
         }
     }
@@ -96,7 +99,7 @@ impl Tool {
 
     fn package(self) -> Package {
         match self {
-            Self::Kubectl => KubernetesVersion::DEFAULT.client(),
+            Self::Kubectl => KubernetesVersion::DEFAULT.agents().expect("the default has them")[0],
             Self::Helm => pins::HELM,
             Self::Kustomize => pins::KUSTOMIZE,
             Self::Kind => pins::KIND,
@@ -133,9 +136,8 @@ pub(crate) async fn node(
     kubernetes: Option<&str>,
     progress: &Progress,
 ) -> Result<NodePrograms, Error> {
-    let version = version(kubernetes)?;
-    let packages = [version.node(), version.client()];
-    let [kubeadm, kubelet, kube_proxy, kubectl] =
+    let packages = agents(version(kubernetes)?)?;
+    let [kubectl, kubeadm, kubelet, kube_proxy] =
         Sources::from_env(kubernetes)?.get(&packages, progress).await?;
     Ok(NodePrograms { kubeadm, kubelet, kube_proxy, kubectl })
 }
@@ -166,6 +168,10 @@ pub(crate) fn find(tool: Tool) -> Option<PathBuf> {
 /// The pinned patch release of a minor version, such as `1.34.3`.
 pub(crate) fn release(kubernetes: Option<&str>) -> Result<&'static str, Error> {
     Ok(version(kubernetes)?.full())
+}
+
+fn agents(version: KubernetesVersion) -> Result<[Package; 2], BinariesError> {
+    version.agents().ok_or(BinariesError::OnlyLocal(version.full()))
 }
 
 fn version(kubernetes: Option<&str>) -> Result<KubernetesVersion, BinariesError> {

@@ -18,14 +18,14 @@ impl Package {
     }
 }
 
-/// The three packages of one Kubernetes release.
+/// The packages of one Kubernetes release.
 struct Release {
     minor: &'static str,
     full: &'static str,
     /// Each package is given by its file name and its SHA-256.
     server: (&'static str, &'static str),
-    client: (&'static str, &'static str),
-    node: (&'static str, &'static str),
+    /// The packages `client` and `node`. An older release has none, and serves only on `local`.
+    agents: Option<[(&'static str, &'static str); 2]>,
 }
 
 macro_rules! release {
@@ -34,8 +34,18 @@ macro_rules! release {
             minor: $minor,
             full: concat!($minor, ".", $patch),
             server: (release!(@file "server", $minor, $patch, $build), $server),
-            client: (release!(@file "client", $minor, $patch, $build), $client),
-            node: (release!(@file "node", $minor, $patch, $build), $node),
+            agents: Some([
+                (release!(@file "client", $minor, $patch, $build), $client),
+                (release!(@file "node", $minor, $patch, $build), $node),
+            ]),
+        }
+    };
+    ($minor:literal, $patch:literal, $end:literal, server: $server:literal $(,)?) => {
+        Release {
+            minor: $minor,
+            full: concat!($minor, ".", $patch),
+            server: (concat!("kubernetes-server-", $minor, ".", $patch, "-", $end), $server),
+            agents: None,
         }
     };
     (@file $part:literal, $minor:literal, $patch:literal, $build:literal) => {
@@ -44,7 +54,7 @@ macro_rules! release {
 }
 
 /// The pinned releases, newest first. The first is the default.
-static RELEASES: [Release; 5] = [
+static RELEASES: [Release; 11] = [
     release!("1.34", 3, "h6950dcc_0",
         server: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
         client: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
@@ -69,6 +79,24 @@ static RELEASES: [Release; 5] = [
         server: "f56586392571c56af013cdf364167ae8dc7d7ab93acc06bab90d5133f62a60f6",
         client: "88b0ac855600f255ae60a4c58a11ceee2258e520e3f9d2a90dead86ffe89f1a5",
         node: "f68ae0e802d5db2bdbdb46b512a7b64fcf3eac339c10330ce77e48ec2581595e",
+    ),
+    release!("1.29", 4, "hca7a7c1_0.conda",
+        server: "5faca8d0481bde579f00d1fda0b4a97e0b33f36526a9ea1188a75a0fbfe381d3",
+    ),
+    release!("1.25", 3, "h449c3f6_0.conda",
+        server: "3b8410040ff355d871ce90bcbccc6fba8482d097411da99a73d7bfb7e13bf264",
+    ),
+    release!("1.24", 3, "h889fc20_0.tar.bz2",
+        server: "f4cdd0e63210d630d5d5e1591039154c4f178c6543edb4d14e904298e3a6294d",
+    ),
+    release!("1.23", 6, "h77c71de_0.tar.bz2",
+        server: "deaecd2b04e94991ce6a327d77f3de584e75df4266534a2714321ca26c3575aa",
+    ),
+    release!("1.22", 4, "h77c71de_0.tar.bz2",
+        server: "175d8d6309feb42d893defe95e38565c60719b857cf199026708d6910f9f423a",
+    ),
+    release!("1.21", 2, "h77c71de_0.tar.bz2",
+        server: "2fa5773051e42b38df8ef9a20485ebbe5920e1ce3789e38568b7121766a13005",
     ),
 ];
 
@@ -130,12 +158,10 @@ impl KubernetesVersion {
         )
     }
 
-    pub fn client(self) -> Package {
-        package(RELEASES[self.0].client, &["kubectl"])
-    }
-
-    pub fn node(self) -> Package {
-        package(RELEASES[self.0].node, &["kubeadm", "kubelet", "kube-proxy"])
+    /// The packages with kubectl and with the programs of a node, if they are pinned.
+    pub fn agents(self) -> Option<[Package; 2]> {
+        let [client, node] = RELEASES[self.0].agents?;
+        Some([package(client, &["kubectl"]), package(node, &["kubeadm", "kubelet", "kube-proxy"])])
     }
 }
 
@@ -161,7 +187,7 @@ mod tests {
             let version = KubernetesVersion::parse(text).unwrap();
             assert_eq!(version.server().file, "kubernetes-server-1.30.3-haa56f51_0.conda");
         }
-        for text in ["1.3", "1.30.1", "1.29", ""] {
+        for text in ["1.3", "1.30.1", "1.28", ""] {
             assert!(KubernetesVersion::parse(text).is_none());
         }
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::pki::FRONT_PROXY;
+use crate::support::minor_version::MinorVersion;
 
 /// etcd listens on a socket in our private directory, because on a port any local user could
 /// rewrite the cluster. etcd wants a host and a port here, and makes the file's name of both.
@@ -71,7 +72,7 @@ pub(super) fn api_server(port: u16) -> Vec<String> {
     ])
 }
 
-fn client(user: &str, flags: &[&str]) -> Vec<String> {
+fn client(user: &str, version: MinorVersion, flags: &[&str]) -> Vec<String> {
     let kubeconfig = format!("--kubeconfig={user}.kubeconfig");
     let common = [
         &kubeconfig,
@@ -80,7 +81,9 @@ fn client(user: &str, flags: &[&str]) -> Vec<String> {
         "--kube-api-qps=2000",
         "--kube-api-burst=4000",
     ];
-    owned(&[&common, flags].concat())
+    // Older ones also serve plain HTTP, on a fixed port of every interface.
+    let no_plain_port: &[&str] = if version < (1, 23) { &["--port=0"] } else { &[] };
+    owned(&[&common, no_plain_port, flags].concat())
 }
 
 pub(super) const CONTROLLER_MANAGER: &str = "kube-controller-manager";
@@ -89,13 +92,23 @@ pub(super) const SCHEDULER: &str = "kube-scheduler";
 /// Each controller signs in with a ServiceAccount of its own, as under kubeadm.
 const OWN_ACCOUNTS: &str = "--use-service-account-credentials";
 
-pub(super) fn controller_manager() -> Vec<String> {
+/// Returns the names of the node lifecycle controller and of the garbage collector.
+fn controller_names(version: MinorVersion) -> (&'static str, &'static str) {
+    match version < (1, 28) {
+        true => ("nodelifecycle", "garbagecollector"),
+        false => ("node-lifecycle-controller", "garbage-collector-controller"),
+    }
+}
+
+pub(super) fn controller_manager(version: MinorVersion) -> Vec<String> {
+    let (node_lifecycle, collector) = controller_names(version);
     client(
         CONTROLLER_MANAGER,
+        version,
         &[
             // The node lifecycle controller is off, so that it never evicts pods from simulated
             // nodes. The garbage collector runs as a process of its own.
-            "--controllers=*,-node-lifecycle-controller,-garbage-collector-controller",
+            &format!("--controllers=*,-{node_lifecycle},-{collector}"),
             OWN_ACCOUNTS,
             "--service-account-private-key-file=accounts.key",
             "--root-ca-file=ca.crt",
@@ -109,12 +122,13 @@ pub(super) fn controller_manager() -> Vec<String> {
     )
 }
 
-pub(super) fn garbage_collector() -> Vec<String> {
-    client(CONTROLLER_MANAGER, &["--controllers=garbage-collector-controller", OWN_ACCOUNTS])
+pub(super) fn garbage_collector(version: MinorVersion) -> Vec<String> {
+    let (_, collector) = controller_names(version);
+    client(CONTROLLER_MANAGER, version, &[&format!("--controllers={collector}"), OWN_ACCOUNTS])
 }
 
-pub(super) fn scheduler() -> Vec<String> {
-    client(SCHEDULER, &[])
+pub(super) fn scheduler(version: MinorVersion) -> Vec<String> {
+    client(SCHEDULER, version, &[])
 }
 
 /// Sends all that the API server dials inside the cluster to the tunnel.

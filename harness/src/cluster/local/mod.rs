@@ -1,8 +1,8 @@
 //! A real control plane, as processes on loopback.
 
 mod accounts;
-mod exec_translation;
 mod flags;
+mod gates;
 mod pki;
 mod watch_list;
 
@@ -28,6 +28,7 @@ use crate::support::backoff::Backoff;
 use crate::support::child::Child;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::{shell_line, tail};
+use crate::support::minor_version::{MinorVersion, UNKNOWN_VERSION, minor_version};
 use crate::support::timeouts::scaled;
 
 const BOOT_TIMEOUT: Duration = Duration::from_secs(180);
@@ -63,6 +64,7 @@ pub(crate) struct Local {
     dir: PathBuf,
     api: Api,
     etcd: Option<Etcd>,
+    version: MinorVersion,
     /// More flags for each controller manager.
     manager_flags: Vec<String>,
     new_kinds: Arc<Notify>,
@@ -87,16 +89,16 @@ impl Local {
         let socket = dir.join(flags::ETCD_SOCKET);
         let listens =
             etcd.until(|| async { UnixStream::connect(&socket).await.map(drop).doing("connect") });
-        let ((), has_watch_list, no_translation) = tokio::try_join!(
+        let ((), has_watch_list, gates) = tokio::try_join!(
             listens,
             watch_list::works_with(&spec.programs.etcd),
-            exec_translation::off(&spec.programs.api_server),
+            gates::Gates::of(&spec.programs.api_server),
         )?;
         let extra = &spec.settings.api_server_flags;
         let mut flags = flags::api_server(port.address.port());
-        flags.extend(no_translation);
+        flags.extend(gates.off(gates::EXEC_TRANSLATION));
         flags.extend(extra.iter().filter(|flag| !flag.is_empty()).cloned());
-        flags.extend((!has_watch_list).then(|| watch_list::OFF.to_owned()));
+        flags.extend(gates.off(watch_list::GATE).filter(|_| !has_watch_list));
         let server = Server::start("kube-apiserver", &spec.programs.api_server, flags, dir)?;
 
         let capabilities = [Capability::SimulatedNodes, Capability::Proxy];
@@ -116,17 +118,21 @@ impl Local {
             failure = etcd.failure() => return Err(failure),
         }
         let store = Etcd::new(socket, extra);
-        let (_, (), wants_watch_list) = tokio::try_join!(
+        let (_, (), version) = tokio::try_join!(
             nodes::add(&cluster.api, nodes::SHARED, None),
             storage::add_class(cluster.api.client(), store.as_ref()),
-            watch_list::is_wanted(&cluster.api, extra),
+            async {
+                cluster.api.client().apiserver_version().await.doing("read the server's version")
+            },
         )?;
-        cluster.proxy_streams_lists = wants_watch_list && !has_watch_list;
+        let version = minor_version(&version.git_version).unwrap_or(UNKNOWN_VERSION);
+        cluster.proxy_streams_lists = watch_list::is_wanted(version, extra) && !has_watch_list;
         let local = Self {
             programs: spec.programs.clone(),
             dir: dir.to_owned(),
             api: cluster.api.clone(),
             etcd: store,
+            version,
             manager_flags: Vec::from_iter(
                 cluster.proxy_streams_lists.then(|| watch_list::CLIENT_OFF.to_owned()),
             ),
@@ -150,8 +156,12 @@ impl Local {
         let ControlPlane { controller_manager: manager, scheduler, .. } = &self.programs;
         let with_more = |flags| [flags, self.manager_flags.clone()].concat();
         for (name, program, flags) in [
-            (flags::CONTROLLER_MANAGER, manager, with_more(flags::controller_manager())),
-            (flags::SCHEDULER, scheduler, flags::scheduler()),
+            (
+                flags::CONTROLLER_MANAGER,
+                manager,
+                with_more(flags::controller_manager(self.version)),
+            ),
+            (flags::SCHEDULER, scheduler, flags::scheduler(self.version)),
         ] {
             self.servers.push(Server::start(name, program, flags, &self.dir)?);
         }
@@ -170,7 +180,7 @@ impl Local {
             let collector = Server::start(
                 "garbage-collector",
                 manager,
-                with_more(flags::garbage_collector()),
+                with_more(flags::garbage_collector(self.version)),
                 &self.dir,
             )?;
             let all = self.servers.iter().chain([&*self.collector.insert(collector)]);

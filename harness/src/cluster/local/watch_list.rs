@@ -6,11 +6,11 @@
 
 use std::path::Path;
 
-use crate::api::Api;
 use crate::support::error::{Doing, Error};
 use crate::support::exec::Command;
+use crate::support::minor_version::MinorVersion;
 
-pub(super) const OFF: &str = "--feature-gates=WatchList=false";
+pub(super) const GATE: &str = "WatchList";
 /// Saves a controller manager two refused requests for each kind, before it falls back to a list.
 pub(super) const CLIENT_OFF: &str = "--feature-gates=WatchListClient=false";
 
@@ -29,12 +29,8 @@ fn reports_progress(version: &[u32]) -> bool {
 }
 
 /// Whether the feature would be on, were it not for etcd. `flags` are the user's.
-pub(super) async fn is_wanted(api: &Api, flags: &[String]) -> Result<bool, Error> {
-    if let Some(asked) = asked(flags) {
-        return Ok(asked);
-    }
-    let version = api.client().apiserver_version().await.doing("read the server's version")?;
-    Ok(matches!(numbers(&version.git_version)[..], [1, 32 | 34.., ..]))
+pub(super) fn is_wanted(version: MinorVersion, flags: &[String]) -> bool {
+    asked(flags).unwrap_or(matches!(version, (1, 32 | 34..)))
 }
 
 fn asked(flags: &[String]) -> Option<bool> {

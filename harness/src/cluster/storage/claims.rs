@@ -20,8 +20,10 @@ use super::{CLASS, PROVISIONER};
 use crate::cluster::nodes::retry;
 use crate::matching;
 
-/// Kubernetes puts this on a claim when it is time to provision its volume.
-const DUE: &str = "volume.kubernetes.io/storage-provisioner";
+/// Kubernetes puts these on a claim when it is time to provision its volume. Before 1.23 it has
+/// only the second.
+const DUE: [&str; 2] =
+    ["volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner"];
 /// With this on a volume, Kubernetes leaves its deletion to the provisioner that it names.
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
@@ -48,7 +50,8 @@ pub(super) async fn run(client: Client) {
 async fn serve(claim: Arc<PersistentVolumeClaim>, client: Arc<Client>) -> kube::Result<Action> {
     let spec = claim.spec.clone().unwrap_or_default();
     let volumes = Api::<PersistentVolume>::all((*client).clone());
-    let is_due = claim.annotations().get(DUE).is_some_and(|name| name == PROVISIONER);
+    let is_due =
+        DUE.iter().any(|key| claim.annotations().get(*key).is_some_and(|it| it == PROVISIONER));
     if claim.metadata.deletion_timestamp.is_some() {
         return Ok(Action::await_change());
     }

@@ -2,20 +2,19 @@
 
 use std::sync::LazyLock;
 
+use indexmap::IndexSet;
 use regex::Regex;
 
 /// How many words identify a line.
 const WORDS: usize = 16;
 
-/// Returns a pattern for the first error in `log` that at least one undisturbed run did not have.
-/// An error that only some of those runs had is a sign of a race, so it still counts as new.
-pub(super) fn first_new(log: &[String], namespace: &str, usual: &[Vec<String>]) -> Option<String> {
-    let mut patterns = log.iter().filter_map(|line| pattern(&error(line)?, namespace));
-    patterns.find(|pattern| {
-        Regex::new(pattern).is_ok_and(|pattern| {
-            !usual.iter().all(|run| run.iter().any(|line| pattern.is_match(line)))
-        })
-    })
+/// Returns a pattern for each error in `log` that none of the `usual` logs has.
+pub(super) fn new(log: &[String], namespace: &str, usual: &[Vec<String>]) -> Vec<String> {
+    let patterns = log.iter().filter_map(|line| pattern(&error(line)?, namespace));
+    let is_new = |pattern: &String| {
+        Regex::new(pattern).is_ok_and(|it| !usual.iter().flatten().any(|line| it.is_match(line)))
+    };
+    IndexSet::<String>::from_iter(patterns).into_iter().filter(is_new).collect()
 }
 
 /// The message of a line of klog, zap, logfmt, slog or tracing, if its level is error or worse.
@@ -65,7 +64,7 @@ pub(super) fn pattern(text: &str, namespace: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::first_new;
+    use super::new;
 
     #[test]
     fn an_error_is_new_unless_it_differs_only_in_what_is_generated() {
@@ -77,16 +76,19 @@ mod tests {
         ] {
             let run = |name, namespace| [line.replace("NAME", name).replace("NS", namespace)];
             let log = run("bcdfg", "sw-abc");
+            let fine = vec!["fine".to_owned()];
+            let [found] = &new(&log, "sw-abc", std::slice::from_ref(&fine))[..] else {
+                panic!("{line}")
+            };
+            assert!(found.ends_with("cannot.*find.*job.*in"));
             assert!(
-                first_new(&log, "sw-abc", &[log.to_vec(), vec!["fine".into()]])
-                    .unwrap()
-                    .ends_with("cannot.*find.*job.*in")
+                new(&log, "sw-abc", &[fine, run("x7k2p", "sw-xyz").into()]).is_empty(),
+                "{line}"
             );
-            assert_eq!(first_new(&log, "sw-abc", &[run("x7k2p", "sw-xyz").into()]), None, "{line}");
         }
         for line in ["I1225 10:00:01.5 7 a.go:12] no ERROR here", r#"{"level":"info","error":"x"}"#]
         {
-            assert_eq!(first_new(&[line.into()], "sw-abc", &[vec![]]), None, "{line}");
+            assert!(new(&[line.into()], "sw-abc", &[vec![]]).is_empty(), "{line}");
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Tells what a trial says about the system. It does no I/O.
 
 use super::errors;
-use super::plans::TrialPlan;
-use super::recipe::{AddedCheck, Recipe};
+use super::plans::{Disturbance, TrialPlan};
+use super::recipe::Recipe;
 use super::trial_runner::Trial;
 use crate::engine::fault::FaultKind;
 use crate::report::Verdict;
@@ -20,7 +20,7 @@ impl Signature {
     }
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Judgement {
     Passed,
     NotTriggered,
@@ -30,8 +30,14 @@ pub(super) enum Judgement {
 }
 
 pub(super) fn judge(trial: &Trial, recipe: &Recipe) -> Judgement {
+    let plan = recipe.plan.as_ref();
     let finding = match (trial.report.verdict, &trial.report.finding) {
-        _ if !trial.rule_fired => return Judgement::NotTriggered,
+        _ if trial.rules_fired < plan.map_or(0, |plan| plan.parts().len()) => {
+            return Judgement::NotTriggered;
+        }
+        (Verdict::Passed, _) if trial.held.is_some() => {
+            return Judgement::NotJudged("its cleanup was blocked".to_owned());
+        }
         (Verdict::Passed | Verdict::KnownFailure, _) => return Judgement::Passed,
         (Verdict::Failed, Some(finding)) => finding,
         (_, finding) => {
@@ -42,8 +48,13 @@ pub(super) fn judge(trial: &Trial, recipe: &Recipe) -> Judgement {
     };
     // A webhook that is down, or whose own write has failed, is right to refuse the case's write.
     let by_webhook = trial.fault.as_ref().is_some_and(|it| it.kind == FaultKind::WebhookError);
-    if by_webhook && !trial.crashed && !recipe.plan.is_some_and(TrialPlan::only_delays) {
+    if by_webhook && !trial.crashed && !plan.is_some_and(TrialPlan::only_delays) {
         return Judgement::NotJudged("a disturbed webhook refused a write of the case".to_owned());
+    }
+    if let Some(Disturbance::Unobserved { second, .. }) = plan.map(|plan| &plan.how)
+        && recipe.own_step(trial.reached).is_ok_and(|step| step == Some(*second))
+    {
+        return Judgement::NotJudged("the case's second write needs the wait before it".to_owned());
     }
     let seen = finding.differences.iter().map(|it| format!("{} {}", it.path, it.actual));
     let seen =
@@ -51,10 +62,7 @@ pub(super) fn judge(trial: &Trial, recipe: &Recipe) -> Judgement {
     let origin = trial.fault.as_ref().and_then(|fault| fault.origin.as_ref());
     Judgement::Failed(match origin.and_then(|origin| recipe.added_check(origin)) {
         _ if trial.crashed => Signature(Symptom::Crash, "a crash".to_owned()),
-        Some(AddedCheck::NoNewError(pattern)) => {
-            Signature(Symptom::ErrorLogged, pattern.to_owned())
-        }
-        Some(AddedCheck::EndState(..)) => Signature(Symptom::EndState, finding.check.clone()),
+        Some(check) => check.signature(),
         None => Signature(
             Symptom::Check,
             format!("{}:{}: {} {seen}", finding.file.display(), finding.line, finding.check),

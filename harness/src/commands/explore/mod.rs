@@ -1,17 +1,22 @@
 //! Finds races that no case is written for: learn, plan, disturb, judge, replay.
 
+mod added_check;
 mod baseline;
+mod end_state;
 mod equivalence;
 mod errors;
 mod explorer;
+mod fields;
 mod judge;
 mod moments;
+mod observer;
 mod plans;
 mod queue;
 mod recipe;
 mod resume;
 mod tally;
 mod trial_runner;
+mod unobserved;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -60,6 +65,9 @@ pub struct Search {
     /// Try plans side by side on this many local clusters, each with a system of its own
     #[arg(long, value_name = "N", default_value = "1")]
     clusters: NonZeroUsize,
+    /// After the single plans, try this many pairs of them in each case
+    #[arg(long, value_name = "N", default_value = "0")]
+    pairs: usize,
     /// Go on from this JSON report: keep its findings, and try only the plans that it has not
     #[arg(long, value_name = "FILE")]
     resume: Option<PathBuf>,
@@ -77,6 +85,10 @@ pub(super) struct Prepared {
 }
 
 impl Search {
+    fn selects(&self, plan: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|text| plan.contains(text))
+    }
+
     /// Refuses a plan or options that cannot be explored.
     pub fn prepare(&self, plan: Plan, options: &RunOptions) -> Result<Invocation, InputError> {
         let plan = plan.with_all_rows()?;
@@ -98,7 +110,7 @@ impl Search {
         {
             let fault = match &case.suite.system {
                 _ if case.requirements()?.disturbs => {
-                    "explore takes a plain case, and this has a `hold`, `fail` or `kill`"
+                    "explore takes a plain case, and this disturbs the system by itself, as with `hold`"
                 }
                 Some(system) if system.has_programs() => continue,
                 _ => "explore needs a system with `processes` or `images`; name one with --system",
@@ -143,6 +155,7 @@ impl Prepared {
         tokio::join!(first, join_all(others));
 
         let exploration = locked(&shared.tally).exploration();
+        locked(&shared.tally).blocked.drain(..).for_each(|problem| recorder.problem(problem));
         let has_learnt_all = shared.baselines.get().is_some_and(|it| it.len() == cases.len());
         // A shard may well have no plan, and the merged report is then judged as a whole.
         let knows_nothing = exploration.tried == 0 && session.plan.shard.is_none();

@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::proxy::{Call, Exchange};
+use crate::expr::template::literal;
+use crate::proxy::{Call, Exchange, Verb};
 
 /// Stands for the row's namespace.
 pub(super) const OWN: &str = "\u{0}";
@@ -30,6 +31,24 @@ pub(super) struct Moment {
     pub skip: usize,
     /// Whether the system had written anything before.
     pub follows_write: bool,
+    /// Whether it is an update or a patch that holds only for one revision of its object.
+    pub names_revision: bool,
+}
+
+impl Moment {
+    pub fn first(role: MessageKey) -> Self {
+        Self { role, fact: None, skip: 0, follows_write: false, names_revision: false }
+    }
+}
+
+/// Writes a text that may hold [`OWN`] for a reader.
+pub(super) fn shown(text: &str) -> String {
+    text.replace(OWN, "$NAMESPACE")
+}
+
+/// Writes such a text for a case.
+pub(super) fn templated(text: &str) -> Value {
+    literal(text.into()).as_str().map(|it| it.replace(OWN, "${{ namespace }}")).into()
 }
 
 impl fmt::Display for Moment {
@@ -37,7 +56,7 @@ impl fmt::Display for Moment {
         let Self { role, fact, skip, .. } = self;
         let mut call = role.call.clone();
         call.namespace.clear();
-        call.name = call.name.replace(OWN, "$NAMESPACE");
+        call.name = shown(&call.name);
         let mut what = match &role.event {
             Some(event) => {
                 format!("{event} of {}", format!("{} {}", call.resource, call.name).trim_end())
@@ -59,6 +78,7 @@ struct Message {
     facts: BTreeSet<String>,
     /// Whether the server carried the request out.
     took: bool,
+    names_revision: bool,
 }
 
 /// Returns the moments that all runs have, in the order of the first run. `runs` holds the traffic
@@ -94,7 +114,8 @@ pub(super) fn common(runs: &[(&[Exchange], &str)]) -> Vec<Moment> {
             None => continue,
         };
         let follows_write = first[..place].iter().any(|earlier| earlier.role.event.is_none());
-        moments.push(Moment { role, fact, skip, follows_write });
+        let names_revision = message.names_revision;
+        moments.push(Moment { role, fact, skip, follows_write, names_revision });
     }
     moments
 }
@@ -112,7 +133,7 @@ fn select<'a>(run: &'a [Message], role: &MessageKey) -> Vec<&'a Message> {
 
 fn messages(traffic: &[Exchange], own: &str) -> Vec<Message> {
     let wanted = |it: &&Exchange| {
-        !it.message.call.is_housekeeping()
+        !it.message.is_housekeeping()
             && (it.message.event.is_some() || it.message.call.verb.writes())
     };
     let message = |Exchange { message, code, .. }: &Exchange| {
@@ -124,28 +145,33 @@ fn messages(traffic: &[Exchange], own: &str) -> Vec<Message> {
             collect("object", &message.object, &mut facts);
         }
         let took = message.event.is_some() || code.is_some_and(|code| code < 300);
-        Message { role: MessageKey { call, event: message.event.clone() }, facts, took }
+        let names_revision =
+            matches!(call.verb, Verb::Update | Verb::Patch) && message.revision().is_some();
+        let role = MessageKey { call, event: message.event.clone() };
+        Message { role, facts, took, names_revision }
     };
     traffic.iter().filter(wanted).map(message).collect()
+}
+
+pub(super) fn is_time(text: &str) -> bool {
+    text.parse::<k8s_openapi::jiff::Timestamp>().is_ok()
+}
+
+/// Writes the CEL that selects a field which may be absent.
+pub(super) fn optional_field(key: &str) -> String {
+    let is_word = key.starts_with(|first: char| first.is_ascii_alphabetic())
+        && key.chars().all(|it| it.is_ascii_alphanumeric())
+        && !crate::expr::is_built_in(key);
+    if is_word { format!(".?{key}") } else { format!("[?{}]", Value::from(key)) }
 }
 
 /// CEL tests that hold of `value`, and that may hold in another run too.
 fn collect(path: &str, value: &Value, facts: &mut BTreeSet<String>) {
     const VARYING: [&str; 4] = ["managedFields", "resourceVersion", "generation", "uid"];
-    let is_time =
-        |text: &str| text.len() >= 20 && text.get(10..11) == Some("T") && text.ends_with('Z');
     match value {
         Value::Object(fields) => {
             for (key, inner) in fields.iter().filter(|(key, _)| !VARYING.contains(&key.as_str())) {
-                let is_word = key.starts_with(|first: char| first.is_ascii_alphabetic())
-                    && key.chars().all(|it| it.is_ascii_alphanumeric())
-                    && !crate::expr::is_built_in(key);
-                let step = if is_word {
-                    format!(".?{key}")
-                } else {
-                    format!("[?{}]", Value::from(&**key))
-                };
-                collect(&format!("{path}{step}"), inner, facts);
+                collect(&format!("{path}{}", optional_field(key)), inner, facts);
             }
         }
         Value::Array(items) if !items.is_empty() => {

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::Search;
 use super::baseline::Baseline;
 use super::equivalence::{self, Passed};
-use super::plans::TrialPlan;
+use super::plans::{self, TrialPlan};
 use crate::report::Shard;
 use crate::report::exploration::{PlanOutcome, PlanReport};
 
@@ -40,14 +40,13 @@ impl Queue {
         let mut entries = Vec::new();
         for (index, Baseline { case, plans, .. }) in baselines.iter().enumerate() {
             let mut namesakes = HashMap::<String, usize>::new();
-            for plan in plans {
+            for plan in plans.iter().chain(&chosen_pairs(plans, search)) {
                 let earlier = namesakes.entry(plan.to_string()).or_default();
                 *earlier += 1;
                 let name =
                     if *earlier > 1 { format!("{plan} ({earlier})") } else { plan.to_string() };
-                let is_selected = search.only.iter().any(|text| name.contains(text));
                 let outcome = match shard {
-                    _ if !is_selected && !search.only.is_empty() => PlanOutcome::NotSelected,
+                    _ if !search.selects(&name) => PlanOutcome::NotSelected,
                     Some(shard) if !belongs_to(shard, &case.id, plan) => PlanOutcome::OtherShard,
                     _ => PlanOutcome::Left,
                 };
@@ -85,11 +84,16 @@ impl Queue {
     }
 
     fn stand_in(&self, entry: &Entry) -> Option<String> {
-        let passed = self.entries.iter().filter(|it| {
-            self.skips_equivalents
-                && it.case == entry.case
-                && it.report.outcome == PlanOutcome::Passed
-        });
+        let with = |outcome| {
+            let singles = self.entries.iter().filter(|it| it.plan.other.is_none());
+            singles.filter(move |it| it.case == entry.case && it.report.outcome == outcome)
+        };
+        if entry.plan.other.is_some() {
+            let part =
+                with(PlanOutcome::Failed).find(|it| entry.plan.parts().contains(&it.plan))?;
+            return Some(format!("it is enough to {}", part.plan));
+        }
+        let passed = with(PlanOutcome::Passed).filter(|_| self.skips_equivalents);
         let passed = passed.map(|it| Passed { plan: &it.plan, hid_nothing: it.hid_nothing });
         let other = equivalence::stand_in(&entry.plan, &Vec::from_iter(passed))?;
         Some(format!("it can show no more than to {other}"))
@@ -107,6 +111,16 @@ impl Queue {
     pub fn reports(&self) -> impl Iterator<Item = &PlanReport> {
         self.entries.iter().map(|entry| &entry.report)
     }
+}
+
+/// Draws the pairs that the search asks for. Two runs with one seed draw much the same, even if
+/// they have learnt slightly different plans.
+fn chosen_pairs(singles: &[TrialPlan], search: &Search) -> Vec<TrialPlan> {
+    let mut pairs = if search.pairs > 0 { plans::pairs(singles) } else { Vec::new() };
+    pairs.retain(|pair| search.selects(&pair.to_string()));
+    pairs.sort_by_cached_key(|pair| Sha256::digest(format!("{} {pair}", search.seed)));
+    pairs.truncate(search.pairs);
+    pairs
 }
 
 /// Each shard learns by itself, so no order or count is the same in all. The plans of one moment

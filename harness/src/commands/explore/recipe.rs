@@ -1,14 +1,13 @@
 //! A plain case with a plan in it, as an ordinary case: to be run, or written to a file.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use humantime::format_duration;
 use serde_json::{Value, json};
 
-use super::plans::TrialPlan;
-use super::trial_runner::KindInNamespace;
+use super::added_check::AddedCheck;
+use super::plans::{Disturbance, HIDING, TrialPlan};
 use crate::engine::fault::Origin;
 use crate::expr::template::literal;
 use crate::format::may_name_file;
@@ -20,50 +19,30 @@ use crate::support::whole_file::write_whole;
 use crate::yaml;
 use crate::yaml::{Content, Node};
 
-/// A check that a recipe has beyond those of its case.
-#[derive(Clone, Copy)]
-pub(super) enum AddedCheck<'a> {
-    /// The system ends with as many objects in this place as it does undisturbed.
-    EndState(&'a KindInNamespace, usize),
-    /// The log never matches this pattern.
-    NoNewError(&'a str),
-}
-
-impl AddedCheck<'_> {
-    fn name(self) -> String {
-        match self {
-            Self::EndState(place, count) => format!("end state has {count} of {}", place.kind),
-            Self::NoNewError(_) => "no-new-error".to_owned(),
-        }
-    }
-}
-
 #[derive(Clone)]
 pub(super) struct Recipe<'a> {
     pub case: &'a Row,
-    pub plan: Option<&'a TrialPlan>,
+    pub plan: Option<TrialPlan>,
     /// How long the system must be quiet.
-    pub rest: String,
-    /// How many objects undisturbed runs end with in each place. `$NAMESPACE` stands for the row's
-    /// namespace.
-    pub counts: &'a BTreeMap<KindInNamespace, usize>,
-    /// A pattern that the log must not match.
-    pub forbidden: Option<String>,
+    pub rest: Duration,
+    pub checks: Vec<AddedCheck>,
     /// If this is set, only that many of the case's steps run, and the end state is not checked.
     pub steps: Option<usize>,
     /// A timeout in place of the case's own.
     pub timeout: Option<Duration>,
 }
 
+#[derive(Clone)]
+enum Step {
+    /// The case's own step with this index.
+    Own(usize),
+    Added(Value),
+}
+
 impl<'a> Recipe<'a> {
     /// Makes the recipe of an undisturbed run.
-    pub fn plain(
-        case: &'a Row,
-        counts: &'a BTreeMap<KindInNamespace, usize>,
-        rest: Duration,
-    ) -> Self {
-        let rest = format_duration(rest).to_string();
-        Self { case, plan: None, rest, counts, forbidden: None, steps: None, timeout: None }
+    pub fn plain(case: &'a Row, rest: Duration) -> Self {
+        Self { case, plan: None, rest, checks: Vec::new(), steps: None, timeout: None }
     }
 
     pub fn case(&self) -> Result<Row, InputError> {
@@ -72,23 +51,75 @@ impl<'a> Recipe<'a> {
 
     /// Returns the added check that a fault comes from. Those have the row's own position, and no
     /// `use` around them.
-    pub fn added_check(&self, origin: &Origin) -> Option<AddedCheck<'_>> {
-        let counts = self.counts.iter().map(|(place, count)| AddedCheck::EndState(place, *count));
-        let mut added = counts.chain(self.forbidden.as_deref().map(AddedCheck::NoNewError));
-        added.find(|check| origin.at == self.case.at && origin.names == [check.name()])
+    pub fn added_check(&self, origin: &Origin) -> Option<&AddedCheck> {
+        self.checks.iter().find(|check| origin.at == self.case.at && origin.names == [check.name()])
+    }
+
+    /// Returns the index of the case's own step at which a run was when it had `reached` so many.
+    pub fn own_step(&self, reached: usize) -> Result<Option<usize>, InputError> {
+        let steps = [self.rules(), self.body()?].concat();
+        Ok(match reached.checked_sub(1).and_then(|last| steps.get(last)) {
+            Some(Step::Own(index)) => Some(*index),
+            _ => None,
+        })
+    }
+
+    /// Returns the recipe without the steps after one that has failed, which can play no part.
+    pub fn cut_after(&self, reached: usize) -> Result<Option<Self>, InputError> {
+        Ok(self.own_step(reached)?.map(|last| Self { steps: Some(last + 1), ..self.clone() }))
+    }
+
+    fn quiet(&self) -> Step {
+        Step::Added(json!({"request": {"quiet": format_duration(self.rest).to_string()}}))
+    }
+
+    /// Returns the steps that come before anything of the case.
+    fn rules(&self) -> Vec<Step> {
+        let parts = self.plan.iter().flat_map(TrialPlan::parts);
+        let rules = parts.filter(|it| {
+            !matches!(it.how, Disturbance::StaleRestart | Disturbance::Unobserved { .. })
+        });
+        rules.map(|plan| Step::Added(plan.step(self.rest))).collect()
+    }
+
+    /// Returns the case's own steps, with what the plan puts among them, and the added checks.
+    fn body(&self) -> Result<Vec<Step>, InputError> {
+        let own = 0..self.steps.unwrap_or(self.case.list("steps")?.len());
+        let mut steps = Vec::from_iter(own.map(Step::Own));
+        match self.plan.as_ref().map(|plan| (&plan.how, Step::Added(plan.step(self.rest)))) {
+            Some((Disturbance::StaleRestart, restart)) => steps.extend([self.quiet(), restart]),
+            Some((&Disturbance::Unobserved { first, second }, hold)) if second < steps.len() => {
+                let release = Step::Added(json!({"release": {"hold": HIDING, "code": 410}}));
+                let hidden = [self.quiet(), hold, Step::Own(first), Step::Own(second), release];
+                steps.splice(first..=second, hidden);
+            }
+            _ => {}
+        }
+        steps.push(self.quiet());
+        steps
+            .extend(self.written(|it| !it.is_invariant() && self.steps.is_none()).map(Step::Added));
+        Ok(steps)
+    }
+
+    fn written(&self, is_meant: impl Fn(&&AddedCheck) -> bool) -> impl Iterator<Item = Value> {
+        let rest = format_duration(self.rest).to_string();
+        self.checks.iter().filter(is_meant).map(move |check| check.written(&rest))
     }
 
     /// Builds the case file. `from` leads from the directory that it is written to, back to the case's.
     fn file(&self, from: Option<&Path>) -> Result<Node, InputError> {
-        let at = &self.case.at;
+        let (at, own_steps) = (&self.case.at, self.case.list("steps")?);
         let new = |value: Value| Node::from_json(value, at);
         let own =
             |key| Ok::<_, InputError>(self.case.list(key)?.iter().map(move |it| moved(it, from)));
-        let quiet = || new(json!({"request": {"quiet": self.rest}}));
+        let node = |step| match step {
+            Step::Own(index) => moved(&own_steps[index], from),
+            Step::Added(step) => new(step),
+        };
 
         // Under `run`, the system may have started only just now.
-        let mut steps = Vec::from_iter(from.map(|_| quiet()));
-        steps.extend(self.plan.map(|plan| new(plan.step(&self.rest))));
+        let first = from.map(|_| self.quiet()).into_iter().chain(self.rules());
+        let mut steps = Vec::from_iter(first.map(node));
         let mut fields = vec![("alone", new(true.into()))];
         fields.extend(
             self.timeout.map(|it| ("timeout", new(format_duration(it).to_string().into()))),
@@ -101,23 +132,9 @@ impl<'a> Recipe<'a> {
                 [("path", path), ("id", new(id.into())), ("before", list(steps.split_off(0)))];
             fields.push(("test", Node::map(test.map(|(key, it)| (key.to_owned(), it)), at)));
         }
-        steps.extend(own("steps")?.take(self.steps.unwrap_or(usize::MAX)));
-        steps.push(quiet());
-        for (place, count) in self.counts.iter().filter(|_| self.steps.is_none()) {
-            let mut pattern = json!({"apiVersion": place.api_version, "kind": place.kind});
-            if !place.namespace.is_empty() {
-                let namespace = place.namespace.replace("$NAMESPACE", "${{ namespace }}");
-                pattern["metadata"] = json!({"namespace": namespace});
-            }
-            let name = AddedCheck::EndState(place, *count).name();
-            let test = format!("object.metadata.name != {}", json!(KindInNamespace::STANDARD));
-            steps
-                .push(new(json!({"name": name, "expect": pattern, "where": test, "count": count})));
-        }
-        let mut invariants: Vec<Node> = own("invariants")?.collect();
-        invariants.extend(self.forbidden.iter().map(|pattern| {
-            new(json!({"name": AddedCheck::NoNewError(pattern).name(), "never": {"log": {"matches": pattern}}}))
-        }));
+        steps.extend(self.body()?.into_iter().map(node));
+        let invariants = own("invariants")?.chain(self.written(|it| it.is_invariant()).map(new));
+        let invariants = Vec::from_iter(invariants);
 
         fields.push(("steps", list(steps)));
         fields.extend((!invariants.is_empty()).then(|| ("invariants", list(invariants))));
@@ -125,7 +142,7 @@ impl<'a> Recipe<'a> {
             let steps: Vec<Node> = own(key)?.collect();
             fields.extend((!steps.is_empty()).then(|| (key, list(steps))));
         }
-        if let Some((from, plan)) = from.zip(self.plan) {
+        if let Some((from, plan)) = from.zip(self.plan.as_ref()) {
             let description = format!("{} holds when we {plan}", self.case.id);
             fields.push(("description", new(literal(description.into()))));
             let directory = from.join(&self.case.settings.directory).display().to_string();

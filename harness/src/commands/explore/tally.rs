@@ -8,6 +8,7 @@ use super::baseline::Baseline;
 use super::judge::Signature;
 use super::plans::{Disturbance, TrialPlan};
 use super::queue::Queue;
+use crate::report::Problem;
 use crate::report::exploration::Exploration;
 
 /// A shortened timeout is this many times as long as the longest run that has passed.
@@ -18,15 +19,26 @@ pub(super) struct Tally {
     /// The findings, and the plans of the run that this one resumes.
     pub known: Exploration,
     pub queue: Queue,
+    /// The cleanups that needed a restart. They are reported last, since a problem ends the search.
+    pub blocked: Vec<Problem>,
     /// How each kind of disturbance has made a case fail under its own timeout, by the case's id.
     failures: Vec<(String, Discriminant<Disturbance>, Signature)>,
+    /// The further symptoms of each finding's run, each with the finding's own.
+    symptoms: Vec<(Signature, Signature)>,
     /// The longest disturbed run of each case that has passed.
     longest: HashMap<String, Duration>,
 }
 
 impl Tally {
     pub fn new(known: Exploration) -> Self {
-        Self { known, queue: Queue::default(), failures: Vec::new(), longest: HashMap::new() }
+        Self {
+            known,
+            queue: Queue::default(),
+            blocked: Vec::new(),
+            failures: Vec::new(),
+            symptoms: Vec::new(),
+            longest: HashMap::new(),
+        }
     }
 
     pub fn note_pass(&mut self, baseline: &Baseline, time: Duration) {
@@ -36,6 +48,20 @@ impl Tally {
 
     pub fn note_failure(&mut self, baseline: &Baseline, plan: &TrialPlan, signature: &Signature) {
         self.failures.push((baseline.case.id.clone(), discriminant(&plan.how), signature.clone()));
+    }
+
+    /// Notes that a run which has one of the `others` is taken to have the cause of this finding.
+    pub fn note_symptoms(&mut self, finding: &Signature, others: &[Signature]) {
+        self.symptoms.extend(others.iter().map(|other| (other.clone(), finding.clone())));
+    }
+
+    /// Adds a plan to the finding that has this symptom, and tells whether there is one.
+    pub fn add_to_finding(&mut self, symptom: &Signature, plan: &str) -> bool {
+        let causes = self.symptoms.iter().filter(|(other, _)| other == symptom).map(|(_, it)| it);
+        [symptom].into_iter().chain(causes).any(|signature| {
+            let finding = self.known.finding_with(&signature.digest());
+            finding.map(|finding| finding.plans.push(plan.to_owned())).is_some()
+        })
     }
 
     /// Returns the ways in which plans of this kind are known to make the case fail.

@@ -1,30 +1,31 @@
 //! Runs cases one after another, on one system, and records what it did.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use tokio::time::Instant;
+
+use super::end_state::EndState;
+use super::observer::{Footprint, Observer, resource_of};
+use super::plans::SystemTraits;
 use super::{equivalence, moments};
-use crate::api::{Request, Resource};
 use crate::engine::fault::Fault;
-use crate::engine::{Access, Connected, CreatedObjects, Runner};
+use crate::engine::{Access, Connected, CreatedObjects, OwnWrite, Runner};
 use crate::format::row::Row;
 use crate::format::system::{OldLease, RestartUntil};
 use crate::plan::Planned;
-use crate::proxy::{Call, Exchange, Scope, Session, Verb};
+use crate::proxy::{Call, Exchange, Record, Scope, Session, Verb};
 use crate::report::{CaseReport, Verdict};
 use crate::supervisor::cluster_lease::Turn;
 use crate::supervisor::system_handle::SystemHandle;
 use crate::support::error::{Doing, Error, InputError};
+use crate::support::sync::locked;
 use crate::support::timeouts::scaled;
 
 const RESTART: Duration = Duration::from_secs(180);
 /// How long a new process gets to open its first watch.
 const START: Duration = Duration::from_secs(10);
-/// The pause between two counts that must agree. It is needed because the cluster's own controllers
-/// do not show in the traffic.
-const RECOUNT: Duration = Duration::from_millis(500);
 
 pub(super) struct TrialRunner<'a> {
     connected: &'a Connected<'a>,
@@ -32,7 +33,10 @@ pub(super) struct TrialRunner<'a> {
     deployed: Option<Deployed>,
     /// Whether the system is known to do without watches.
     watchless: bool,
-    /// Whether the last trial has passed, so that the system is taken to be as good as a new one.
+    /// See [`SystemTraits::takes_stale_lists`].
+    takes_stale_lists: bool,
+    /// Whether the last trial has passed or disturbed nothing, so that the system is taken to be as
+    /// good as a new one.
     is_reusable: bool,
 }
 
@@ -40,7 +44,7 @@ pub(super) struct TrialRunner<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Start {
     Restarted,
-    /// It is restarted only if the last trial did not pass.
+    /// It is restarted only if the last trial may have harmed it.
     AsLeft,
 }
 
@@ -52,13 +56,19 @@ struct Deployed {
     _turn: Option<Turn>,
 }
 
-/// A kind and a namespace in which the system has created objects. A cluster-wide kind has an
-/// empty namespace.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct KindInNamespace {
-    pub api_version: String,
-    pub kind: String,
-    pub namespace: String,
+/// What is read from the cluster once a trial's steps have passed.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    /// The trial is undisturbed. Its state is read once it has been `lasting` that long.
+    Learn { footprint: Option<&'a Footprint>, lasting: Duration },
+    /// See [`Observer::wait`].
+    Compare {
+        footprint: &'a Footprint,
+        is_final: &'a dyn Fn(&EndState) -> bool,
+        patience: Duration,
+    },
+    /// The case has every check that it needs.
+    Replay,
 }
 
 /// One run of a case.
@@ -69,15 +79,22 @@ pub(super) struct Trial {
     /// What the system sent until the steps had passed, if it was undisturbed.
     pub traffic: Vec<Exchange>,
     pub log: Vec<String>,
-    /// Whether a rule of the case caught anything.
-    pub rule_fired: bool,
+    /// What the case itself wrote.
+    pub writes: Vec<OwnWrite>,
+    /// How many rules of the case caught anything.
+    pub rules_fired: usize,
     /// How many of its steps began.
     pub reached: usize,
     pub crashed: bool,
-    /// How many objects there were in the end, if that was asked for.
-    pub counts: BTreeMap<KindInNamespace, usize>,
+    /// Whether the system was restarted for it.
+    pub is_after_restart: bool,
+    /// There are none unless its steps have passed, and it is no replay.
+    pub end_states: Vec<EndState>,
+    pub footprint: Footprint,
     /// See [`equivalence::hid_nothing`].
     pub hid_nothing: bool,
+    /// Says what kept one of its objects from going until the system was restarted.
+    pub held: Option<String>,
 }
 
 impl Trial {
@@ -92,7 +109,14 @@ impl Trial {
 
 impl<'a> TrialRunner<'a> {
     pub(super) fn new(connected: &'a Connected<'a>, planned: &'a Planned) -> Self {
-        Self { connected, planned, deployed: None, watchless: false, is_reusable: false }
+        Self {
+            connected,
+            planned,
+            deployed: None,
+            watchless: false,
+            takes_stale_lists: false,
+            is_reusable: false,
+        }
     }
 
     pub fn is_reusable(&self) -> bool {
@@ -105,24 +129,42 @@ impl<'a> TrialRunner<'a> {
         interrupt.run_until_cancelled(self.set_up()).await.unwrap_or(Ok(()))
     }
 
-    pub fn processes(&self) -> Vec<String> {
-        let system = self.deployed.as_ref().and_then(|deployed| deployed.runner.system());
-        system.map(|system| system.processes().to_vec()).unwrap_or_default()
+    /// Notes that the last trial may have harmed the system, although its steps have passed.
+    pub fn needs_restart(&mut self) {
+        self.is_reusable = false;
     }
 
-    /// Runs a case once, after the system has been quiet for `rest`. If it
-    /// `is_undisturbed`, its traffic is kept and the objects that the system has made are counted.
-    /// Gives `None` if the run is interrupted.
+    pub async fn system_traits(&self) -> Result<SystemTraits, Error> {
+        let system = self.deployed.as_ref().and_then(|deployed| deployed.runner.system());
+        let (processes, replicas) = match system {
+            Some(system) => (system.processes(), system.replicas(true).await?),
+            None => Default::default(),
+        };
+        let has_follower = |process: &&String| {
+            let own = Vec::from_iter(replicas.iter().filter(|it| it.process == **process));
+            own.len() > 1 && own.iter().filter(|it| !it.leases.is_empty()).count() == 1
+        };
+        let with_followers = processes.iter().filter(has_follower).cloned().collect();
+        Ok(SystemTraits { processes, with_followers, takes_stale_lists: self.takes_stale_lists })
+    }
+
+    /// Runs a case once, after the system has been quiet for `rest`. Gives `None` if the run is
+    /// interrupted.
     pub async fn trial(
         &mut self,
         case: Row,
         rest: Duration,
         begin: Start,
-        is_undisturbed: bool,
+        purpose: Purpose<'_>,
     ) -> Result<Option<Trial>, Error> {
         let interrupt = &self.connected.session.recorder.interrupt;
-        let Some(session) =
-            interrupt.run_until_cancelled(self.prepare(rest, begin)).await.transpose()?.flatten()
+        // A system that was just deployed is restarted too, so that every run begins alike.
+        let restarts = begin == Start::Restarted || !self.is_reusable;
+        let Some(session) = interrupt
+            .run_until_cancelled(self.prepare(rest, restarts))
+            .await
+            .transpose()?
+            .flatten()
         else {
             return Ok(None);
         };
@@ -141,34 +183,55 @@ impl<'a> TrialRunner<'a> {
                 }
             }
         };
-        let mut learnt = Ok(Default::default());
-        let learn = async {
-            if is_undisturbed {
-                learnt = learn(runner, &session, start).await;
-            }
+        let footprint = match purpose {
+            Purpose::Learn { footprint, .. } => footprint,
+            Purpose::Compare { footprint, .. } => Some(footprint),
+            Purpose::Replay => None,
         };
-        let outcome = runner.observe(&case, &created_objects, stop, learn).await;
+        let own = &created_objects.namespace;
+        let mut observer = Observer::start(runner, &session, own, rest, footprint.cloned()).await?;
+        let (mut traffic, mut end_states, began) = (Vec::new(), Ok(Vec::new()), Instant::now());
+        let look = async {
+            end_states = match purpose {
+                Purpose::Learn { lasting, .. } => {
+                    let synced = session.sync().await;
+                    traffic = session.read(|record| record.traffic[start..].to_vec());
+                    synced.and(observer.learn(&traffic, began + lasting).await)
+                }
+                Purpose::Compare { is_final, patience, .. } => {
+                    observer.wait(is_final, patience).await.map(|state| vec![state])
+                }
+                Purpose::Replay => return,
+            };
+        };
+        let look = async { _ = interrupt.run_until_cancelled(look).await };
+        let outcome = runner.observe(&case, &created_objects, stop, look).await;
+        let Observer { footprint, .. } = observer;
+        self.takes_stale_lists |=
+            session.read(|it| it.traffic.iter().any(|it| it.message.may_be_stale));
         broken.map_or(Ok(()), Err)?;
         // The case may have found the death first.
         crashed |= runner.environment.death.borrow().is_some() && system.death().await?.is_some();
         let bad_input = outcome.bad_input().map(InputError::new);
-        let (traffic, counts) = learnt?;
         let mut trial = Trial {
             report: outcome.report,
             fault: outcome.fault,
             traffic,
             log: Vec::new(),
-            rule_fired: false,
+            writes: Vec::new(),
+            rules_fired: 0,
             reached: 0,
             crashed,
-            counts,
+            is_after_restart: restarts,
+            end_states: end_states?,
+            footprint,
             hid_nothing: false,
+            held: None,
         };
-        self.is_reusable = trial.report.verdict == Verdict::Passed && !crashed;
         if let Some(context) = outcome.context {
             let traffic = context.traffic.get();
-            trial.rule_fired =
-                traffic.is_some_and(|it| it.session.read(|it| it.catches().next().is_some()));
+            trial.rules_fired = traffic.map_or(0, |it| it.session.read(Record::rules_fired));
+            trial.writes.clone_from(&locked(&context.writes));
             trial.hid_nothing = traffic.is_some_and(|it| {
                 it.session.read(|record| {
                     let lag = record.catches().find_map(|it| Some((&it.message.call, it.end?.0)));
@@ -186,7 +249,12 @@ impl<'a> TrialRunner<'a> {
                 .map(|it| it.text)
                 .collect();
         }
-        self.clean_up(&case, &created_objects, &session, start, crashed).await?;
+        let is_unharmed = match trial.report.verdict {
+            Verdict::Inconclusive => trial.rules_fired == 0,
+            verdict => verdict == Verdict::Passed,
+        };
+        self.is_reusable = is_unharmed && !crashed;
+        trial.held = self.clean_up(&case, &created_objects, &session, start, crashed).await?;
         match bad_input {
             Some(error) => Err(error.into()),
             None => Ok((!interrupt.is_cancelled()).then_some(trial)),
@@ -194,7 +262,7 @@ impl<'a> TrialRunner<'a> {
     }
 
     /// Restarts the system if need be, waits until it is quiet, and gives the record of its traffic.
-    async fn prepare(&mut self, rest: Duration, begin: Start) -> Result<Option<Session>, Error> {
+    async fn prepare(&mut self, rest: Duration, restarts: bool) -> Result<Option<Session>, Error> {
         if self.deployed.is_none() {
             self.set_up().await?;
         }
@@ -206,8 +274,6 @@ impl<'a> TrialRunner<'a> {
             )
         })?;
         let session = Session::open(socket, Scope { namespace: None, detail: true }).await?;
-        // A system that was just deployed is restarted too, so that every run begins alike.
-        let restarts = begin == Start::Restarted || !self.is_reusable;
         if restarts {
             restart(system).await?;
         }
@@ -241,7 +307,8 @@ impl<'a> TrialRunner<'a> {
         }
     }
 
-    /// Takes away what the case made, and then what the system made meanwhile.
+    /// Takes away what the case made, and then what the system made meanwhile. Names an object that
+    /// went only after a restart of the system, if there is one.
     async fn clean_up(
         &mut self,
         case: &Row,
@@ -249,7 +316,7 @@ impl<'a> TrialRunner<'a> {
         session: &Session,
         start: usize,
         crashed: bool,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<String>, Error> {
         let made = || session.read(|record| created(&record.traffic[start..]));
         let mut leftovers = Vec::new();
         if crashed {
@@ -258,9 +325,15 @@ impl<'a> TrialRunner<'a> {
             self.close().await;
             self.set_up().await?;
         }
-        let Some(Deployed { runner, .. }) = &self.deployed else { return Ok(()) };
+        let Some(Deployed { runner, .. }) = &self.deployed else { return Ok(None) };
         created_objects.needs_sweep();
-        runner.clear(case, created_objects).await;
+        let again = created_objects.copy();
+        let held = runner.try_clear(case, created_objects).await.into_iter().next();
+        if held.is_some() {
+            // The disturbance may have left the system with a wrong idea of what is in use.
+            restart(system_of(runner)?).await?;
+            runner.clear(case, &again).await;
+        }
         if !crashed {
             session.sync().await?;
             leftovers = made();
@@ -279,7 +352,7 @@ impl<'a> TrialRunner<'a> {
         runner.clear(case, &rest).await;
         match runner.recorder.has_problems() {
             true => Err(Error::Setup("later plans would not start from the same state".into())),
-            false => Ok(()),
+            false => Ok(held),
         }
     }
 
@@ -323,55 +396,4 @@ fn created(traffic: &[Exchange]) -> Vec<Call> {
             call.subresource.is_empty() && !call.name.is_empty() && !call.is_housekeeping()
         })
         .collect()
-}
-
-async fn resource_of(runner: &Runner, call: &Call) -> Result<Option<Arc<Resource>>, Error> {
-    let all = runner.environment.resources().await.doing("list the cluster's kinds")?;
-    Ok(all.into_iter().find(|it| it.group() == call.group && it.plural == call.resource))
-}
-
-/// Returns the traffic from `start` on, and the objects that it has led to.
-async fn learn(
-    runner: &Runner,
-    session: &Session,
-    start: usize,
-) -> Result<(Vec<Exchange>, BTreeMap<KindInNamespace, usize>), Error> {
-    session.sync().await?;
-    let traffic = session.read(|record| record.traffic[start..].to_vec());
-    let counts = count_objects(runner, &traffic).await?;
-    Ok((traffic, counts))
-}
-
-/// Counts the objects wherever the system has made some, once the counts stand still.
-async fn count_objects(
-    runner: &Runner,
-    traffic: &[Exchange],
-) -> Result<BTreeMap<KindInNamespace, usize>, Error> {
-    let places = created(traffic).into_iter().map(|call| Call { name: String::new(), ..call });
-    let (places, mut before) = (BTreeSet::from_iter(places), None);
-    for _ in 0..10 {
-        let mut counts = BTreeMap::new();
-        for call in &places {
-            let Some(resource) = resource_of(runner, call).await? else { continue };
-            let list = Request::get(resource.path(Some(&call.namespace), None));
-            let mut objects =
-                runner.environment.api.list(&resource, list).await.doing("count objects")?.objects;
-            objects.retain(|object| object.name() != KindInNamespace::STANDARD);
-            let Resource { api_version, kind, .. } = Resource::clone(&resource);
-            counts.insert(
-                KindInNamespace { api_version, kind, namespace: call.namespace.clone() },
-                objects.len(),
-            );
-        }
-        if counts.is_empty() || before.replace(counts.clone()).as_ref() == Some(&counts) {
-            return Ok(counts);
-        }
-        tokio::time::sleep(RECOUNT).await;
-    }
-    Ok(BTreeMap::new())
-}
-
-impl KindInNamespace {
-    /// Kubernetes puts this into each namespace, in its own time.
-    pub const STANDARD: &str = "kube-root-ca.crt";
 }

@@ -173,6 +173,9 @@ async fn run_once(
         Action::Rule(rule) => {
             proxy::set_rule(context, rule, keep, run.start(), origin).boxed().await
         }
+        Action::StaleRestart(step) => {
+            proxy::stale_restart(context, &step, run.start(), origin).boxed().await
+        }
         Action::Release(release) => proxy::release(context, &release, run.start(), origin).await,
         Action::Request(wait) => proxy::request(context, &wait, run.start(), origin).boxed().await,
         Action::Children(step) => {
@@ -212,7 +215,7 @@ fn only_waits(action: &Action) -> bool {
         Action::Failover(step) => step.verb == FailoverVerb::Leader,
         Action::Write(_) | Action::Use(_) | Action::Run(_) | Action::Restart(_) => false,
         Action::Rule(_) | Action::Release(_) | Action::Http(_) | Action::RoundTrip(_) => false,
-        Action::Upgrade(_) | Action::Skip(_) => false,
+        Action::StaleRestart(_) | Action::Upgrade(_) | Action::Skip(_) => false,
     }
 }
 

@@ -9,6 +9,7 @@ use crate::cluster::Capability;
 use crate::format::fields::schema::{self, described_by};
 use crate::format::suite::Features;
 use crate::support::error::{InputError, suggest};
+use crate::support::minor_version::minor_version;
 use crate::yaml::Node;
 
 /// One entry of `needs`.
@@ -89,10 +90,4 @@ impl Row {
         (minor_version(version)? < needed)
             .then(|| format!("needs Kubernetes {major}.{minor}, and the cluster has {version}"))
     }
-}
-
-/// Returns the first two numbers of a version such as `1.34` or `v1.34.3-eks-1`.
-fn minor_version(version: &str) -> Option<(u32, u32)> {
-    let mut numbers = version.trim_start_matches('v').split('.').map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }

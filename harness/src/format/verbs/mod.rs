@@ -22,6 +22,7 @@ pub(crate) mod round_trip;
 pub(crate) mod rule;
 pub(crate) mod run;
 pub(crate) mod skip;
+pub(crate) mod stale_restart;
 pub(crate) mod upgrade;
 pub(crate) mod use_steps;
 pub(crate) mod write;
@@ -75,6 +76,7 @@ actions! {
     Metrics(metrics::MetricQuery),
     Restart(restart::Restart),
     Rule(rule::ProxyRule),
+    StaleRestart(stale_restart::StaleRestart),
     Release(release::Release),
     Request(request::RequestWait),
     Children(children::Children),

@@ -21,7 +21,11 @@ const STATUS_CODES: RangeInclusive<u64> = 100..=599;
 const REQUEST: Field<RequestWait> = Field::with_schema(
     "request",
     "The system has sent such a request since the case began.",
-    || json_schema!({"anyOf": [MessageQuery::schema(COUNT), CAUGHT.schema(), QUIET.schema()]}),
+    || {
+        let forms =
+            [MessageQuery::schema(COUNT), CAUGHT.schema(), QUIET.schema(), SETTLED.schema()];
+        json_schema!({"anyOf": forms})
+    },
 )
 .literal();
 
@@ -51,6 +55,8 @@ fields! {
         const CAUGHT: String = "caught", required;
         /// Waits until the system has rested this long. This checks nothing.
         const QUIET: Period = "quiet", required;
+        /// The system comes to write nothing for this long.
+        const SETTLED: Period = "settled", required;
     }
 }
 
@@ -60,7 +66,8 @@ const COUNT: Form = Form {
 };
 const CAUGHT: Form = Form::of(&[&[WaitFields::CAUGHT.key]]);
 const QUIET: Form = Form::of(&[&[WaitFields::QUIET.key]]);
-/// An unknown key may have been meant for any of the three forms.
+const SETTLED: Form = Form::of(&[&[WaitFields::SETTLED.key]]);
+/// An unknown key may have been meant for any of the forms.
 const ANY_FORM: Form =
     Form::of(&[MessageFields::KEYS, TargetFields::KEYS, CountFields::KEYS, WaitFields::KEYS]);
 
@@ -88,6 +95,12 @@ const TEST_OF_QUIET: Conflict = Conflict {
     unless: &[],
     message: "`quiet` selects nothing, so it takes no `where`",
 };
+const TEST_OF_SETTLED: Conflict = Conflict {
+    field: TestFields::WHERE.name(),
+    when: &[REQUEST.holds(WaitFields::SETTLED)],
+    unless: &[],
+    message: "`settled` is about every write, so it takes no `where`",
+};
 const TEST_OF_CAUGHT: Conflict = Conflict {
     field: TestFields::WHERE.name(),
     when: &[REQUEST.holds(WaitFields::CAUGHT)],
@@ -102,6 +115,8 @@ pub(crate) enum RequestWait {
     Caught(String),
     /// It waits until the system has rested this long.
     Quiet(Duration),
+    /// It fails unless the system comes to write nothing for this long.
+    Settled(Duration),
 }
 
 /// Says how many of some messages the system must have sent.
@@ -121,14 +136,17 @@ pub(crate) struct RequestCount {
 impl Definition for RequestWait {
     const VERBS: &[Verb<Self>] = &[Verb {
         argument: REQUEST.key,
-        fields: Form { groups: &[TestFields::KEYS], conflicts: &[TEST_OF_QUIET, TEST_OF_CAUGHT] },
+        fields: Form {
+            groups: &[TestFields::KEYS],
+            conflicts: &[TEST_OF_QUIET, TEST_OF_SETTLED, TEST_OF_CAUGHT],
+        },
         read,
     }];
 
     fn is_check(&self) -> bool {
         match self {
             Self::Count(wanted) => wanted.exact || wanted.count > 0,
-            Self::Caught(_) => true,
+            Self::Caught(_) | Self::Settled(_) => true,
             Self::Quiet(_) => false,
         }
     }
@@ -144,7 +162,7 @@ impl Definition for RequestWait {
                 _ => wanted.query.require(step),
             },
             // The system would not rest while other rows keep it busy.
-            Self::Quiet(_) => requirements.alone = true,
+            Self::Quiet(_) | Self::Settled(_) => requirements.alone = true,
             Self::Caught(name) if requirements.rules.contains_key(name) => {}
             Self::Caught(name) => {
                 return Err(step
@@ -163,6 +181,15 @@ fn read(step: &Reader) -> Result<RequestWait, InputError> {
         TEST_OF_QUIET.check(step)?;
         let window = fields.value(WaitFields::QUIET)?;
         return Ok(RequestWait::Quiet(window.map(|it| it.0).unwrap_or_default()));
+    }
+    if fields.has(WaitFields::SETTLED) {
+        SETTLED.check_keys(fields.node)?;
+        TEST_OF_SETTLED.check(step)?;
+        let window = fields.value(WaitFields::SETTLED)?.map(|it| it.0);
+        if window.is_some_and(|it| it.is_zero()) {
+            return Err(fields.error(WaitFields::SETTLED, "with no time, `settled` could not fail"));
+        }
+        return Ok(RequestWait::Settled(window.unwrap_or_default()));
     }
     if fields.has(WaitFields::CAUGHT) {
         CAUGHT.check_keys(fields.node)?;

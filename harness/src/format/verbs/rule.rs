@@ -1,4 +1,4 @@
-//! The verbs `hold`, `fail` and `kill` set a rule in the proxy.
+//! The verbs `hold`, `fail`, `conflict` and `kill` set a rule in the proxy.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::format::fields::{Conflict, Field, Form, fields};
 use crate::format::reader::Reader;
 use crate::format::requirements::{RuleKind, Visit};
 use crate::format::system::OldLease;
-use crate::proxy::{Effect, Point};
+use crate::proxy::{Effect, Point, Verb as ApiVerb};
 use crate::support::error::InputError;
 use crate::yaml::Period;
 
@@ -18,6 +18,11 @@ const HOLD: Field<ProxyRule> =
     Field::with_schema("hold", "Holds the system's requests, replies or events.", || {
         MessageQuery::schema(HOLD_FORM)
     });
+const CONFLICT: Field<ProxyRule> = Field::with_schema(
+    "conflict",
+    "Changes an object just before the system's write to it, which the server then refuses.",
+    || CONFLICT_FORM.schema(),
+);
 const FAIL: Field<ProxyRule> =
     Field::with_schema("fail", "Answers the system's requests with an error.", || {
         FAIL_FORM.schema()
@@ -51,6 +56,8 @@ fields! {
         const APPLIED: bool = "applied";
         /// The answer has a `Retry-After` header with this many seconds.
         const RETRY_AFTER: u32 = "retryAfter", within(0..=u32::MAX as u64);
+        /// No more requests fail once the system and the steps have rested this long.
+        const UNTIL_QUIET: Period = "untilQuiet";
     }
 }
 
@@ -72,6 +79,7 @@ const FAIL_FORM: Form = Form::of(&[
     FailFields::KEYS,
     &[SKIP.key, FAIL_TIMES.key],
 ]);
+const CONFLICT_FORM: Form = Form::of(&[MessageFields::KEYS, TargetFields::KEYS, &[SKIP.key]]);
 const KILL_FORM: Form =
     Form::of(&[MessageFields::KEYS, &[AT.key, SKIP.key, RELEASE_LEASE.key], TargetFields::KEYS]);
 
@@ -92,12 +100,14 @@ pub(crate) struct ProxyRule {
     pub end: Option<End>,
 }
 
-/// Says how a hold ends by itself.
+/// Says how a rule ends by itself.
 pub(crate) enum End {
     /// It ends in a restart of this process or replica, which is what `kill` does.
     Restart(Target, OldLease),
     /// It is released, with this error if there is one, once the system has rested that long.
     Quiet(Duration, Option<u16>),
+    /// It is released once the object that it writes has a newer revision.
+    Conflict,
 }
 
 impl Definition for ProxyRule {
@@ -105,6 +115,11 @@ impl Definition for ProxyRule {
         Verb { argument: HOLD.literal().key, fields: Form::of(&[TestFields::KEYS]), read: hold },
         Verb { argument: FAIL.literal().key, fields: Form::of(&[TestFields::KEYS]), read: fail },
         Verb { argument: KILL.literal().key, fields: Form::of(&[TestFields::KEYS]), read: kill },
+        Verb {
+            argument: CONFLICT.literal().key,
+            fields: Form::of(&[TestFields::KEYS]),
+            read: conflict,
+        },
     ];
 
     fn is_check(&self) -> bool {
@@ -156,7 +171,30 @@ fn fail(step: &Reader) -> Result<ProxyRule, InputError> {
         query: MessageQuery::read(&fields, step, at)?,
         skip: fields.value(SKIP)?.unwrap_or(0),
         effect: Effect::Refuse { code, retry_after },
-        end: None,
+        end: fields.value(FailFields::UNTIL_QUIET)?.map(|window| End::Quiet(window.0, None)),
+    })
+}
+
+fn conflict(step: &Reader) -> Result<ProxyRule, InputError> {
+    let fields = step.inside(CONFLICT);
+    CONFLICT_FORM.check_keys(fields.node)?;
+    let query = MessageQuery::read(&fields, step, None)?;
+    if query.verbs.iter().any(|verb| !matches!(verb, ApiVerb::Update | ApiVerb::Patch)) {
+        return Err(fields.error(MessageFields::VERB, "only `update` and `patch` can conflict"));
+    }
+    Ok(ProxyRule {
+        kind: RuleKind::Fail,
+        times: Some(1),
+        query: MessageQuery {
+            verbs: match query.verbs.is_empty() {
+                true => vec![ApiVerb::Update, ApiVerb::Patch],
+                false => query.verbs,
+            },
+            ..query
+        },
+        skip: fields.value(SKIP)?.unwrap_or(0),
+        effect: Effect::Hold,
+        end: Some(End::Conflict),
     })
 }
 

@@ -58,7 +58,7 @@ pub(crate) enum PlanOutcome {
     /// It failed once, but not when it ran again.
     Unconfirmed,
     Passed,
-    /// It could show no more than another plan, which has passed.
+    /// It could show no more than another plan, whose outcome is known.
     Equivalent,
     /// The system was disturbed, but the run gave no verdict on it.
     NotJudged,
@@ -102,8 +102,12 @@ pub(crate) struct Discovery {
 pub(crate) enum Symptom {
     /// A step or an invariant of the case failed.
     Check,
-    /// Objects were leaked, doubled or missing.
+    /// Objects were leaked, doubled or missing, or a field ended with another value.
     EndState,
+    /// An object was deleted and made again.
+    History,
+    /// The system went on writing.
+    NeverSettles,
     Crash,
     /// A delay alone made the system log a new error.
     ErrorLogged,
@@ -155,7 +159,9 @@ impl Exploration {
         for finding in findings {
             let symptom = match finding.symptom {
                 Symptom::Check => "the case fails",
-                Symptom::EndState => "objects are leaked, doubled or missing",
+                Symptom::EndState => "the end state is not that of undisturbed runs",
+                Symptom::History => "an object is deleted and made again",
+                Symptom::NeverSettles => "the system never settles",
                 Symptom::Crash => "the system crashes",
                 Symptom::ErrorLogged => "a new error is logged (a lesser finding)",
             };

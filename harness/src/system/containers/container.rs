@@ -198,6 +198,7 @@ impl Runner<'_> {
             container: self.container,
             root: image.as_ref().map_or(&empty, |image| &image.root),
             config: image.as_ref().map_or(&RunConfig::default(), |image| &image.config),
+            has_image: image.is_some(),
             binary: member.and_then(|member| member.binary(self.container)),
             host_name: &network::host_name(downward.pod, &pod.spec),
             variables,

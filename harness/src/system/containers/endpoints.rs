@@ -27,7 +27,8 @@ async fn do_agree(client: &Client, pod: &Pod, ready: bool) -> kube::Result<bool>
         let all = versions::read::<Vec<Endpoint>>(slice.endpoints.clone()).unwrap_or_default();
         let own = all.iter().filter(|endpoint| is_pod(&endpoint.target_ref));
         for conditions in own.filter_map(|endpoint| endpoint.conditions.as_ref()) {
-            if conditions.serving != Some(ready) {
+            // Kubernetes sets `serving` from 1.22 on.
+            if conditions.serving.or(conditions.ready) != Some(ready) {
                 return Ok(false);
             }
             // A Service may publish pods that are not ready. For the others, API servers before 1.34

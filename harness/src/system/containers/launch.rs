@@ -23,6 +23,7 @@ pub(super) struct Sources<'a> {
     pub container: &'a Container,
     pub root: &'a Path,
     pub config: &'a RunConfig,
+    pub has_image: bool,
     pub binary: Option<&'a Binary>,
     pub host_name: &'a str,
     /// The variables that the pod sets. Only these are expanded in its command.
@@ -34,7 +35,7 @@ pub(super) struct Sources<'a> {
 pub(super) fn launch(sources: Sources) -> Result<Launch, String> {
     let Sources { pod, container, config, host_name, mut binds, .. } = sources;
     let root = Root(sources.root);
-    let (uid, gid, home) = user(pod, container, config, root)?;
+    let (uid, gid, home) = user(pod, container, sources.has_image.then_some(config), root)?;
     let mut variables: Variables =
         [("PATH", DEFAULT_PATH), ("HOSTNAME", host_name), ("HOME", &home)]
             .into_iter()
@@ -115,7 +116,7 @@ fn own_file(program: &str, path: &str, directory: &Path, root: Root) -> Option<S
 fn user(
     pod: &PodSpec,
     container: &Container,
-    config: &RunConfig,
+    image: Option<&RunConfig>,
     root: Root,
 ) -> Result<(u32, u32, String), String> {
     let (own, shared) = (
@@ -123,13 +124,16 @@ fn user(
         pod.security_context.clone().unwrap_or_default(),
     );
     let asked = own.run_as_user.or(shared.run_as_user).map(|uid| uid.to_string());
-    let (user, group) = match (&asked, config.user.split_once(':')) {
+    let is_non_root = own.run_as_non_root.or(shared.run_as_non_root) == Some(true);
+    // A binary with no image gets the user of the image that kubebuilder makes.
+    let default = image.map_or(if is_non_root { "65532:65532" } else { "" }, |it| &it.user);
+    let (user, group) = match (&asked, default.split_once(':')) {
         (Some(uid), _) => (uid.as_str(), None),
         (None, Some((user, group))) => (user, Some(group)),
-        (None, None) if config.user.is_empty() => ("0", None),
-        (None, None) => (config.user.as_str(), None),
+        (None, None) if default.is_empty() => ("0", None),
+        (None, None) => (default, None),
     };
-    if own.run_as_non_root.or(shared.run_as_non_root) == Some(true) {
+    if is_non_root {
         match user.parse::<u32>() {
             Ok(0) => return Err("it has `runAsNonRoot`, and would run as root".to_owned()),
             Ok(_) => {}
@@ -200,6 +204,7 @@ mod tests {
             container: &from_value(container).unwrap(),
             root: root.path(),
             config: &config,
+            has_image: true,
             binary: None,
             host_name: "h",
             variables: [("SET".to_owned(), "pod".to_owned())].into(),

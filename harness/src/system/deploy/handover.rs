@@ -4,11 +4,14 @@
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 use tokio::time::timeout;
 
 use super::Deployment;
+use crate::proxy::LEADER;
 use crate::support::backoff::Backoff;
 use crate::support::error::{Doing, Error};
 use crate::system::{HeldLease, Replica};
@@ -76,15 +79,34 @@ impl Deployment {
         }
         let held = self.holder(lease).await?.filter(|(holder, _)| holder == identity);
         let Some((_, revision)) = held else { return Ok(()) };
-        // This is how client-go gives a Lease up. A conflict means that a successor has it.
+        self.release_config_map(lease, identity).await?;
+        // This is how client-go gives a Lease up.
         let patch = Patch::Merge(json!({
             "metadata": {"resourceVersion": revision},
             "spec": {"holderIdentity": "", "leaseDurationSeconds": 1},
         }));
-        match self.leases(lease).patch(&lease.name, &PatchParams::default(), &patch).await {
-            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
-            patched => patched.map(drop).doing("release a Lease"),
+        unless_taken(self.leases(lease).patch(&lease.name, &PatchParams::default(), &patch).await)
+    }
+
+    /// Before 0.12, controller-runtime keeps its lock in a ConfigMap as well as in the Lease.
+    async fn release_config_map(&self, lease: &HeldLease, identity: &str) -> Result<(), Error> {
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Lock {
+            holder_identity: String,
         }
+        let maps = kube::Api::<ConfigMap>::namespaced(self.api.client().clone(), &lease.namespace);
+        let found = maps.get_opt(&lease.name).await.doing("read a leader's lock")?;
+        let is_held = |map: &ConfigMap| {
+            let lock = map.annotations().get(LEADER).and_then(|it| serde_json::from_str(it).ok());
+            lock.is_some_and(|Lock { holder_identity }| holder_identity == identity)
+        };
+        let Some(map) = found.filter(is_held) else { return Ok(()) };
+        let free = json!({"holderIdentity": "", "leaseDurationSeconds": 1}).to_string();
+        let metadata =
+            json!({"resourceVersion": map.resource_version(), "annotations": {LEADER: free}});
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        unless_taken(maps.patch(&lease.name, &PatchParams::default(), &patch).await)
     }
 
     /// Returns who holds a Lease, and at which revision.
@@ -97,5 +119,13 @@ impl Deployment {
 
     fn leases(&self, lease: &HeldLease) -> kube::Api<Lease> {
         kube::Api::namespaced(self.api.client().clone(), &lease.namespace)
+    }
+}
+
+/// A conflict means that a successor has the lock.
+fn unless_taken<T>(released: kube::Result<T>) -> Result<(), Error> {
+    match released {
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
+        released => released.map(drop).doing("release a Lease"),
     }
 }

@@ -57,6 +57,9 @@ pub(crate) struct Summary {
     /// This is false if the supervisor is of an older build, which knows no replica and no upgrade.
     #[serde(default)]
     pub knows_replicas: bool,
+    /// This is false if the supervisor is of an older build, whose proxy serves no stale list.
+    #[serde(default)]
+    pub serves_stale_lists: bool,
 }
 
 /// The parts of a deployment that an upgrade replaces.
@@ -133,6 +136,7 @@ impl Deployment {
             simulated: self.simulated(),
             permits_exits: true,
             knows_replicas: true,
+            serves_stale_lists: true,
         }
     }
 

@@ -29,7 +29,10 @@ pub(crate) async fn await_published(api: &Api, objects: &[Arc<Object>]) {
                 let published = schemas.of_kind(&api_version, kind);
                 published.is_some_and(|it| has_fields(it, &version["schema"]["openAPIV3Schema"]))
             };
-            let path = format!("/openapi/v3/apis/{api_version}");
+            let path = match api.has_openapi_v3().await {
+                true => format!("/openapi/v3/apis/{api_version}"),
+                false => "/openapi/v2".to_owned(),
+            };
             while Instant::now() < deadline
                 && !documents.get(api, &path, is_current).await.is_ok_and(|it| is_current(&it))
             {

@@ -16,7 +16,7 @@ fn message(verb: &str, resource: &str, name: &str) -> Message {
 fn plan(how: Disturbance, resource: &str, name: &str) -> TrialPlan {
     let Message { call, event, .. } = message("MODIFIED", resource, name);
     let role = MessageKey { call, event };
-    TrialPlan { moment: Moment { role, fact: None, skip: 0, follows_write: true }, how }
+    TrialPlan { moment: Moment::first(role), how, other: None }
 }
 
 fn is_skipped(plan: &TrialPlan, passed: &[&TrialPlan], hid_nothing: bool) -> bool {

@@ -1,16 +1,20 @@
 //! Runs the steps that hold, fail and count the system's API traffic.
 
 mod children;
+mod conflict;
 mod count;
 mod lint;
 mod rule;
 mod select;
+mod settle;
+mod stale_restart;
 mod traffic;
 
 use serde_json::Value;
 
 pub(super) use children::children;
 pub(super) use rule::set_rule;
+pub(super) use stale_restart::stale_restart;
 pub(crate) use traffic::Traffic;
 
 use crate::engine::context::{Context, Frame};
@@ -49,6 +53,7 @@ pub(super) async fn request(
             }
         }
         RequestWait::Quiet(window) => traffic.quiet(*window, frame).await?,
+        RequestWait::Settled(window) => settle::run(context, *window, frame).await?,
     }
     Ok(Value::Null)
 }

@@ -5,6 +5,7 @@ mod judge;
 mod send;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::Deserialize;
@@ -16,7 +17,7 @@ use send::Accepted;
 
 use super::{one_or_list, prepare, rights};
 use crate::api::{Collection, Object, Request, Resource, Subresource};
-use crate::engine::context::{Context, Floor, Frame};
+use crate::engine::context::{Context, Floor, Frame, OwnWrite};
 use crate::engine::fault::Fault;
 use crate::format::verbs::write::{Write, WriteVerb, Written};
 use crate::history::{Revision, selecting};
@@ -154,6 +155,15 @@ impl ObjectWrite<'_> {
         if self.write.dry_run {
             return Ok(object.0);
         }
+        locked(&context.writes).push(OwnWrite {
+            step: context.reached.load(Ordering::Relaxed).saturating_sub(1),
+            resource: self.resource.clone(),
+            namespace: self.namespace().unwrap_or_default().to_owned(),
+            name: existing.unwrap_or(&object).name().to_owned(),
+            sets_spec: self.subresource.is_none()
+                && self.written.object.0["status"].is_null()
+                && object.0["metadata"]["deletionTimestamp"].is_null(),
+        });
         let evicts = self.subresource.as_ref().is_some_and(|it| it.name == "eviction");
         if self.write.verb == WriteVerb::Delete || evicts {
             let uid = existing.map(|existing| existing.uid().to_owned());

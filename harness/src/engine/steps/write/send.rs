@@ -1,6 +1,7 @@
 //! Sends the requests of one write: the object first, and then its status.
 
 use kube::api::{DeleteParams, Preconditions};
+use kube::core::Status;
 use serde_json::{Value, json};
 
 use super::ObjectWrite;
@@ -20,6 +21,7 @@ impl ObjectWrite<'_> {
     pub(super) async fn send(&self, existing: Option<&Object>) -> Result<Accepted, ApiError> {
         let (context, dry_run) = (self.context, self.write.dry_run);
         let mut body = self.body(existing);
+        self.refuse_unknown_field(&body).await?;
         let status = self.take_status(&mut body);
         let object = existing.cloned().unwrap_or(Object(Value::Null));
         let mut accepted = Accepted { object, warnings: Vec::new(), fresh: false };
@@ -45,6 +47,21 @@ impl ObjectWrite<'_> {
             self.send_status(&body, &status, &mut accepted).await?;
         }
         Ok(accepted)
+    }
+
+    /// A server before 1.25 drops an unknown field without a word, so we answer as a later one does.
+    async fn refuse_unknown_field(&self, body: &Value) -> Result<(), ApiError> {
+        let (environment, resource) = (&self.context.environment, &self.resource);
+        let sends_object = self.write.verb != WriteVerb::Delete && self.is_of_own_kind();
+        if environment.version >= (1, 25) || !sends_object {
+            return Ok(());
+        }
+        let schemas = environment.schemas(resource).await?;
+        let shape =
+            schemas.as_ref().and_then(|it| it.shape_of(&resource.api_version, &resource.kind));
+        let Some(path) = shape.and_then(|shape| shape.unknown_field(body)) else { return Ok(()) };
+        let message = format!("strict decoding error: unknown field {:?}", &path[1..]);
+        Err(ApiError::Refused(Status::failure(&message, "BadRequest").with_code(400).into()))
     }
 
     /// Takes the status out of `body`, if the server accepts it only at the status subresource.
