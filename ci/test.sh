@@ -4,7 +4,7 @@ set -euo pipefail
 
 cargo test --locked --no-run
 # On a new machine the downloads would otherwise count against the first tests' timeouts.
-"${CARGO_TARGET_DIR:-target}/debug/seaworthy" fetch --kubernetes 1.34 --kubernetes 1.30
+"${CARGO_TARGET_DIR:-target}/debug/seaworthy" fetch --kubernetes 1.34 --kubernetes 1.30 --kubernetes 1.21
 
 status=0
 cargo test --locked --no-fail-fast || status=$?

@@ -1,7 +1,7 @@
 //! A case's connection to the proxy. Closing it lifts its rules and lets all that they hold go on.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fmt,
     path::Path,
     sync::atomic::{AtomicU64, Ordering},
@@ -16,8 +16,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::rule::{Armed, Catch};
 use super::wire::{Command, Notice};
-use super::{Action, Message, Rule, Scope, wire};
+use super::{Action, Message, Rule, Scope, Verb, wire};
 use crate::support::error::{Doing, Error};
+use crate::support::timeouts::scaled;
 
 /// A request of the system's and its outcome, or an event that it was sent.
 #[derive(Clone)]
@@ -135,6 +136,8 @@ pub(crate) struct Session {
 impl Session {
     /// [`Self::quiet`] waits for at most this many windows.
     pub(crate) const RESTLESS: u32 = 10;
+    /// The longest pause that [`Self::watches`] expects of a process that is starting.
+    const START_PAUSE: Duration = Duration::from_secs(3);
 
     /// Connects to the proxy. Recording has begun when this returns.
     pub(crate) async fn open(socket: &Path, scope: Scope) -> Result<Self, Error> {
@@ -220,6 +223,32 @@ impl Session {
             }
         };
         tokio::time::timeout(window * Self::RESTLESS, resting).await.unwrap_or(Ok(()))
+    }
+
+    /// Waits for a process that has started at the place `start` of the traffic, until it watches
+    /// all `expected` resources, or has begun to watch no further one for a while. It may pause for
+    /// long before that, as client-go does when it throttles discovery. Returns those that it watches.
+    pub(crate) async fn watches(
+        &self,
+        start: usize,
+        expected: Option<&BTreeSet<String>>,
+    ) -> Result<BTreeSet<String>, Error> {
+        let watched = |record: &Record| {
+            let messages = record.traffic[start..].iter().map(|it| &it.message);
+            let watches = messages.filter(|it| it.call.verb == Verb::Watch && it.event.is_none());
+            BTreeSet::from_iter(watches.map(|it| it.call.resource.clone()))
+        };
+        loop {
+            let so_far = self.read(watched);
+            if expected.is_some_and(|it| it.is_subset(&so_far)) {
+                return Ok(so_far);
+            }
+            let more = self.until(|record| watched(record).len() > so_far.len());
+            match tokio::time::timeout(scaled(Self::START_PAUSE), more).await {
+                Ok(more) => more?,
+                Err(_) => return Ok(so_far),
+            }
+        }
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Record) -> T) -> T {

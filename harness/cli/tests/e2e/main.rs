@@ -67,6 +67,7 @@ mod simulation;
 mod slow_clusters;
 mod soundness;
 mod stale_state;
+mod stale_writes;
 mod supervisor;
 mod support;
 mod tools;

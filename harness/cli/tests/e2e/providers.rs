@@ -150,8 +150,28 @@ fn simulated_nodes_are_no_kubelet_through_a_kubeconfig_either() {
 /// EndpointSlices.
 #[test]
 #[ignore = "slow: needs an older Kubernetes"]
-fn the_oldest_kubernetes_reaches_a_host_processs_webhooks() {
+fn an_older_kubernetes_reaches_a_host_processs_webhooks() {
     let outcome = Project::new().run(&["webhook-readiness", "--kubernetes=1.30"]);
     assert!(!outcome.exits(0).with_verdict("passed").is_empty());
     assert!(outcome.report.to_string().contains("v1.30."), "{outcome}");
+}
+
+/// It has neither OpenAPI v3 nor strict validation, and would let both kinds of typo through.
+#[test]
+#[ignore = "slow: needs an older Kubernetes"]
+fn the_oldest_kubernetes_runs_a_claims_pod_and_takes_no_typo() {
+    let cases = "
+passed-claim:
+  - create: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+  - create: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}], volumes: [{name: a, persistentVolumeClaim: {claimName: a}}]}}
+  - expect: {apiVersion: v1, kind: Pod, status: {phase: Running}}
+failed-typo-in-write:
+  - create: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, comand: [a]}]}}
+  - expect: {apiVersion: v1, kind: Pod}
+inconclusive-typo-in-check:
+  - absent: {CM, daat: {a: b}}
+";
+    let outcome = crate::cases::table("", cases).run(&["s", "--kubernetes=1.21", "--jobs=3"]);
+    outcome.says(r#"unknown field "spec.containers[0].comand""#).says("did you mean `data`?");
+    outcome.verdicts_as_named();
 }

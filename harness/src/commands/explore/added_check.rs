@@ -63,8 +63,12 @@ impl AddedCheck {
         let object = |key: &ObjectKey| pattern(&key.place, &key.name);
         let mut check = match self {
             Self::Count(place, count) => {
-                let test = format!("object.metadata.name != {}", json!(KindInNamespace::STANDARD));
-                json!({"expect": pattern(place, ""), "where": test, "count": count})
+                let mut check = json!({"expect": pattern(place, ""), "count": count});
+                if place.kind == "ConfigMap" {
+                    let standard = json!(KindInNamespace::STANDARD);
+                    check["where"] = format!("object.metadata.name != {standard}").into();
+                }
+                check
             }
             Self::Exists(key) => json!({"expect": object(key)}),
             Self::Field(key, path, content) => {

@@ -29,7 +29,11 @@ impl Baseline {
         let traffic: Vec<_> = runs.iter().map(|run| (&*run.traffic, run.namespace())).collect();
         let mut moments = moments::common(&traffic);
         moments.retain(|moment| !precedes_steps(moment, case));
-        let mut plans = plans::all(&moments, system);
+        let written = runs.iter().flat_map(|run| &run.writes).map(|it| it.resource.plural.clone());
+        let is_watched = |resource: &String| {
+            moments.iter().any(|it| it.role.event.is_some() && it.role.call.resource == *resource)
+        };
+        let mut plans = plans::all(&moments, system, &written.filter(is_watched).collect());
         plans.extend(runs.first().map(|run| unobserved::plans(case, run)).unwrap_or_default());
         let this = Self {
             case: case.clone(),

@@ -11,8 +11,9 @@ use crate::support::secrets;
 
 /// These count attempts, explain them, or come from a pool, so they may agree by chance in a few
 /// runs and still mean nothing.
-const IGNORED: [&str; 15] = [
+const IGNORED: [&str; 16] = [
     "creationTimestamp",
+    "deletionGracePeriodSeconds",
     "deployment.kubernetes.io/revision",
     "generation",
     "hostIP",

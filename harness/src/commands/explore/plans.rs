@@ -1,5 +1,6 @@
 //! Lists the ways to disturb each moment of a run, and writes each as an ordinary step.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -32,8 +33,9 @@ pub(super) enum Disturbance {
     Kill(String),
     /// Only its leader dies so, and another replica takes over.
     Failover(String),
-    /// After the steps, the system restarts onto the view that led it to this write.
-    StaleRestart,
+    /// After the steps, the system restarts onto the view that led it to this write. Each resource
+    /// has a cache of its own in the server, so it may be that only this one is stale.
+    StaleRestart(Option<String>),
     /// The watch falls behind the others.
     Lag,
     /// The watch falls so far behind that it expires.
@@ -62,8 +64,13 @@ pub(super) struct SystemTraits {
     pub takes_stale_lists: bool,
 }
 
-/// Returns every plan whose run can differ from an undisturbed run.
-pub(super) fn all(moments: &[Moment], system: &SystemTraits) -> Vec<TrialPlan> {
+/// Returns every plan whose run can differ from an undisturbed run. `inputs` are the resources that
+/// the case writes and the system watches.
+pub(super) fn all(
+    moments: &[Moment],
+    system: &SystemTraits,
+    inputs: &BTreeSet<String>,
+) -> Vec<TrialPlan> {
     let ways = |moment: &Moment| {
         let mut ways = vec![Disturbance::Lag, Disturbance::Relist];
         if moment.role.event.is_none() {
@@ -74,8 +81,11 @@ pub(super) fn all(moments: &[Moment], system: &SystemTraits) -> Vec<TrialPlan> {
             // The server refuses a write that names an old revision, so a stale one does no harm.
             ways.extend(match moment.names_revision {
                 true => Some(Disturbance::Conflict),
-                false => system.takes_stale_lists.then_some(Disturbance::StaleRestart),
+                false => system.takes_stale_lists.then_some(Disturbance::StaleRestart(None)),
             });
+            if system.takes_stale_lists && moment.role.call.verb == Verb::Delete {
+                ways.extend(inputs.iter().map(|it| Disturbance::StaleRestart(Some(it.clone()))));
+            }
         }
         let plan = |how| TrialPlan { moment: moment.clone(), how, other: None };
         Vec::from_iter(ways.into_iter().map(plan))
@@ -117,8 +127,8 @@ impl TrialPlan {
         let own = match (role.call.verb, role.event.as_deref(), &self.how) {
             _ if self.other.is_some() => return u8::MAX,
             (_, _, Disturbance::Unobserved { .. })
-            | (Verb::Delete, _, Disturbance::StaleRestart) => 0,
-            (_, _, Disturbance::FailRepeatedly | Disturbance::StaleRestart) => 3,
+            | (Verb::Delete, _, Disturbance::StaleRestart(_)) => 0,
+            (_, _, Disturbance::FailRepeatedly | Disturbance::StaleRestart(_)) => 3,
             (Verb::Create, ..) | (_, Some("DELETED"), Disturbance::Relist) => 0,
             (_, None, Disturbance::FailApplied) | (_, Some("ADDED"), Disturbance::Lag) => 1,
             (Verb::Delete, None, Disturbance::Kill(_)) => 1,
@@ -165,7 +175,9 @@ impl TrialPlan {
                 "kill",
                 json!({"at": "reply", "process": process, "replica": "leader", "releaseLease": true}),
             ),
-            Disturbance::StaleRestart => ("staleRestart", json!({"untilQuiet": longer})),
+            Disturbance::StaleRestart(only) => {
+                ("staleRestart", json!({"only": only, "untilQuiet": longer}))
+            }
             Disturbance::Lag => ("hold", json!({"at": "events", "times": 1, "untilQuiet": rest})),
             Disturbance::Relist => {
                 ("hold", json!({"at": "events", "times": 1, "untilQuiet": rest, "code": 410}))
@@ -199,7 +211,12 @@ impl fmt::Display for TrialPlan {
             Disturbance::Failover(process) => {
                 write!(f, "kill the leader of {process} after `{what}`")
             }
-            Disturbance::StaleRestart => write!(f, "restart onto the view that led to `{what}`"),
+            Disturbance::StaleRestart(None) => {
+                write!(f, "restart onto the view that led to `{what}`")
+            }
+            Disturbance::StaleRestart(Some(only)) => {
+                write!(f, "restart onto the view of {only} alone that led to `{what}`")
+            }
             Disturbance::Lag => write!(f, "let the watch lag from `{what}`"),
             Disturbance::Relist => write!(f, "drop events from `{what}` and force a relist"),
             Disturbance::Unobserved { first, second } => {

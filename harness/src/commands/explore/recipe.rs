@@ -77,7 +77,7 @@ impl<'a> Recipe<'a> {
     fn rules(&self) -> Vec<Step> {
         let parts = self.plan.iter().flat_map(TrialPlan::parts);
         let rules = parts.filter(|it| {
-            !matches!(it.how, Disturbance::StaleRestart | Disturbance::Unobserved { .. })
+            !matches!(it.how, Disturbance::StaleRestart(_) | Disturbance::Unobserved { .. })
         });
         rules.map(|plan| Step::Added(plan.step(self.rest))).collect()
     }
@@ -87,7 +87,7 @@ impl<'a> Recipe<'a> {
         let own = 0..self.steps.unwrap_or(self.case.list("steps")?.len());
         let mut steps = Vec::from_iter(own.map(Step::Own));
         match self.plan.as_ref().map(|plan| (&plan.how, Step::Added(plan.step(self.rest)))) {
-            Some((Disturbance::StaleRestart, restart)) => steps.extend([self.quiet(), restart]),
+            Some((Disturbance::StaleRestart(_), restart)) => steps.extend([self.quiet(), restart]),
             Some((&Disturbance::Unobserved { first, second }, hold)) if second < steps.len() => {
                 let release = Step::Added(json!({"release": {"hold": HIDING, "code": 410}}));
                 let hidden = [self.quiet(), hold, Step::Own(first), Step::Own(second), release];

@@ -1,5 +1,6 @@
 //! Runs cases one after another, on one system, and records what it did.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -31,8 +32,8 @@ pub(super) struct TrialRunner<'a> {
     connected: &'a Connected<'a>,
     planned: &'a Planned,
     deployed: Option<Deployed>,
-    /// Whether the system is known to do without watches.
-    watchless: bool,
+    /// The resources that the system watches once it has started. The first restart shows them.
+    watched: Option<BTreeSet<String>>,
     /// See [`SystemTraits::takes_stale_lists`].
     takes_stale_lists: bool,
     /// Whether the last trial has passed or disturbed nothing, so that the system is taken to be as
@@ -113,7 +114,7 @@ impl<'a> TrialRunner<'a> {
             connected,
             planned,
             deployed: None,
-            watchless: false,
+            watched: None,
             takes_stale_lists: false,
             is_reusable: false,
         }
@@ -276,11 +277,14 @@ impl<'a> TrialRunner<'a> {
         let session = Session::open(socket, Scope { namespace: None, detail: true }).await?;
         if restarts {
             restart(system).await?;
-        }
-        if restarts && !self.watchless {
-            let watches =
-                session.until(|it| it.traffic.iter().any(|it| it.message.call.verb == Verb::Watch));
-            self.watchless = tokio::time::timeout(scaled(START), watches).await.is_err();
+            if self.watched.as_ref().is_none_or(|it| !it.is_empty()) {
+                let first = session
+                    .until(|it| it.traffic.iter().any(|it| it.message.call.verb == Verb::Watch));
+                _ = tokio::time::timeout(scaled(START), first).await;
+            }
+            // A watch that a leftover of an earlier run has caused need not come again.
+            let now = session.watches(0, self.watched.as_ref()).await?;
+            self.watched.get_or_insert_with(|| now.clone()).retain(|it| now.contains(it));
         }
         session.quiet(rest, || 0).await?;
         Ok(Some(session))

@@ -22,6 +22,8 @@ fields! {
     enum Fields {
         /// This many matching requests are passed over.
         const SKIP: usize = "skip";
+        /// Only the lists of this resource are stale. By default all are.
+        const ONLY: String = "only";
         /// The view catches up once the system has rested this long. The default is 1s.
         const UNTIL_QUIET: Period = "untilQuiet";
     }
@@ -32,6 +34,7 @@ const FORM: Form = Form::of(&[MessageFields::KEYS, TargetFields::KEYS, Fields::K
 pub(crate) struct StaleRestart {
     pub query: MessageQuery,
     pub skip: usize,
+    pub only: Option<String>,
     pub rest: Duration,
 }
 
@@ -60,6 +63,7 @@ fn read(step: &Reader) -> Result<StaleRestart, InputError> {
     Ok(StaleRestart {
         query: MessageQuery::read(&fields, step, None)?,
         skip: fields.value(Fields::SKIP)?.unwrap_or(0),
+        only: fields.value(Fields::ONLY)?,
         rest: fields.value(Fields::UNTIL_QUIET)?.map_or(Duration::from_secs(1), |it| it.0),
     })
 }

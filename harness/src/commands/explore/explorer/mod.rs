@@ -288,6 +288,8 @@ impl<'a> Explorer<'a> {
                 self.trials.needs_restart();
             }
             judgement = Judgement::Failed(check.signature());
+            // The counts wait until an object that was deleted has been made again.
+            recipe.checks.retain(|_| matches!(check, AddedCheck::Made(..)));
             recipe.checks.push(check);
         }
         Ok(Attempt { recipe, trial, judgement })

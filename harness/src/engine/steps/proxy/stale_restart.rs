@@ -1,6 +1,6 @@
 //! Runs `staleRestart`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -24,6 +24,8 @@ use crate::support::sync::locked;
 struct View {
     process: String,
     revision: u64,
+    /// Those of which it had got events.
+    resources: BTreeSet<String>,
 }
 
 pub(crate) async fn stale_restart(
@@ -35,7 +37,7 @@ pub(crate) async fn stale_restart(
     let session = &Traffic::of(context)?.session;
     context.system()?.require_stale_lists()?;
     let view = find_view(context, step, frame, at).await?;
-    let [lists, events] = arm(session, &view).await?;
+    let [lists, events] = arm(session, &view, step.only.clone()).await?;
 
     let start = session.read(|record| record.traffic.len());
     let chosen = Chosen { process: view.process.clone(), replica: None };
@@ -52,6 +54,7 @@ pub(crate) async fn stale_restart(
             "`{process}` opened no watch within {limit} of its restart"
         ))
     })??;
+    session.watches(start, Some(&view.resources)).await?;
     session.quiet(step.rest, || 0).await?;
     for rule in [lists, events] {
         session.release(rule, Action::Pass).await?;
@@ -63,6 +66,12 @@ pub(crate) async fn stale_restart(
             return Err(Fault::inconclusive("etcd no longer has the revision of that view"));
         }
         let process = &view.process;
+        let mut watches = record.traffic[start..].iter().filter(|it| is_watch(it));
+        if let Some(only) = &step.only
+            && !watches.any(|it| it.message.call.resource == *only)
+        {
+            return Err(Fault::vacuous(format_args!("`{process}` has not watched `{only}`")));
+        }
         let remark = format!("`{process}` asked only for current lists, so its view was not stale");
         context.remarks.add(at, record.rule(lists).caught.is_empty().then_some(remark));
         Ok(Value::Null)
@@ -89,10 +98,11 @@ async fn find_view(
         let earlier = record.traffic[..place].iter().map(|it| &it.message);
         let events = earlier
             .filter(|it| it.event.is_some() && it.sender == *sender && !it.is_housekeeping());
-        let revision = events.filter_map(Message::revision).max().ok_or_else(|| {
+        let revision = events.clone().filter_map(Message::revision).max().ok_or_else(|| {
             Fault::vacuous(format_args!("no event of this case came before the {query}"))
         })?;
-        Ok(View { process: sender.process.clone(), revision })
+        let resources = events.map(|it| it.call.resource.clone()).collect();
+        Ok(View { process: sender.process.clone(), revision, resources })
     })
 }
 
@@ -116,7 +126,7 @@ fn place_of(
 }
 
 /// Sets the rule that makes the lists stale, and the one that keeps them from catching up.
-async fn arm(session: &Session, view: &View) -> Result<[RuleId; 2], Fault> {
+async fn arm(session: &Session, view: &View, only: Option<String>) -> Result<[RuleId; 2], Fault> {
     let rule = |verb, at, effect, filter: Filter| Rule {
         selector: Selector::all_of(verb),
         at,
@@ -130,7 +140,9 @@ async fn arm(session: &Session, view: &View) -> Result<[RuleId; 2], Fault> {
     let (listed, process) = (Arc::new(Mutex::new(HashSet::new())), view.process.clone());
     let stale = listed.clone();
     let is_stale_list = Box::new(move |list: &Message| {
-        let is_meant = list.may_be_stale && list.sender.process == process;
+        let is_meant = list.may_be_stale
+            && list.sender.process == process
+            && only.as_ref().is_none_or(|only| *only == list.call.resource);
         locked(&listed).extend(is_meant.then(|| key(list)));
         Ok(is_meant)
     });
