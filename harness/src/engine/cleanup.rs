@@ -257,6 +257,15 @@ impl CreatedObjects {
         self.may_have_strays.store(true, Ordering::Relaxed);
     }
 
+    /// Asks for the deletion of all but the namespace, and does not wait. A refusal is left for
+    /// [`Self::clear`] to report.
+    pub async fn begin_deleting(&self, api: &Api) {
+        let created = locked(&self.created).clone();
+        for object in created.iter().rev().filter(|it| it.resource.kind != "Namespace") {
+            _ = api.send(&object.deletion(DeleteParams::background())).await;
+        }
+    }
+
     /// Deletes all that the case created, the newest first. Returns a line for each object that
     /// would not go.
     pub async fn clear(&self, environment: &Environment, awaits_namespace: bool) -> Vec<String> {

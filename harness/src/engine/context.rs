@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::future::BoxFuture;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -29,6 +30,7 @@ use crate::expr::Scope;
 use crate::format::pattern::Pattern;
 use crate::format::requirements::{Reached, Requirements, Watched};
 use crate::format::row::Row;
+use crate::format::verbs::write::WriteVerb;
 use crate::history::{Record, Revision};
 use crate::supervisor::system_handle::SystemHandle;
 use crate::support::backoff::Backoff;
@@ -92,6 +94,11 @@ pub(crate) struct OwnWrite {
     /// Whether it has set or removed what a user asks for. A status does not, nor does a deletion
     /// that waits for finalizers.
     pub sets_spec: bool,
+    pub began: SystemTime,
+    pub revision: Option<Revision>,
+    /// Its verb and object, if those alone repeat it, and the case has created the object. Only a
+    /// case's first writes keep them.
+    pub sent: Option<(WriteVerb, Value)>,
 }
 
 struct Watch {

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use kube::core::Status;
+
 use crate::api::admission::{AdmissionError, mentions_webhook};
 use crate::api::{ApiError, Collection, Object, Selector};
 use crate::format::system::KnownFailure;
@@ -45,6 +47,8 @@ pub(crate) struct Fault {
     pub blame: Blame,
     pub kind: FaultKind,
     pub message: String,
+    /// The server's refusal of a write, if that is the cause.
+    pub status: Option<Arc<Status>>,
     pub differences: Vec<Mismatch>,
     pub origin: Option<Origin>,
     pub awaited: Option<Arc<Awaited>>,
@@ -67,6 +71,7 @@ impl Fault {
             blame,
             kind: FaultKind::Other,
             message: message.to_string(),
+            status: None,
             differences: Vec::new(),
             origin: None,
             awaited: None,
@@ -103,7 +108,7 @@ impl Fault {
             ) => FaultKind::WebhookError,
             _ => FaultKind::Other,
         };
-        Self { kind, ..self }
+        Self { kind, status: Some(status.clone().into()), ..self }
     }
 
     /// Takes the kind from what another program has printed, which is all that we know of its
@@ -183,8 +188,6 @@ impl From<Error> for Fault {
 
 #[cfg(test)]
 mod tests {
-    use kube::core::Status;
-
     use super::*;
 
     #[test]

@@ -35,7 +35,7 @@ impl Revision {
         Self::parse(object.resource_version())
     }
 
-    fn parse(text: &str) -> Result<Self, ApiError> {
+    pub fn parse(text: &str) -> Result<Self, ApiError> {
         text.parse().map(Self).map_err(|_| {
             ApiError::Unreachable(format!("its resourceVersion {text:?} cannot be ordered"))
         })

@@ -32,7 +32,12 @@ impl<'a> Shape<'a> {
         self.0.map(|(_, schema)| schema)
     }
 
-    pub(super) fn resolved(self) -> Option<&'a Schema> {
+    /// The document in which its references are looked up.
+    pub fn schemas(self) -> Option<&'a Schemas> {
+        self.0.map(|(all, _)| all)
+    }
+
+    pub fn resolved(self) -> Option<&'a Schema> {
         let (all, schema) = self.0?;
         self.reference().map_or(Some(schema), |name| all.named(name))
     }
@@ -102,7 +107,7 @@ impl<'a> Shape<'a> {
         schema.merge_key.as_ref().or(schema.list_keys.first()).map(String::as_str)
     }
 
-    pub(super) fn is_quantity(self) -> bool {
+    pub fn is_quantity(self) -> bool {
         // A CRD describes a quantity by a pattern that lists its suffixes.
         let spelt_out = |schema: &Schema| {
             schema.int_or_string && schema.pattern.as_ref().is_some_and(|it| it.contains("KMGTPE"))

@@ -4,7 +4,7 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::matching::{Format, Schema, Schemas, Type};
+use crate::matching::{Format, Schema, Schemas, Shape, Type};
 
 /// These limits are needed because a schema may refer to itself, and a CRD's author chooses its
 /// minimum sizes.
@@ -19,6 +19,12 @@ pub(crate) fn example(schema: &Value) -> serde_json::Result<Value> {
         schema.required.push("spec".to_owned());
     }
     Ok(Generator::new(&Schemas::default()).value(&schema, 0, 0))
+}
+
+/// The plainest value that the schema accepts at one place.
+pub(crate) fn plainest(shape: Shape) -> Value {
+    let known = shape.schemas().zip(shape.resolved());
+    known.map_or(Value::Null, |(schemas, schema)| Generator::new(schemas).value(schema, 0, 0))
 }
 
 /// Takes the schema of `metadata.name` from the `schema` of a CRD's version. The server's OpenAPI

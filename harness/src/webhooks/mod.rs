@@ -26,7 +26,7 @@ use std::time::Duration;
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use example::example;
+pub(crate) use example::{example, plainest};
 use inventory::Inventory;
 pub use proof::Proof;
 pub(crate) use routes::await_routes;

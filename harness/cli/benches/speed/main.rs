@@ -38,6 +38,7 @@ const ROWS: &[(&str, fn())] = &[
     ("idle", waits::idle),
     ("proxy", proxy::latency),
     ("explore", explore::plan),
+    ("kueue", explore::kueue),
     ("chainsaw", peers::chainsaw),
     ("kuttl", peers::kuttl),
 ];

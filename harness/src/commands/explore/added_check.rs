@@ -4,10 +4,14 @@ use serde_json::{Value, json};
 
 use super::end_state::{KindInNamespace, ObjectKey};
 use super::fields::{Content, FieldPath};
+use super::inputs::plan::VARIED;
+use super::inputs::symptoms::{PANIC, RefusedWrite};
 use super::judge::Signature;
 use super::moments::{shown, templated};
 use crate::expr::template::literal;
 use crate::report::exploration::Symptom;
+
+const WRITES: [&str; 4] = ["create", "update", "patch", "delete"];
 
 /// Something that holds after every undisturbed run.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,6 +27,11 @@ pub(super) enum AddedCheck {
     Settles,
     /// The log never matches this pattern.
     NoNewError(String),
+    NoPanic,
+    /// The server refuses no such write of the system's.
+    Accepted(RefusedWrite),
+    /// The system writes something once the varied object, which is of this kind, has been made.
+    Reacts(String),
 }
 
 impl AddedCheck {
@@ -40,6 +49,9 @@ impl AddedCheck {
             Self::Made(key, times) => format!("{} is made {times} time(s)", object(key)),
             Self::Settles => "the system settles".to_owned(),
             Self::NoNewError(_) => "no-new-error".to_owned(),
+            Self::NoPanic => "no-panic".to_owned(),
+            Self::Accepted(write) => format!("the server accepts the system's {}", write.resource),
+            Self::Reacts(kind) => format!("the system acts on the {kind}"),
         })
     }
 
@@ -48,6 +60,8 @@ impl AddedCheck {
             Self::Count(..) | Self::Exists(_) | Self::Field(..) => Symptom::EndState,
             Self::Made(..) => Symptom::History,
             Self::Settles => Symptom::NeverSettles,
+            Self::NoPanic => Symptom::Crash,
+            Self::Accepted(_) | Self::Reacts(_) => Symptom::NotActedOn,
             Self::NoNewError(pattern) => return Signature(Symptom::ErrorLogged, pattern.clone()),
         };
         Signature(symptom, self.name())
@@ -55,7 +69,7 @@ impl AddedCheck {
 
     /// Whether it is an invariant. The others are steps that follow the case's.
     pub fn is_invariant(&self) -> bool {
-        matches!(self, Self::NoNewError(_))
+        matches!(self, Self::NoNewError(_) | Self::NoPanic)
     }
 
     /// Writes it for a case. The system counts as settled once it has written nothing for `rest`.
@@ -77,6 +91,18 @@ impl AddedCheck {
             Self::Made(key, times) => json!({"seen": object(key), "count": times}),
             Self::Settles => json!({"request": {"settled": rest}}),
             Self::NoNewError(pattern) => json!({"never": {"log": {"matches": pattern}}}),
+            Self::NoPanic => json!({"never": {"log": {"matches": PANIC}}}),
+            Self::Accepted(RefusedWrite { group, resource, subresource, code }) => {
+                let mut request = json!({"verb": WRITES, "group": group, "resource": resource});
+                let subresource = Some(subresource).filter(|it| !it.is_empty());
+                let more = json!({"subresource": subresource, "namespace": "*", "code": code});
+                json_patch::merge(&mut request, &more);
+                request["count"] = 0.into();
+                json!({"request": request})
+            }
+            Self::Reacts(_) => json!({
+                "request": {"verb": WRITES, "resource": "*", "namespace": "*", "since": VARIED},
+            }),
         };
         check["name"] = literal(self.name().into());
         check

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::added_check::AddedCheck;
 use super::end_state::{self, EndState};
+use super::inputs::Inputs;
 use super::moments::{self, Moment, OWN};
 use super::observer::Footprint;
 use super::plans::{self, Disturbance, SystemTraits, TrialPlan};
-use super::trial_runner::Trial;
+use super::trial::Trial;
 use super::{errors, unobserved};
 use crate::format::row::Row;
 use crate::support::sync::locked;
@@ -16,6 +17,8 @@ use crate::support::sync::locked;
 pub(super) struct Baseline {
     pub case: Arc<Row>,
     pub plans: Vec<TrialPlan>,
+    /// It is set with `--inputs`, and the runs are then those of its script.
+    pub inputs: Option<Inputs>,
     pub footprint: Footprint,
     /// The time of the longest run.
     pub longest: Duration,
@@ -35,9 +38,14 @@ impl Baseline {
         };
         let mut plans = plans::all(&moments, system, &written.filter(is_watched).collect());
         plans.extend(runs.first().map(|run| unobserved::plans(case, run)).unwrap_or_default());
+        Self { plans, ..Self::without_plans(case, runs) }
+    }
+
+    pub fn without_plans(case: &Arc<Row>, runs: Vec<Trial>) -> Self {
         let this = Self {
             case: case.clone(),
-            plans,
+            plans: Vec::new(),
+            inputs: None,
             footprint: runs.last().map(|run| run.footprint.clone()).unwrap_or_default(),
             longest: runs.iter().map(Trial::time).max().unwrap_or_default(),
             states: Mutex::default(),
@@ -45,6 +53,10 @@ impl Baseline {
         };
         runs.into_iter().for_each(|run| this.add(run));
         this
+    }
+
+    pub fn states(&self) -> Vec<EndState> {
+        locked(&self.states).clone()
     }
 
     /// Takes in an undisturbed run. What differs in it is no longer compared.

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::added_check::AddedCheck;
 use super::fields::{FieldPath, Fields};
+use super::moments::OWN;
 
 /// A kind and a namespace, which is empty for a cluster-wide kind and [`OWN`] for the row's.
-///
-/// [`OWN`]: super::moments::OWN
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct KindInNamespace {
     pub api_version: String,
@@ -49,6 +48,20 @@ pub(super) fn counts(usual: &[EndState]) -> Vec<AddedCheck> {
     let places = usual.iter().take(1).flat_map(|it| it.counts.keys());
     let count = |place| agreed(usual.iter().map(|it| it.counts.get(place))).flatten().copied();
     places.filter_map(|place| Some(AddedCheck::Count(place.clone(), count(place)?))).collect()
+}
+
+/// Returns the checks for the counts that `found` does not share with all `usual` states. Where the
+/// system has never created anything, that count is zero if the place is the row's own.
+pub(super) fn other_counts(usual: &[EndState], found: &EndState) -> Vec<AddedCheck> {
+    let check = |(place, count): (&KindInNamespace, &usize)| {
+        let is_empty = |state: &EndState| {
+            place.namespace == OWN && !state.objects.keys().any(|key| key.place == *place)
+        };
+        let counts = usual.iter().map(|it| it.counts.get(place).or(is_empty(it).then_some(&0)));
+        let usual = agreed(counts).flatten().filter(|usual| *usual != count)?;
+        Some(AddedCheck::Count(place.clone(), *usual))
+    };
+    found.counts.iter().filter_map(check).collect()
 }
 
 /// Returns the checks that all `usual` states pass and `found` does not, the most telling first.

@@ -138,6 +138,20 @@ impl FieldPath {
         self.0.first() == Some(&Step::Field("status".into()))
     }
 
+    /// Whether it leads to the truth of one of the status's conditions.
+    pub fn is_condition(&self) -> bool {
+        matches!(&self.0[..], [_, Step::Field(list), _, Step::Field(last)]
+            if list == "conditions" && last == "status")
+    }
+
+    pub fn is_phase(&self) -> bool {
+        self.0 == ["status", "phase"].map(|name| Step::Field(name.into()))
+    }
+
+    pub fn is_annotation(&self) -> bool {
+        self.parent().last() == Some(&Step::Field("annotations".into()))
+    }
+
     /// Returns a CEL test that `object` has this content here, or has nothing here.
     pub fn test(&self, content: Option<&Content>) -> String {
         let mut path = "object".to_owned();

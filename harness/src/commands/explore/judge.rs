@@ -1,9 +1,10 @@
 //! Tells what a trial says about the system. It does no I/O.
 
 use super::errors;
+use super::inputs::symptoms;
 use super::plans::{Disturbance, TrialPlan};
 use super::recipe::Recipe;
-use super::trial_runner::Trial;
+use super::trial::Trial;
 use crate::engine::fault::FaultKind;
 use crate::report::Verdict;
 use crate::report::exploration::Symptom;
@@ -26,10 +27,15 @@ pub(super) enum Judgement {
     NotTriggered,
     /// It holds the reason.
     NotJudged(String),
+    /// It holds the words of a clear refusal of a varied input.
+    Refused(String),
     Failed(Signature),
 }
 
 pub(super) fn judge(trial: &Trial, recipe: &Recipe) -> Judgement {
+    if recipe.input.is_some() {
+        return symptoms::judge(trial, recipe);
+    }
     let plan = recipe.plan.as_ref();
     let finding = match (trial.report.verdict, &trial.report.finding) {
         _ if trial.rules_fired < plan.map_or(0, |plan| plan.parts().len()) => {

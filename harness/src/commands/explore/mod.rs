@@ -7,6 +7,7 @@ mod equivalence;
 mod errors;
 mod explorer;
 mod fields;
+mod inputs;
 mod judge;
 mod moments;
 mod observer;
@@ -15,6 +16,7 @@ mod queue;
 mod recipe;
 mod resume;
 mod tally;
+mod trial;
 mod trial_runner;
 mod unobserved;
 
@@ -50,6 +52,9 @@ pub struct Search {
     /// Write each finding into this directory, as a case that fails until the bug is mended
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Vary the objects that a case writes, in place of the timing
+    #[arg(long)]
+    inputs: bool,
     /// Start no plan after this long
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = Period::parse)]
     budget: Duration,
@@ -111,6 +116,9 @@ impl Search {
             let fault = match &case.suite.system {
                 _ if case.requirements()?.disturbs => {
                     "explore takes a plain case, and this disturbs the system by itself, as with `hold`"
+                }
+                _ if self.inputs && case.foreign_tool().is_some() => {
+                    "--inputs takes only case files, and no test of KUTTL or Chainsaw"
                 }
                 Some(system) if system.has_programs() => continue,
                 _ => "explore needs a system with `processes` or `images`; name one with --system",

@@ -27,9 +27,16 @@ const MOST_LOOKS: usize = 10;
 pub(super) struct Footprint {
     written: BTreeSet<ObjectKey>,
     created: BTreeSet<KindInNamespace>,
+    /// The places where it writes a status.
+    reported: BTreeSet<KindInNamespace>,
 }
 
 impl Footprint {
+    /// Starts one with objects that the system need not write.
+    pub fn of(objects: impl Iterator<Item = ObjectKey>) -> Self {
+        Self { written: objects.collect(), ..Self::default() }
+    }
+
     fn places(&self) -> BTreeSet<KindInNamespace> {
         // A claim holds data, so it matters even if the system should leave it alone.
         let (api_version, kind) = ("v1".to_owned(), "PersistentVolumeClaim".to_owned());
@@ -95,6 +102,7 @@ impl<'a> Observer<'a> {
             self.footprint
                 .created
                 .extend((*stored && subresource.is_empty()).then(|| place.clone()));
+            self.footprint.reported.extend((subresource == "status").then(|| place.clone()));
             self.footprint.written.insert(ObjectKey { place, name: self.general(name) });
         }
         sleep_until(from).await;
@@ -138,7 +146,12 @@ impl<'a> Observer<'a> {
             for object in &objects {
                 let key = self.key(&place, object);
                 if self.footprint.covers(&key) {
-                    let fields = fields::of(object, self.own);
+                    let mut fields = fields::of(object, self.own);
+                    // Another controller's status may lag or keep a history, through no fault of
+                    // the system's.
+                    if resource.has_status && !self.footprint.reported.contains(&place) {
+                        fields.retain(|path, _| !path.is_status() || path.is_phase());
+                    }
                     let only = ObjectKey { name: String::new(), ..key.clone() };
                     state.objects.extend((objects.len() == 1).then(|| (only, fields.clone())));
                     state.objects.insert(key, fields);

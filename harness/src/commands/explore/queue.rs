@@ -1,12 +1,14 @@
 //! Decides which plan is tried next. It does no I/O.
 
 use std::collections::HashMap;
+use std::fmt;
 
 use sha2::{Digest, Sha256};
 
 use super::Search;
 use super::baseline::Baseline;
 use super::equivalence::{self, Passed};
+use super::inputs::plan::{self, InputPlan};
 use super::plans::{self, TrialPlan};
 use crate::report::Shard;
 use crate::report::exploration::{PlanOutcome, PlanReport};
@@ -23,10 +25,51 @@ pub(super) struct Queue {
 pub(super) struct Entry {
     /// The index of its case's baseline.
     pub case: usize,
-    pub plan: TrialPlan,
+    pub plan: AnyPlan,
     pub report: PlanReport,
     /// See [`equivalence::hid_nothing`].
     pub hid_nothing: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum AnyPlan {
+    Timing(TrialPlan),
+    Input(InputPlan),
+}
+
+impl AnyPlan {
+    fn timing(&self) -> Option<&TrialPlan> {
+        match self {
+            Self::Timing(plan) => Some(plan),
+            Self::Input(_) => None,
+        }
+    }
+
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Timing(plan) => plan.rank(),
+            Self::Input(plan) => plan.rank(),
+        }
+    }
+
+    /// Names the moment or the field that it is about.
+    fn subject(&self) -> String {
+        match self {
+            Self::Timing(plan) => plan.moment.to_string(),
+            Self::Input(InputPlan { object, edits, .. }) => {
+                format!("{object} {}", edits.first().map_or("", |edit| &edit.pointer))
+            }
+        }
+    }
+}
+
+impl fmt::Display for AnyPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Timing(plan) => plan.fmt(f),
+            Self::Input(plan) => plan.fmt(f),
+        }
+    }
 }
 
 impl Queue {
@@ -38,9 +81,9 @@ impl Queue {
         known: &[PlanReport],
     ) -> Self {
         let mut entries = Vec::new();
-        for (index, Baseline { case, plans, .. }) in baselines.iter().enumerate() {
+        for (index, baseline @ Baseline { case, .. }) in baselines.iter().enumerate() {
             let mut namesakes = HashMap::<String, usize>::new();
-            for plan in plans.iter().chain(&chosen_pairs(plans, search)) {
+            for plan in &plans_of(baseline, search) {
                 let earlier = namesakes.entry(plan.to_string()).or_default();
                 *earlier += 1;
                 let name =
@@ -85,17 +128,31 @@ impl Queue {
 
     fn stand_in(&self, entry: &Entry) -> Option<String> {
         let with = |outcome| {
-            let singles = self.entries.iter().filter(|it| it.plan.other.is_none());
-            singles.filter(move |it| it.case == entry.case && it.report.outcome == outcome)
+            (self.entries.iter())
+                .filter(move |it| it.case == entry.case && it.report.outcome == outcome)
         };
-        if entry.plan.other.is_some() {
-            let part =
-                with(PlanOutcome::Failed).find(|it| entry.plan.parts().contains(&it.plan))?;
-            return Some(format!("it is enough to {}", part.plan));
+        let plan = match &entry.plan {
+            AnyPlan::Timing(plan) => plan,
+            AnyPlan::Input(plan) => {
+                // Two edits may well be accepted together where one alone is refused.
+                let refused = with(PlanOutcome::Refused).filter(|_| plan.edits.len() == 1);
+                let is_part =
+                    |it: &&Entry| matches!(&it.plan, AnyPlan::Input(it) if plan.holds(it));
+                let part = with(PlanOutcome::Failed).chain(refused).find(is_part)?;
+                return Some(format!("it is enough to {}", part.plan));
+            }
+        };
+        let singles = |outcome| {
+            let plans = with(outcome).filter_map(|it| Some((it.plan.timing()?, it.hid_nothing)));
+            plans.filter(|(plan, _)| plan.other.is_none())
+        };
+        if plan.other.is_some() {
+            let (part, _) = singles(PlanOutcome::Failed).find(|it| plan.parts().contains(it.0))?;
+            return Some(format!("it is enough to {part}"));
         }
-        let passed = with(PlanOutcome::Passed).filter(|_| self.skips_equivalents);
-        let passed = passed.map(|it| Passed { plan: &it.plan, hid_nothing: it.hid_nothing });
-        let other = equivalence::stand_in(&entry.plan, &Vec::from_iter(passed))?;
+        let passed = singles(PlanOutcome::Passed).filter(|_| self.skips_equivalents);
+        let passed = passed.map(|(plan, hid_nothing)| Passed { plan, hid_nothing });
+        let other = equivalence::stand_in(plan, &Vec::from_iter(passed))?;
         Some(format!("it can show no more than to {other}"))
     }
 
@@ -113,19 +170,32 @@ impl Queue {
     }
 }
 
-/// Draws the pairs that the search asks for. Two runs with one seed draw much the same, even if
-/// they have learnt slightly different plans.
-fn chosen_pairs(singles: &[TrialPlan], search: &Search) -> Vec<TrialPlan> {
-    let mut pairs = if search.pairs > 0 { plans::pairs(singles) } else { Vec::new() };
+fn plans_of(Baseline { plans, inputs, .. }: &Baseline, search: &Search) -> Vec<AnyPlan> {
+    match inputs {
+        Some(inputs) => {
+            with_pairs(&inputs.plans, plan::pairs, search).map(AnyPlan::Input).collect()
+        }
+        None => with_pairs(plans, plans::pairs, search).map(AnyPlan::Timing).collect(),
+    }
+}
+
+/// Adds the pairs that the search asks for. Two runs with one seed draw much the same, even if they
+/// have learnt slightly different plans.
+fn with_pairs<T: Clone + fmt::Display>(
+    singles: &[T],
+    all_pairs: fn(&[T]) -> Vec<T>,
+    search: &Search,
+) -> impl Iterator<Item = T> {
+    let mut pairs = if search.pairs > 0 { all_pairs(singles) } else { Vec::new() };
     pairs.retain(|pair| search.selects(&pair.to_string()));
     pairs.sort_by_cached_key(|pair| Sha256::digest(format!("{} {pair}", search.seed)));
     pairs.truncate(search.pairs);
-    pairs
+    singles.iter().cloned().chain(pairs)
 }
 
-/// Each shard learns by itself, so no order or count is the same in all. The plans of one moment
+/// Each shard learns by itself, so no order or count is the same in all. The plans of one subject
 /// stay together, since one of them may stand for another.
-fn belongs_to(shard: &Shard, case: &str, plan: &TrialPlan) -> bool {
-    let digest = Sha256::digest(format!("{case} {}", plan.moment));
+fn belongs_to(shard: &Shard, case: &str, plan: &AnyPlan) -> bool {
+    let digest = Sha256::digest(format!("{case} {}", plan.subject()));
     usize::from(u16::from_be_bytes([digest[0], digest[1]])) % shard.of + 1 == shard.part
 }

@@ -23,6 +23,8 @@ use crate::yaml::{Content, Node};
 pub(super) struct Recipe<'a> {
     pub case: &'a Row,
     pub plan: Option<TrialPlan>,
+    /// Describes how the case's inputs are varied, if they are. Its steps have that already.
+    pub input: Option<String>,
     /// How long the system must be quiet.
     pub rest: Duration,
     pub checks: Vec<AddedCheck>,
@@ -42,11 +44,17 @@ enum Step {
 impl<'a> Recipe<'a> {
     /// Makes the recipe of an undisturbed run.
     pub fn plain(case: &'a Row, rest: Duration) -> Self {
-        Self { case, plan: None, rest, checks: Vec::new(), steps: None, timeout: None }
+        Self { case, plan: None, input: None, rest, checks: Vec::new(), steps: None, timeout: None }
     }
 
     pub fn case(&self) -> Result<Row, InputError> {
         self.case.variant(self.case.id.clone(), self.file(None)?)
+    }
+
+    /// Describes its plan, unless it is an undisturbed run.
+    pub fn description(&self) -> Option<String> {
+        let plan = self.plan.as_ref().map(TrialPlan::to_string).or(self.input.clone());
+        plan.map(|plan| format!("when we {plan}"))
     }
 
     /// Returns the added check that a fault comes from. Those have the row's own position, and no
@@ -142,8 +150,8 @@ impl<'a> Recipe<'a> {
             let steps: Vec<Node> = own(key)?.collect();
             fields.extend((!steps.is_empty()).then(|| (key, list(steps))));
         }
-        if let Some((from, plan)) = from.zip(self.plan.as_ref()) {
-            let description = format!("{} holds when we {plan}", self.case.id);
+        if let Some((from, plan)) = from.zip(self.description()) {
+            let description = format!("{} holds {plan}", self.case.id);
             fields.push(("description", new(literal(description.into()))));
             let directory = from.join(&self.case.settings.directory).display().to_string();
             let has_commands =

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::moments::{MessageKey, Moment, OWN};
 use super::plans::{Disturbance, TrialPlan};
-use super::trial_runner::Trial;
+use super::trial::Trial;
 use crate::engine::OwnWrite;
 use crate::format::row::Row;
 use crate::format::step::WrittenStep;

@@ -58,6 +58,8 @@ pub(crate) enum PlanOutcome {
     /// It failed once, but not when it ran again.
     Unconfirmed,
     Passed,
+    /// The server or the system has refused its input, and said why.
+    Refused,
     /// It could show no more than another plan, whose outcome is known.
     Equivalent,
     /// The system was disturbed, but the run gave no verdict on it.
@@ -73,7 +75,7 @@ pub(crate) enum PlanOutcome {
 
 impl PlanOutcome {
     pub fn is_tried(self) -> bool {
-        self <= Self::Passed
+        self <= Self::Refused
     }
 
     /// Whether it is known what the system does under the plan.
@@ -111,6 +113,12 @@ pub(crate) enum Symptom {
     Crash,
     /// A delay alone made the system log a new error.
     ErrorLogged,
+    /// A webhook answered an input with a 5xx status, or gave no valid answer.
+    WebhookError,
+    /// An input was accepted, and the system neither acted on it nor said why.
+    NotActedOn,
+    /// The same objects gave another result when they were reached in another way.
+    DependsOnHistory,
 }
 
 impl Exploration {
@@ -142,6 +150,7 @@ impl Exploration {
         let Self { seed, tried, not_tried, left, findings, unconfirmed, .. } = self;
         let mut lines = self.untried_lines();
         let others = [
+            (PlanOutcome::Refused, "of them clearly refused"),
             (PlanOutcome::Equivalent, "equivalent to those"),
             (PlanOutcome::NotSelected, "left out by --only"),
             (PlanOutcome::OtherShard, "in other shards"),
@@ -150,9 +159,9 @@ impl Exploration {
             0 => String::new(),
             count => format!(", {count} {words}"),
         });
-        let [equivalent, unselected, elsewhere] = others;
+        let [refused, equivalent, unselected, elsewhere] = others;
         lines.push(format!(
-            "{} finding(s); plans: {tried} tried{equivalent}, {not_tried} not triggered or not judged, \
+            "{} finding(s); plans: {tried} tried{refused}{equivalent}, {not_tried} not triggered or not judged, \
              {left} left{unselected}{elsewhere} (seed {seed})",
             findings.len()
         ));
@@ -164,6 +173,9 @@ impl Exploration {
                 Symptom::NeverSettles => "the system never settles",
                 Symptom::Crash => "the system crashes",
                 Symptom::ErrorLogged => "a new error is logged (a lesser finding)",
+                Symptom::WebhookError => "a webhook fails, or answers with a 5xx",
+                Symptom::NotActedOn => "an input is accepted and never acted on",
+                Symptom::DependsOnHistory => "the result depends on what came before",
             };
             lines.push(format!("{}: {symptom}", finding.id));
             lines.extend(finding.plans.iter().map(|plan| format!("  when we {plan}")));

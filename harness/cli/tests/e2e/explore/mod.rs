@@ -1,6 +1,7 @@
 //! `explore` finds a planted bug of each kind, and nothing in the correct systems.
 
 mod disturbances;
+mod inputs;
 mod search;
 
 use serde_json::{Value, json};

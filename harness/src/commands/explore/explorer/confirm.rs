@@ -4,7 +4,8 @@ use super::super::baseline::Baseline;
 use super::super::judge::{Judgement, Signature, judge};
 use super::super::recipe::Recipe;
 use super::super::trial_runner::{Purpose, Start};
-use super::{Attempt, Explorer, Shared, Stop};
+use super::timing::Attempt;
+use super::{Explorer, Shared, Stop};
 use crate::report::exploration::{Discovery, Symptom};
 use crate::report::{CaseReport, Verdict};
 use crate::support::sync::locked;
@@ -47,18 +48,28 @@ impl Explorer<'_> {
         }
         let shrunk = recipe.cut_after(trial.reached)?;
         for recipe in shrunk.into_iter().filter(|it| it.case().is_ok()).chain([recipe]) {
-            let report = self.replay(&recipe, signature).await?;
-            // Another cluster may have found the same meanwhile.
-            if locked(&self.shared.tally).add_to_finding(signature, plan) {
-                return Ok(Confirmation::Found);
-            }
-            if let Some(report) = report {
-                self.found(&recipe, plan, signature, report)?;
+            if self.replay_and_add(&recipe, plan, signature).await? {
                 locked(&self.shared.tally).note_symptoms(signature, &others);
                 return Ok(Confirmation::Found);
             }
         }
         Ok(Confirmation::NotAgain)
+    }
+
+    /// Makes a finding of a recipe if it fails in the same way again, and tells whether it has.
+    pub(super) async fn replay_and_add(
+        &mut self,
+        recipe: &Recipe<'_>,
+        plan: &str,
+        signature: &Signature,
+    ) -> Result<bool, Stop> {
+        let report = self.replay(recipe, signature).await?;
+        // Another cluster may have found the same meanwhile.
+        if locked(&self.shared.tally).add_to_finding(signature, plan) {
+            return Ok(true);
+        }
+        let Some(report) = report else { return Ok(false) };
+        self.found(recipe, plan, signature, report).map(|()| true)
     }
 
     /// Runs the case without the plan, and says so if that takes the credit from the plan.
@@ -120,7 +131,9 @@ impl Explorer<'_> {
         signature: &Signature,
     ) -> Result<Option<CaseReport>, Stop> {
         let trial = self.run(recipe, Start::Restarted, Purpose::Replay).await?;
-        Ok((judge(&trial, recipe) == Judgement::Failed(signature.clone())).then_some(trial.report))
+        let fails = trial.report.verdict == Verdict::Failed
+            && judge(&trial, recipe) == Judgement::Failed(signature.clone());
+        Ok(fails.then_some(trial.report))
     }
 
     fn found(
@@ -144,7 +157,7 @@ impl Explorer<'_> {
         let finding =
             Discovery { id, symptom: signature.0, plans, file, signature: signature.digest() };
         if let Some(id) = locked(tally).known.add_finding(finding) {
-            let description = recipe.plan.iter().map(|plan| format!("when we {plan}")).collect();
+            let description = recipe.description().unwrap_or_default();
             self.session.recorder.finished(case, CaseReport { id, description, ..report });
         }
         Ok(())

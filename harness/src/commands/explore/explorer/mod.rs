@@ -1,6 +1,8 @@
 //! Searches on one cluster: it takes plans from the queue, and tries them.
 
 mod confirm;
+mod inputs;
+mod timing;
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -8,28 +10,21 @@ use std::time::{Duration, Instant};
 use tokio::sync::SetOnce;
 
 use super::Search;
-use super::added_check::AddedCheck;
 use super::baseline::{self, Baseline};
-use super::end_state::EndState;
-use super::judge::{Judgement, Signature, judge};
-use super::plans::TrialPlan;
-use super::queue::{Entry, Queue};
+use super::observer::Footprint;
+use super::queue::{AnyPlan, Entry, Queue};
 use super::recipe::Recipe;
 use super::tally::Tally;
-use super::trial_runner::{Purpose, Start, Trial, TrialRunner};
+use super::trial::Trial;
+use super::trial_runner::{Purpose, Start, TrialRunner};
 use crate::commands::rerun::Rerun;
 use crate::engine::{Connected, Recorder, Session};
 use crate::format::row::Row;
 use crate::plan::Planned;
-use crate::report::exploration::{PlanOutcome, Symptom};
-use crate::report::{CaseReport, Problem, ProblemKind, Verdict};
+use crate::report::exploration::PlanOutcome;
+use crate::report::{CaseReport, Problem, ProblemKind};
 use crate::support::error::Error;
 use crate::support::sync::locked;
-use crate::support::timeouts::scaled;
-use confirm::Confirmation;
-
-/// How often a plan is tried if its controls keep showing what it has shown.
-const MOST_ROUNDS: usize = 3;
 
 /// What the explorers of all clusters share.
 pub(super) struct Shared<'a> {
@@ -65,16 +60,13 @@ impl Stop {
     }
 }
 
-/// The run of a plan that decides what becomes of it.
-struct Attempt<'a> {
-    recipe: Recipe<'a>,
-    trial: Trial,
-    judgement: Judgement,
-}
+/// What became of a plan, and the reason.
+type Outcome = (PlanOutcome, Option<String>);
 
 impl<'a> Explorer<'a> {
     pub fn new(shared: &'a Shared<'a>, connected: &'a Connected<'a>, planned: &'a Planned) -> Self {
-        Self { shared, session: connected.session, trials: TrialRunner::new(connected, planned) }
+        let trials = TrialRunner::new(connected, planned, shared.search.inputs);
+        Self { shared, session: connected.session, trials }
     }
 
     /// Learns the plans of these cases for all explorers, and then takes its share of them.
@@ -83,7 +75,10 @@ impl<'a> Explorer<'a> {
         let learnt = async {
             for case in cases {
                 self.session.progress.stage(format_args!("learning {}", case.id));
-                baselines.extend(self.learn(case).await?);
+                baselines.extend(match search.inputs {
+                    true => self.learn_inputs(case).await?,
+                    false => self.learn(case).await?,
+                });
             }
             Ok(())
         };
@@ -131,8 +126,7 @@ impl<'a> Explorer<'a> {
         let trial = self.trials.trial(recipe.case()?, recipe.rest, start, purpose).await?;
         let trial = trial.ok_or(Stop(None))?;
         if let Some(cause) = &trial.held {
-            let run = (recipe.plan.as_ref())
-                .map_or("undisturbed".to_owned(), |plan| format!("when we {plan}"));
+            let run = recipe.description().unwrap_or("undisturbed".to_owned());
             let id = &recipe.case.id;
             let message = format!("{id}, {run}: {cause}, until the system was restarted");
             locked(&self.shared.tally).blocked.push(Problem::new(ProblemKind::Cleanup, message));
@@ -142,156 +136,57 @@ impl<'a> Explorer<'a> {
 
     /// Runs a case undisturbed to learn its plans. Gives `None` if it does not pass even so.
     async fn learn(&mut self, case: &Arc<Row>) -> Result<Option<Baseline>, Stop> {
-        let (mut runs, recorder) = (Vec::<Trial>::new(), &self.session.recorder);
-        let recipe = Recipe::plain(case, self.shared.search.quiet);
-        // What happens only after a start would never trigger a plan that runs without one.
-        let last = if self.shared.search.thorough { Start::Restarted } else { Start::AsLeft };
-        for start in [Start::Restarted, Start::Restarted, last] {
-            let footprint = runs.last().map(|run| &run.footprint);
-            let purpose = Purpose::Learn { footprint, lasting: Duration::ZERO };
-            let trial = self.run(&recipe, start, purpose).await?;
-            if trial.report.verdict != Verdict::Passed {
-                let reason =
-                    Some("it does not pass undisturbed, so it was not explored".to_owned());
-                recorder.finished(case, CaseReport { reason, ..trial.report });
-                return Ok(None);
-            }
-            runs.push(trial);
-        }
+        let Some(runs) = self.undisturbed(case, 3).await? else { return Ok(None) };
         let mut report = runs[0].report.clone();
         report.remarks.extend(baseline::remarks(&runs));
-        recorder.finished(case, report);
+        self.session.recorder.finished(case, report);
         Ok(Some(Baseline::of(case, runs, &self.trials.system_traits().await?)))
+    }
+
+    /// Like [`Self::runs`], but if one does not pass, it reports that and gives `None`.
+    async fn undisturbed(&mut self, case: &Row, count: usize) -> Result<Option<Vec<Trial>>, Stop> {
+        let mut runs = self.runs(case, count, None).await?;
+        let Some(failed) = runs.pop_if(|run| !run.has_passed()) else { return Ok(Some(runs)) };
+        let reason = Some("it does not pass undisturbed, so it was not explored".to_owned());
+        self.session.recorder.finished(case, CaseReport { reason, ..failed.report });
+        Ok(None)
+    }
+
+    /// Runs a case `count` times, or until it does not pass. The footprint grows with each run.
+    async fn runs(
+        &mut self,
+        case: &Row,
+        count: usize,
+        footprint: Option<&Footprint>,
+    ) -> Result<Vec<Trial>, Stop> {
+        let (mut runs, search) = (Vec::<Trial>::new(), self.shared.search);
+        while runs.len() < count && runs.last().is_none_or(Trial::has_passed) {
+            // What happens only after a start would never trigger a plan that runs without one.
+            let goes_on = runs.len() + 1 == count && !search.thorough;
+            let start = if goes_on { Start::AsLeft } else { Start::Restarted };
+            let footprint = runs.last().map(|run| &run.footprint).or(footprint);
+            let purpose = Purpose::Learn { footprint, lasting: Duration::ZERO };
+            let trial = self.run(&Recipe::plain(case, search.quiet), start, purpose).await?;
+            runs.push(trial);
+        }
+        Ok(runs)
     }
 
     /// Tries the plan of an entry, and writes its outcome there.
     async fn try_plan(&mut self, baseline: &Baseline, entry: &mut Entry) -> Result<(), Stop> {
-        let mut result = None;
-        for _ in 0..MOST_ROUNDS {
-            if result.is_none() {
-                result = self.round(baseline, entry).await?;
+        let outcome = match (entry.plan.clone(), &baseline.inputs) {
+            (AnyPlan::Timing(plan), _) => self.try_timing(baseline, &plan, entry).await?,
+            (AnyPlan::Input(plan), Some(inputs)) => {
+                self.try_input((baseline, inputs), &plan, &mut entry.report).await?
             }
-        }
-        let varies =
-            || (PlanOutcome::NotJudged, Some("the undisturbed runs keep differing".into()));
+            (AnyPlan::Input(_), None) => (PlanOutcome::Left, None),
+        };
         let report = &mut entry.report;
-        (report.outcome, report.reason) = result.unwrap_or_else(varies);
+        (report.outcome, report.reason) = outcome;
         if let (PlanOutcome::Unconfirmed, Some(how)) = (report.outcome, &report.reason) {
             let line = format!("{}, in {}: {how}", report.plan, report.case);
             locked(&self.shared.tally).known.unconfirmed.push(line);
         }
         Ok(())
-    }
-
-    /// Returns the plan's outcome and its reason, or `None` if the baseline has changed instead.
-    async fn round(
-        &mut self,
-        baseline: &Baseline,
-        entry: &mut Entry,
-    ) -> Result<Option<(PlanOutcome, Option<String>)>, Stop> {
-        let (began, tally) = (Instant::now(), &self.shared.tally);
-        let (attempt, doubt) = self.decide(baseline, &entry.plan).await?;
-        *entry.report.seconds.get_or_insert_default() += began.elapsed().as_secs_f64();
-        entry.hid_nothing = attempt.trial.hid_nothing;
-        let shortened = attempt.recipe.timeout.map(humantime::format_duration);
-        Ok(Some(match (attempt.judgement.clone(), doubt) {
-            (Judgement::Failed(signature), _) => {
-                match self.confirm(attempt, &signature, baseline, &entry.report.plan).await? {
-                    Confirmation::Found => {
-                        locked(tally).note_failure(baseline, &entry.plan, &signature);
-                        (PlanOutcome::Failed, shortened.map(|it| format!("with a timeout of {it}")))
-                    }
-                    Confirmation::NotAgain => (PlanOutcome::Unconfirmed, Some(signature.1)),
-                    Confirmation::FailsUndisturbed => {
-                        (PlanOutcome::NotJudged, Some("the case then failed without it too".into()))
-                    }
-                    Confirmation::Usual => return Ok(None),
-                }
-            }
-            (_, Some(signature)) => (PlanOutcome::Unconfirmed, Some(signature.1)),
-            (Judgement::Passed, _) => {
-                locked(tally).note_pass(baseline, attempt.trial.time());
-                (PlanOutcome::Passed, None)
-            }
-            (Judgement::NotTriggered, _) => (PlanOutcome::NotTriggered, None),
-            (Judgement::NotJudged(reason), _) => (PlanOutcome::NotJudged, Some(reason)),
-        }))
-    }
-
-    /// Runs a plan the quick way first: on the system as the last plan has left it, and with a
-    /// short timeout if plans like it have failed. If that fails in a new way or gives no verdict,
-    /// the plan runs again in full. Also returns a failure of the quick run that the full run must
-    /// explain.
-    async fn decide<'b>(
-        &mut self,
-        baseline: &'b Baseline,
-        plan: &TrialPlan,
-    ) -> Result<(Attempt<'b>, Option<Signature>), Stop> {
-        let Shared { search, tally, .. } = self.shared;
-        let plain = Recipe::plain(&baseline.case, search.quiet);
-        let full = Recipe { plan: Some(plan.clone()), checks: baseline.counts(), ..plain };
-        let (known, own) =
-            (locked(tally).failures_like(baseline, plan), baseline.case.settings.timeout);
-        let short = locked(tally).short_timeout(baseline);
-        let timeout = short.filter(|_| !known.is_empty());
-        let mut doubt = None;
-        if !search.thorough && (timeout.is_some() || self.trials.is_reusable()) {
-            let (recipe, patience) = (Recipe { timeout, ..full.clone() }, short.unwrap_or(own));
-            let mut quick = self.attempt(recipe.clone(), Start::AsLeft, baseline, patience).await?;
-            // These two often come about by chance, and a second try costs less than a restart.
-            if let Judgement::NotTriggered | Judgement::Failed(Signature(Symptom::ErrorLogged, _)) =
-                quick.judgement
-            {
-                quick = self.attempt(recipe, Start::AsLeft, baseline, patience).await?;
-            }
-            let is_late = timeout.is_some_and(|timeout| quick.trial.time() >= timeout);
-            match &quick.judgement {
-                Judgement::Passed | Judgement::NotTriggered => return Ok((quick, None)),
-                Judgement::Failed(it) if known.contains(it) => return Ok((quick, None)),
-                Judgement::Failed(it) if it.0 == Symptom::History => doubt = Some(it.clone()),
-                // An end state may have needed longer, and an error in the log may be about the
-                // objects of the plan before.
-                Judgement::Failed(it)
-                    if quick.trial.report.verdict == Verdict::Failed && !is_late =>
-                {
-                    doubt = Some(it.clone());
-                }
-                _ => {}
-            }
-        }
-        Ok((self.attempt(full, Start::Restarted, baseline, own).await?, doubt))
-    }
-
-    /// Runs a plan, and gives its end state `patience` to become the usual one. What is still
-    /// unusual then is added to the recipe as a check.
-    async fn attempt<'b>(
-        &mut self,
-        mut recipe: Recipe<'b>,
-        start: Start,
-        baseline: &Baseline,
-        patience: Duration,
-    ) -> Result<Attempt<'b>, Stop> {
-        let plan = recipe.plan.clone();
-        let differences = |state: &EndState| {
-            Vec::from_iter(plan.iter().flat_map(|it| baseline.differences(state, it)))
-        };
-        // No wait can undo a history.
-        let is_final =
-            |state: &EndState| matches!(differences(state)[..], [] | [AddedCheck::Made(..), ..]);
-        let (footprint, patience) = (&baseline.footprint, scaled(patience));
-        let purpose = Purpose::Compare { footprint, is_final: &is_final, patience };
-        let trial = self.run(&recipe, start, purpose).await?;
-        let mut judgement = judge(&trial, &recipe);
-        let surprise = plan.iter().flat_map(|plan| baseline.surprises(&trial, plan)).next();
-        if let Some(check) = surprise.filter(|_| judgement == Judgement::Passed) {
-            if !check.is_invariant() {
-                self.trials.needs_restart();
-            }
-            judgement = Judgement::Failed(check.signature());
-            // The counts wait until an object that was deleted has been made again.
-            recipe.checks.retain(|_| matches!(check, AddedCheck::Made(..)));
-            recipe.checks.push(check);
-        }
-        Ok(Attempt { recipe, trial, judgement })
     }
 }

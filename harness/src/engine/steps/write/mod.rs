@@ -6,6 +6,7 @@ mod send;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::SystemTime;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::Deserialize;
@@ -23,6 +24,9 @@ use crate::format::verbs::write::{Write, WriteVerb, Written};
 use crate::history::{Revision, selecting};
 use crate::support::sync::locked;
 
+/// How many writes of a case keep their objects, for `explore` to vary.
+const KEPT_WRITES: usize = 40;
+
 pub(super) async fn run(
     context: &Context,
     write: &Write,
@@ -34,8 +38,9 @@ pub(super) async fn run(
         let resource = context.resource(&written.selector.source, &written.at, deadline).await?;
         let name = write.subresource.as_deref();
         let subresource = prepare::subresource(context, &resource, name, &written.at).await?;
+        let (metadata, began) = (Value::Null, SystemTime::now());
         let mut target =
-            ObjectWrite { context, write, written, resource, subresource, metadata: Value::Null };
+            ObjectWrite { context, write, written, resource, subresource, metadata, began };
         let by_labels = written.selector.name.is_none() && !write.makes_objects();
         rights::prepare(context, &write.caller, &written.at).await?;
         if let Some(test) = write.test.as_ref().filter(|_| target.is_of_own_kind()) {
@@ -75,6 +80,7 @@ struct ObjectWrite<'a> {
     subresource: Option<Subresource>,
     /// The fields that the write guard adds to the object's `metadata`.
     metadata: Value,
+    began: SystemTime,
 }
 
 impl ObjectWrite<'_> {
@@ -88,6 +94,14 @@ impl ObjectWrite<'_> {
     /// Whether what it sends is an object of the kind itself, and not such as a Scale.
     fn is_of_own_kind(&self) -> bool {
         self.subresource.as_ref().is_none_or(|it| it.kind == self.resource.kind)
+    }
+
+    /// Whether its verb and its object say all that it does.
+    fn is_plain(&self) -> bool {
+        let Write { verb, subresource, operations, caller, .. } = self.write;
+        (subresource.is_none() && operations.is_none() && caller.user.is_none())
+            && *verb != WriteVerb::Delete
+            && (self.write.makes_objects() || self.written.selector.name.is_some())
     }
 
     fn namespace(&self) -> Option<&str> {
@@ -155,7 +169,13 @@ impl ObjectWrite<'_> {
         if self.write.dry_run {
             return Ok(object.0);
         }
+        let keeps_sent = locked(&context.writes).len() < KEPT_WRITES
+            && self.is_plain()
+            && context.created_objects.includes(&object);
         locked(&context.writes).push(OwnWrite {
+            began: self.began,
+            revision: Revision::of(&object).ok(),
+            sent: keeps_sent.then(|| (self.write.verb, self.written.object.0.clone())),
             step: context.reached.load(Ordering::Relaxed).saturating_sub(1),
             resource: self.resource.clone(),
             namespace: self.namespace().unwrap_or_default().to_owned(),

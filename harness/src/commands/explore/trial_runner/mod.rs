@@ -1,5 +1,7 @@
 //! Runs cases one after another, on one system, and records what it did.
 
+mod clean_up;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,25 +10,32 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::end_state::EndState;
-use super::observer::{Footprint, Observer, resource_of};
+use super::equivalence;
+use super::inputs::notices::Notices;
+use super::inputs::symptoms::place_of_panic;
+use super::observer::{Footprint, Observer};
 use super::plans::SystemTraits;
-use super::{equivalence, moments};
+use super::trial::Trial;
+use crate::api::{ApiError, Resource};
 use crate::engine::fault::Fault;
-use crate::engine::{Access, Connected, CreatedObjects, OwnWrite, Runner};
+use crate::engine::{Access, Connected, CreatedObjects, Runner};
 use crate::format::row::Row;
 use crate::format::system::{OldLease, RestartUntil};
+use crate::matching::Schemas;
 use crate::plan::Planned;
-use crate::proxy::{Call, Exchange, Record, Scope, Session, Verb};
-use crate::report::{CaseReport, Verdict};
+use crate::proxy::{Record, Scope, Session, Verb};
+use crate::report::Verdict;
 use crate::supervisor::cluster_lease::Turn;
 use crate::supervisor::system_handle::SystemHandle;
-use crate::support::error::{Doing, Error, InputError};
+use crate::support::error::{Error, InputError};
 use crate::support::sync::locked;
 use crate::support::timeouts::scaled;
 
 const RESTART: Duration = Duration::from_secs(180);
 /// How long a new process gets to open its first watch.
 const START: Duration = Duration::from_secs(10);
+/// How long a process may take to end once it has logged a panic.
+const EXIT: Duration = Duration::from_secs(1);
 
 pub(super) struct TrialRunner<'a> {
     connected: &'a Connected<'a>,
@@ -39,6 +48,7 @@ pub(super) struct TrialRunner<'a> {
     /// Whether the last trial has passed or disturbed nothing, so that the system is taken to be as
     /// good as a new one.
     is_reusable: bool,
+    reads_notices: bool,
 }
 
 /// The state in which a trial finds the system.
@@ -72,45 +82,14 @@ pub(super) enum Purpose<'a> {
     Replay,
 }
 
-/// One run of a case.
-pub(super) struct Trial {
-    pub report: CaseReport,
-    /// The fault that decided its verdict, unless it passed.
-    pub fault: Option<Fault>,
-    /// What the system sent until the steps had passed, if it was undisturbed.
-    pub traffic: Vec<Exchange>,
-    pub log: Vec<String>,
-    /// What the case itself wrote.
-    pub writes: Vec<OwnWrite>,
-    /// How many rules of the case caught anything.
-    pub rules_fired: usize,
-    /// How many of its steps began.
-    pub reached: usize,
-    pub crashed: bool,
-    /// Whether the system was restarted for it.
-    pub is_after_restart: bool,
-    /// There are none unless its steps have passed, and it is no replay.
-    pub end_states: Vec<EndState>,
-    pub footprint: Footprint,
-    /// See [`equivalence::hid_nothing`].
-    pub hid_nothing: bool,
-    /// Says what kept one of its objects from going until the system was restarted.
-    pub held: Option<String>,
-}
-
-impl Trial {
-    pub fn namespace(&self) -> &str {
-        self.report.namespace.as_deref().unwrap_or(moments::OWN)
-    }
-
-    pub fn time(&self) -> Duration {
-        Duration::from_secs_f64(self.report.seconds)
-    }
-}
-
 impl<'a> TrialRunner<'a> {
-    pub(super) fn new(connected: &'a Connected<'a>, planned: &'a Planned) -> Self {
+    pub(super) fn new(
+        connected: &'a Connected<'a>,
+        planned: &'a Planned,
+        reads_notices: bool,
+    ) -> Self {
         Self {
+            reads_notices,
             connected,
             planned,
             deployed: None,
@@ -133,6 +112,16 @@ impl<'a> TrialRunner<'a> {
     /// Notes that the last trial may have harmed the system, although its steps have passed.
     pub fn needs_restart(&mut self) {
         self.is_reusable = false;
+    }
+
+    /// Notes that the last trial has not harmed the system, although one of its steps has failed.
+    pub fn needs_no_restart(&mut self) {
+        self.is_reusable = true;
+    }
+
+    pub async fn schemas(&self, resource: &Resource) -> Result<Option<Arc<Schemas>>, ApiError> {
+        let Some(Deployed { runner, .. }) = &self.deployed else { return Ok(None) };
+        runner.environment.schemas(resource).await
     }
 
     pub async fn system_traits(&self) -> Result<SystemTraits, Error> {
@@ -220,6 +209,7 @@ impl<'a> TrialRunner<'a> {
             traffic,
             log: Vec::new(),
             writes: Vec::new(),
+            notices: Notices::default(),
             rules_fired: 0,
             reached: 0,
             crashed,
@@ -249,6 +239,14 @@ impl<'a> TrialRunner<'a> {
                 .into_iter()
                 .map(|it| it.text)
                 .collect();
+        }
+        if !crashed && place_of_panic(&trial.log).is_some() {
+            // The log has the panic before the process has ended, and it may also recover.
+            crashed = tokio::time::timeout(scaled(EXIT), system.died()).await.is_ok();
+            trial.crashed = crashed;
+        }
+        if self.reads_notices && !trial.end_states.is_empty() {
+            trial.notices = Notices::read(runner, &trial.writes, own).await?;
         }
         let is_unharmed = match trial.report.verdict {
             Verdict::Inconclusive => trial.rules_fired == 0,
@@ -311,55 +309,6 @@ impl<'a> TrialRunner<'a> {
         }
     }
 
-    /// Takes away what the case made, and then what the system made meanwhile. Names an object that
-    /// went only after a restart of the system, if there is one.
-    async fn clean_up(
-        &mut self,
-        case: &Row,
-        created_objects: &CreatedObjects,
-        session: &Session,
-        start: usize,
-        crashed: bool,
-    ) -> Result<Option<String>, Error> {
-        let made = || session.read(|record| created(&record.traffic[start..]));
-        let mut leftovers = Vec::new();
-        if crashed {
-            // Finalizers need a living system.
-            leftovers = made();
-            self.close().await;
-            self.set_up().await?;
-        }
-        let Some(Deployed { runner, .. }) = &self.deployed else { return Ok(None) };
-        created_objects.needs_sweep();
-        let again = created_objects.copy();
-        let held = runner.try_clear(case, created_objects).await.into_iter().next();
-        if held.is_some() {
-            // The disturbance may have left the system with a wrong idea of what is in use.
-            restart(system_of(runner)?).await?;
-            runner.clear(case, &again).await;
-        }
-        if !crashed {
-            session.sync().await?;
-            leftovers = made();
-        }
-        let (api, rest) = (&runner.environment.api, CreatedObjects::new(String::new()));
-        for call in leftovers
-            .iter()
-            .filter(|call| call.namespace != created_objects.namespace || call.namespace.is_empty())
-        {
-            let Some(resource) = resource_of(runner, call).await? else { continue };
-            let object = api.get(&resource, Some(&call.namespace), &call.name).await;
-            object
-                .doing("find what the system made")?
-                .inspect(|object| rest.add(&resource, object));
-        }
-        runner.clear(case, &rest).await;
-        match runner.recorder.has_problems() {
-            true => Err(Error::Setup("later plans would not start from the same state".into())),
-            false => Ok(held),
-        }
-    }
-
     pub(super) async fn finish(&mut self) {
         if let Some(deployed) = &self.deployed {
             deployed.runner.check_system_lives().await;
@@ -389,15 +338,4 @@ async fn restart(system: &SystemHandle) -> Result<(), Error> {
         restarted.map_err(|error| Error::Setup(error.to_string()))?;
     }
     Ok(())
-}
-
-/// The requests that stored a new object.
-fn created(traffic: &[Exchange]) -> Vec<Call> {
-    let stored = traffic.iter().filter(|exchange| exchange.stored);
-    let calls = stored.map(|exchange| exchange.message.call.clone());
-    calls
-        .filter(|call| {
-            call.subresource.is_empty() && !call.name.is_empty() && !call.is_housekeeping()
-        })
-        .collect()
 }

@@ -1,0 +1,3 @@
+description: a plain case for `seaworthy explore --inputs`
+system: sites
+timeout: 3s
