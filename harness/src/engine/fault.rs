@@ -49,7 +49,7 @@ pub(crate) struct Fault {
     pub message: String,
     /// The server's refusal of a write, if that is the cause.
     pub status: Option<Arc<Status>>,
-    pub differences: Vec<Mismatch>,
+    pub differences: Box<[Mismatch]>,
     pub origin: Option<Origin>,
     pub awaited: Option<Arc<Awaited>>,
     /// Whether it means anything only in a case whose steps all ran.
@@ -72,7 +72,7 @@ impl Fault {
             kind: FaultKind::Other,
             message: message.to_string(),
             status: None,
-            differences: Vec::new(),
+            differences: Box::default(),
             origin: None,
             awaited: None,
             needs_all_steps: false,
@@ -146,7 +146,7 @@ impl Fault {
     }
 
     pub fn with(self, differences: Vec<Mismatch>) -> Self {
-        Self { differences, ..self }
+        Self { differences: differences.into(), ..self }
     }
 
     /// Sets the origin unless one is set already, so that the innermost step is the one reported.

@@ -72,7 +72,7 @@ fn finding(fault: &Fault, row: &Row) -> Finding {
         file: at.file.strip_prefix(here).unwrap_or(&at.file).to_owned(),
         line: at.line,
         message: fault.message.clone(),
-        differences: fault.differences.clone(),
+        differences: fault.differences.clone().into(),
         ..Finding::default()
     }
 }

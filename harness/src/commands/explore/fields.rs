@@ -130,6 +130,10 @@ fn text(general: &str) -> String {
 }
 
 impl FieldPath {
+    pub fn deletion() -> Self {
+        Self(["metadata", "deletionTimestamp"].map(|name| Step::Field(name.into())).into())
+    }
+
     pub fn parent(&self) -> &[Step] {
         self.0.split_last().map_or(&[], |(_, parent)| parent)
     }
@@ -202,7 +206,7 @@ mod tests {
     fn object(own: &str) -> Object {
         Object(json!({
             "metadata": {"finalizers": ["a", own], "deletionTimestamp": "2026-01-01T00:00:00Z",
-                "labels": {format!("of/{own}"): "\"quoted\"\n", "in": "x"}},
+                "labels": {format!("of/{own}"): "\"quoted\"\n", "in": "x", "null": "x", "namespace": "x", "if": "x"}},
             "spec": {"url": format!("http://{own}.{own}"), "ports": [{"port": 1}, {"port": 2}], "on": false},
             "status": {"conditions": [{"type": "A", "status": "True"}, {"type": own, "status": "False"}]},
         }))
@@ -215,7 +219,7 @@ mod tests {
             test.test(&Scope::default().with("namespace", &"sw-b".into()).with("object", object))
         };
         let (fields, other) = (of(&object("sw-a"), "sw-a"), object("sw-b"));
-        assert_eq!((fields.len(), &fields), (13, &of(&other, "sw-b")));
+        assert_eq!((fields.len(), &fields), (16, &of(&other, "sw-b")));
         for (path, content) in &fields {
             let (has, lacks) = (path.test(Some(content)), path.test(None));
             assert_eq!(

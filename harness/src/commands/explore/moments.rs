@@ -159,8 +159,10 @@ pub(super) fn is_time(text: &str) -> bool {
 
 /// Writes the CEL that selects a field which may be absent.
 pub(super) fn optional_field(key: &str) -> String {
+    const KEYWORDS: [&str; 4] = ["false", "in", "null", "true"];
     let is_word = key.starts_with(|first: char| first.is_ascii_alphabetic())
         && key.chars().all(|it| it.is_ascii_alphanumeric())
+        && !KEYWORDS.contains(&key)
         && !crate::expr::is_built_in(key);
     if is_word { format!(".?{key}") } else { format!("[?{}]", Value::from(key)) }
 }

@@ -61,7 +61,7 @@ fn the_pods_of_a_job_share_the_plans_and_their_logs_merge_into_one_finding() {
 #[ignore = "slow: waits for blocked cleanups"]
 fn a_finalizer_that_only_a_restart_lifts_does_not_end_the_search_and_is_no_pass() {
     let script = "k='./kubectl --cache-dir=cache'; held='get configmaps -A --selector=held'
-$k $held -o yaml | sed '/finalizers:/,+1d' | $k replace -f -; exec $k $held --watch";
+$k $held -o yaml | sed '/finalizers:/,+1d' | $k replace -f -; exec $k $held --watch -o name";
     let system =
         json!({"name": "s", "processes": [{"name": "p", "command": ["sh", "-c", script]}]});
     let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {held: a}, finalizers: [example.com/a]}}";

@@ -244,10 +244,9 @@ impl Explorer<'_> {
         name: &str,
     ) -> Result<bool, Stop> {
         let script = &whole.inputs.script;
-        // As many of a plan's smaller ones are passed over as have been tried in vain.
-        let (mut least, mut in_vain) = (whole.clone(), 0);
-        for _ in 0..MOST_SHRINKS {
-            let Some(plan) = least.plan.smaller(script).into_iter().nth(in_vain) else { break };
+        let mut least = whole.clone();
+        for part in whole.plan.parts(script).iter().take(MOST_SHRINKS) {
+            let Some(plan) = least.plan.shrunk(part) else { continue };
             let smaller = Experiment { plan, ..whole.clone() };
             // Without an object that the check needs, the case would fail even once it is mended.
             if self.tested(&smaller).await?.1 == Judgement::Failed(signature.clone())
@@ -255,8 +254,6 @@ impl Explorer<'_> {
                     == Judgement::Passed
             {
                 least = smaller;
-            } else {
-                in_vain += 1;
             }
         }
         let has_shrunk = least.plan != whole.plan;

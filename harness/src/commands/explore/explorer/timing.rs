@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::super::added_check::AddedCheck;
 use super::super::baseline::Baseline;
 use super::super::end_state::EndState;
+use super::super::fields::FieldPath;
 use super::super::judge::{Judgement, Signature, judge};
 use super::super::plans::TrialPlan;
 use super::super::queue::Entry;
@@ -151,8 +152,15 @@ impl Explorer<'_> {
                 self.trials.needs_restart();
             }
             judgement = Judgement::Failed(check.signature());
-            // The counts wait until an object that was deleted has been made again.
-            recipe.checks.retain(|_| matches!(check, AddedCheck::Made(..)));
+            recipe.checks.clear();
+            if let AddedCheck::Made(key, _) = &check {
+                // These wait until an object that was deleted has been made again.
+                let is_there = trial.end_states.iter().any(|it| it.objects.contains_key(key));
+                let lives = AddedCheck::Field(key.clone(), FieldPath::deletion(), None);
+                recipe
+                    .checks
+                    .extend(baseline.counts().into_iter().chain(is_there.then_some(lives)));
+            }
             recipe.checks.push(check);
         }
         Ok(Attempt { recipe, trial, judgement })

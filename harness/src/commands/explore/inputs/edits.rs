@@ -56,6 +56,10 @@ impl Edit {
         one.starts_with(&other) || other.starts_with(&one)
     }
 
+    pub fn adds_field(&self) -> bool {
+        self.old.is_none()
+    }
+
     pub fn is_top_level(&self) -> bool {
         self.pointer.rfind('/') == Some(0)
     }

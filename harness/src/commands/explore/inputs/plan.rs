@@ -51,6 +51,13 @@ pub(crate) struct InputPlan {
     pub is_custom: bool,
 }
 
+/// Something that a finding may not need.
+pub(crate) enum Part {
+    /// The object that the script's write with this index makes.
+    Object(usize),
+    Edit(Edit),
+}
+
 /// Returns the plans for the object that one write of the script makes.
 pub(crate) fn all(script: &Script, index: usize, shape: Shape) -> Vec<InputPlan> {
     let (write, is_custom) = (&script.writes[index], !shape.is_built_in());
@@ -116,16 +123,16 @@ pub(crate) fn pairs(plans: &[InputPlan]) -> Vec<InputPlan> {
 }
 
 impl InputPlan {
-    /// Ranks the plan, lower for one that is likelier to find a fault. A plan comes after the single
-    /// edits that it holds, since those may show that it is not needed.
+    /// Ranks the plan, lower for one that is likelier to find a fault. The fields that the case sets
+    /// are known to matter. A plan comes after the single edits that it holds, since those may show
+    /// that it is not needed.
     pub fn rank(&self) -> u8 {
         let own = match (self.route, &self.edits[..]) {
             (Route::Named(_) | Route::Swapped | Route::Stepwise, _) => return 0,
             (Route::Direct, [only]) => u8::from(only.kind != EditKind::LeftOut),
-            (Route::From | Route::To | Route::Again, _) => 2,
-            (Route::Direct, _) => 4,
+            _ => 2,
         };
-        own + 2 * u8::from(!self.is_custom)
+        own + u8::from(!self.is_custom) + 2 * u8::from(self.edits.iter().any(Edit::adds_field))
     }
 
     /// Whether `part` only makes the same object with some of this plan's edits.
@@ -206,23 +213,27 @@ impl InputPlan {
         steps.filter_map(|(_, step)| step).collect()
     }
 
-    /// Returns the plans that each lack one edit or one other object of this one, the latest first.
-    pub fn smaller(&self, script: &Script) -> Vec<Self> {
+    /// Returns its edits and the script's other objects, the latest first.
+    pub fn parts(&self, script: &Script) -> Vec<Part> {
         let is_needed = |index| {
             index == self.write || (self.route == Route::Swapped && index == self.write + 1)
         };
         let others = script.creations().map(|(index, _)| index).filter(|it| !is_needed(*it));
-        let mut smaller = Vec::new();
-        for index in others.filter(|it| !self.without.contains(it)) {
-            smaller.push(Self { without: &self.without | &[index].into(), ..self.clone() });
+        let mut parts = Vec::from_iter(others.map(Part::Object));
+        parts.extend(self.edits.iter().cloned().map(Part::Edit));
+        parts.reverse();
+        parts
+    }
+
+    /// Returns the plan without one part, unless that is its only edit.
+    pub fn shrunk(&self, part: &Part) -> Option<Self> {
+        let mut plan = self.clone();
+        match part {
+            Part::Object(index) => _ = plan.without.insert(*index),
+            Part::Edit(_) if self.edits.len() == 1 => return None,
+            Part::Edit(edit) => plan.edits.retain(|it| it != edit),
         }
-        for place in (0..self.edits.len()).filter(|_| self.edits.len() > 1) {
-            let mut plan = self.clone();
-            plan.edits.remove(place);
-            smaller.push(plan);
-        }
-        smaller.reverse();
-        smaller
+        Some(plan)
     }
 
     fn edit(&self, writes: &mut [Write]) {

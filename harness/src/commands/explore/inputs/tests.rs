@@ -34,10 +34,10 @@ fn edits_stay_within_the_schema_and_can_be_undone() {
         "tls": {"type": "object", "required": ["id"], "properties": {"id": {"type": "integer"}, "on": {"type": "boolean"}}},
     });
     let expected = [
-        "size: 1",
         "no a/b",
         r#"a/b: "na""#,
         "50 characters in a/b",
+        "size: 1",
         r#"mode: "y""#,
         r#"tls: {"id":1}"#,
         r#"tls: {"id":1,"on":true}"#,
