@@ -139,6 +139,10 @@ impl Request {
 
     /// A dry run must be asked for in `options`: with a body, the server ignores the query's.
     pub fn delete(path: String, options: &kube::api::DeleteParams) -> Self {
+        if *options == Default::default() {
+            // Kubernetes 1.25.3 fails to delete a collection if the request has an empty map.
+            return Self { method: Method::DELETE, ..Self::get(path) };
+        }
         let options = serde_json::to_value(options).expect("delete options are plain data");
         Self::write(Method::DELETE, path, "application/json", &options)
     }

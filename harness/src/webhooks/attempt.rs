@@ -123,7 +123,9 @@ impl<'a> Attempt<'a> {
         let status = match (calls, reply) {
             // The counts include everybody's calls, in no order. An answer beside a failure may be
             // the last one before an outage, so it proves nothing.
-            (Ok(Calls { answered, failed, .. }), _) if answered > 0.0 && failed == 0.0 => {
+            (Ok(Calls { answered, failed, passed, .. }), _)
+                if (answered > 0.0 || (passed > 0.0 && !hook.fails_open())) && failed == 0.0 =>
+            {
                 return Next::Finish(HookStatus::Proved(Evidence::Counted));
             }
             (Ok(Calls { failed, .. }), _) if failed > 0.0 && hook.fails_open() => {
@@ -204,6 +206,11 @@ fn uncalled(target: &ProbeTarget, calls: Result<Calls, String>) -> HookStatus {
     HookStatus::Unproved(match calls {
         Ok(calls) if calls.excluded > 0.0 => {
             format!("its matchConditions exclude our probe of {target}")
+        }
+        Ok(calls) if calls.passed > 0.0 => {
+            format!(
+                "a probe of {target} passed, and the server does not count calls that fail open"
+            )
         }
         Ok(_) => format!("a probe of {target} passed without calling it"),
         Err(why) => format!("a probe of {target} passed, with no sign of who saw it: {why}"),

@@ -13,9 +13,10 @@ use super::inventory::HookType;
 use crate::api::{Api, ApiError, Request};
 use crate::support::prometheus::{Key, samples};
 
-const SERIES: [&str; 5] = [
+const SERIES: [&str; 6] = [
     "process_start_time_seconds",
     "apiserver_admission_webhook_request_total",
+    "apiserver_admission_webhook_admission_duration_seconds_count",
     "apiserver_admission_webhook_rejection_count",
     "apiserver_admission_webhook_fail_open_count",
     "apiserver_admission_match_condition_exclusions_total",
@@ -51,6 +52,9 @@ pub(super) struct Calls {
     /// Calls in which the webhook allowed or denied the request.
     pub answered: f64,
     pub failed: f64,
+    /// Calls after which the request went on, which includes those that failed open. Before 1.23
+    /// this is the only count of calls that were allowed.
+    pub passed: f64,
     /// Requests that matched its rules and selectors, but not its `matchConditions`.
     pub excluded: f64,
 }
@@ -86,6 +90,11 @@ impl Counters {
             {
                 |calls| &mut calls.answered
             }
+            "admission_webhook_admission_duration_seconds_count"
+                if label("rejected")? == "false" =>
+            {
+                |calls| &mut calls.passed
+            }
             "admission_webhook_rejection_count" if label("error_type")? == "no_error" => {
                 |calls| &mut calls.answered
             }
@@ -110,6 +119,7 @@ impl Counters {
         (self.server_started? == before.server_started?).then_some(Calls {
             answered: now.answered - then.answered,
             failed: now.failed - then.failed,
+            passed: now.passed - then.passed,
             excluded: now.excluded - then.excluded,
         })
     }

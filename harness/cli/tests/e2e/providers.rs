@@ -175,3 +175,10 @@ inconclusive-typo-in-check:
     outcome.says(r#"unknown field "spec.containers[0].comand""#).says("did you mean `data`?");
     outcome.verdicts_as_named();
 }
+
+#[test]
+#[ignore = "slow: boots an older control plane"]
+fn the_oldest_kubernetes_proves_a_webhook_that_lets_a_probe_pass() {
+    let args = ["webhook-readiness", "--filter=webhook-readiness/denied/", "--kubernetes=1.21"];
+    Project::new().run(&args).exits(0).says("6 webhooks ready");
+}

@@ -113,7 +113,7 @@ fn changed<'a>(usual: &[&'a Fields], found: &'a Fields) -> Vec<&'a FieldPath> {
     }));
     let differs = |path: &&FieldPath| match agreed(usual.iter().map(|it| it.get(path))) {
         Some(None) => !varying.iter().any(|parent| path.0.starts_with(parent)),
-        Some(content) => content != found.get(path),
+        Some(content) => !content.zip(found.get(path)).is_some_and(|(one, other)| one.means(other)),
         None => false,
     };
     let all = BTreeSet::from_iter(known.iter().copied().chain(found.keys()));
@@ -158,6 +158,15 @@ mod tests {
         let expected = expected.map(|path| format!("end state has the usual {path} in Thing a"));
         assert_eq!(names(&usual, &state("a", found)), expected);
         assert_eq!(names(&usual, &state("b", run("z"))), ["end state has Thing a"]);
+    }
+
+    #[test]
+    fn a_quantity_is_compared_by_its_value() {
+        let cpu = |value: Value| state("a", json!({"cpu": value}));
+        assert!(names(&[cpu(json!("2"))], &cpu(json!(2))).is_empty());
+        assert!(names(&[cpu(json!("1500m"))], &cpu(json!(1.5))).is_empty());
+        assert_eq!(names(&[cpu(json!("2"))], &cpu(json!(3))).len(), 1);
+        assert_eq!(names(&[cpu(json!("1.1"))], &cpu(json!("1.10"))).len(), 1);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::moments::{OWN, is_time, optional_field};
 use crate::api::Object;
+use crate::matching::Quantity;
 use crate::support::secrets;
 
 /// These count attempts, explain them, or come from a pool, so they may agree by chance in a few
@@ -50,6 +51,24 @@ pub(super) enum Content {
     Value(Value),
     /// The field is there, and its value is not compared.
     Present,
+}
+
+impl Content {
+    /// A quantity that a user has written as a number becomes a text once a Go program has stored
+    /// its object.
+    pub fn means(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Value(one), Self::Value(other)) if one.is_number() != other.is_number() => {
+                Quantity::of(one).is_some_and(|it| Some(it) == Quantity::of(other))
+            }
+            _ => self == other,
+        }
+    }
+
+    /// Whether such a program may leave it out when it stores the object.
+    pub fn is_zero(&self) -> bool {
+        matches!(self, Self::Value(it) if *it == false || *it == 0 || *it == "")
+    }
 }
 
 pub(super) type Fields = BTreeMap<FieldPath, Content>;

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::super::added_check::AddedCheck;
 use super::super::end_state::{self, EndState};
+use super::super::fields::Content;
 use super::super::judge::{Judgement, Signature};
 use super::super::recipe::Recipe;
 use super::super::trial::Trial;
@@ -144,6 +145,11 @@ pub(crate) fn dependence(trial: &Trial, states: &[EndState], notices: &Notices) 
     let mut checks = end_state::other_counts(states, found);
     checks.extend(end_state::differences(states, found).into_iter().filter(|check| match check {
         AddedCheck::Exists(_) => true,
+        AddedCheck::Field(key, path, usual)
+            if usual.iter().chain(found.objects[key].get(path)).all(Content::is_zero) =>
+        {
+            false
+        }
         // A status and an annotation may well record what has been.
         AddedCheck::Field(_, path, usual) => match path.is_status() {
             true => path.is_condition() && usual.is_some(),
