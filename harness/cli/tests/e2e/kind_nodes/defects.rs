@@ -1,4 +1,4 @@
-//! Each defect of the reference systems is caught on a real node too.
+//! The defects of the reference systems are caught on a real node too.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -29,13 +29,18 @@ const BY_A_PLAN: [Defect; 6] = [
     ("quota-freed-by-event", "drop events from `DELETED of appwrappers", "check"),
 ];
 
+/// These systems run only as host processes, so their defects are tested on `local` alone.
+const WITHOUT_IMAGE: [&str; 2] = ["greetings", "sites"];
+
 #[test]
 fn no_defect_is_left_out() {
     let tables = [&BY_A_ROW[..], &BY_A_PLAN, &NEGLECT, &CLEANUP, &STATUS, &HANDOVER];
     let tested = BTreeSet::from_iter(tables.concat().into_iter().map(|it| it.0.to_owned()));
     let systems = fs::read_dir(in_checkout("fixtures/systems")).unwrap();
-    let declared = systems.flat_map(|entry| {
-        let text = fs::read_to_string(entry.unwrap().path().join("system.yaml")).unwrap();
+    let systems = systems.map(|entry| entry.unwrap().path());
+    let systems = systems.filter(|dir| !WITHOUT_IMAGE.iter().any(|name| dir.ends_with(name)));
+    let declared = systems.flat_map(|dir| {
+        let text = fs::read_to_string(dir.join("system.yaml")).unwrap();
         match serde_yaml::from_str::<serde_json::Value>(&text).unwrap()["defects"].take() {
             serde_json::Value::Object(map) => Vec::from_iter(map.into_iter().map(|it| it.0)),
             list => serde_json::from_value(list).unwrap(),
