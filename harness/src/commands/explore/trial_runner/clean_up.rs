@@ -36,7 +36,7 @@ impl TrialRunner<'_> {
         let held = runner.try_clear(case, created_objects).await.into_iter().next();
         if held.is_some() {
             // The disturbance may have left the system with a wrong idea of what is in use.
-            restart(system_of(runner)?).await?;
+            restart(system_of(runner)?, session, self.watched.as_ref()).await?;
             runner.clear(case, &again).await;
         }
         if !crashed {

@@ -274,14 +274,8 @@ impl<'a> TrialRunner<'a> {
         })?;
         let session = Session::open(socket, Scope { namespace: None, detail: true }).await?;
         if restarts {
-            restart(system).await?;
-            if self.watched.as_ref().is_none_or(|it| !it.is_empty()) {
-                let first = session
-                    .until(|it| it.traffic.iter().any(|it| it.message.call.verb == Verb::Watch));
-                _ = tokio::time::timeout(scaled(START), first).await;
-            }
+            let now = restart(system, &session, self.watched.as_ref()).await?;
             // A watch that a leftover of an earlier run has caused need not come again.
-            let now = session.watches(0, self.watched.as_ref()).await?;
             self.watched.get_or_insert_with(|| now.clone()).retain(|it| now.contains(it));
         }
         session.quiet(rest, || 0).await?;
@@ -330,12 +324,24 @@ fn system_of(runner: &Runner) -> Result<&SystemHandle, Error> {
     runner.system().ok_or_else(lacking)
 }
 
-async fn restart(system: &SystemHandle) -> Result<(), Error> {
+/// Restarts each process, and waits until the `expected` watches are open or no further one comes.
+/// Returns the resources that are watched.
+async fn restart(
+    system: &SystemHandle,
+    session: &Session,
+    expected: Option<&BTreeSet<String>>,
+) -> Result<BTreeSet<String>, Error> {
+    let start = session.read(|record| record.traffic.len());
     for process in system.processes() {
         let restarted = system
             .restart(&process, None, RestartUntil::Proved, OldLease::Released, scaled(RESTART))
             .await;
         restarted.map_err(|error| Error::Setup(error.to_string()))?;
     }
-    Ok(())
+    if expected.is_none_or(|it| !it.is_empty()) {
+        let first = session
+            .until(|it| it.traffic[start..].iter().any(|it| it.message.call.verb == Verb::Watch));
+        _ = tokio::time::timeout(scaled(START), first).await;
+    }
+    session.watches(start, expected).await
 }
