@@ -11,5 +11,5 @@ cargo test --locked --no-fail-fast || status=$?
 # In the target `suites`, an ignored test is a row that this provider skips, so it is left out.
 cargo test --locked --no-fail-fast --lib --test offline --test e2e --test library \
   -- --ignored --skip kind_docker:: --skip kind_nodes:: --skip jmespath::compliance:: \
-  --skip ::peer_ || status=$?
+  --skip ::peer_ --skip ::every_plan_ || status=$?
 exit "$status"

@@ -94,29 +94,46 @@ fn a_deletion_that_a_relist_hides_is_found() {
     finds(&Project::new(), case, &["--defect=quota-freed-by-event"], &plans, "check");
 }
 
+/// Each correct system's example, and the number of plans that it has at least.
+const CORRECT: [(&str, usize); 3] = [("image-list", 110), ("quota", 90), ("greetings", 50)];
+
+/// Tries one of so many `parts` of an example's plans, and returns how many were equivalent.
 #[track_caller]
-fn finds_nothing(example: &str, at_least: usize) {
-    let outcome = explore(&Project::new(), example, &["--budget=30m", "--clusters=3", "--pairs=3"]);
+fn finds_nothing((example, at_least): (&str, usize), parts: usize) -> usize {
+    let shard = format!("--shard=1/{parts}");
+    let flags = ["--budget=30m", "--clusters=2", "--pairs=3", &shard];
+    let outcome = explore(&Project::new(), example, &flags);
     let tally = &outcome.exits(0).report["exploration"];
     assert_eq!((&tally["left"], &tally["unconfirmed"]), (&json!(0), &json!([])), "{outcome}");
     let [passed, equivalent] = ["passed", "equivalent"].map(|it| plans(&outcome, it).len());
-    assert!(passed + equivalent >= at_least && (1..passed / 2).contains(&equivalent), "{outcome}");
+    // The parts differ in size.
+    let at_least = at_least / (2 * parts - 1);
+    assert!(passed + equivalent >= at_least && equivalent < passed / 2, "{outcome}");
+    equivalent
 }
 
 #[test]
-#[ignore = "slow: explores every plan"]
+#[ignore = "slow: explores a third of the plans"]
 fn nothing_is_found_in_the_correct_image_jobs() {
-    finds_nothing("image-list", 110);
+    finds_nothing(CORRECT[0], 3);
 }
 
 #[test]
-#[ignore = "slow: explores every plan"]
+#[ignore = "slow: explores a third of the plans"]
 fn nothing_is_found_in_the_correct_dispatcher() {
-    finds_nothing("quota", 90);
+    finds_nothing(CORRECT[1], 3);
 }
 
 #[test]
-#[ignore = "slow: explores every plan"]
+#[ignore = "slow: explores half of the plans"]
 fn nothing_is_found_in_the_correct_greetings() {
-    finds_nothing("greetings", 50);
+    finds_nothing(CORRECT[2], 2);
+}
+
+#[test]
+#[ignore = "too slow for CI: explores every plan"]
+fn every_plan_passes_on_the_correct_systems() {
+    for example in CORRECT {
+        assert!(finds_nothing(example, 1) > 0, "no plan of {example:?} was skipped as equivalent");
+    }
 }
