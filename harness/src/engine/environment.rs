@@ -16,6 +16,7 @@ use crate::api::{Api, ApiError, DocumentCache, Resource};
 use crate::cluster::ClusterInfo;
 use crate::history::History;
 use crate::matching::Schemas;
+use crate::proxy::Call;
 use crate::supervisor::cluster_lease::ClusterLease;
 use crate::supervisor::system_handle::SystemHandle;
 use crate::support::backoff::Backoff;
@@ -104,6 +105,12 @@ impl Environment {
     /// Whether the cluster goes when this run ends.
     pub fn is_throwaway(&self) -> bool {
         self.is_own_cluster() && self.cluster.kept_as.is_none() && !self.cluster.shared
+    }
+
+    /// Returns the resource that a request of the system's is for, if the cluster has it.
+    pub async fn resource_of(&self, call: &Call) -> Result<Option<Arc<Resource>>, ApiError> {
+        let is_meant = |it: &Arc<Resource>| it.group() == call.group && it.plural == call.resource;
+        Ok(self.resources().await?.into_iter().find(is_meant))
     }
 
     /// Waits for the OpenAPI document that describes this kind. Returns `None` for an aggregated

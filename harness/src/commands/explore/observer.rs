@@ -20,6 +20,7 @@ use crate::support::error::{Doing, Error};
 /// do not show in the traffic.
 const SECOND_LOOK: Duration = Duration::from_millis(500);
 const MOST_LOOKS: usize = 10;
+const LISTING_KINDS: &str = "list the cluster's kinds";
 
 /// The objects that the system writes in undisturbed runs. The end state has these, and all objects
 /// of their kinds in the row's namespace.
@@ -191,8 +192,9 @@ impl<'a> Observer<'a> {
     }
 
     async fn resource(&self, place: &KindInNamespace) -> Result<Option<Arc<Resource>>, Error> {
-        find(self.runner, |it| (&it.api_version, &it.kind) == (&place.api_version, &place.kind))
-            .await
+        let all = self.runner.environment.resources().await.doing(LISTING_KINDS)?;
+        let kind = (&place.api_version, &place.kind);
+        Ok(all.into_iter().find(|it| (&it.api_version, &it.kind) == kind))
     }
 }
 
@@ -200,13 +202,5 @@ pub(super) async fn resource_of(
     runner: &Runner,
     call: &Call,
 ) -> Result<Option<Arc<Resource>>, Error> {
-    find(runner, |it| it.group() == call.group && it.plural == call.resource).await
-}
-
-async fn find(
-    runner: &Runner,
-    is_meant: impl Fn(&Resource) -> bool,
-) -> Result<Option<Arc<Resource>>, Error> {
-    let all = runner.environment.resources().await.doing("list the cluster's kinds")?;
-    Ok(all.into_iter().find(|it| is_meant(it)))
+    runner.environment.resource_of(call).await.doing(LISTING_KINDS)
 }

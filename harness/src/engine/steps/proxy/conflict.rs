@@ -15,8 +15,7 @@ const LABEL: &str = "seaworthy.dev/conflict";
 /// Adds a label to the object of a request, and takes it off again.
 pub(super) async fn outdate(context: &Context, call: &Call) -> Result<(), Fault> {
     let api = &context.environment.api;
-    let all = context.environment.resources().await?;
-    let resource = all.iter().find(|it| it.group() == call.group && it.plural == call.resource);
+    let resource = context.environment.resource_of(call).await?;
     let resource =
         resource.ok_or_else(|| Fault::inconclusive(format_args!("{call} has no known kind")))?;
     for value in [json!("true"), Value::Null] {
