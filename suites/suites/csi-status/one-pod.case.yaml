@@ -3,6 +3,7 @@ needs: [simulated-nodes, feature/volume-limits]
 nodes: 1
 rows:
   - {name: room, count: 2, outcome: bound}
+  - {name: greatest-count, count: 2147483647, outcome: bound}
   - {name: count-zero, count: 0, outcome: full}
 steps:
   - apply: parts/csinode.yaml

@@ -4,7 +4,7 @@ nodes: 1
 rows:
   - {name: new-volume, pod: {name: second, outcome: full}}
   - {name: other-driver, pod: {name: second, driver: b, outcome: bound}}
-  - {name: shared-volume, pod: {name: second, claim: holder, outcome: bound}}
+  - {name: shared-volume, pod: {name: second, claims: [holder], outcome: bound}}
 steps:
   - apply: parts/csinode.yaml
     with: {limits: {a: 1, b: 1}}

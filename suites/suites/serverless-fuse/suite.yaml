@@ -31,6 +31,8 @@ features:
     sub-path: a dataset that is a directory of another
     cache-dir: the node's cache directories are mounted only on request
     unprivileged: a sidecar without privileges, on request
+    platform: an annotation names the pod's platform, and an unknown one is denied
+    long-names: a dataset's name may have 63 characters
     no-wait: the app need not wait for the mount
     app-wait: the app's own postStart hook can wait for the mount
     own-host-path: each pod can have a mount point of its own on the node

@@ -1,6 +1,6 @@
 description: a misspelt platform is denied, and does not yield a pod with no sidecar
 namespaceLabels: {fluid.io/enable-injection: "true"}
-needs: [feature/unprivileged]
+needs: [feature/platform]
 steps:
   - use: parts/served.steps.yaml
   - name: denied

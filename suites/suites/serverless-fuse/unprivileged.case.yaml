@@ -1,9 +1,9 @@
 description: on request the sidecar has no privileges and none of the node's FUSE paths
 namespaceLabels: {fluid.io/enable-injection: "true"}
-needs: [feature/unprivileged]
+needs: ${{ ["feature/unprivileged"] + row.?needs.orValue([]) }}
 rows:
   - {name: by-label, labels: {serverless.fluid.io/inject: "true", unprivileged.sidecar.fluid.io/inject: "true"}}
-  - {name: by-platform, annotations: {serverless.fluid.io/platform: unprivileged}}
+  - {name: by-platform, annotations: {serverless.fluid.io/platform: unprivileged}, needs: [feature/platform]}
 steps:
   - use: parts/served.steps.yaml
     with:

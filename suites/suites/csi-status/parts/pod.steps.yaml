@@ -3,8 +3,8 @@
 #   full        it is refused for the volume limit, to the end of the case
 #   waits       the same, for now
 #   no-driver   it is refused for want of the driver, to the end of the case
-# It uses a new volume of `args.driver` (default: a), or the claim `args.claim`.
-- if: "!has(args.claim)"
+# It uses a new volume of `args.driver` (default: a), or the claims `args.claims`.
+- if: "!has(args.claims)"
   use: volume.steps.yaml
   with:
     name: ${{ args.name }}
@@ -34,10 +34,9 @@
       terminationGracePeriodSeconds: 0
       containers:
         - {name: main, image: app, resources: {requests: {cpu: 10m}}}
-      volumes:
-        - name: data
-          persistentVolumeClaim:
-            claimName: ${{ args.?claim.orValue(args.name) }}
+      volumes: >-
+        ${{ lists.range(args.?claims.orValue([args.name]).size()).map(index, {"name": "data-" + string(index),
+            "persistentVolumeClaim": {"claimName": args.?claims.orValue([args.name])[index]} }) }}
 - name: pod-is-bound
   if: args.outcome == 'bound'
   expect: bound.yaml

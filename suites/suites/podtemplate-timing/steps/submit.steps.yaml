@@ -3,4 +3,4 @@
     apiVersion: eraser.sh/v1
     kind: ImageList
     metadata: {name: imagelist}
-    spec: {images: [unused]}
+    spec: {images: '${{ row.?images.orValue(["unused"]) }}'}

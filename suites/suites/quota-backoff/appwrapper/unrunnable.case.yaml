@@ -6,6 +6,8 @@ rows:
     wrapper: {name: a, cpu: 100m, labels: {}, reason: "Missing required quota designation: conformance"}
   - name: cluster-too-small
     wrapper: {name: a, cpu: "1000000", message: Insufficient resources}
+  - name: just-above-the-limit
+    wrapper: {name: a, cpu: 901m}
 invariants:
   - {name: nothing-is-dispatched, never: {apiVersion: batch/v1, kind: Job}}
 steps:

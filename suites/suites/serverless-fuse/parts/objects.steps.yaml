@@ -13,6 +13,7 @@
       conditions: []
       phase: '${{ args.without == "binding" ? "NotBound" : "Bound" }}'
       runtimes: '${{ args.without == "binding" ? [] : [{"name": args.name, "type": args.type}] }}'
+  as: storedDataset
 - if: args.without != "volume"
   create:
     apiVersion: v1
@@ -36,7 +37,11 @@
     metadata:
       name: ${{ args.name }}
       labels:
-        fluid.io/s-${{ namespace }}-${{ args.name }}: "true"
+        # Where the key would be too long, Fluid's controllers use the dataset's UID.
+        ? >-
+          fluid.io/s-${{ size("fluid.io/s-" + namespace + "-" + args.name) < 63
+            ? namespace + "-" + args.name : storedDataset.metadata.uid }}
+        : "true"
     spec:
       storageClassName: fluid
       accessModes: [ReadWriteMany]

@@ -4,6 +4,7 @@ metadata:
   name: task
   labels: '${{ args.queue == "" ? {} : {"kueue.x-k8s.io/queue-name": args.queue} }}'
 spec:
+  suspend: ${{ args.?suspend.orValue(null) }}
   template:
     spec:
       restartPolicy: Never

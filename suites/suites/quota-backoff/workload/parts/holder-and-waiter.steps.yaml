@@ -1,6 +1,6 @@
-# `holder` has all of a quota of 2 CPUs, and `waiter` waits for one of them.
+# `holder` has all of a quota of 2 CPUs, and `waiter` waits for one of them. args: optionally strategy.
 - use: queues.steps.yaml
-  with: {cpu: 2}
+  with: {cpu: 2, strategy: "${{ args.?strategy.orValue('BestEffortFIFO') }}"}
 - create: job.yaml
   with: {name: holder, requests: {cpu: 2}}
   as: holder

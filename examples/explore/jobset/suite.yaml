@@ -1,0 +1,2 @@
+description: plain cases for JobSet
+timeout: 15s

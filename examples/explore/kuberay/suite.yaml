@@ -1,0 +1,2 @@
+description: plain cases for KubeRay
+timeout: 15s

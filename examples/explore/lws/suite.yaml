@@ -1,0 +1,2 @@
+description: plain cases for LeaderWorkerSet
+timeout: 15s
