@@ -23,8 +23,9 @@ fn error(line: &str) -> Option<String> {
         Regex::new(r"^[EF]\d{4} [^\]]*\]|^(?:\S+\s+){0,2}\[?(?:ERROR|FATAL)\b|(?i:\blevel=(?:error|fatal))")
             .expect("a constant")
     });
-    // A write from a cache that is behind is refused by design, and repeated.
-    if line.contains("the object has been modified") {
+    // An update or a create from a cache that is behind is refused by design. The log has nothing
+    // but the server's words for that.
+    if ["the object has been modified", "\" already exists"].iter().any(|it| line.contains(it)) {
         return None;
     }
     #[derive(serde::Deserialize)]
@@ -86,8 +87,12 @@ mod tests {
                 "{line}"
             );
         }
-        for line in ["I1225 10:00:01.5 7 a.go:12] no ERROR here", r#"{"level":"info","error":"x"}"#]
-        {
+        for line in [
+            "I1225 10:00:01.5 7 a.go:12] no ERROR here",
+            r#"{"level":"info","error":"x"}"#,
+            r#"{"level":"error","error":"jobs.batch \"train\" already exists"}"#,
+            r#"E1225 10:00:01.5 7 a.go:12] services "train" already exists"#,
+        ] {
             assert!(new(&[line.into()], "sw-abc", &[vec![]]).is_empty(), "{line}");
         }
     }

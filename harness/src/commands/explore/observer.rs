@@ -46,8 +46,11 @@ impl Footprint {
     }
 
     fn covers(&self, key: &ObjectKey) -> bool {
+        // Kubernetes keeps a workload's past in these, so they rightly depend on the way there.
+        let is_revision = key.place.api_version == "apps/v1"
+            && matches!(&*key.place.kind, "ControllerRevision" | "ReplicaSet");
         key.name != KindInNamespace::STANDARD
-            && (key.place.namespace == OWN || self.written.contains(key))
+            && (self.written.contains(key) || key.place.namespace == OWN && !is_revision)
     }
 }
 
@@ -203,4 +206,22 @@ pub(super) async fn resource_of(
     call: &Call,
 ) -> Result<Option<Arc<Resource>>, Error> {
     runner.environment.resource_of(call).await.doing(LISTING_KINDS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_revision_is_compared_only_if_the_system_writes_it() {
+        let key = |kind: &str, name: &str| {
+            let (api_version, namespace) = ("apps/v1".to_owned(), OWN.to_owned());
+            let place = KindInNamespace { api_version, kind: kind.to_owned(), namespace };
+            ObjectKey { place, name: name.to_owned() }
+        };
+        let footprint = Footprint::of([key("ControllerRevision", "written")].into_iter());
+        assert!(footprint.covers(&key("ControllerRevision", "written")));
+        assert!(!footprint.covers(&key("ControllerRevision", "other")));
+        assert!(footprint.covers(&key("StatefulSet", "other")));
+    }
 }
