@@ -161,6 +161,10 @@ impl FieldPath {
         self.0.first() == Some(&Step::Field("status".into()))
     }
 
+    pub fn is_spec(&self) -> bool {
+        self.0.first() == Some(&Step::Field("spec".into()))
+    }
+
     /// Whether it leads to the truth of one of the status's conditions.
     pub fn is_condition(&self) -> bool {
         matches!(&self.0[..], [_, Step::Field(list), _, Step::Field(last)]

@@ -46,6 +46,13 @@ struct Reference {
     footprint: Footprint,
 }
 
+impl Reference {
+    fn compare(&self, trial: &Trial, Experiment { inputs, plan, .. }: &Experiment) -> Suspicion {
+        let varied = inputs.script.writes[plan.write].key();
+        symptoms::dependence(trial, &varied, &self.states, &self.notices)
+    }
+}
+
 impl Explorer<'_> {
     /// Learns what a case writes, and what those writes alone lead to.
     pub(super) async fn learn_inputs(&mut self, case: &Arc<Row>) -> Result<Option<Baseline>, Stop> {
@@ -143,7 +150,7 @@ impl Explorer<'_> {
         let mut last = None;
         if judgement == Judgement::Passed {
             let suspicion = match plan.compares() {
-                true => symptoms::dependence(&first, &reference.states, &reference.notices),
+                true => reference.compare(&first, &experiment),
                 false => symptoms::inaction(&first, plan, inputs),
             };
             experiment.checks = match suspicion {
@@ -231,7 +238,7 @@ impl Explorer<'_> {
         }
         Ok(!compares
             || matches!(
-                symptoms::dependence(first, &reference.states, &reference.notices),
+                reference.compare(first, experiment),
                 Suspicion::Checks(checks) if experiment.checks.iter().all(|it| checks.contains(it))
             ))
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::super::added_check::AddedCheck;
-use super::super::end_state::{self, EndState};
+use super::super::end_state::{self, EndState, ObjectKey};
 use super::super::fields::Content;
 use super::super::judge::{Judgement, Signature};
 use super::super::recipe::Recipe;
@@ -140,30 +140,71 @@ pub(crate) fn inaction(trial: &Trial, plan: &InputPlan, usual: &Inputs) -> Suspi
 }
 
 /// Compares the end state with those of the runs that have reached the same objects another way.
-pub(crate) fn dependence(trial: &Trial, states: &[EndState], notices: &Notices) -> Suspicion {
+pub(crate) fn dependence(
+    trial: &Trial,
+    varied: &ObjectKey,
+    states: &[EndState],
+    notices: &Notices,
+) -> Suspicion {
     let Some(found) = trial.end_states.last() else { return Suspicion::Checks(Vec::new()) };
     let mut checks = end_state::other_counts(states, found);
-    checks.extend(end_state::differences(states, found).into_iter().filter(|check| match check {
-        AddedCheck::Exists(_) => true,
-        AddedCheck::Field(key, path, usual)
-            if usual.iter().chain(found.objects[key].get(path)).all(Content::is_zero) =>
-        {
-            false
-        }
-        // A status and an annotation may well record what has been.
-        AddedCheck::Field(_, path, usual) => match path.is_status() {
-            true => path.is_condition() && usual.is_some(),
-            false => !path.is_annotation() || usual.is_some(),
-        },
-        _ => false,
-    }));
+    checks.extend(differences(states, found, varied));
     checks.truncate(MOST_CHECKS);
     explained(checks, trial.notices.beyond(notices).next().map(|notice| &*notice.text))
+}
+
+/// Returns the differences that another way to the same objects should not cause.
+fn differences(states: &[EndState], found: &EndState, varied: &ObjectKey) -> Vec<AddedCheck> {
+    let mut checks = end_state::differences(states, found);
+    checks.retain(|check| {
+        let AddedCheck::Field(key, path, usual) = check else {
+            return matches!(check, AddedCheck::Exists(_));
+        };
+        let now = found.objects[key].get(path);
+        // Many defaults are applied only when an object is created.
+        let is_default = key == varied && path.is_spec() && (usual.is_none() || now.is_none());
+        if is_default || usual.iter().chain(now).all(Content::is_zero) {
+            return false;
+        }
+        // A status and an annotation may well record what has been.
+        match path.is_status() {
+            true => path.is_condition() && usual.is_some(),
+            false => !path.is_annotation() || usual.is_some(),
+        }
+    });
+    checks
 }
 
 fn explained(checks: Vec<AddedCheck>, notice: Option<&str>) -> Suspicion {
     match notice.filter(|_| !checks.is_empty()) {
         Some(text) => Suspicion::Explained(format!("the system says: {text}")),
         None => Suspicion::Checks(checks),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::super::super::{end_state::KindInNamespace, fields};
+    use super::*;
+    use crate::api::Object;
+
+    #[test]
+    fn a_default_of_the_varied_object_may_depend_on_how_it_was_written() {
+        let key = |name: &str| {
+            let (api_version, kind) = ("v1".to_owned(), "Thing".to_owned());
+            let place = KindInNamespace { api_version, kind, namespace: String::new() };
+            ObjectKey { place, name: name.to_owned() }
+        };
+        let state = |spec: Value| {
+            let fields = fields::of(&Object(json!({"spec": spec})), "sw-a");
+            EndState { objects: [(key("a"), fields)].into(), ..EndState::default() }
+        };
+        let usual = [state(json!({"size": 1, "mode": "fast"}))];
+        let count = |spec, varied| differences(&usual, &state(spec), &key(varied)).len();
+        assert_eq!(count(json!({"size": 1}), "a"), 0);
+        assert_eq!(count(json!({"size": 1}), "another"), 1);
+        assert_eq!(count(json!({"size": 1, "mode": "slow"}), "a"), 1);
     }
 }
