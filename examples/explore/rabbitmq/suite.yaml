@@ -1,2 +1,2 @@
-description: plain cases for RabbitMQ's operator, on Kubernetes 1.21
+description: plain cases for RabbitMQ's operator
 timeout: 15s

@@ -1,0 +1,3 @@
+description: findings of `explore`, each of which fails until its bug is fixed
+system: ../../../../fixtures/upstream/lws/system.yaml
+timeout: 15s
