@@ -2,6 +2,9 @@
 # Runs all three tiers of tests. The first two are what plain `cargo test` runs.
 set -euo pipefail
 
+# The tests make many cases fail on purpose, and none of those is to be annotated.
+unset GITHUB_ACTIONS
+
 cargo test --locked --no-run
 # On a new machine the downloads would otherwise count against the first tests' timeouts.
 "${CARGO_TARGET_DIR:-target}/debug/seaworthy" fetch --kubernetes 1.34 --kubernetes 1.30 --kubernetes 1.21

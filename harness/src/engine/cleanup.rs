@@ -236,6 +236,12 @@ impl CreatedObjects {
         locked(&self.created).iter().filter(|it| is_meant(&it.resource)).cloned().collect()
     }
 
+    /// Returns those that are cluster-wide or in another namespace.
+    pub fn outside_namespace(&self) -> Vec<ObjectRef> {
+        let is_outside = |it: &&ObjectRef| it.namespace.as_ref() != Some(&self.namespace);
+        locked(&self.created).iter().filter(is_outside).cloned().collect()
+    }
+
     /// Notes that the case has written to an object. If the case did not create that object, the
     /// write may have given it a finalizer, so cleanup must search the namespace.
     pub fn touched(&self, object: &Object) {

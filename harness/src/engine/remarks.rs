@@ -83,7 +83,7 @@ pub(super) async fn review(context: &Context) {
             Ok(remarks) => remarks,
             // A case may end by removing its kind.
             Err(error) if error.code() == Some(404) => judge.review(&record.objects()),
-            Err(error) => vec![format!("this check was not searched for slips: {error}")],
+            Err(error) => vec![format!("this check was not searched for typos: {error}")],
         };
         context.remarks.add(&judge.pattern.at, remarks);
     }

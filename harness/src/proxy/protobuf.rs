@@ -127,6 +127,12 @@ pub(super) fn outline(bytes: &[u8]) -> Option<Outline> {
     Some(Outline { api_version: non_empty(api_version), kind: Some(non_empty(kind)?), metadata })
 }
 
+/// Reads the message of a Status in its envelope.
+pub(super) fn status_message(bytes: &[u8]) -> Option<String> {
+    let Envelope { raw, .. } = Envelope::decode(bytes.strip_prefix(MAGIC)?).ok()?;
+    non_empty(Status::decode(raw).ok()?.message)
+}
+
 /// Reads the type of a watch event, and its object's envelope.
 pub(super) fn event(bytes: Bytes) -> Option<(String, Bytes)> {
     let event = WatchEvent::decode(bytes).ok()?;

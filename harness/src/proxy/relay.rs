@@ -10,7 +10,7 @@ use hyper::body::Incoming;
 use super::body::Outline;
 use super::leases::LeaseWrites;
 use super::sessions::Sessions;
-use super::status::Refusal;
+use super::status::{self, Refusal};
 use super::upstream::{Upstream, read_whole};
 use super::{Action, Call, Link, Message, Point, Verb, stale_list, streaming_list, watch};
 
@@ -83,7 +83,8 @@ impl Relay {
         let message =
             Message { sender: sender.clone(), may_be_stale, ..Message::new(&call, None, &bytes) };
         let id = self.sessions.seen(&message);
-        let mut entry = Entry { sessions: &self.sessions, id, message, code: None, created: None };
+        let sessions = &self.sessions;
+        let mut entry = Entry { sessions, id, message, code: None, created: None, refusal: None };
         let response = self.exchange(&mut entry, Request::from_parts(head, body)).await?;
         entry.code = Some(response.status().as_u16());
         if call.verb == Verb::Watch && response.status() == StatusCode::OK {
@@ -125,6 +126,12 @@ impl Relay {
             self.lease_writes.note(&entry.message.sender, whole.body());
             response = whole.map(Full::new).map(boxed);
         }
+        // What a pod or a Service answers is not the server's word, and may be endless.
+        if status::is_refusal(response.status()) && entry.message.call.subresource != "proxy" {
+            let whole = read_whole(response).await?;
+            entry.refusal = status::message_in(whole.body());
+            response = whole.map(Full::new).map(boxed);
+        }
         let code = Some(response.status().as_u16());
         let action = self.sessions.intercept(&entry.message, Point::Reply, code).await;
         Ok(own_answer(action, &entry.message)?.unwrap_or(response))
@@ -155,11 +162,13 @@ struct Entry<'a> {
     message: Message,
     code: Option<u16>,
     created: Option<String>,
+    refusal: Option<String>,
 }
 
 impl Drop for Entry<'_> {
     fn drop(&mut self) {
-        self.sessions.ended(self.id, &self.message, self.code, self.created.as_deref());
+        let (created, refusal) = (self.created.as_deref(), self.refusal.as_deref());
+        self.sessions.ended(self.id, &self.message, self.code, created, refusal);
     }
 }
 

@@ -28,6 +28,8 @@ pub(crate) struct Exchange {
     pub(crate) code: Option<u16>,
     /// Whether the server made a new object, whatever the system was told.
     pub(crate) stored: bool,
+    /// The server's message, if it has refused the request for a reason that a retry will not cure.
+    pub(crate) refusal: Option<String>,
     pub(crate) began: SystemTime,
     /// When the request ended. It is `None` for an event, and for a request that is still under
     /// way.
@@ -58,6 +60,11 @@ impl Exchange {
     /// Whether it is a write other than housekeeping.
     pub(crate) fn is_write(&self) -> bool {
         self.message.call.verb.writes() && !self.message.is_housekeeping()
+    }
+
+    /// Describes the request together with the server's message, if it was refused.
+    pub(crate) fn refused(&self) -> Option<String> {
+        Some(format!("{self} {}", self.refusal.as_ref()?))
     }
 }
 
@@ -102,13 +109,15 @@ impl Record {
                     message,
                     code: None,
                     stored: false,
+                    refusal: None,
                     began,
                     ended: None,
                 });
             }
-            Notice::Ended { id, code, created } => {
+            Notice::Ended { id, code, created, refusal } => {
                 let exchange = &mut self.traffic[self.open.remove(&id)?];
                 (exchange.code, exchange.ended) = (code, Some(SystemTime::now()));
+                exchange.refusal = refusal;
                 if let Some(name) = created {
                     (exchange.stored, exchange.message.call.name) = (true, name);
                 }

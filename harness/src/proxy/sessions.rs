@@ -118,9 +118,11 @@ impl Sessions {
         message: &Message,
         code: Option<u16>,
         created: Option<&str>,
+        refusal: Option<&str>,
     ) {
         for peer in self.peers().values().filter(|peer| peer.records(message).is_some()) {
-            peer.notify(Notice::Ended { id, code, created: created.map(Into::into) });
+            let (created, refusal) = (created.map(Into::into), refusal.map(Into::into));
+            peer.notify(Notice::Ended { id, code, created, refusal });
         }
     }
 

@@ -1,10 +1,20 @@
-//! Builds errors in the API server's own form, so that clients classify them as they would real
-//! ones.
+//! Errors in the API server's own form. We build ours so that clients classify them as they would
+//! real ones.
 
 use http::{HeaderValue, Response, StatusCode, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 
-use super::Verb;
+use super::{Verb, protobuf};
+
+/// Whether a controller that gets this status is in trouble. It meets the others in its usual work.
+pub(super) fn is_refusal(status: StatusCode) -> bool {
+    status.as_u16() >= 400 && !matches!(status.as_u16(), 404 | 409 | 410 | 429 | 504)
+}
+
+/// Reads the message of the Status that a response holds.
+pub(super) fn message_in(body: &[u8]) -> Option<String> {
+    protobuf::status_message(body).or_else(|| serde_json::from_slice::<Status>(body).ok()?.message)
+}
 
 pub(super) struct Refusal {
     pub(super) code: u16,

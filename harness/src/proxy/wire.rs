@@ -126,11 +126,12 @@ pub(super) enum Notice {
         message: Message,
     },
     /// A request has ended. Without a `code`, the system got no answer. `created` names the object
-    /// that the server made.
+    /// that the server made, and `refusal` is the server's message if it has refused the request.
     Ended {
         id: u64,
         code: Option<u16>,
         created: Option<String>,
+        refusal: Option<String>,
     },
     /// A message is paused until `Resume` comes. At `Point::Reply`, `code` is the API server's HTTP
     /// status.

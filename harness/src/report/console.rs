@@ -100,7 +100,9 @@ impl Finding {
             ));
         }
         for (title, entries) in [
+            ("refused requests:", &self.refused),
             ("warning events:", &self.events),
+            ("errors in the log:", &self.errors),
             ("last writes:", &self.requests),
             ("log:", &self.logs),
         ] {
@@ -129,11 +131,15 @@ impl Report {
         })
     }
 
-    /// The closing lines of a run.
+    /// The closing lines of a run. Under GitHub Actions, they also annotate each failure's line.
     pub fn summary(&self) -> String {
         // Every other row has had its line when it got its verdict.
         let unrun = self.cases.iter().filter(|case| case.never_started());
         let mut lines = first_lines(unrun.map(ToString::to_string).collect(), "did not run");
+        let on_github = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+        if let Some(workspace) = std::env::var_os("GITHUB_WORKSPACE").filter(|_| on_github) {
+            lines.extend(self.annotations(workspace.as_ref()));
+        }
         if let Some(kept) = self.cluster.as_ref().and_then(|cluster| cluster.kept.as_ref()) {
             let kubeconfig = crate::support::exec::shell_line([&kept.kubeconfig]);
             lines.push(format!(

@@ -19,10 +19,10 @@ pub struct ReportFiles {
     /// Write the report as JSON
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
-    /// Write it as JUnit XML
+    /// Write the report as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
-    /// Write it as one HTML page, with a timeline of each case
+    /// Write the report as one HTML page, with the likely causes, timeline and log of each failure
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
     /// Write a summary in Markdown
@@ -107,9 +107,13 @@ fn without_secrets(file: &str, content: &str) -> String {
     if file != EVIDENCE[0] {
         return crate::support::secrets::scrub(content);
     }
-    let mut objects: Vec<crate::api::Object> = serde_json::from_str(content).unwrap_or_default();
+    serde_json::to_string_pretty(&objects_without_secrets(content)).unwrap_or_default()
+}
+
+pub(super) fn objects_without_secrets(json: &str) -> Vec<crate::api::Object> {
+    let mut objects: Vec<crate::api::Object> = serde_json::from_str(json).unwrap_or_default();
     objects.iter_mut().for_each(|object| crate::support::secrets::scrub_object(&mut object.0));
-    serde_json::to_string_pretty(&objects).unwrap_or_default()
+    objects
 }
 
 /// Whether the file at `path`, which begins with `start`, is a report in one of our forms.

@@ -4,7 +4,7 @@
 //! Ids, paths, namespaces and the commands that rerun a row come from files and arguments. They
 //! stay whole, since a reader needs them and a Secret may well hold a word such as `postgres`.
 
-use super::{CaseReport, Finding, Moment, Report};
+use super::{CaseReport, Finding, Lane, Moment, Report};
 use crate::support::secrets::scrub;
 
 const LONGEST_LINE: usize = 400;
@@ -34,15 +34,18 @@ impl Finding {
     }
 
     fn lines(&mut self) -> impl Iterator<Item = &mut String> {
-        let differences = (self.differences.iter_mut())
+        let Self { differences, refused, errors, events, logs, requests, .. } = self;
+        let differences = (differences.iter_mut())
             .flat_map(|it| [&mut it.object, &mut it.path, &mut it.expected, &mut it.actual]);
-        differences.chain(&mut self.events).chain(&mut self.logs).chain(&mut self.requests)
+        differences.chain([refused, errors, events, logs, requests].into_iter().flatten())
     }
 }
 
 impl Moment {
     pub fn scrubbed(mut self) -> Self {
-        hide_and_shorten(self.texts(), LONGEST_LINE);
+        // A structured log has its fields in one line, and the error among the last.
+        let longest = if self.lane == Lane::Log { LONGEST_MESSAGE } else { LONGEST_LINE };
+        hide_and_shorten(self.texts(), longest);
         self
     }
 

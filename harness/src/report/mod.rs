@@ -1,6 +1,7 @@
 //! The report of a run, its output formats, and the merging and comparing of reports. Nothing here
 //! talks to a cluster.
 
+mod annotations;
 mod audit;
 pub(crate) mod certificate;
 mod console;
@@ -214,6 +215,12 @@ pub(crate) struct Finding {
     pub line: usize,
     pub message: String,
     pub differences: Vec<Mismatch>,
+    /// The system's requests that the API server refused, each with the server's message.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<String>,
+    /// What the system logged as errors.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<String>,
     /// The warning events that may explain it.
     pub events: Vec<String>,
     pub logs: Vec<String>,

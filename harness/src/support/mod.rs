@@ -7,6 +7,7 @@ pub(crate) mod download;
 pub(crate) mod error;
 pub(crate) mod exec;
 pub(crate) mod json_lines;
+pub(crate) mod log_level;
 pub(crate) mod minor_version;
 #[cfg(test)]
 pub(crate) mod noise;

@@ -150,3 +150,65 @@ fn in_a_browser_the_page_opens_on_the_failure_and_shows_what_changed() {
     );
     assert_eq!(drawn, json!([200, "Show more (9800 left)"]));
 }
+
+/// Runs the reference operator without the right to create Deployments.
+fn without_a_right(environment: &[(&str, &str)]) -> (Project, Outcome) {
+    let cases = project(
+        "steps:
+  - create: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: mine}, value: 1}
+  - create: {apiVersion: reference.seaworthy.dev/v1, kind: WebApp, metadata: {name: shop}, spec: {greeting: hi}}
+  - logs: is forbidden
+  - {expect: {apiVersion: apps/v1, kind: Deployment}, timeout: 100ms}
+",
+    )
+    .copying("fixtures/systems/web-apps", "system");
+    let rights = "[deployments], verbs: [get, list, watch, create";
+    let manifest =
+        read(&cases, "system/operator.yaml").replace(rights, &rights.replace(", create", ""));
+    let cases = cases.file("system/operator.yaml", manifest);
+    let args = ["run", "s", "--system=system/system.yaml", "--html=r.html", "--json=r.json"];
+    let mut command = cases.command(&args);
+    command.envs(environment.iter().copied()).env("GITHUB_WORKSPACE", cases.path(""));
+    let run = Outcome::of(&mut command).with_report(&cases.path("r.json"));
+    run.exits(1);
+    (cases, run)
+}
+
+#[test]
+fn a_refused_request_is_shown_with_the_servers_words_and_annotated_on_github() {
+    let (_, run) = without_a_right(&[("GITHUB_ACTIONS", "true")]);
+    let finding = &run.cases()[0]["finding"];
+    let [refused] = &finding["refused"].as_array().unwrap()[..] else { panic!("{finding}") };
+    assert!(
+        refused.as_str().unwrap().contains(r#"403 deployments.apps is forbidden: User "system:"#)
+    );
+    let writes = finding["requests"].to_string();
+    assert!(writes.contains("deployments") && !writes.contains("leases"), "{writes}");
+    run.says("refused requests:\n    create deployments").says(
+        "\n::error file=s/c.case.yaml,line=5,title=s/c failed::s/c.case.yaml:5: expect%0Aexpected",
+    );
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn in_a_browser_the_likely_cause_comes_first_and_the_log_can_be_searched() {
+    let (cases, run) = without_a_right(&[]);
+    run.never_says("::error");
+    let seen = in_browser(
+        &cases,
+        &read(&cases, "r.html"),
+        r##"const texts = (css) => [...document.querySelectorAll(css)].map((node) => node.textContent);
+        const found = (value) => {
+            Object.assign(document.querySelector("#log [type=search]"), {value}).oninput();
+            return texts("#log tr:not([hidden])").length > 0;
+        };
+        return {first: texts("h3")[0], cause: texts("#causes td")[0].includes("is forbidden"),
+            red: texts(".row.request:has(.marked)"), found: ["FORBIDDEN", "no such words"].map(found),
+            outside: texts("#last summary").filter((text) => text.includes("mine"))};"##,
+    );
+    assert_eq!(
+        seen,
+        json!({"first": "Likely causes", "cause": true, "red": ["create deployments"],
+            "found": [true, false], "outside": ["PriorityClass mine (cluster-wide)"]})
+    );
+}

@@ -5,45 +5,19 @@ use std::sync::LazyLock;
 use indexmap::IndexSet;
 use regex::Regex;
 
+use crate::support::log_level::LoggedError;
+
 /// How many words identify a line.
 const WORDS: usize = 16;
 
 /// Returns a pattern for each error in `log` that none of the `usual` logs has.
 pub(super) fn new(log: &[String], namespace: &str, usual: &[Vec<String>]) -> Vec<String> {
-    let patterns = log.iter().filter_map(|line| pattern(&error(line)?, namespace));
+    let patterns =
+        log.iter().filter_map(|line| pattern(LoggedError::unusual(line)?.cause(), namespace));
     let is_new = |pattern: &String| {
         Regex::new(pattern).is_ok_and(|it| !usual.iter().flatten().any(|line| it.is_match(line)))
     };
     IndexSet::<String>::from_iter(patterns).into_iter().filter(is_new).collect()
-}
-
-/// The message of a line of klog, zap, logfmt, slog or tracing, if its level is error or worse.
-fn error(line: &str) -> Option<String> {
-    static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^[EF]\d{4} [^\]]*\]|^(?:\S+\s+){0,2}\[?(?:ERROR|FATAL)\b|(?i:\blevel=(?:error|fatal))")
-            .expect("a constant")
-    });
-    // An update or a create from a cache that is behind is refused by design. The log has nothing
-    // but the server's words for that.
-    if ["the object has been modified", "\" already exists"].iter().any(|it| line.contains(it)) {
-        return None;
-    }
-    #[derive(serde::Deserialize)]
-    struct Structured {
-        #[serde(alias = "severity")]
-        level: String,
-        #[serde(alias = "err")]
-        error: Option<String>,
-        #[serde(alias = "message")]
-        msg: Option<String>,
-    }
-    match serde_json::from_str::<Structured>(line) {
-        Ok(it) if ["error", "fatal", "dpanic", "panic"].contains(&&*it.level.to_lowercase()) => {
-            it.error.or(it.msg)
-        }
-        Ok(_) => None,
-        Err(_) => Some(line[LEVEL.find(line)?.end()..].to_owned()),
-    }
 }
 
 /// The words of a text that another run would share, as a regular expression.

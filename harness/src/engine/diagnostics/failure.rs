@@ -1,28 +1,46 @@
-//! What else a failure shows: warning events and lines of the system's log.
+//! What else a failure shows: refused requests, warning events and lines of the system's log.
 
 use std::sync::Arc;
 use std::time::Duration;
+
+use indexmap::IndexSet;
 
 use super::warnings;
 use crate::engine::context::Context;
 use crate::engine::fault::Fault;
 use crate::engine::secret_watch::SecretWatch;
+use crate::proxy::Exchange;
 use crate::report::Finding;
+use crate::support::log_level::LoggedError;
 use crate::support::timeouts::scaled;
 
 pub(crate) const QUICKLY: Duration = Duration::from_secs(10);
 const WRITES: usize = 5;
 const LOG_LINES: usize = 8;
+/// How many refused requests are shown, and how many errors.
+const CAUSES: usize = 5;
 
 /// Adds the events and log lines that can be read quickly. The verdict does not depend on them.
 pub(crate) async fn gather(context: &Context, fault: Option<&Fault>, finding: &mut Finding) {
     let (events, logs) = tokio::join!(
         tokio::time::timeout(scaled(QUICKLY), warnings::explaining(context, fault)),
-        tokio::time::timeout(scaled(QUICKLY), logs(context))
+        tokio::time::timeout(scaled(QUICKLY), super::log(context))
     );
     finding.events = events.unwrap_or_default();
-    finding.logs = logs.ok().flatten().unwrap_or_default();
-    finding.requests = writes(context).unwrap_or_default();
+    let mut logs = logs.ok().flatten().unwrap_or_default();
+    logs.retain(|line| super::concerns(context, line));
+    let errors = logs.iter().filter_map(|line| {
+        Some(format!("{}: {}", line.process, LoggedError::unusual(&line.text)?))
+    });
+    finding.errors = first_distinct(errors);
+    let lines = logs.iter().map(|line| format!("{}: {}", line.process, line.text));
+    finding.logs = last(lines.collect(), LOG_LINES);
+    if let Some(traffic) = context.traffic.get() {
+        traffic.session.read(|record| {
+            finding.refused = first_distinct(record.traffic.iter().filter_map(Exchange::refused));
+            finding.requests = last(record.writes().map(ToString::to_string).collect(), WRITES);
+        });
+    }
 
     let learning = async {
         learn_secrets(context).await;
@@ -61,21 +79,9 @@ pub(super) async fn learn_secrets(context: &Context) -> Option<()> {
     context.secrets.get()?.refresh().await.ok()
 }
 
-/// A case that ran alone owns the whole log. Beside others, its lines are those that name its namespace.
-async fn logs(context: &Context) -> Option<Vec<String>> {
-    let (lines, _) =
-        context.environment.system.as_ref()?.log(context.log_start, false).await.ok()?;
-    let own = lines
-        .iter()
-        .filter(|line| context.row.settings.alone || line.text.contains(&context.namespace));
-    Some(last(own.map(|line| format!("{}: {}", line.process, line.text)).collect(), LOG_LINES))
-}
-
-fn writes(context: &Context) -> Option<Vec<String>> {
-    context.traffic.get()?.session.read(|record| {
-        let writes = record.traffic.iter().filter(|exchange| exchange.message.call.verb.writes());
-        Some(last(writes.map(ToString::to_string).collect(), WRITES))
-    })
+/// Keeps the first lines, since a later error often follows from an earlier one.
+fn first_distinct(lines: impl Iterator<Item = String>) -> Vec<String> {
+    IndexSet::<String>::from_iter(lines).into_iter().take(CAUSES).collect()
 }
 
 fn last(mut lines: Vec<String>, count: usize) -> Vec<String> {

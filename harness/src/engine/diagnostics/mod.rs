@@ -14,9 +14,11 @@ use kube::api::ListParams;
 
 use super::context::Context;
 use crate::api::{Object, Request};
+use crate::format::requirements::NAMESPACE_PREFIX;
 use crate::format::system::LogLine;
 use crate::report::files::EVIDENCE;
 use crate::report::{CaseReport, Lane, Moment};
+use crate::support::log_level::LoggedError;
 use crate::support::timeouts::scaled;
 
 /// The most moments that each lane keeps, for a case that passed and for any other.
@@ -24,6 +26,8 @@ const MOMENTS: (usize, usize) = (50, 300);
 /// How many cases on one system leave a folder. Each costs a list of every kind.
 const FOLDERS: usize = 20;
 const LOG_LINES: usize = 10_000;
+/// How many of a case's objects outside its namespace are read. Each costs a request.
+const CREATED: usize = 100;
 
 /// Adds the timeline and the evidence, as far as they can be read quickly. The verdict does not
 /// depend on them.
@@ -49,11 +53,9 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
 
     let limit = if troubled { MOMENTS.1 } else { MOMENTS.0 };
     let (revisions, mut left_out) = timeline::revisions(context, limit);
-    let own = lines
-        .iter()
-        .filter(|line| context.row.settings.alone || line.text.contains(&context.namespace));
-    let logged = own.map(|line| {
-        Moment::new(Lane::Log, &line.process, context.timeline.at(line.time), &line.text)
+    let logged = lines.iter().filter(|line| concerns(context, line)).map(|line| Moment {
+        marked: LoggedError::of(&line.text).is_some(),
+        ..Moment::new(Lane::Log, &line.process, context.timeline.at(line.time), &line.text)
     });
     let (requests, earlier) = timeline::requests(context, limit);
     left_out += earlier;
@@ -78,13 +80,17 @@ pub(super) async fn give(context: &Context, report: &mut CaseReport) {
     }
 }
 
-/// Returns every object in the namespace, and the last state of the others that the case watched.
+/// Returns every object in the namespace, those that the case has created elsewhere, and the last
+/// state of the others that it has watched.
 async fn objects(context: &Context) -> Vec<Object> {
     let environment = &context.environment;
     let watched = context.records().flat_map(|record| record.entries());
     let mut found: Vec<Object> =
         watched.filter_map(|entry| entry.change.object().map(|it| Object::clone(it))).collect();
     found.retain(|object| context.concerns(object));
+    for created in context.created_objects.outside_namespace().iter().take(CREATED) {
+        found.extend(created.find(&environment.api).await.ok().flatten());
+    }
     // A namespace from `--namespace` holds other people's objects too.
     if environment.options.namespace.is_none() {
         for resource in environment.namespaced_resources().await.unwrap_or_default() {
@@ -143,4 +149,12 @@ async fn events(context: &Context) -> Option<Vec<Moment>> {
 
 async fn log(context: &Context) -> Option<Vec<LogLine>> {
     Some(context.environment.system.as_ref()?.log(context.log_start, false).await.ok()?.0)
+}
+
+/// A case that ran alone owns the whole log. Beside others, its lines are those that name its
+/// namespace, and the errors that name no case's, such as a list that the system may not make.
+fn concerns(context: &Context, line: &LogLine) -> bool {
+    context.row.settings.alone
+        || line.text.contains(&context.namespace)
+        || !line.text.contains(NAMESPACE_PREFIX) && LoggedError::of(&line.text).is_some()
 }

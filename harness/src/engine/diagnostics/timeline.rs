@@ -133,7 +133,7 @@ pub(super) fn revisions(context: &Context, limit: usize) -> (Vec<Moment>, usize)
     (moments, left_out)
 }
 
-/// The last `limit` of the system's requests, as many of those that a rule struck, and how many
+/// The last `limit` of the system's requests, as many of those that a rule caught, and how many
 /// came before.
 pub(super) fn requests(context: &Context, limit: usize) -> (Vec<Moment>, usize) {
     let Some(traffic) = context.traffic.get() else { return Default::default() };
@@ -145,9 +145,11 @@ pub(super) fn requests(context: &Context, limit: usize) -> (Vec<Moment>, usize) 
         let mut catches: Vec<_> = record.catches().collect();
         catches.sort_by_key(|catch| catch.since);
         let early = [record.traffic.len(), catches.len()].map(|all| all.saturating_sub(limit));
-        let sent = record.traffic[early[0]..]
-            .iter()
-            .map(|sent| moment(&sent.message, sent.to_string(), sent.began, sent.ended));
+        let sent = record.traffic[early[0]..].iter().map(|sent| {
+            let text = sent.refused().unwrap_or_else(|| sent.to_string());
+            let marked = sent.refusal.is_some();
+            Moment { marked, ..moment(&sent.message, text, sent.began, sent.ended) }
+        });
         let struck = catches[early[1]..].iter().map(|catch| {
             let ended = catch.end.map_or_else(SystemTime::now, |(time, _)| time);
             let moment = moment(&catch.message, catch.to_string(), catch.since, Some(ended));

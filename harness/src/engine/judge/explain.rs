@@ -13,6 +13,8 @@ use crate::support::secrets::{HIDDEN, holds_values, mentions_last_applied};
 
 /// How many objects, and how many paths of each, a failure shows.
 const SHOWN: (usize, usize) = (3, 5);
+/// How many objects it names without their paths.
+const NAMED: usize = 50;
 
 impl Selection {
     /// Explains why the goal is not met. The text completes the sentence that [`Judge::expectation`]
@@ -48,6 +50,10 @@ impl Selection {
             .filter(|(key, _)| !self.matched.contains(key) && !self.unknown.contains_key(key));
         let mut missed: Vec<_> = missed.map(|(_, object)| object).collect();
         missed.sort_by_cached_key(|object| judge.differences(&object.0).len());
+        let summary = match missed.get(SHOWN.0..).filter(|rest| !rest.is_empty()) {
+            Some(rest) => format!("{summary}; besides those below, these differ: {}", names(rest)),
+            None => summary,
+        };
         let shown = missed.into_iter().take(SHOWN.0).flat_map(|it| judge.mismatches(it, &scope));
         (summary, shown.collect())
     }
@@ -150,7 +156,7 @@ pub(crate) fn untrue(object: &Object, test: &Expression, scope: &Scope) -> Misma
 }
 
 pub(crate) fn names(objects: &[impl ToString]) -> String {
-    let shown: Vec<String> = objects.iter().take(SHOWN.0).map(ToString::to_string).collect();
+    let shown: Vec<String> = objects.iter().take(NAMED).map(ToString::to_string).collect();
     match objects.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),

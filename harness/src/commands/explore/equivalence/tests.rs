@@ -54,6 +54,7 @@ fn a_lag_has_hidden_something_if_it_held_a_deletion_or_two_revisions() {
             message: message(verb, resource, name),
             code: None,
             stored: false,
+            refusal: None,
             began: at(millis),
             ended: Some(at(millis)),
         });

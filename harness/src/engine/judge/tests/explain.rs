@@ -102,7 +102,13 @@ fn a_failure_of_all_or_of_a_count_says_how_many_differ() {
             Goal::Exactly(1),
             "",
             &[GOOD; 4],
-            "expected exactly 1 matching Old, 4 match: Old a, Old b, Old c and 1 more",
+            "expected exactly 1 matching Old, 4 match: Old a, Old b, Old c, Old d",
+        ),
+        (
+            Goal::All,
+            GOOD,
+            &[BAD; 5],
+            "expected every Old to match, 5 of 5 differ; besides those below, these differ: Old d, Old e | Old a: status.v: 1 / 2 | Old b: status.v: 1 / 2 | Old c: status.v: 1 / 2",
         ),
         (
             Goal::Exactly(2),
