@@ -36,6 +36,10 @@ if [[ ! -x $1/bin/actionlint || ! -x $1/bin/cargo-deny || ! -x $1/bin/cargo-next
   micromamba create -y -q -p "$1" -c conda-forge actionlint=1.7.12 cargo-deny=0.19.0 cargo-nextest=0.9.132
 fi
 
+if ! command -v go >/dev/null && [[ ! -x $1/bin/go ]]; then
+  micromamba install -y -q -p "$1" -c conda-forge go-nocgo=1.26
+fi
+
 for pair in "${unpacked[@]}"; do
   scratch=$(mktemp -d)
   (cd "$scratch" && apt-get download -q "${pair#*:}" && dpkg-deb --extract ./*.deb .)

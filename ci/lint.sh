@@ -9,6 +9,8 @@ for version in earliest latest; do
 done
 cargo clippy --locked --workspace --all-targets -- -D warnings
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+# These also fill Go's cache, so that the test of the tutorial has only to link.
+(cd examples/backups && gofmt -d . | diff /dev/null - && go vet ./... && go build -o /dev/null ./cmd)
 actionlint ci/github-actions.yaml
 cargo deny --locked --log-level error check licenses bans sources
 # The advisories' database is on GitHub, which not every machine reaches.

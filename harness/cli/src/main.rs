@@ -35,11 +35,11 @@ struct Cli {
 enum Command {
     /// Run cases; with no argument, the built-in suites on their reference systems
     Run(Box<again::Again>),
-    /// Judge whether a system conforms to a suite, within the rights and the consent that we have
+    /// Test whether an installed system conforms to a suite, and write a report that others can verify
     Certify(Box<run::Certify>),
-    /// Disturb a system in every way that a plain case allows, and report what breaks
+    /// Rerun a passing case with failed requests, delays and crashes, and report what breaks
     Explore(Box<run::Explore>),
-    /// Check that a certificate is for a suite as it is now, and follows from its verdicts
+    /// Check that a report of `certify` matches the suite's files, and that its result follows from its verdicts
     Verify {
         /// What `certify --json` wrote
         report: PathBuf,
@@ -47,7 +47,12 @@ enum Command {
         selection: Selection,
     },
     /// Show what differs between two JSON reports; exit 1 if a case has got worse
-    Compare { older: PathBuf, newer: PathBuf },
+    Compare {
+        /// The JSON report of the earlier run
+        older: PathBuf,
+        /// The JSON report of the later run
+        newer: PathBuf,
+    },
     /// Join the reports of all the shards of a run
     Merge {
         /// JSON reports, or the logs of a Job's pods
@@ -64,9 +69,9 @@ enum Command {
     ExploreWorker(Box<worker::ExploreWorker>),
     #[command(hide = true)]
     SonobuoyWorker(Box<worker::SonobuoyWorker>),
-    /// Find the faults in cases and systems that show without a cluster
+    /// Check case and system files for mistakes, without starting a cluster
     Check(Selection),
-    /// Show the id of each case
+    /// List the id of each case, as `--filter` takes it
     List(Selection),
     /// Wait until every webhook has answered through the API server
     WaitWebhooks(command::WaitWebhooks),

@@ -36,7 +36,7 @@ pub struct CleanOptions {
     /// The run was on this kept cluster
     #[arg(long, value_name = "NAME", group = "target")]
     pub cluster: Option<String>,
-    /// Where to look if our rights are not cluster-wide; may be repeated
+    /// Where to look if your rights are not cluster-wide; may be repeated
     #[arg(long, value_name = "NAME", requires = "run")]
     pub namespace: Vec<String>,
     /// How long the objects may take to go

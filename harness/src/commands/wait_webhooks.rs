@@ -29,7 +29,7 @@ pub struct WaitWebhooks {
     /// Do not wait for this webhook
     #[arg(long, value_name = "NAME")]
     pub excuse: Vec<String>,
-    /// Take probes and excuses from this system.yaml
+    /// Take the test objects for webhooks, and the webhooks not to wait for, from this system.yaml
     #[arg(long, value_name = "FILE")]
     pub system: Option<PathBuf>,
     /// Allow scratch objects where a proof needs them; they are deleted again

@@ -16,16 +16,16 @@ pub struct Selection {
     /// A system.yaml or a built-in system, in place of each suite's own
     #[arg(long, value_name = "FILE")]
     pub(crate) system: Option<String>,
-    /// Switch on a defect that the system lists
+    /// Switch on a planted bug that system.yaml lists under `defects`
     #[arg(long, value_name = "NAME")]
     pub(crate) defect: Option<String>,
-    /// Only cases whose id is this, starts with it, matches it as a glob, or else holds it
+    /// Select the cases whose id is or starts with this; if there are none, those that match it as a glob or contain it
     #[arg(long, value_name = "ID")]
     pub(crate) filter: Vec<String>,
-    /// Only the I-th of N parts, counted from 1
+    /// Split the cases into N shards, and select the I-th, counted from 1
     #[arg(long, value_name = "I/N", value_parser = shard::parse)]
     pub(crate) shard: Option<(usize, usize)>,
-    /// Make the parts equally long, by the times in this earlier JSON report
+    /// Make the shards take equally long, by the times in this earlier JSON report
     #[arg(long, value_name = "FILE")]
     pub(super) balance: Option<PathBuf>,
     #[command(flatten)]

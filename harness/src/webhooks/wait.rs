@@ -212,7 +212,8 @@ impl Wait<'_> {
             return Error::Unanswered(text);
         }
         Error::Setup(
-            text + "\nsystem.yaml can give a webhook a probe or an excuse, under `webhooks`",
+            text + "\nin system.yaml, give such a webhook a test object under `webhooks.probes`, \
+                    or list it under `webhooks.excused` to go on without it",
         )
     }
 }

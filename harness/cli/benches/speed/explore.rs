@@ -40,7 +40,7 @@ pub fn kueue() {
     let undisturbed = median(project.run(&[&args[..], &["--repeat=11", "--jobs=1"]].concat()));
     let mut tally = Value::Null;
     let whole = timed(|| {
-        let args = [&args[..], &["--clusters=3", "--budget=1h"]].concat();
+        let args = [&args[..], &["--clusters=2", "--budget=1h"]].concat();
         let search = project.reported("explore", &args);
         eprintln!("{search}");
         tally = search.report["exploration"].clone();

@@ -22,6 +22,10 @@ fn a_wrong_daemon_set_name_spares_only_jindo_and_pods_that_need_no_sidecar() {
         "denied/no-claim",
         "denied/no-runtime",
         "denied/not-bound",
+        "options/jindo-cache-dir",
+        "options/jindo-no-wait",
+        "options/jindo-own-host-path",
+        "options/jindo-unprivileged",
         "ordinary-claim/alone",
         "sidecar/jindo",
         "untouched/already-done",
@@ -53,6 +57,7 @@ fn ignoring_the_missing_template_hangs_every_job_that_comes_before_it() {
         "late-template/watch-held",
         "late-template/write-held",
         "late-template/write-held-quietly",
+        "lists/repeated-template-late",
         "lost-template/server-error",
     ];
     assert_rows(&with_defect("podtemplate-timing", "podtemplate-miss-ignored"), "failed", &rows);

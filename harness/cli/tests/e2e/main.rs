@@ -71,6 +71,7 @@ mod stale_writes;
 mod supervisor;
 mod support;
 mod tools;
+mod tutorial;
 mod typos;
 mod upgrade;
 mod vacuous_checks;

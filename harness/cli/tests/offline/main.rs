@@ -22,6 +22,7 @@ mod file_names;
 mod input;
 mod kuttl;
 mod limits;
+mod manual;
 mod released_files;
 mod released_reports;
 mod selection;

@@ -49,7 +49,7 @@ const MAX_CLUSTERS: usize = 32;
 #[derive(Debug, Clone, clap::Args)]
 #[non_exhaustive]
 pub struct Search {
-    /// Write each finding into this directory, as a case that fails until the bug is mended
+    /// Write each finding into this directory, as a case that fails until the bug is fixed
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Vary the objects that a case writes, in place of the timing
@@ -58,10 +58,10 @@ pub struct Search {
     /// Start no plan after this long
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = Period::parse)]
     budget: Duration,
-    /// Orders the plans that are equally likely
+    /// The seed for the order of the plans, and for the choice of pairs
     #[arg(long, value_name = "N", default_value = "0")]
     seed: u64,
-    /// Only the plans whose description holds this text; may be repeated
+    /// Try only the plans whose description contains this text; may be repeated
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,
     /// How long the system must be silent to count as having reacted
@@ -73,7 +73,7 @@ pub struct Search {
     /// After the single plans, try this many pairs of them in each case
     #[arg(long, value_name = "N", default_value = "0")]
     pairs: usize,
-    /// Go on from this JSON report: keep its findings, and try only the plans that it has not
+    /// Go on from this JSON report: keep its findings, and try only the plans that are left
     #[arg(long, value_name = "FILE")]
     resume: Option<PathBuf>,
     /// Try equivalent plans too, and each on a restarted system with the case's own timeout

@@ -16,10 +16,10 @@ pub(crate) struct ForeignOptions {
     /// A YAML file with the `$values` of Chainsaw tests; may be repeated
     #[arg(long, value_name = "FILE")]
     pub values: Vec<PathBuf>,
-    /// One of those values, where true, false, null and whole numbers keep their type
+    /// Set one of Chainsaw's `$values`; true, false, null and whole numbers keep their type
     #[arg(long, value_name = "PATH=VALUE")]
     pub set: Vec<String>,
-    /// One of those values, as a text
+    /// Set one of Chainsaw's `$values` to a string
     #[arg(long, value_name = "PATH=VALUE")]
     pub set_string: Vec<String>,
     /// Skip the Chainsaw tests whose labels do not match this; may be repeated

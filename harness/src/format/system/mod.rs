@@ -56,7 +56,7 @@ fields! {
         /// `--defect` may switch on one of these. They are a list of names, or a map from each
         /// name to what it does.
         const DEFECTS: BTreeMap<String, String> = "defects" => defects_schema, nullable;
-        /// Gives probes for the system's webhooks, and excuses those that are not to be proved.
+        /// Gives test objects for the system's webhooks, and lists the webhooks that are not to be waited for.
         const WEBHOOKS: crate::webhooks::Settings = "webhooks", nullable;
         /// Maps a pattern of case ids to the checks that are known to fail in those cases.
         const KNOWN_FAILURES: BTreeMap<String, Vec<KnownFailure>> = "knownFailures"

@@ -53,7 +53,7 @@ fields! {
     enum WaitFields {
         /// Waits until the rule with this `as` name has caught a message.
         const CAUGHT: String = "caught", required;
-        /// Waits until the system has rested this long. This checks nothing.
+        /// Waits until the system has been idle this long. This checks nothing.
         const QUIET: Period = "quiet", required;
         /// The system comes to write nothing for this long.
         const SETTLED: Period = "settled", required;
@@ -113,7 +113,7 @@ pub(crate) enum RequestWait {
     Count(Box<RequestCount>),
     /// It waits until the rule of this name has caught a message.
     Caught(String),
-    /// It waits until the system has rested this long.
+    /// It waits until the system has been idle this long.
     Quiet(Duration),
     /// It fails unless the system comes to write nothing for this long.
     Settled(Duration),

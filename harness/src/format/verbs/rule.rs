@@ -40,7 +40,7 @@ fields! {
     enum HoldFields {
         /// Only this many messages are held. The default is all.
         const TIMES: NonZeroUsize = "times";
-        /// The hold ends by itself once the system and the steps have rested this long.
+        /// The hold ends by itself once the system and the steps have been idle this long.
         const UNTIL_QUIET: Period = "untilQuiet";
         /// When the hold ends by itself, what it holds gets this HTTP error.
         const CODE: u16 = "code", within(ERROR_CODES);
@@ -56,7 +56,7 @@ fields! {
         const APPLIED: bool = "applied";
         /// The answer has a `Retry-After` header with this many seconds.
         const RETRY_AFTER: u32 = "retryAfter", within(0..=u32::MAX as u64);
-        /// No more requests fail once the system and the steps have rested this long.
+        /// No more requests fail once the system and the steps have been idle this long.
         const UNTIL_QUIET: Period = "untilQuiet";
     }
 }

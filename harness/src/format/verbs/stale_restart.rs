@@ -20,11 +20,11 @@ const STALE_RESTART: Field<StaleRestart> = Field::with_schema(
 fields! {
     /// The fields of `staleRestart`, beside those that select a request.
     enum Fields {
-        /// This many matching requests are passed over.
+        /// This many matching requests are skipped.
         const SKIP: usize = "skip";
         /// Only the lists of this resource are stale. By default all are.
         const ONLY: String = "only";
-        /// The view catches up once the system has rested this long. The default is 1s.
+        /// The view catches up once the system has been idle this long. The default is 1s.
         const UNTIL_QUIET: Period = "untilQuiet";
     }
 }

@@ -65,6 +65,8 @@ impl Corpus {
             let text = || fs::read_to_string(entry.path()).unwrap();
             if name.ends_with(".yaml") || name.ends_with(".yml") {
                 corpus.add(name, &text());
+            } else if name == "docs/tutorial.md" {
+                // Its files belong together, and a test of their own runs them.
             } else if name == "README.md" || (name.starts_with("docs/") && name.ends_with(".md")) {
                 corpus.add_examples(name, &text());
             }

@@ -1,0 +1,3 @@
+namespace: backups-system
+namePrefix: backups-
+resources: [../crd, ../rbac, ../manager]

@@ -1,0 +1,2 @@
+system: system.yaml
+timeout: 10s
