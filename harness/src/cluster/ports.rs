@@ -17,6 +17,10 @@ const PORTS: Range<u16> = 20_000..30_000;
 const OWNERSHIP_PORT: u16 = 19_999;
 const ATTEMPTS: usize = 1_000;
 
+const NO_ADDRESS: &str = "a process that uses POD_IP needs a loopback address other than 127.0.0.1, \
+    and this machine has none free. On macOS, add some with \
+    `for n in $(seq 2 32); do sudo ifconfig lo0 alias 127.0.0.$n up; done`";
+
 /// Keeps other runs off a port, or an address, until it is dropped.
 #[derive(Debug)]
 pub(crate) struct Claim {
@@ -44,13 +48,17 @@ impl Claim {
         trial.bind(address.into()).map(|()| claim)
     }
 
-    /// Claims a loopback address with all its ports.
+    /// Claims a loopback address with all its ports. Linux has all of 127.0.0.0/8, while macOS has
+    /// only the aliases that its user has added.
     pub(crate) fn address() -> io::Result<Self> {
-        first_free(|| {
-            let ip =
-                Ipv4Addr::new(127, fastrand::u8(64..128), fastrand::u8(..), fastrand::u8(1..255));
-            Self::exactly(SocketAddrV4::new(ip, OWNERSHIP_PORT))
-        })
+        let own = |ip: [u8; 4]| Self::exactly(SocketAddrV4::new(ip.into(), OWNERSHIP_PORT));
+        let any = || own([127, fastrand::u8(64..128), fastrand::u8(..), fastrand::u8(1..255)]);
+        match first_free(any) {
+            Err(error) if error.kind() == io::ErrorKind::AddrNotAvailable => (2..255)
+                .find_map(|last| own([127, 0, 0, last]).ok())
+                .ok_or_else(|| io::Error::new(error.kind(), NO_ADDRESS)),
+            claimed => claimed,
+        }
     }
 }
 

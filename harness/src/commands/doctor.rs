@@ -1,17 +1,17 @@
 //! What this machine has of what a run needs, and how to get the rest. Nothing is downloaded.
 
 use std::fmt;
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 
 use crate::cluster::binaries;
 use crate::cluster::binaries::{Availability, Tool};
+use crate::cluster::ports::Claim;
 use crate::support::error::{Error, Exit};
 use crate::support::exec::Command;
 use crate::system::containers::runtime;
 use crate::system::containers::sandbox::ADVICE;
 
-/// What [`doctor`] found. Its `Display` is one line for each need.
+/// What [`doctor`] found. Its `Display` has an entry for each need.
 #[derive(Debug)]
 pub struct Checkup(Vec<Finding>);
 
@@ -45,7 +45,8 @@ pub async fn doctor(kubernetes: Option<&str>) -> Result<Checkup, Error> {
         findings
             .push(optional(need, programs(binaries::availability(Some(tool), None)?, args).await));
     }
-    findings.push(optional("pods", pods().await));
+    findings.push(optional("pods", pods(binaries::bubblewrap_availability()?).await));
+    findings.push(optional("POD_IP", own_addresses()));
     let docker = Command::new("docker", ["--version"]).run().await;
     findings.push(optional(
         "docker",
@@ -57,8 +58,10 @@ pub async fn doctor(kubernetes: Option<&str>) -> Result<Checkup, Error> {
         "/dev/fuse",
         match Path::new("/dev/fuse").exists() {
             true => Ok("present".to_owned()),
-            false => Err("absent; cases that need `fuse-device` are skipped (try `modprobe fuse`)"
-                .to_owned()),
+            false => Err(
+                "absent; cases that need `fuse-device` are skipped (on Linux, try `modprobe fuse`)"
+                    .to_owned(),
+            ),
         },
     ));
     Ok(Checkup(findings))
@@ -82,7 +85,7 @@ impl fmt::Display for Checkup {
                 Err(text) if *essential => ("broken", text),
                 Err(text) => ("lacking", text),
             };
-            writeln!(f, "{mark:8} {need:16} {text}")?;
+            writeln!(f, "{mark:8} {need:16} {}", text.replace('\n', &format!("\n{:26}", "")))?;
         }
         Ok(())
     }
@@ -118,32 +121,37 @@ fn first_line(text: &str) -> String {
 }
 
 /// Runs a container, as a system with `images` would on `local`.
-async fn pods() -> Result<String, String> {
-    let Some(bubblewrap) = binaries::find_bubblewrap() else {
+async fn pods(bubblewrap: Availability) -> Result<String, String> {
+    match bubblewrap {
+        Availability::Present(paths) => match runtime::check(&paths[0]).await {
+            Ok(()) => Ok(format!("containers run, with {}", paths[0].display())),
+            Err(error) => Err(error.to_string().replace('\n', "; ")),
+        },
         // util-linux can make the namespace that a machine is most likely to forbid.
-        let tried = Command::new("unshare", ["--map-root-user", "--net", "true"]).run().await;
-        return match tried {
-            Ok(_) => {
-                Ok("user namespaces are allowed; `seaworthy fetch` gets bubblewrap".to_owned())
+        Availability::Downloadable => {
+            match Command::new("unshare", ["--map-root-user", "--net", "true"]).run().await {
+                Ok(_) => {
+                    Ok("user namespaces are allowed; `seaworthy fetch` gets bubblewrap".into())
+                }
+                Err(error) => Err(format!("{error}; {ADVICE}").replace('\n', " ")),
             }
-            Err(error) => Err(format!("{error}; {ADVICE}").replace('\n', " ")),
-        };
-    };
-    match runtime::check(&bubblewrap).await {
-        Ok(()) => Ok(format!("containers run, with {}", bubblewrap.display())),
-        Err(error) => Err(error.to_string().replace('\n', "; ")),
+        }
+        Availability::Lacking(why) => Err(why),
     }
 }
 
-/// Each host process gets a loopback address of its own, which Linux has and other systems lack.
 fn loopback() -> Result<String, String> {
-    let listen = |address| {
-        TcpListener::bind((address, 0))
-            .map_err(|error| format!("cannot listen on {address}: {error}"))
-    };
-    listen(Ipv4Addr::LOCALHOST)?;
-    listen(Ipv4Addr::new(127, 64, 0, 1))?;
-    Ok("all of 127.0.0.0/8".to_owned())
+    match Claim::port() {
+        Ok(claim) => Ok(claim.address.ip().to_string()),
+        Err(error) => Err(format!("cannot listen on 127.0.0.1: {error}")),
+    }
+}
+
+fn own_addresses() -> Result<String, String> {
+    match Claim::address() {
+        Ok(_) => Ok("a host process can have a loopback address of its own".to_owned()),
+        Err(error) => Err(error.to_string()),
+    }
 }
 
 fn temporary_files() -> Result<String, String> {

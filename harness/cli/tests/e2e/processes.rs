@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use crate::clusters::exclusive;
 use crate::sandbox::{Background, GATED, Sandbox};
-use crate::support::{Kept, Outcome, Project, shared};
+use crate::support::{BIN, Kept, Outcome, Project, shared};
 
 fn run(project: &Project, cluster: &Kept, case: &str, more: &[&str]) -> Outcome {
     project.run(&[&[case, "--system", "system.yaml", "--cluster", &cluster.name], more].concat())
@@ -221,4 +221,25 @@ async fn a_killed_run_still_uninstalls_from_an_existing_cluster() {
     run.signal(Signal::KILL);
     sandbox.await_empty();
     assert!(maps.get_opt(&name).await.unwrap().is_none());
+}
+
+/// The loopback interface of macOS has 127.0.0.1, and only those aliases that its user has added.
+#[test]
+fn without_the_loopback_range_of_linux_a_process_gets_an_alias_or_the_user_is_told_to_add_one() {
+    let project = Project::new();
+    let with_addresses = |last: &str, args: &str| {
+        let script = format!(
+            "ip link set lo up; ip address flush dev lo
+             for n in {last}; do ip address add 127.0.0.$n/32 dev lo; done
+             exec \"$0\" {args}"
+        );
+        let mut command = std::process::Command::new("unshare");
+        command.args(["--map-root-user", "--net", "sh", "-ec", &script, BIN]);
+        command.current_dir(project.path(".")).env("SEAWORTHY_STATE_DIR", project.path("."));
+        Outcome::of(command.env_remove("SEAWORTHY_CLUSTER").env_remove("SEAWORTHY_PROVIDER"))
+    };
+    let run = "run serverless-fuse --filter sidecar/alluxio";
+    with_addresses("1", "doctor").exits(0).says("lacking  POD_IP");
+    with_addresses("1", run).exits(3).says("sudo ifconfig lo0 alias").never_says("passed ");
+    with_addresses("1 7", run).exits(0);
 }

@@ -74,6 +74,7 @@ fn without_programs(project: &Project, args: &[&str]) -> Outcome {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn doctor_tells_what_can_be_downloaded_from_what_cannot_be_had() {
     without_programs(&Project::new(), &["doctor"]).exits(0).says("seaworthy fetch");
     let cache_is_a_file = Project::new().file("cache", "");
@@ -81,6 +82,29 @@ fn doctor_tells_what_can_be_downloaded_from_what_cannot_be_had() {
 }
 
 #[test]
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+fn where_nothing_can_be_downloaded_doctor_leads_to_kind_or_to_envtest() {
+    let project = Project::new();
+    without_programs(&project, &["doctor"]).exits(3).says("--provider kind").says("setup-envtest");
+    without_programs(&project, &["fetch"]).exits(3).says("seaworthy doctor");
+    without_programs(&project, &["doctor", "--kubernetes", "1.34"]).exits(3).says("do not work");
+
+    let supply = |directory: &str, programs: &[&str]| {
+        std::fs::create_dir(project.path(directory)).unwrap();
+        for program in programs {
+            let link = project.path(directory).join(program);
+            std::os::unix::fs::symlink(crate::support::BIN, link).unwrap();
+        }
+        let mut doctor = project.command(&["doctor"]);
+        doctor.env_clear().env("KUBEBUILDER_ASSETS", project.path("envtest"));
+        Outcome::of(doctor.env("PATH", project.path("bin")))
+    };
+    supply("envtest", &["etcd", "kube-apiserver", "kubectl"]).exits(3).never_says("setup-envtest");
+    supply("bin", &["kube-apiserver", "kube-controller-manager", "kube-scheduler"]).exits(0);
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn fetch_refuses_an_unknown_version_and_explains_a_failed_download() {
     without_programs(&Project::new(), &["fetch", "--kubernetes", "1.12"])
         .exits(2)

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{BinariesError, Sources, Tool, own_etcd, pins, version};
+use super::platform::{NoDownload, Unpinned};
+use super::{BinariesError, Package, Sources, Tool, own_etcd, pins, version};
 use crate::support::error::Error;
 use crate::support::progress::Progress;
 
@@ -25,18 +26,32 @@ pub(crate) fn availability(
         None if own.is_some() => vec![version(kubernetes)?.server()],
         None => vec![pins::ETCD, version(kubernetes)?.server()],
     };
-    let present = |paths| Availability::Present(own.iter().cloned().chain(paths).collect());
-    let sources = Sources::from_env(kubernetes)?;
-    if let Some(paths) = sources.installed(&packages) {
-        return Ok(present(paths));
-    }
-    let cached = sources.cache(&packages).and_then(|cache| {
-        match packages.iter().all(|package| cache.has(package)) {
-            true => Ok(present(cache.programs(&packages))),
-            false => cache.check_writable().map(|()| Availability::Downloadable),
+    Ok(match Sources::from_env(kubernetes)?.availability(&packages) {
+        Availability::Present(paths) => {
+            Availability::Present(own.into_iter().chain(paths).collect())
         }
-    });
-    Ok(cached.unwrap_or_else(|error| Availability::Lacking(error.to_string())))
+        other => other,
+    })
+}
+
+/// Looks for the bubblewrap that a run would use. Nothing is downloaded.
+pub(crate) fn bubblewrap_availability() -> Result<Availability, Error> {
+    Ok(Sources::own_or_pinned()?.availability(&[pins::BUBBLEWRAP]))
+}
+
+impl Sources {
+    fn availability(&self, packages: &[Package]) -> Availability {
+        if let Some(paths) = self.installed(packages) {
+            return Availability::Present(paths);
+        }
+        let cached = self.cache(packages).and_then(|cache| {
+            match packages.iter().all(|package| cache.has(package)) {
+                true => Ok(Availability::Present(cache.programs(packages))),
+                false => cache.check_writable().map(|()| Availability::Downloadable),
+            }
+        });
+        cached.unwrap_or_else(|error| Availability::Lacking(error.to_string()))
+    }
 }
 
 /// Downloads into the cache all that runs can need, so that they work with no network. Returns the
@@ -62,6 +77,9 @@ pub async fn fetch(
         for version in versions {
             packages.extend(super::agents(version)?);
         }
+    }
+    if Unpinned::THIS.is_some() {
+        return Err(BinariesError::from(NoDownload::Fetch).into());
     }
     let sources = Sources::from_env(None)?;
     sources.cached(&packages, progress).await?;

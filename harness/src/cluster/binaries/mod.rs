@@ -4,6 +4,7 @@ mod ahead;
 mod cache;
 pub(crate) mod launcher;
 mod pins;
+mod platform;
 #[cfg(test)]
 mod tests;
 
@@ -17,9 +18,10 @@ use futures::future::try_join_all;
 use crate::support::error::{Error, InputError};
 use crate::support::progress::Progress;
 pub use ahead::fetch;
-pub(crate) use ahead::{Availability, availability};
+pub(crate) use ahead::{Availability, availability, bubblewrap_availability};
 use cache::Cache;
 use pins::{KubernetesVersion, Package};
+use platform::{NoDownload, Unpinned};
 
 /// Why a program could not be had.
 #[derive(Debug, thiserror::Error)]
@@ -34,10 +36,8 @@ enum BinariesError {
     Mirror,
     #[error("there is no home directory for the cache; set SEAWORTHY_CACHE")]
     NoCache,
-    #[error(
-        "{programs} not found, and packages are pinned for Linux on x86-64 only; put them on PATH or in the directory that SEAWORTHY_BINARIES names"
-    )]
-    Platform { programs: String },
+    #[error(transparent)]
+    Platform(#[from] NoDownload),
     #[error("cannot write to the cache {} (SEAWORTHY_CACHE names another): {source}", path.display())]
     Cache { path: PathBuf, source: io::Error },
     #[error(
@@ -126,9 +126,14 @@ pub(crate) async fn control_plane(
     Ok(ControlPlane { etcd, api_server, controller_manager, scheduler })
 }
 
-/// The etcd in the directory that `SEAWORTHY_BINARIES` names. It goes with servers from any source.
+/// The etcd that goes with servers from any source. It is the one in the directory that
+/// `SEAWORTHY_BINARIES` names. Where none can be downloaded, envtest's or that on `PATH` will do too.
 fn own_etcd() -> Result<Option<PathBuf>, BinariesError> {
-    Ok(Sources::own_or_pinned()?.installed(&[pins::ETCD]).and_then(|mut found| found.pop()))
+    let sources = match Unpinned::THIS {
+        None => Sources::own_or_pinned()?,
+        Some(_) => Sources::from_env(None)?,
+    };
+    Ok(sources.installed(&[pins::ETCD]).and_then(|mut found| found.pop()))
 }
 
 /// Finds or downloads kubeadm, kubelet, kube-proxy and kubectl, as [`control_plane`] does.
@@ -155,11 +160,6 @@ pub(crate) async fn bubblewrap(progress: &Progress) -> Result<PathBuf, Error> {
     Ok(path)
 }
 
-/// Looks for the bubblewrap that [`bubblewrap`] would give, and downloads nothing.
-pub(crate) fn find_bubblewrap() -> Option<PathBuf> {
-    Sources::own_or_pinned().ok()?.find(pins::BUBBLEWRAP)
-}
-
 /// Looks for a tool, and downloads nothing.
 pub(crate) fn find(tool: Tool) -> Option<PathBuf> {
     Sources::from_env(None).ok()?.find(tool.package())
@@ -183,9 +183,11 @@ fn version(kubernetes: Option<&str>) -> Result<KubernetesVersion, BinariesError>
 /// The places to look for programs, in order.
 struct Sources {
     /// The sources of installed programs. Each is a list of directories, because all of `PATH`
-    /// counts as one source.
+    /// counts as one source. There is none if a version was chosen, which only a download can give.
     installed: Vec<Vec<PathBuf>>,
     cache: Option<Cache>,
+    /// If this is set, the cache is not used, since its programs are for another platform.
+    unpinned: Option<Unpinned>,
 }
 
 impl Sources {
@@ -211,7 +213,7 @@ impl Sources {
             ],
         };
         let cache = crate::support::cache::cache_dir().ok().map(|root| Cache { root, mirror });
-        Ok(Self { installed, cache })
+        Ok(Self { installed, cache, unpinned: Unpinned::THIS })
     }
 
     /// Only the directory that `SEAWORTHY_BINARIES` names, and the cache.
@@ -223,7 +225,7 @@ impl Sources {
 
     /// The last program of a package that is installed or cached.
     fn find(&self, package: Package) -> Option<PathBuf> {
-        let cached = || self.cache.as_ref().filter(|it| it.has(&package));
+        let cached = || self.cache(&[package]).ok().filter(|it| it.has(&package));
         self.installed(&[package]).or_else(|| Some(cached()?.programs(&[package])))?.pop()
     }
 
@@ -255,11 +257,14 @@ impl Sources {
 
     /// The cache, if it can hold these packages for this machine.
     fn cache(&self, packages: &[Package]) -> Result<&Cache, BinariesError> {
-        if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-            let programs = programs(packages).collect::<Vec<_>>().join(", ");
-            return Err(BinariesError::Platform { programs });
+        let Some(platform) = self.unpinned else {
+            return self.cache.as_ref().ok_or(BinariesError::NoCache);
+        };
+        if self.installed.is_empty() {
+            return Err(NoDownload::Version.into());
         }
-        self.cache.as_ref().ok_or(BinariesError::NoCache)
+        let missing = packages.iter().copied().filter(|it| self.installed(&[*it]).is_none());
+        Err(NoDownload::Missing(platform, missing.collect()).into())
     }
 
     async fn cached(

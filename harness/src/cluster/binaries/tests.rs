@@ -65,6 +65,7 @@ impl Mirror {
         let sources = Sources {
             installed: Vec::new(),
             cache: Some(Cache { root: root.path().to_owned(), mirror: Some(mirror) }),
+            unpinned: None,
         };
         Self { sources, requests, root }
     }
@@ -142,20 +143,50 @@ async fn a_killed_unpacking_and_a_deleted_program_are_repaired() {
     assert_eq!(mirror.files(), ["tool"]);
 }
 
+fn directory_with(names: &[&str]) -> TempDir {
+    let directory = TempDir::new().unwrap();
+    for name in names {
+        let path = directory.path().join(name);
+        fs::write(&path, SCRIPT).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    directory
+}
+
+#[tokio::test]
+async fn another_platform_gets_advice_for_what_it_lacks_and_nothing_from_the_cache() {
+    let content = conda();
+    let cached = pin("tool-1.0-0.conda", &content);
+    let mut mirror = Mirror::serving(cached.file, content).await;
+    mirror.get(cached).await.unwrap();
+    let envtest = directory_with(&["etcd", "kube-apiserver", "kubectl"]);
+    let control_plane = [pins::ETCD, KubernetesVersion::DEFAULT.server()];
+    let (nothing, envtest) = (vec![vec![]], vec![vec![envtest.path().to_owned()]]);
+    for (platform, installed, packages, said, unsaid) in [
+        (Unpinned::Linux, &nothing, &control_plane[..], "setup-envtest use", "Apple"),
+        (Unpinned::Linux, &envtest, &control_plane, "dl.k8s.io/release/v1.34", "etcd"),
+        (Unpinned::NotLinux, &envtest, &control_plane, "kubernetes-server", "dl.k8s.io"),
+        (Unpinned::Linux, &vec![], &control_plane, "`--kubernetes`", "PATH"),
+        (Unpinned::Linux, &nothing, &[pins::BUBBLEWRAP], "0.11 or later", "PATH"),
+        (Unpinned::NotLinux, &nothing, &[pins::BUBBLEWRAP], "need Linux's namespaces", "bwrap"),
+        (Unpinned::Linux, &nothing, &[cached], "tool not found", "kind"),
+    ] {
+        (mirror.sources.unpinned, mirror.sources.installed) = (Some(platform), installed.clone());
+        let error = mirror.sources.cached(packages, &Progress::hidden()).await.unwrap_err();
+        let error = error.to_string();
+        assert!(error.contains(said) && !error.contains(unsaid), "{error}");
+    }
+    assert_eq!(mirror.sources.find(cached), None);
+}
+
 #[tokio::test]
 async fn the_first_source_with_every_program_wins() {
     let all = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
-    let directories = [&all[..2], &all, &all].map(|names| {
-        let directory = TempDir::new().unwrap();
-        for name in names {
-            let path = directory.path().join(name);
-            fs::write(&path, SCRIPT).unwrap();
-            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-        }
-        directory
-    });
+    let directories = [&all[..2], &all, &all].map(directory_with);
     let installed = directories.iter().map(|d| vec![d.path().to_owned()]).collect();
     let packages = [pins::ETCD, KubernetesVersion::DEFAULT.server()];
-    let found = Sources { installed, cache: None }.get(&packages, &Progress::hidden()).await;
+    let found = Sources { installed, cache: None, unpinned: None }
+        .get(&packages, &Progress::hidden())
+        .await;
     assert_eq!(found.unwrap(), all.map(|name| directories[1].path().join(name)));
 }

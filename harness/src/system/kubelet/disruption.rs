@@ -36,6 +36,12 @@ impl Switch {
     /// those to stop them.
     pub async fn set(&self, how: Disruption, running: Vec<Tree>) -> Result<Disrupted, Error> {
         let frozen = if how == Disruption::Freeze { running } else { Vec::new() };
+        if !frozen.is_empty() && !cfg!(target_os = "linux") {
+            return Err(Error::Setup(
+                "`freeze` of a host process needs Linux; use `disconnect`, or `--provider kind`"
+                    .into(),
+            ));
+        }
         let disrupted = Disrupted { switch: self.clone(), frozen: frozen.clone() };
         self.state.send_replace(Some(how));
         self.is_cut.send_replace(how == Disruption::Disconnect);
