@@ -5,7 +5,8 @@ set -euo pipefail
 # Each is a program that the checks or the tests start, and the Debian package that has it. Further
 # arguments add to them.
 missing=()
-for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux "${@:2}"; do
+for pair in shellcheck:shellcheck chromium:chromium git:git mount:mount unshare:util-linux \
+  ip:iproute2 unzip:unzip shasum:perl "${@:2}"; do
   command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
 done
 # These are only unpacked, into the directory $1. Installing the registry would start it on every
@@ -28,12 +29,13 @@ if ! cargo fmt --version >/dev/null 2>&1 || ! cargo clippy --version >/dev/null 
 fi
 
 # These go into the directory $1, whose bin/ the caller puts on PATH.
-if [[ ! -x $1/bin/actionlint || ! -x $1/bin/cargo-deny || ! -x $1/bin/cargo-nextest ]]; then
+checkers=(actionlint=1.7.12 cargo-deny=0.19.0 cargo-nextest=0.9.132 maturin=1.12.6)
+if ! PATH=$1/bin hash "${checkers[@]%=*}" 2>/dev/null; then
   if ! command -v micromamba >/dev/null; then
-    echo 'micromamba is needed to install actionlint, cargo-deny and cargo-nextest from conda-forge' >&2
+    echo "micromamba is needed to install ${checkers[*]} from conda-forge" >&2
     exit 1
   fi
-  micromamba create -y -q -p "$1" -c conda-forge actionlint=1.7.12 cargo-deny=0.19.0 cargo-nextest=0.9.132
+  micromamba create -y -q -p "$1" -c conda-forge "${checkers[@]}"
 fi
 
 if ! command -v go >/dev/null && [[ ! -x $1/bin/go ]]; then

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Both ways to install must give a binary that runs a built-in suite from an empty directory.
+# Each way to install must give a binary that runs a built-in suite from an empty directory.
 set -euo pipefail
 
 repo=$PWD
@@ -12,8 +12,11 @@ runs_a_suite() {
   (cd "$(mktemp -d -p "$scratch")" && "$1/bin/seaworthy" check && "$1/bin/seaworthy" run webhook-readiness)
 }
 
-cargo install --locked --debug --git "file://$repo" --rev "$(git rev-parse HEAD)" --root "$scratch/git" seaworthy-cli
-runs_a_suite "$scratch/git"
+cargo install --locked --debug --path harness/cli --root "$scratch/checkout"
+runs_a_suite "$scratch/checkout"
+
+PROFILE=dev ci/release.sh "$scratch/dist"
+ci/release-check.sh "$scratch/dist" run webhook-readiness
 
 # cargo would verify each crate with other features, and so build the dependencies four times.
 # Building the unpacked crates together checks the same files.

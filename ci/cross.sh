@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Compiles the workspace for macOS on Arm, and runs the offline tests for Linux on Arm under QEMU.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+target=${CARGO_TARGET_DIR:-$PWD/target}
+ci/install.sh "$target/tools" qemu-aarch64:qemu-user aarch64-linux-gnu-gcc:crossbuild-essential-arm64
+export CARGO_TARGET_DIR=$target/cross
+toolchain=$target/tools-cross
+# Their dependencies are compilers for this machine, and it has those already.
+[[ -x $toolchain/bin/cargo ]] || micromamba create -y -q -p "$toolchain" -c conda-forge --no-deps \
+  {rust,rust-std-{x86_64-unknown-linux-gnu,aarch64-unknown-linux-gnu,aarch64-apple-darwin}}=1.94.0
+[[ -x $target/tools-zig/bin/zig ]] || micromamba create -y -q -p "$target/tools-zig" -c conda-forge zig=0.15.2
+PATH=$toolchain/bin:$PATH
+# The toolchain that has both targets is one release older than ours.
+flags=(--locked --ignore-rust-version)
+
+# Zig compiles the dependencies' C for macOS. Linking would need Apple's SDK.
+CC_aarch64_apple_darwin="$target/tools-zig/bin/zig cc" AR_aarch64_apple_darwin="$target/tools-zig/bin/zig ar" \
+  CFLAGS_aarch64_apple_darwin=--target=aarch64-macos \
+  cargo check "${flags[@]}" --workspace --target aarch64-apple-darwin
+
+export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+test=(cargo test "${flags[@]}" --target aarch64-unknown-linux-gnu --test offline)
+"${test[@]}" --no-run
+
+# The tests start the binary, so the kernel must hand each Arm program to QEMU. From Linux 6.7 on,
+# that can be set up for one user namespace, which leaves the rest of the machine as it is.
+elf='\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\xb7\x00'
+mask='\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\xff\xff'
+qemu=$CARGO_TARGET_DIR/qemu
+printf '#!/bin/sh\nexec %s -L /usr/aarch64-linux-gnu "$@"\n' "$(command -v qemu-aarch64)" >"$qemu"
+chmod +x "$qemu"
+# shellcheck disable=SC2016
+unshare --map-root-user --mount bash -ec '
+  mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
+  printf %s "$0" >/proc/sys/fs/binfmt_misc/register
+  exec "$@"' ":aarch64:M::$elf:$mask:$qemu:" "${test[@]}"
