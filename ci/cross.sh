@@ -7,13 +7,14 @@ target=${CARGO_TARGET_DIR:-$PWD/target}
 ci/install.sh "$target/tools" qemu-aarch64:qemu-user aarch64-linux-gnu-gcc:crossbuild-essential-arm64
 export CARGO_TARGET_DIR=$target/cross
 toolchain=$target/tools-cross
-# Their dependencies are compilers for this machine, and it has those already.
+# What these depend on is a C compiler for this machine, which has one already.
 [[ -x $toolchain/bin/cargo ]] || micromamba create -y -q -p "$toolchain" -c conda-forge --no-deps \
-  {rust,rust-std-{x86_64-unknown-linux-gnu,aarch64-unknown-linux-gnu,aarch64-apple-darwin}}=1.94.0
+  {rust,rust-src,rust-std-x86_64-unknown-linux-gnu}=1.95.0
 [[ -x $target/tools-zig/bin/zig ]] || micromamba create -y -q -p "$target/tools-zig" -c conda-forge zig=0.15.2
 PATH=$toolchain/bin:$PATH
-# The toolchain that has both targets is one release older than ours.
-flags=(--locked --ignore-rust-version)
+# Not every mirror has this release's standard library for both targets, so it is built from source.
+export RUSTC_BOOTSTRAP=1
+flags=(--locked -Zbuild-std)
 
 # Zig compiles the dependencies' C for macOS. Linking would need Apple's SDK.
 CC_aarch64_apple_darwin="$target/tools-zig/bin/zig cc" AR_aarch64_apple_darwin="$target/tools-zig/bin/zig ar" \

@@ -164,6 +164,7 @@ fn receive(sandbox: &mut UnixStream) -> io::Result<OwnedFd> {
 }
 
 /// The entry point of the process in a sandbox. Its standard input is the socket to its parent.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub(crate) fn main(addresses: impl Iterator<Item = std::ffi::OsString>) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     for address in addresses {
