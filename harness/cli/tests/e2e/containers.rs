@@ -69,7 +69,7 @@ steps:
     let project = project.file("system.yaml", system).file("s/proxied.case.yaml", proxied);
     let outcome = project.run(&["webhook-readiness", "s", "--system", "."]);
     outcome.exits(0);
-    assert_eq!(outcome.with_verdict("passed").len(), 20, "{outcome}");
+    assert_eq!(outcome.with_verdict("passed").len(), 29, "{outcome}");
 }
 
 #[test]
