@@ -17,6 +17,11 @@ use tokio::time::MissedTickBehavior;
 /// A client certificate is replaced this long before it expires.
 const MARGIN: Duration = Duration::from_secs(10);
 
+/// How long an idle connection is kept. The API server closes one that has had no request yet after
+/// 32 s, and a write that is sent just then gets no answer. A pool has such connections whenever
+/// another became free while they were being opened.
+pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
+
 /// Returns a connector with `TCP_NODELAY` set. Without it, the first request after a TLS handshake
 /// can wait 40 ms for the server's delayed acknowledgement.
 pub(crate) fn tcp_connector() -> HttpConnector {
@@ -37,6 +42,7 @@ pub(super) fn without_delay(config: &kube::Config) -> Result<Client, kube::Error
     connector.set_reset_reader_on_write(config.reset_reader_on_write);
     let http = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_TIMEOUT)
         .build(connector);
     let service = tower::ServiceBuilder::new()
         .layer(config.base_uri_layer())

@@ -28,7 +28,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use cache::DocumentCache;
-pub(crate) use client::tcp_connector;
+pub(crate) use client::{IDLE_TIMEOUT, tcp_connector};
 pub(crate) use deletion::{DeletionWait, ObjectRef};
 pub(crate) use discovery::{Resource, Subresource, defines_kinds, segment};
 pub(crate) use object::Object;

@@ -1,7 +1,5 @@
 //! The proxy's connections to the API server.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use http::{HeaderMap, Request, Response, StatusCode, Uri, Version, header};
@@ -17,7 +15,7 @@ use hyper_util::{
 use kube::client::ConfigExt;
 
 use super::relay::{Body, BoxError, boxed};
-use crate::api::tcp_connector;
+use crate::api::{IDLE_TIMEOUT, tcp_connector};
 use crate::support::error::{Doing, Error};
 
 type Sent = BoxFuture<'static, Result<Response<Incoming>, legacy::Error>>;
@@ -38,11 +36,8 @@ impl Upstream {
         let connector = config
             .rustls_https_connector_with_connector(tcp_connector())
             .doing("connect the API proxy to the cluster")?;
-        // The server closes idle connections after 90 s. We close them sooner, so that no write is
-        // sent on one that is just closing.
-        let client = Client::builder(TokioExecutor::new())
-            .pool_idle_timeout(Duration::from_secs(30))
-            .build(connector);
+        let client =
+            Client::builder(TokioExecutor::new()).pool_idle_timeout(IDLE_TIMEOUT).build(connector);
         Ok(Self {
             server: config.cluster_url.to_string().trim_end_matches('/').into(),
             send: Box::new(move |request| Box::pin(client.request(request))),
