@@ -9,7 +9,8 @@ steps:
   - absent:
       - {apiVersion: eraser.sh/v1, kind: ImageJob}
       - {apiVersion: v1, kind: Pod, metadata: {namespace: "${{ values.namespace }}", labels: {eraser.sh/type: manual}}}
-  - patch: {apiVersion: eraser.sh/v1, kind: ImageList, metadata: {name: imagelist}, spec: {images: [another]}}
+  - use: steps/in-order.steps.yaml
+    with: {changeTo: [another]}
   - use: steps/running.steps.yaml
   - use: steps/images.steps.yaml
     with: {images: [another]}
