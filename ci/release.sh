@@ -28,8 +28,10 @@ cargo tree --locked --package seaworthy-cli --target "$target" --edges normal,no
 
 flags=(--profile "${PROFILE:-release}" --out "$scratch" ${2:+--target "$2"})
 if [[ $target == *-linux-* ]]; then
-  # A static binary runs under either C library, so the wheel has the tags of both.
-  flags+=(--compatibility manylinux_2_17 musllinux_1_1 -- -C target-feature=+crt-static)
+  flags+=(--compatibility manylinux_2_17)
+  # A static binary runs under either C library, but maturin gives both tags only to a musl target.
+  [[ $target != *-musl ]] || flags+=(musllinux_1_1)
+  flags+=(-- -C target-feature=+crt-static)
 fi
 maturin build --strip "${flags[@]}"
 

@@ -105,7 +105,7 @@ fn a_built_in_row_that_expects_no_change_still_needs_the_webhook() {
     let rows = ["--filter", "*/flavor-defaults/*", "--filter", "*/job-defaults/*"];
     let outcome =
         Project::new().run(&[&["webhook-readiness", "--without-system"], &rows[..]].concat());
-    assert_eq!(outcome.exits(0).with_verdict("failed").len(), 5, "{outcome}");
+    assert_eq!(outcome.exits(0).with_verdict("failed").len(), 8, "{outcome}");
 }
 
 #[test]

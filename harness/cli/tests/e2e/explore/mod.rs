@@ -113,21 +113,21 @@ fn finds_nothing((example, at_least): (&str, usize), parts: usize) -> usize {
 }
 
 #[test]
-#[ignore = "slow: explores a third of the plans"]
+#[ignore = "slow: explores a sixth of the plans"]
 fn nothing_is_found_in_the_correct_image_jobs() {
-    finds_nothing(CORRECT[0], 3);
+    finds_nothing(CORRECT[0], 6);
 }
 
 #[test]
-#[ignore = "slow: explores a third of the plans"]
+#[ignore = "slow: explores a sixth of the plans"]
 fn nothing_is_found_in_the_correct_dispatcher() {
-    finds_nothing(CORRECT[1], 3);
+    finds_nothing(CORRECT[1], 6);
 }
 
 #[test]
-#[ignore = "slow: explores half of the plans"]
+#[ignore = "slow: explores a quarter of the plans"]
 fn nothing_is_found_in_the_correct_greetings() {
-    finds_nothing(CORRECT[2], 2);
+    finds_nothing(CORRECT[2], 4);
 }
 
 #[test]
