@@ -28,7 +28,7 @@ for crate in seaworthy seaworthy-cli seaworthy-fixtures seaworthy-suites; do
   mkdir "$crate"
   tar -xzf "$CARGO_TARGET_DIR/package/$crate-$version.crate" -C "$crate" --strip-components 1
 done
-cp "$repo/Cargo.lock" .
+cp -r "$repo/Cargo.lock" "$repo/.cargo" .
 cat >Cargo.toml <<'TOML'
 [workspace]
 members = ["seaworthy*"]

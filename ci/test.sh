@@ -5,14 +5,16 @@
 #   ci/test.sh --long   only the long tests, for which CI has no time
 set -euo pipefail
 
-# Each of these takes minutes. Tests that a correct system gives no finding do not belong here.
+# Each of these takes about a minute or more while four tests share two cores.
 long=(
   chainsaw::explore::a_kuttl_test_finds_a_race
   cleanup::two_runs_of_500_cases_share_no_namespace
   defects::ignoring_the_missing_template_hangs_every_job_that_comes_before_it
   explore::a_deletion_that_a_relist_hides_is_found
+  explore::a_leak_is_found
   explore::a_pause_in_place_of_a_wait_is_found_and_our_own_delay_fails_no_step
   explore::a_write_that_is_never_repeated_is_one_finding_whose_file_fails_until_it_is_mended
+  explore::disturbances::a_pair_is_shrunk_to_the_conflict_that_leaves_a_field_wrong
   explore::disturbances::a_replicated_system_is_tried_under_a_failover
   explore::every_plan_passes_on_the_correct_systems
   explore::inputs::a_result_that_depends_on_what_another_object_has_been_is_found
