@@ -5,7 +5,7 @@
 #   ci/test.sh --long   only the long tests, for which CI has no time
 set -euo pipefail
 
-# Each of these takes about a minute or more while four tests share two cores.
+# These take from half a minute to five minutes each, while four tests share two cores.
 long=(
   chainsaw::explore::a_kuttl_test_finds_a_race
   cleanup::two_runs_of_500_cases_share_no_namespace
