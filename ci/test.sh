@@ -22,6 +22,7 @@ long=(
   explore::inputs::two_crashes_are_two_findings_and_each_is_shrunk
   explore::inputs::what_an_earlier_spec_leaves_behind_is_found
   explore::search::the_pods_of_a_job_share_the_plans_and_their_logs_merge_into_one_finding
+  idle_connections::a_write_after_a_long_step_is_sent_on_a_new_connection
   limits::a_large_each_needs_few_open_files
   properties::what_was_created_matches_its_own_manifest
 )
@@ -35,11 +36,11 @@ fi
 unset GITHUB_ACTIONS
 
 cargo test --locked --no-run
-# A name that matches no test would be passed over in silence.
+# `--skip` matches parts of names, and is silent if that takes no test or a second one.
 listed=$(cargo test --locked --test e2e -- --list --ignored)
 for name in "${long[@]}"; do
-  if ! grep -qxF "$name: test" <<<"$listed"; then
-    echo "ci/test.sh lists $name, which is not an ignored test of the target e2e" >&2
+  if [[ $(grep -F "$name" <<<"$listed") != "$name: test" ]]; then
+    echo "ci/test.sh lists $name, which must match exactly one ignored test of the target e2e" >&2
     exit 1
   fi
 done

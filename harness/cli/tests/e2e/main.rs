@@ -28,6 +28,7 @@ mod failover;
 mod file_names;
 mod helm;
 mod history;
+mod idle_connections;
 mod image_registry;
 mod image_support;
 mod images;
