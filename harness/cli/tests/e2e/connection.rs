@@ -1,30 +1,19 @@
 //! The proxy variables and `KUBECONFIG` mean what they mean to kubectl.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
 
 use serde_json::json;
 
+use crate::relay::relay;
 use crate::support::{Outcome, Project, shared};
 
 /// Starts a proxy that leads every `CONNECT` to the shared cluster, and returns its `HOST:PORT`.
 fn proxy() -> String {
-    let server = shared().config()["clusters"][0]["cluster"]["server"].clone();
-    let server = server.as_str().unwrap().trim_start_matches("https://").to_owned();
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    std::thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
-            let cluster = TcpStream::connect(&server).unwrap();
-            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            for (from, to) in [(&client, &cluster), (&cluster, &client)] {
-                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-            }
-        }
-    });
-    address
+    relay(|mut client, mut cluster| {
+        BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let _ = std::io::copy(&mut client, &mut cluster);
+    })
 }
 
 #[test]

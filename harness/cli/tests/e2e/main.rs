@@ -54,6 +54,7 @@ mod providers;
 mod proxy;
 mod proxy_clients;
 mod refusals;
+mod relay;
 #[expect(dead_code, reason = "it also serves the target `offline`")]
 mod released;
 mod released_runs;
